@@ -1,0 +1,125 @@
+//! The fixed-point format of secret floats.
+
+use thiserror::Error;
+
+/// Secret floats are multiples of 2^-`fraction_bits`, in a ring of `ring_bits` bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct NumberFormat {
+    ring_bits: u32,
+    fraction_bits: u32,
+}
+
+#[derive(Debug, Error, PartialEq, Eq)]
+pub enum FormatError {
+    #[error("the ring has 64 or 128 bits, not {0}")]
+    Ring(u32),
+    #[error(
+        "a {ring_bits}-bit ring takes 8 to {} fraction bits, not {fraction_bits}{}",
+        NumberFormat::most_fraction_bits(*ring_bits),
+        if *ring_bits == 64 && *fraction_bits > 8 { "; the 128-bit ring takes up to 48" } else { "" }
+    )]
+    Fraction { ring_bits: u32, fraction_bits: u32 },
+}
+
+impl Default for NumberFormat {
+    fn default() -> Self {
+        Self { ring_bits: 64, fraction_bits: 18 }
+    }
+}
+
+impl NumberFormat {
+    pub fn new(ring_bits: u32, fraction_bits: u32) -> Result<Self, FormatError> {
+        if ring_bits != 64 && ring_bits != 128 {
+            Err(FormatError::Ring(ring_bits))
+        } else if !(8..=Self::most_fraction_bits(ring_bits)).contains(&fraction_bits) {
+            Err(FormatError::Fraction { ring_bits, fraction_bits })
+        } else {
+            Ok(Self { ring_bits, fraction_bits })
+        }
+    }
+
+    /// More would leave too little range in the small ring, and pass what `f64` can fit tables to in the large one.
+    pub fn most_fraction_bits(ring_bits: u32) -> u32 {
+        if ring_bits == 64 { 24 } else { 48 }
+    }
+
+    pub fn ring_bits(self) -> u32 {
+        self.ring_bits
+    }
+
+    pub fn fraction_bits(self) -> u32 {
+        self.fraction_bits
+    }
+
+    /// Inputs and the results of products and functions lie within ±2^`range_bits`.
+    pub fn range_bits(self) -> u32 {
+        self.ring_bits - 2 * self.fraction_bits - 4
+    }
+
+    /// 2^[`Self::range_bits`].
+    pub fn limit(self) -> f64 {
+        libm::scalbn(1.0, self.range_bits() as i32)
+    }
+
+    /// The gap between neighbouring values.
+    pub fn unit(self) -> f64 {
+        libm::scalbn(1.0, -(self.fraction_bits as i32))
+    }
+
+    /// The stand-in for infinity, in units. Sixteen of them can be added and still compared.
+    pub fn infinity(self) -> i128 {
+        1 << (self.ring_bits - 6)
+    }
+
+    /// The nearest number of units. Huge values saturate to the stand-in, and NaN becomes 0.
+    #[inline]
+    pub fn encode(self, value: f64) -> i128 {
+        let units = (value * (1u64 << self.fraction_bits) as f64).round_ties_even();
+        // The narrow conversion is one instruction; the wide one is a library call.
+        let units = if units.abs() < 9e18 { (units as i64).into() } else { units as i128 };
+        units.clamp(-self.infinity(), self.infinity())
+    }
+
+    /// Like [`Self::encode`], but only zero becomes zero, so that an epsilon still does its job.
+    pub fn encode_constant(self, value: f64) -> i128 {
+        match self.encode(value) {
+            0 => i128::from(value > 0.0) - i128::from(value < 0.0),
+            units => units,
+        }
+    }
+
+    /// The units from which a value that may be infinite counts as infinite. It leaves room for scaling down.
+    pub fn infinity_threshold(self) -> i128 {
+        self.infinity() >> 5
+    }
+
+    pub fn decode(self, units: i128, may_be_infinite: bool) -> f64 {
+        if may_be_infinite && units.unsigned_abs() >= self.infinity_threshold() as u128 {
+            f64::INFINITY.copysign(units as f64)
+        } else {
+            units as f64 / (1u64 << self.fraction_bits) as f64
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn special_values_have_stand_ins() {
+        let format = NumberFormat::default();
+        assert_eq!(format.encode(f32::MIN.into()), -(1 << 58));
+        assert_eq!(format.encode(f64::NAN), 0);
+        assert_eq!((format.encode(1e-8), format.encode_constant(1e-8)), (0, 1));
+        assert_eq!(format.decode(format.encode(f64::NEG_INFINITY) + 12345, true), f64::NEG_INFINITY);
+        assert_eq!(format.decode(1 << 58, false), 2f64.powi(40));
+    }
+
+    #[test]
+    fn impossible_formats_are_refused() {
+        assert_eq!(NumberFormat::new(32, 8), Err(FormatError::Ring(32)));
+        assert!(NumberFormat::new(64, 32).unwrap_err().to_string().contains("8 to 24"));
+        assert_eq!(NumberFormat::new(128, 32).unwrap().range_bits(), 60);
+    }
+}

@@ -1,0 +1,23 @@
+//! Tensors and the arithmetic under them. This is the only crate with `unsafe` code.
+
+#[cfg(target_endian = "big")]
+compile_error!("masks and messages are little-endian words");
+
+mod element;
+mod fixed;
+pub mod gemm;
+mod literal;
+mod movement;
+pub mod packing;
+pub mod planes;
+mod ring;
+pub mod shape;
+pub mod simd;
+mod tensor;
+
+pub use element::{ElementType, FloatType, TensorType};
+pub use fixed::{FormatError, NumberFormat};
+pub use literal::Literal;
+pub use movement::{Movement, Padding, Span};
+pub use ring::{Ring, Word, Xor, Z64, Z128};
+pub use tensor::{Element, Tensor};

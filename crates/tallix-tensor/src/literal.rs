@@ -1,0 +1,111 @@
+//! Tensors in the clear.
+
+use std::fmt;
+
+use crate::{ElementType, Movement, Tensor, TensorType};
+
+/// A typed tensor in the clear. `Debug` shows only its type, since it may be a client's secret input.
+#[derive(Clone)]
+pub struct Literal {
+    pub element: ElementType,
+    /// The elements, as [`ElementType`] lays them out.
+    pub cells: Tensor<u64>,
+}
+
+impl Literal {
+    pub fn new(element: ElementType, shape: &[usize], cells: Vec<u64>) -> Self {
+        Self { element, cells: Tensor::new(shape, cells) }
+    }
+
+    pub fn splat(element: ElementType, shape: &[usize], value: f64) -> Self {
+        Self { element, cells: Tensor::splat(shape, element.cell(value)) }
+    }
+
+    pub fn from_floats(element: ElementType, shape: &[usize], values: impl IntoIterator<Item = f64>) -> Self {
+        Self::new(element, shape, values.into_iter().map(|value| element.cell(value)).collect())
+    }
+
+    /// Wraps `values` to an integer or boolean type.
+    pub fn from_integers(element: ElementType, shape: &[usize], values: impl IntoIterator<Item = i128>) -> Self {
+        Self::new(element, shape, values.into_iter().map(|value| element.wrap(value as u64)).collect())
+    }
+
+    /// Reads little-endian elements of whole bytes, or nothing if they do not fill the shape.
+    pub fn from_bytes(element: ElementType, shape: &[usize], bytes: &[u8]) -> Option<Self> {
+        let size = element.bits().div_ceil(8) as usize;
+        let cell = |bytes: &[u8]| element.wrap(bytes.iter().rev().fold(0, |cell, &byte| cell << 8 | u64::from(byte)));
+        (crate::shape::count(shape).checked_mul(size) == Some(bytes.len()))
+            .then(|| Self::new(element, shape, bytes.chunks_exact(size).map(cell).collect()))
+    }
+
+    /// The inverse of [`Self::from_bytes`].
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let size = self.element.bits().div_ceil(8) as usize;
+        self.cells.elements().iter().flat_map(|cell| cell.to_le_bytes().into_iter().take(size)).collect()
+    }
+
+    pub fn shape(&self) -> &[usize] {
+        self.cells.shape()
+    }
+
+    pub fn tensor_type(&self) -> TensorType {
+        TensorType::new(self.element, self.shape())
+    }
+
+    pub fn floats(&self) -> Vec<f64> {
+        self.cells.elements().iter().map(|&cell| self.element.float(cell)).collect()
+    }
+
+    /// The values of an integer or boolean tensor.
+    pub fn integers(&self) -> Vec<i128> {
+        self.cells.elements().iter().map(|&cell| self.element.integer(cell)).collect()
+    }
+
+    /// The cell that every element holds, if there is one.
+    pub fn uniform_cell(&self) -> Option<u64> {
+        let distinct = self.cells.distinct();
+        let cells = distinct.elements();
+        cells.first().copied().filter(|first| cells.iter().all(|cell| cell == first))
+    }
+
+    /// The value that every element has, if there is one.
+    pub fn uniform(&self) -> Option<f64> {
+        self.uniform_cell().map(|cell| self.element.float(cell))
+    }
+
+    pub fn convert(&self, to: ElementType) -> Self {
+        Self { element: to, cells: self.cells.map(|cell| self.element.convert(cell, to)) }
+    }
+
+    pub fn rearrange(movement: &Movement, inputs: Vec<Self>) -> Self {
+        Self {
+            element: inputs[0].element,
+            cells: movement.apply(inputs.into_iter().map(|input| input.cells).collect()),
+        }
+    }
+}
+
+impl PartialEq for Literal {
+    /// The same type and the same bits.
+    fn eq(&self, other: &Self) -> bool {
+        let same_cells = || match self.uniform_cell() {
+            Some(cell) => other.uniform_cell() == Some(cell),
+            None => self.cells.elements() == other.cells.elements(),
+        };
+        self.element == other.element && self.shape() == other.shape() && same_cells()
+    }
+}
+
+impl Eq for Literal {}
+
+impl std::hash::Hash for Literal {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        (self.element, self.shape(), self.cells.read(0..self.cells.count().min(16))).hash(state);
+    }
+}
+
+impl fmt::Debug for Literal {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}", self.tensor_type())
+    }
+}

@@ -1,0 +1,262 @@
+//! Rearrangements of elements. They do no arithmetic, so they serve public values and shares alike.
+
+use crate::shape::{self, are_axes};
+use crate::{Element, Tensor};
+
+/// The indices `start, start + step, …` below `limit`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Span {
+    pub start: usize,
+    pub limit: usize,
+    pub step: usize,
+}
+
+impl Span {
+    pub fn new(start: usize, limit: usize) -> Self {
+        Self { start, limit, step: 1 }
+    }
+
+    fn count(self) -> usize {
+        (self.limit - self.start).div_ceil(self.step)
+    }
+}
+
+/// What to add before, after and between the elements of an axis. Negative edges crop.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Padding {
+    pub low: i64,
+    pub high: i64,
+    pub interior: usize,
+}
+
+impl Padding {
+    /// The padded size, which is negative if the edges crop too much.
+    pub fn padded(self, size: usize) -> i128 {
+        size as i128 + size.saturating_sub(1) as i128 * self.interior as i128 + self.low as i128 + self.high as i128
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Movement {
+    Reshape(Vec<usize>),
+    /// Axis `i` of the input becomes axis `axes[i]` of `shape`.
+    Broadcast {
+        shape: Vec<usize>,
+        axes: Vec<usize>,
+    },
+    Transpose(Vec<usize>),
+    Slice(Vec<Span>),
+    Reverse(Vec<usize>),
+    Concatenate(usize),
+    /// Takes the tensor and a scalar to fill with.
+    Pad(Vec<Padding>),
+    /// Takes the tensor and a block to write into it at this index.
+    Update(Vec<usize>),
+    /// The elements at these row-major positions.
+    Take {
+        positions: Vec<usize>,
+        shape: Vec<usize>,
+    },
+    /// Takes the tensor and one value for each of these row-major positions.
+    Put(Vec<usize>),
+}
+
+impl Movement {
+    /// Keeps `span` of one axis.
+    pub fn slice_axis(shape: &[usize], axis: usize, span: Span) -> Self {
+        Self::Slice((0..shape.len()).map(|i| if i == axis { span } else { Span::new(0, shape[i]) }).collect())
+    }
+
+    /// Pads one axis.
+    pub fn pad_axis(rank: usize, axis: usize, padding: Padding) -> Self {
+        Self::Pad((0..rank).map(|i| if i == axis { padding } else { Padding::default() }).collect())
+    }
+
+    /// The result's shape, or what is wrong with inputs of these shapes.
+    pub fn shape(&self, inputs: &[&[usize]]) -> Result<Vec<usize>, &'static str> {
+        let require = |holds: bool, fault| if holds { Ok(()) } else { Err(fault) };
+        let wanted = match self {
+            Self::Concatenate(_) => inputs.len().max(1),
+            Self::Pad(_) | Self::Update(_) | Self::Put(_) => 2,
+            _ => 1,
+        };
+        require(inputs.len() == wanted, "the number of operands is wrong")?;
+        let (input, rank) = (inputs[0], inputs[0].len());
+        match self {
+            Self::Reshape(shape) => {
+                require(shape::count(shape) == shape::count(input), "the number of elements changes")?;
+                Ok(shape.clone())
+            }
+            Self::Broadcast { shape, axes } => {
+                require(axes.len() == rank && are_axes(axes, shape.len()), "each axis needs its own result axis")?;
+                let fits = input.iter().zip(axes).all(|(&size, &axis)| size == 1 || size == shape[axis]);
+                require(fits, "only an axis of size 1 can grow")?;
+                Ok(shape.clone())
+            }
+            Self::Transpose(permutation) => {
+                require(permutation.len() == rank && are_axes(permutation, rank), "the axes are not a permutation")?;
+                Ok(shape::pick(input, permutation))
+            }
+            Self::Slice(spans) => {
+                let fits = |(span, &size): (&Span, _)| span.start <= span.limit && span.limit <= size && span.step > 0;
+                require(spans.len() == rank && spans.iter().zip(input).all(fits), "the slice leaves the operand")?;
+                Ok(spans.iter().map(|span| span.count()).collect())
+            }
+            Self::Reverse(axes) => require(are_axes(axes, rank), "an axis is out of range").map(|()| input.to_vec()),
+            &Self::Concatenate(axis) => {
+                require(axis < rank, "the axis is out of range")?;
+                let fits = |other: &&[usize]| other.len() == rank && shape::resized(other, axis, input[axis]) == input;
+                require(inputs.iter().all(fits), "the operands differ along another axis")?;
+                Ok(shape::resized(input, axis, inputs.iter().map(|shape| shape[axis]).sum()))
+            }
+            Self::Pad(padding) => {
+                require(padding.len() == rank && inputs[1].is_empty(), "it needs a scalar, and amounts for each axis")?;
+                let sizes = padding.iter().zip(input).map(|(padding, &size)| usize::try_from(padding.padded(size)));
+                sizes.collect::<Result<_, _>>().map_err(|_| "the padded size is out of range")
+            }
+            Self::Update(start) => {
+                let fits = start.len() == rank && inputs[1].len() == rank;
+                require(fits && (0..rank).all(|i| start[i] + inputs[1][i] <= input[i]), "the update does not fit")?;
+                Ok(input.to_vec())
+            }
+            Self::Take { shape, .. } => Ok(shape.clone()),
+            Self::Put(_) => Ok(input.to_vec()),
+        }
+    }
+
+    /// Rearranges `inputs`, whose shapes [`Self::shape`] must accept.
+    pub fn apply<T: Element>(&self, mut inputs: Vec<Tensor<T>>) -> Tensor<T> {
+        let shapes: Vec<_> = inputs.iter().map(Tensor::shape).collect();
+        let shape = self.shape(&shapes).expect("movements are verified before they run");
+        if shape.contains(&0) {
+            return Tensor::new(&shape, Vec::new());
+        }
+        let input = inputs.remove(0);
+        match self {
+            Self::Reshape(_) => input.reshape(&shape),
+            Self::Broadcast { axes, .. } => {
+                let mut strides = vec![0; shape.len()];
+                for (from, &to) in axes.iter().enumerate().filter(|&(from, _)| input.shape()[from] != 1) {
+                    strides[to] = input.strides()[from];
+                }
+                input.view(shape, strides, 0)
+            }
+            Self::Transpose(permutation) => input.transpose(permutation),
+            Self::Slice(spans) => slice(&input, spans),
+            Self::Reverse(axes) => axes.iter().fold(input, |input, &axis| {
+                let mut strides = input.strides().to_vec();
+                strides[axis] *= -1;
+                input.view(shape.clone(), strides, (shape[axis] as isize - 1) * input.strides()[axis])
+            }),
+            &Self::Concatenate(axis) => {
+                inputs.insert(0, input);
+                let blocks = shape::count(&shape[..axis]);
+                let parts: Vec<_> = inputs.iter().map(Tensor::elements).collect();
+                let mut data = Vec::with_capacity(shape::count(&shape));
+                for block in 0..blocks {
+                    for part in &parts {
+                        data.extend_from_slice(&part[block * (part.len() / blocks)..][..part.len() / blocks]);
+                    }
+                }
+                Tensor::new(&shape, data)
+            }
+            Self::Pad(padding) if padding.iter().all(|&padding| padding == Padding::default()) => input,
+            Self::Pad(padding) => pad(&input, inputs[0].elements()[0], padding, &shape),
+            Self::Update(start) => write(input.into_vec(), &shape, &inputs[0], start, &vec![1; shape.len()]),
+            Self::Take { positions, .. } => {
+                let elements = input.elements();
+                Tensor::new(&shape, positions.iter().map(|&position| elements[position]).collect())
+            }
+            Self::Put(positions) => {
+                let mut data = input.into_vec();
+                positions.iter().zip(inputs[0].elements().iter()).for_each(|(&position, &x)| data[position] = x);
+                Tensor::new(&shape, data)
+            }
+        }
+    }
+}
+
+fn slice<T: Element>(input: &Tensor<T>, spans: &[Span]) -> Tensor<T> {
+    let axes = || spans.iter().zip(input.strides());
+    input.view(
+        spans.iter().map(|span| span.count()).collect(),
+        axes().map(|(span, stride)| stride * span.step.min(span.limit) as isize).collect(),
+        axes().map(|(span, stride)| stride * span.start as isize).sum(),
+    )
+}
+
+fn pad<T: Element>(input: &Tensor<T>, fill: T, padding: &[Padding], shape: &[usize]) -> Tensor<T> {
+    let (mut kept, mut start, mut steps) = (Vec::new(), Vec::new(), Vec::new());
+    for ((padding, &size), &padded) in padding.iter().zip(input.shape()).zip(shape) {
+        let (low, step) = (i128::from(padding.low), padding.interior as i128 + 1);
+        let first_at_or_after = |place: i128| (place - low + step - 1).div_euclid(step).clamp(0, size as i128);
+        let (first, end) = (first_at_or_after(0), first_at_or_after(padded as i128));
+        if first >= end {
+            return Tensor::splat(shape, fill);
+        }
+        kept.push(Span::new(first as usize, end as usize));
+        start.push((low + first * step) as usize);
+        steps.push(step.min(padded as i128) as usize);
+    }
+    write(vec![fill; shape::count(shape)], shape, &slice(input, &kept), &start, &steps)
+}
+
+/// Writes `block` into row-major `data`, from index `start` and with `steps` between its elements.
+fn write<T: Element>(
+    mut data: Vec<T>,
+    shape: &[usize],
+    block: &Tensor<T>,
+    start: &[usize],
+    steps: &[usize],
+) -> Tensor<T> {
+    let dense = shape::strides(shape);
+    let origin: isize = start.iter().zip(&dense).map(|(&index, stride)| index as isize * stride).sum();
+    let strides: Vec<_> = steps.iter().zip(&dense).map(|(&step, stride)| step as isize * stride).collect();
+    let (&length, outer) = block.shape().split_last().unwrap_or((&1, &[]));
+    let step = steps.last().copied().unwrap_or(1);
+    for (offset, row) in shape::offsets(outer, &strides).iter().zip(block.elements().chunks(length.max(1))) {
+        let target = &mut data[(origin + offset) as usize..];
+        match step {
+            1 => target[..length].copy_from_slice(row),
+            _ => target.iter_mut().step_by(step).zip(row).for_each(|(target, &x)| *target = x),
+        }
+    }
+    Tensor::new(shape, data)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn row(values: &[i32]) -> Tensor<i32> {
+        Tensor::new(&[values.len()], values.to_vec())
+    }
+
+    #[test]
+    fn padding_crops_and_interleaves() {
+        let padded = |low, high, interior| {
+            Movement::Pad(vec![Padding { low, high, interior }])
+                .apply(vec![row(&[1, 2, 3]), Tensor::splat(&[], 9)])
+                .to_vec()
+        };
+        assert_eq!(padded(1, 1, 1), [9, 1, 9, 2, 9, 3, 9]);
+        assert_eq!(padded(-1, -2, 2), [9, 9, 2, 9]);
+        assert_eq!(padded(-4, 3, 0), [9, 9]);
+    }
+
+    #[test]
+    fn views_compose() {
+        let reversed = Movement::Reverse(vec![0]).apply(vec![row(&[1, 2, 3, 4, 5])]);
+        let odd = Movement::Slice(vec![Span { start: 1, limit: 5, step: 2 }]).apply(vec![reversed]);
+        assert_eq!(Movement::Concatenate(0).apply(vec![odd, row(&[]), row(&[7])]).to_vec(), [4, 2, 7]);
+    }
+
+    #[test]
+    fn an_update_reuses_an_unshared_buffer_and_spares_a_shared_one() {
+        let original = row(&[1, 2, 3]);
+        let updated = Movement::Update(vec![1]).apply(vec![original.clone(), row(&[8])]);
+        assert_eq!((original.to_vec(), updated.to_vec()), (vec![1, 2, 3], vec![1, 8, 3]));
+        let buffer = updated.storage().0.as_ptr();
+        assert_eq!(Movement::Update(vec![0]).apply(vec![updated, row(&[5])]).storage().0.as_ptr(), buffer);
+    }
+}

@@ -1,0 +1,68 @@
+//! Arithmetic on shapes and axes.
+
+/// The most elements that one tensor may have.
+pub const MAX_ELEMENTS: usize = 1 << 28;
+
+/// The number of elements, saturating.
+pub fn count(shape: &[usize]) -> usize {
+    shape.iter().fold(1, |count, &size| count.saturating_mul(size))
+}
+
+/// Whether a tensor of this shape is within [`MAX_ELEMENTS`], even if its empty axes were not empty.
+pub fn is_within_limit(shape: &[usize]) -> bool {
+    shape.iter().fold(1usize, |count, &size| count.saturating_mul(size.max(1))) <= MAX_ELEMENTS
+}
+
+/// Row-major strides.
+pub fn strides(shape: &[usize]) -> Vec<isize> {
+    let mut strides = vec![1; shape.len()];
+    for axis in (1..shape.len()).rev() {
+        strides[axis - 1] = strides[axis] * shape[axis] as isize;
+    }
+    strides
+}
+
+/// The entries of `values` at `axes`.
+pub fn pick<T: Copy>(values: &[T], axes: &[usize]) -> Vec<T> {
+    axes.iter().map(|&axis| values[axis]).collect()
+}
+
+/// The axes below `rank` that `axes` leaves out, in order.
+pub fn other_axes(rank: usize, axes: &[usize]) -> Vec<usize> {
+    (0..rank).filter(|axis| !axes.contains(axis)).collect()
+}
+
+/// Whether `axes` are distinct and below `rank`.
+pub fn are_axes(axes: &[usize], rank: usize) -> bool {
+    axes.iter().enumerate().all(|(i, axis)| *axis < rank && !axes[..i].contains(axis))
+}
+
+/// The permutation that undoes `permutation`.
+pub fn inverse(permutation: &[usize]) -> Vec<usize> {
+    let mut inverse = vec![0; permutation.len()];
+    permutation.iter().enumerate().for_each(|(to, &from)| inverse[from] = to);
+    inverse
+}
+
+/// `shape` with one axis resized.
+pub fn resized(shape: &[usize], axis: usize, size: usize) -> Vec<usize> {
+    let mut shape = shape.to_vec();
+    shape[axis] = size;
+    shape
+}
+
+/// The offset of every index of `shape` under `strides`, in row-major order.
+pub fn offsets(shape: &[usize], strides: &[isize]) -> Vec<isize> {
+    shape.iter().zip(strides).fold(vec![0], |outer, (&size, &stride)| {
+        outer.iter().flat_map(|base| (0..size as isize).map(move |i| base + i * stride)).collect()
+    })
+}
+
+/// The index of the element at row-major `position`.
+pub fn unravel(mut position: usize, shape: &[usize]) -> Vec<usize> {
+    let mut index = vec![0; shape.len()];
+    for (coordinate, &size) in index.iter_mut().zip(shape).rev() {
+        (*coordinate, position) = (position % size, position / size);
+    }
+    index
+}
