@@ -1,0 +1,105 @@
+//! Products, and truncation that cannot wrap.
+//!
+//! **Algebra.** xy = (mx − λx)(my − λy). The evaluators hold shares of every term but λx·λy, which the helper knows.
+//! They open their part under fresh pads, which gives c = xy + r for an r that the helper knows.
+//!
+//! To drop s bits, add 2^(k−2) so that the value is in [0, 2^(k−1)). Then c wrapped exactly when msb(r) = 1 and
+//! msb(c) = 0, so the result is (c >> s) − (r >> s) + 2^(k−s)·msb(r)·(1 − msb(c)) − 2^(k−2−s). The borrow from the dropped
+//! bits is not undone: it rounds up with probability equal to the dropped fraction, so rounding is unbiased.
+//!
+//! **Views.** The helper deals r, or r >> s and msb(r), and the evaluators open twice. Nothing else is sent.
+
+use tallix_tensor::{Ring, Word, simd};
+
+use crate::{Bits, Party, Secret, Terms};
+
+impl Party {
+    /// The element-wise product, with no traffic yet.
+    pub fn product<W: Word>(&self, x: &Secret<W>, y: &Secret<W>) -> Terms<W> {
+        let one = self.share_of_one::<W>();
+        Terms(if self.is_helper() {
+            simd::zip([&x.mask, &y.mask], |[x, y]| x * y)
+        } else {
+            simd::zip([&x.masked, &x.mask, &y.masked, &y.mask], |[mx, x, my, y]| mx * (my * one - y) - x * my)
+        })
+    }
+
+    /// Opens the evaluators' terms. The helper's mask is r; the evaluators' masks are not yet shares of it.
+    async fn open_terms<W: Word>(&self, z: Terms<W>) -> (Secret<W>, Vec<W>) {
+        let (count, mut helper_term) = (z.count(), z.0);
+        let evaluators_terms = self.evaluate(count, || std::mem::take(&mut helper_term));
+        (self.open(evaluators_terms, W::BITS).await, helper_term)
+    }
+
+    /// The terms' sum as a secret, exact modulo the ring.
+    pub async fn finish<W: Word>(&self, z: Terms<W>) -> Secret<W> {
+        let (opened, helper_term) = self.open_terms(z).await;
+        let r = self.deal(opened.count(), W::BITS, || simd::zip([&opened.mask, &helper_term], |[pads, z]| pads - z));
+        Secret { masked: if self.is_helper() { r.first } else { opened.masked }, mask: r.own }
+    }
+
+    pub async fn multiply<W: Word>(&self, x: &Secret<W>, y: &Secret<W>) -> Secret<W> {
+        self.finish(self.product(x, y)).await
+    }
+
+    pub async fn and(&self, x: &Bits, y: &Bits) -> Bits {
+        Bits { words: self.multiply(&x.words, &y.words).await, count: x.count }
+    }
+
+    /// The terms' sum over 2^`shift`, rounded to a neighbouring integer. The sum must be in [−2^(k−2), 2^(k−2)).
+    pub async fn truncate<R: Ring>(&self, z: Terms<R>, shift: usize) -> Secret<R> {
+        if shift == 0 {
+            return self.finish(z).await;
+        }
+        let (Secret { masked, mask: mut r }, helper_term) = self.open_terms(z).await;
+        let known = if self.is_helper() {
+            simd::update(&mut r, &helper_term, R::sub);
+            r
+        } else {
+            drop(r);
+            masked
+        };
+        drop(helper_term);
+        self.drop_bits(known, shift, move |_| shift).await
+    }
+
+    /// [`Self::truncate`] for a value that is already masked.
+    pub async fn shift_down<R: Ring>(&self, x: Secret<R>, shift: usize) -> Secret<R> {
+        if shift == 0 {
+            return x;
+        }
+        self.drop_bits(self.known_part(x), shift, move |_| shift).await
+    }
+
+    /// [`Self::shift_down`] by a public amount for each element, from 1 to k − 2.
+    pub async fn shift_down_each<R: Ring>(&self, x: Secret<R>, shifts: &[usize]) -> Secret<R> {
+        self.drop_bits(self.known_part(x), shifts.iter().copied().max().unwrap_or(1), |i| shifts[i]).await
+    }
+
+    fn known_part<R>(&self, x: Secret<R>) -> Vec<R> {
+        if self.is_helper() { x.mask } else { x.masked }
+    }
+
+    /// `known` is c at the evaluators and r at the helper. No element drops more than `most` bits.
+    async fn drop_bits<R: Ring>(&self, known: Vec<R>, most: usize, shift: impl Fn(usize) -> usize + Copy) -> Secret<R> {
+        let (count, top, offset) = (known.len(), R::BITS - 1, R::ONE << (R::BITS - 2));
+        let high = self.deal(count, R::BITS, || simd::zip_indexed([&known], move |i, [r]| r >> shift(i)));
+        let wrapped = {
+            let sign = self.deal(count, most, || simd::map(&known, move |r| r >> top)).own;
+            self.evaluate(count, || {
+                simd::zip([&known, &sign], move |[c, sign]| sign & (((c + offset) >> top) - R::ONE))
+            })
+        };
+        let known = if self.is_helper() { high.first } else { known };
+        let wrapped = self.open(wrapped, most).await;
+        let with_wrap = move |i, [high, wrap]: [R; 2]| high + (wrap << (R::BITS - shift(i)));
+        let masked = if self.is_helper() {
+            simd::zip_indexed([&known, &wrapped.masked], with_wrap)
+        } else {
+            simd::zip_indexed([&known, &wrapped.masked], move |i, [c, wrap]| {
+                with_wrap(i, [((c + offset) >> shift(i)) - (offset >> shift(i)), wrap])
+            })
+        };
+        Secret { masked, mask: simd::zip_indexed([&high.own, &wrapped.mask], with_wrap) }
+    }
+}

@@ -1,0 +1,30 @@
+//! The secret-sharing engine behind `plain`, `aby3` and `semi2k`.
+//!
+//! A secret x is held as m = x + λ. Every *evaluator* knows m and one additive share of λ. The *helper* knows all
+//! of λ and never m. Kernels are methods of [`Party`], and every party runs the same ones in the same order.
+//!
+//! Only [`exchange`] can send, and each message there carries a pad that its receiver cannot know. So a kernel's
+//! views are uniform as long as it is built from `deal` and `open`. Costs are declared in [`cost`].
+
+pub mod cost;
+mod exchange;
+mod join;
+mod kernels;
+mod keys;
+mod link;
+pub mod local;
+mod mailbox;
+mod masks;
+mod party;
+mod protocol;
+mod share;
+pub mod sharing;
+
+pub use join::{join, join_all};
+pub use kernels::lookup::Exponential;
+pub use kernels::select::Choice;
+pub use keys::{Key, KeyError, KeyExchange, fresh_rng};
+pub use link::{Frame, Link, LinkError};
+pub use party::{Party, Traffic, next_round};
+pub use protocol::Protocol;
+pub use share::{BitShare, Bits, Secret, Share, Terms};

@@ -1,0 +1,46 @@
+//! What the engine needs of a network.
+
+use std::fmt;
+
+use bytes::Bytes;
+use thiserror::Error;
+
+/// A run of messages from one party to another.
+#[derive(Clone)]
+pub struct Frame {
+    /// The length of the longest chain of frames, each waiting for the last, that ends with this one.
+    pub round: u64,
+    /// A digest of the steps and sizes of the messages, which shows a party that has fallen out of step.
+    pub digest: u64,
+    pub payload: Bytes,
+}
+
+impl fmt::Debug for Frame {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Frame(round {}, {} bytes)", self.round, self.payload.len())
+    }
+}
+
+#[derive(Clone, Debug, Error, PartialEq, Eq)]
+pub enum LinkError {
+    #[error("lost {party}: {reason}")]
+    Lost { party: String, reason: String },
+    #[error("{party} is out of step: it sent something other than what this round expects")]
+    OutOfStep { party: String },
+    #[error("the job was cancelled")]
+    Cancelled,
+}
+
+/// Ordered, private and authenticated channels to the other parties of one job.
+pub trait Link {
+    /// An evaluator's sends must not block. The helper's may, which bounds how far it runs ahead.
+    fn send(&mut self, to: usize, frame: Frame) -> Result<(), LinkError>;
+
+    /// Blocks until the next frame arrives.
+    fn receive(&mut self, from: usize) -> Result<Frame, LinkError>;
+
+    /// Whether the job should go on. Called once a round.
+    fn check(&mut self) -> Result<(), LinkError> {
+        Ok(())
+    }
+}

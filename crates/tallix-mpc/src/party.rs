@@ -1,0 +1,91 @@
+//! One party's state in a job, and the lockstep driver.
+
+use std::cell::{Cell, RefCell};
+use std::future::poll_fn;
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
+
+use tallix_tensor::Word;
+
+use crate::mailbox::Mailbox;
+use crate::masks::{MaskStream, Step};
+use crate::{Key, Link, LinkError, Protocol};
+
+/// What one party has sent, and the longest chain of frames that it has waited for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Traffic {
+    pub bytes: u64,
+    pub rounds: u64,
+}
+
+pub struct Party {
+    protocol: Protocol,
+    index: usize,
+    streams: Vec<Option<MaskStream>>,
+    steps: Cell<u64>,
+    pub(crate) mailbox: RefCell<Mailbox>,
+}
+
+impl Party {
+    /// The stack for a thread that runs a job. Regions nest, and so do the futures that run them.
+    pub const STACK_BYTES: usize = 64 << 20;
+
+    /// `keys` has the key shared with each other party, and `None` at `index`.
+    pub fn new(protocol: Protocol, index: usize, keys: &[Option<Key>], link: Box<dyn Link>) -> Self {
+        Self {
+            protocol,
+            index,
+            streams: keys.iter().map(|key| key.as_ref().map(MaskStream::new)).collect(),
+            steps: Cell::new(0),
+            mailbox: RefCell::new(Mailbox::new(link, protocol, index)),
+        }
+    }
+
+    pub fn protocol(&self) -> Protocol {
+        self.protocol
+    }
+
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    pub fn is_helper(&self) -> bool {
+        self.index == self.protocol.helper()
+    }
+
+    pub fn traffic(&self) -> Traffic {
+        self.mailbox.borrow().traffic
+    }
+
+    /// Drives `task` to its end on this thread. Each poll is one round: it runs until every part of the task waits,
+    /// and then what they queued is sent.
+    pub fn run<T>(&self, task: impl Future<Output = T>) -> Result<T, LinkError> {
+        let mut task = pin!(task);
+        loop {
+            match task.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+                Poll::Ready(result) => return self.mailbox.borrow_mut().finish().map(|()| result),
+                Poll::Pending => self.mailbox.borrow_mut().end_round()?,
+            }
+        }
+    }
+
+    pub(crate) fn step(&self) -> Step {
+        Step(self.steps.replace(self.steps.get() + 1))
+    }
+
+    /// The pad that this party and `peer` both get for `step`.
+    pub(crate) fn pad<W: Word>(&self, peer: usize, step: Step, count: usize, width: usize) -> Vec<W> {
+        self.streams[peer].as_ref().expect("every other party shares a key").draw(step, count, width)
+    }
+
+    /// One at the first evaluator and zero elsewhere: the additive sharing of the constant 1.
+    pub(crate) fn share_of_one<W: Word>(&self) -> W {
+        if self.index == 0 { W::ONE } else { W::ZERO }
+    }
+}
+
+/// Waits for the driver to end the round.
+pub async fn next_round() {
+    let mut waited = false;
+    poll_fn(|_| if std::mem::replace(&mut waited, true) { Poll::Ready(()) } else { Poll::Pending }).await;
+}

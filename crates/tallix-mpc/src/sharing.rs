@@ -1,0 +1,90 @@
+//! How a client's inputs become shares, and how shares become its results.
+
+use rand::{Rng, SeedableRng};
+use rand_chacha::{ChaCha12Rng, ChaCha20Rng};
+use tallix_tensor::packing::{add_packed, pack, packed_size};
+use tallix_tensor::{Ring, Word, simd};
+
+use crate::{Key, Party, Protocol, Secret, Share};
+
+/// The shares of one input's mask that a seed each expands to, read from the start in pieces of any size.
+pub struct InputMasks(Vec<ChaCha12Rng>);
+
+impl InputMasks {
+    pub fn new(seeds: &[Key]) -> Self {
+        Self(seeds.iter().map(|seed| ChaCha12Rng::from_seed(*seed.bytes())).collect())
+    }
+
+    /// The next `count` elements of the first share, and of the sum of all.
+    fn next<R: Ring>(&mut self, count: usize) -> (Vec<R>, Vec<R>) {
+        let mut shares = self.0.iter_mut().map(|rng| {
+            let mut share = vec![R::ZERO; count];
+            rng.fill_bytes(bytemuck::cast_slice_mut(&mut share));
+            share
+        });
+        let first = shares.next().unwrap_or_default();
+        let mut sum = first.clone();
+        shares.for_each(|share| simd::update(&mut sum, &share, R::add));
+        (first, sum)
+    }
+
+    /// At the client, which has all the seeds: the next piece of m, as bytes for every evaluator. Each evaluator lacks
+    /// another's seed, so m is uniform to it.
+    pub fn mask<R: Ring>(&mut self, values: &[R]) -> Vec<u8> {
+        let (_, mut masked) = self.next::<R>(values.len());
+        simd::update(&mut masked, values, R::add);
+        bytemuck::cast_slice(&masked).to_vec()
+    }
+
+    /// At an evaluator, which has one seed: appends the shares for a piece of m. A partial element is dropped.
+    pub fn extend_evaluator<R: Ring>(&mut self, shares: &mut Vec<Share<R>>, masked: &[u8]) {
+        let masked = masked.chunks_exact(size_of::<R>()).map(bytemuck::pod_read_unaligned);
+        let (mask, _) = self.next(masked.len());
+        shares.extend(masked.zip(mask).map(|(masked, mask)| Share { masked, mask }));
+    }
+
+    /// At the helper, which has all the seeds and never m: its shares of the whole input.
+    pub fn helper_shares<R: Ring>(mut self, count: usize) -> Vec<Share<R>> {
+        let mut shares = Vec::with_capacity(count);
+        while shares.len() < count {
+            let (first, sum) = self.next((count - shares.len()).min(4096));
+            shares.extend(first.into_iter().zip(sum).map(|(masked, mask)| Share { masked, mask }));
+        }
+        shares
+    }
+}
+
+/// One seed for each evaluator.
+pub fn draw_seeds(protocol: Protocol, rng: &mut ChaCha20Rng) -> Vec<Key> {
+    (0..protocol.evaluators()).map(|_| Key::draw(rng)).collect()
+}
+
+/// The seeds that party `index` may have: an evaluator its own, and the helper all.
+pub fn seeds_for(seeds: &[Key], index: usize) -> &[Key] {
+    seeds.get(index..=index).unwrap_or(seeds)
+}
+
+impl Party {
+    /// This party's message to the recipient of `shares`: nothing from the helper, and from an evaluator its additive
+    /// share plus a share of zero. Only the low `width` bits leave, since the rest may tell more than the result.
+    pub fn release<R: Ring>(&self, shares: &[Share<R>], width: usize) -> Vec<u8> {
+        let (step, mut bytes) = (self.step(), Vec::new());
+        if !self.is_helper() {
+            let own = self.additive(&Secret::load(shares)).shares;
+            let (zero, kept) = (self.share_of_zero(step, own.len(), width), (-R::ONE).low(width));
+            pack(&simd::zip([&own, &zero], |[own, zero]| (own + zero) & kept), width, &mut bytes);
+        }
+        bytes
+    }
+}
+
+/// Adds one evaluator's [`Party::release`] to `sums`, whose low `width` bits are the result once all have been added.
+/// False if it has the wrong size.
+#[must_use]
+pub fn add_released<W: Word>(sums: &mut [W], width: usize, released: &[u8]) -> bool {
+    let fits = released.len() == packed_size(sums.len(), width);
+    if fits {
+        add_packed(sums, width, released);
+    }
+    fits
+}

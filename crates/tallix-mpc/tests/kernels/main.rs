@@ -1,0 +1,8 @@
+//! Every kernel under every protocol and both rings: its results against the clear ones, its traffic against its
+//! declared cost, and what each party receives against a uniform distribution.
+
+mod arithmetic;
+mod comparisons;
+mod driver;
+mod harness;
+mod tables;
