@@ -18,6 +18,6 @@ mod tensor;
 pub use element::{ElementType, FloatType, TensorType};
 pub use fixed::{FormatError, NumberFormat};
 pub use literal::Literal;
-pub use movement::{Movement, Padding, Span};
+pub use movement::{Movement, Padding, Slide, Span};
 pub use ring::{Ring, Word, Xor, Z64, Z128};
 pub use tensor::{Element, Tensor};

@@ -36,8 +36,29 @@ impl Padding {
     }
 }
 
+/// A window that slides along one axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Slide {
+    pub size: usize,
+    pub stride: usize,
+    pub dilation: usize,
+}
+
+impl Slide {
+    /// The window that leaves an axis as it is.
+    pub const NONE: Self = Self { size: 1, stride: 1, dilation: 1 };
+
+    /// In how many places the window fits an axis of this length.
+    pub fn places(self, length: usize) -> usize {
+        let reach = self.size.saturating_sub(1).saturating_mul(self.dilation).saturating_add(self.size.min(1));
+        length.checked_sub(reach).filter(|_| length > 0).map_or(0, |spare| spare / self.stride + 1)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Movement {
+    /// A view of twice the rank: first the axes that place the window, then the axes within it.
+    Windows(Vec<Slide>),
     Reshape(Vec<usize>),
     /// Axis `i` of the input becomes axis `axes[i]` of `shape`.
     Broadcast {
@@ -119,6 +140,12 @@ impl Movement {
                 require(fits && (0..rank).all(|i| start[i] + inputs[1][i] <= input[i]), "the update does not fit")?;
                 Ok(input.to_vec())
             }
+            Self::Windows(slides) => {
+                let slides_on = slides.iter().all(|slide| slide.stride > 0 && slide.dilation > 0);
+                require(slides.len() == rank && slides_on, "each axis needs a positive stride and dilation")?;
+                let places = slides.iter().zip(input).map(|(slide, &length)| slide.places(length));
+                Ok(places.chain(slides.iter().map(|slide| slide.size)).collect())
+            }
             Self::Take { shape, .. } => Ok(shape.clone()),
             Self::Put(_) => Ok(input.to_vec()),
         }
@@ -140,6 +167,15 @@ impl Movement {
                     strides[to] = input.strides()[from];
                 }
                 input.view(shape, strides, 0)
+            }
+            Self::Windows(slides) => {
+                let scaled = |by: fn(&Slide) -> usize| {
+                    slides
+                        .iter()
+                        .zip(input.strides())
+                        .map(move |(slide, stride)| stride.wrapping_mul(by(slide) as isize))
+                };
+                input.view(shape, scaled(|slide| slide.stride).chain(scaled(|slide| slide.dilation)).collect(), 0)
             }
             Self::Transpose(permutation) => input.transpose(permutation),
             Self::Slice(spans) => slice(&input, spans),

@@ -1,0 +1,213 @@
+//! Builds programs, verifying each instruction as it is added.
+
+use std::sync::Arc;
+
+use tallix_tensor::shape::other_axes;
+use tallix_tensor::{ElementType, Literal, Movement, Span, TensorType};
+
+use crate::verify::{Signature, check_size, infer, require};
+use crate::{
+    Binary, Direction, DotAxes, Fault, Instruction, MAX_INSTRUCTIONS, Op, Program, Region, Site, Unary, Value,
+};
+
+#[derive(Default)]
+pub struct Builder {
+    types: Vec<TensorType>,
+    definitions: Vec<Option<Arc<Instruction>>>,
+    /// The regions being built, the innermost last.
+    open: Vec<Region>,
+    instructions: usize,
+    /// What the next instructions stand for.
+    pub site: Arc<Site>,
+}
+
+type Built = Result<Value, Fault>;
+
+impl Builder {
+    pub fn type_of(&self, value: Value) -> &TensorType {
+        &self.types[value.index()]
+    }
+
+    pub fn shape(&self, value: Value) -> Vec<usize> {
+        self.type_of(value).shape.clone()
+    }
+
+    pub fn element(&self, value: Value) -> ElementType {
+        self.type_of(value).element
+    }
+
+    /// The instruction that gives `value`, unless it is a parameter.
+    pub fn definition(&self, value: Value) -> Option<&Arc<Instruction>> {
+        self.definitions[value.index()].as_ref()
+    }
+
+    fn new_values(&mut self, types: impl IntoIterator<Item = TensorType>) -> Vec<Value> {
+        let first = self.types.len();
+        self.types.extend(types);
+        self.definitions.resize(self.types.len(), None);
+        (first..self.types.len()).map(|index| Value(index as u32)).collect()
+    }
+
+    /// Starts a region, and returns its parameters.
+    pub fn begin_region(&mut self, parameters: impl IntoIterator<Item = TensorType>) -> Vec<Value> {
+        let parameters = self.new_values(parameters);
+        self.open.push(Region { parameters: parameters.clone(), ..Region::default() });
+        parameters
+    }
+
+    pub fn end_region(&mut self, results: Vec<Value>) -> Region {
+        Region { results, ..self.open.pop().expect("a region was begun") }
+    }
+
+    /// A region whose parameters are scalars of these types.
+    pub fn scalar_region(
+        &mut self,
+        parameters: &[ElementType],
+        body: impl FnOnce(&mut Self, &[Value]) -> Result<Vec<Value>, Fault>,
+    ) -> Result<Region, Fault> {
+        let parameters = self.begin_region(parameters.iter().map(|&element| TensorType::new(element, &[])));
+        body(self, &parameters).map(|results| self.end_region(results))
+    }
+
+    pub fn finish(self, main: Region, argument_names: Vec<Option<String>>) -> Program {
+        Program { types: self.types, main, argument_names }
+    }
+
+    pub fn emit(&mut self, op: Op, operands: &[Value], regions: Vec<Region>) -> Result<Vec<Value>, Fault> {
+        self.instructions += 1;
+        if self.instructions > MAX_INSTRUCTIONS {
+            return Err(format!(
+                "the program is past the limit of {MAX_INSTRUCTIONS} ops; use a loop such as lax.scan"
+            )
+            .into());
+        }
+        let types = |values: &[Value]| values.iter().map(|&value| self.type_of(value).clone()).collect();
+        let signature =
+            |region: &Region| Signature { parameters: types(&region.parameters), results: types(&region.results) };
+        let operand_types: Vec<_> = operands.iter().map(|&value| self.type_of(value)).collect();
+        let results = infer(&op, &operand_types, &regions.iter().map(signature).collect::<Vec<_>>())?;
+        // A convolution's windows are a view that is never copied.
+        if !matches!(op, Op::Move(Movement::Windows(_))) {
+            results.iter().try_for_each(|result| check_size(&result.shape))?;
+        }
+        let results = self.new_values(results);
+        let instruction = Arc::new(Instruction {
+            op,
+            operands: operands.to_vec(),
+            regions,
+            results: results.clone(),
+            site: self.site.clone(),
+        });
+        results.iter().for_each(|result| self.definitions[result.index()] = Some(instruction.clone()));
+        self.open.last_mut().expect("a region was begun").body.push(instruction);
+        Ok(results)
+    }
+
+    /// Adds an op with one result and no regions.
+    pub fn op(&mut self, op: Op, operands: &[Value]) -> Built {
+        Ok(self.emit(op, operands, Vec::new())?[0])
+    }
+
+    pub fn constant(&mut self, literal: Literal) -> Built {
+        self.op(Op::Constant(literal), &[])
+    }
+
+    /// A constant of the type of `like`.
+    pub fn full(&mut self, like: Value, value: f64) -> Built {
+        self.constant(Literal::splat(self.element(like), &self.shape(like), value))
+    }
+
+    pub fn iota(&mut self, shape: &[usize], axis: usize) -> Built {
+        self.op(Op::Iota { result: TensorType::new(ElementType::I32, shape), axis }, &[])
+    }
+
+    pub fn unary(&mut self, op: Unary, x: Value) -> Built {
+        self.op(Op::Unary(op), &[x])
+    }
+
+    pub fn binary(&mut self, op: Binary, x: Value, y: Value) -> Built {
+        self.op(Op::Binary(op), &[x, y])
+    }
+
+    /// A binary op whose second operand is stretched to the shape of the first.
+    pub fn binary_stretched(&mut self, op: Binary, x: Value, y: Value) -> Built {
+        let y = self.stretch(y, &self.shape(x))?;
+        self.binary(op, x, y)
+    }
+
+    pub fn binary_constant(&mut self, op: Binary, x: Value, constant: f64) -> Built {
+        let constant = self.full(x, constant)?;
+        self.binary(op, x, constant)
+    }
+
+    pub fn compare(&mut self, direction: Direction, x: Value, y: Value) -> Built {
+        self.op(Op::Compare { direction, total_order: false }, &[x, y])
+    }
+
+    pub fn select(&mut self, condition: Value, when_true: Value, when_false: Value) -> Built {
+        self.op(Op::Select, &[condition, when_true, when_false])
+    }
+
+    pub fn convert(&mut self, x: Value, to: ElementType) -> Built {
+        if self.element(x) == to { Ok(x) } else { self.op(Op::Convert(to), &[x]) }
+    }
+
+    pub fn movement(&mut self, movement: Movement, inputs: &[Value]) -> Built {
+        self.op(Op::Move(movement), inputs)
+    }
+
+    pub fn reshape(&mut self, x: Value, shape: &[usize]) -> Built {
+        self.movement(Movement::Reshape(shape.to_vec()), &[x])
+    }
+
+    pub fn transpose(&mut self, x: Value, permutation: &[usize]) -> Built {
+        self.movement(Movement::Transpose(permutation.to_vec()), &[x])
+    }
+
+    pub fn broadcast(&mut self, x: Value, shape: &[usize], axes: &[usize]) -> Built {
+        self.movement(Movement::Broadcast { shape: shape.to_vec(), axes: axes.to_vec() }, &[x])
+    }
+
+    /// Repeats a scalar, or axes of size 1, to fill `shape`.
+    pub fn stretch(&mut self, x: Value, shape: &[usize]) -> Built {
+        if self.type_of(x).shape == shape {
+            Ok(x)
+        } else {
+            self.broadcast(x, shape, &other_axes(self.type_of(x).rank(), &[]))
+        }
+    }
+
+    pub fn slice(&mut self, x: Value, axis: usize, start: usize, limit: usize) -> Built {
+        require(axis < self.type_of(x).rank(), "an axis is out of range")?;
+        self.movement(Movement::slice_axis(&self.shape(x), axis, Span::new(start, limit)), &[x])
+    }
+
+    pub fn concatenate(&mut self, parts: &[Value], axis: usize) -> Built {
+        self.movement(Movement::Concatenate(axis), parts)
+    }
+
+    pub fn dot(&mut self, left: Value, right: Value, axes: DotAxes) -> Built {
+        self.op(Op::Dot(axes), &[left, right])
+    }
+
+    pub fn sum(&mut self, x: Value, axes: &[usize]) -> Built {
+        let element = self.element(x);
+        let zero = self.constant(Literal::splat(element, &[], 0.0))?;
+        let add = self
+            .scalar_region(&[element; 2], |builder, pair| Ok(vec![builder.binary(Binary::Add, pair[0], pair[1])?]))?;
+        Ok(self.emit(Op::Reduce { axes: axes.to_vec(), neutral_start: true }, &[x, zero], vec![add])?[0])
+    }
+
+    /// The reducer over (value, index) pairs that keeps the left one if `keep_left` holds between the values.
+    pub fn winner_region(
+        &mut self,
+        value: ElementType,
+        index: ElementType,
+        keep_left: Direction,
+    ) -> Result<Region, Fault> {
+        self.scalar_region(&[value, index, value, index], |builder, pairs| {
+            let keep = builder.compare(keep_left, pairs[0], pairs[2])?;
+            Ok(vec![builder.select(keep, pairs[0], pairs[2])?, builder.select(keep, pairs[1], pairs[3])?])
+        })
+    }
+}

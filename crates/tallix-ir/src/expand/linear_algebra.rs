@@ -1,0 +1,161 @@
+//! Cholesky, triangular solve and LU, one row or column at a time. No step depends on the data.
+
+use tallix_tensor::shape::count;
+use tallix_tensor::{ElementType, Literal, Movement};
+
+use crate::Binary::{Add, Divide, Multiply, Subtract};
+use crate::verify::require;
+use crate::{Builder, Direction, DotAxes, Fault, Op, Unary, Value};
+
+type Built = Result<Value, Fault>;
+
+const ROWS: usize = 1;
+const COLUMNS: usize = 2;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Solve {
+    pub left_side: bool,
+    pub lower: bool,
+    pub transposed: bool,
+    pub unit_diagonal: bool,
+}
+
+/// The matrices of `x` along one batch axis, transposed if asked, and their size.
+fn matrices(builder: &mut Builder, x: Value, transposed: bool) -> Result<(Value, [usize; 3]), Fault> {
+    let shape = builder.shape(x);
+    let [ref batch @ .., rows, columns] = shape[..] else { return Err("its operand is not a matrix".into()) };
+    require(builder.element(x).is_float(), "its operand is not of floats")?;
+    let x = builder.reshape(x, &[count(batch), rows, columns])?;
+    if transposed {
+        Ok((builder.transpose(x, &[0, 2, 1])?, [count(batch), columns, rows]))
+    } else {
+        Ok((x, [count(batch), rows, columns]))
+    }
+}
+
+/// Undoes [`matrices`].
+fn restore(builder: &mut Builder, x: Value, transposed: bool, like: Value) -> Built {
+    let x = if transposed { builder.transpose(x, &[0, 2, 1])? } else { x };
+    builder.reshape(x, &builder.shape(like))
+}
+
+fn block(builder: &mut Builder, x: Value, rows: std::ops::Range<usize>, columns: std::ops::Range<usize>) -> Built {
+    let x = builder.slice(x, ROWS, rows.start, rows.end)?;
+    builder.slice(x, COLUMNS, columns.start, columns.end)
+}
+
+/// `from` less the product that sums over the columns of `left` and this axis of `right`.
+fn less_product(builder: &mut Builder, from: Value, left: Value, right: Value, axis: usize) -> Built {
+    if builder.shape(left)[COLUMNS] == 0 {
+        return Ok(from);
+    }
+    let product =
+        builder.dot(left, right, DotAxes { batch: [vec![0], vec![0]], summed: [vec![COLUMNS], vec![axis]] })?;
+    builder.binary(Subtract, from, product)
+}
+
+pub(crate) fn cholesky(builder: &mut Builder, operand: Value, lower: bool) -> Built {
+    let (matrix, [_, size, columns]) = matrices(builder, operand, !lower)?;
+    require(size == columns, "its operand is not square")?;
+    let mut factor = builder.full(matrix, 0.0)?;
+    for j in 0..size {
+        let (column, known) = (block(builder, matrix, j..size, j..j + 1)?, block(builder, factor, j..size, 0..j)?);
+        let row = builder.slice(known, ROWS, 0, 1)?;
+        let column = less_product(builder, column, known, row, COLUMNS)?;
+        let (head, tail) = (builder.slice(column, ROWS, 0, 1)?, builder.slice(column, ROWS, 1, size - j)?);
+        let root = builder.unary(Unary::Sqrt, head)?;
+        let tail = builder.binary_stretched(Divide, tail, root)?;
+        let column = builder.concatenate(&[root, tail], ROWS)?;
+        factor = builder.movement(Movement::Update(vec![0, j, j]), &[factor, column])?;
+    }
+    restore(builder, factor, !lower, operand)
+}
+
+pub(crate) fn triangular_solve(builder: &mut Builder, operand: Value, right_side: Value, solve: Solve) -> Built {
+    // x·A = b is Aᵀ·xᵀ = bᵀ.
+    let transposed = solve.transposed == solve.left_side;
+    let (matrix, [batch, size, columns]) = matrices(builder, operand, transposed)?;
+    let (mut solution, [right_batch, rows, _]) = matrices(builder, right_side, !solve.left_side)?;
+    require(
+        (batch, size, size) == (right_batch, rows, columns),
+        "its matrix is not square, or does not fit the right side",
+    )?;
+    for step in 0..size {
+        let (i, solved) =
+            if solve.lower != transposed { (step, 0..step) } else { (size - 1 - step, size - step..size) };
+        let (row, known) =
+            (builder.slice(solution, ROWS, i, i + 1)?, builder.slice(solution, ROWS, solved.start, solved.end)?);
+        let coefficients = block(builder, matrix, i..i + 1, solved)?;
+        let mut row = less_product(builder, row, coefficients, known, ROWS)?;
+        if !solve.unit_diagonal {
+            let diagonal = block(builder, matrix, i..i + 1, i..i + 1)?;
+            row = builder.binary_stretched(Divide, row, diagonal)?;
+        }
+        solution = builder.movement(Movement::Update(vec![0, i, 0]), &[solution, row])?;
+    }
+    restore(builder, solution, !solve.left_side, right_side)
+}
+
+/// The position of the first largest magnitude in a column, with shape [batch, 1, 1].
+fn pivot(builder: &mut Builder, column: Value) -> Built {
+    let (shape, element) = (builder.shape(column), builder.element(column));
+    let (magnitudes, positions) = (builder.unary(Unary::Abs, column)?, builder.iota(&shape, ROWS)?);
+    let starts = [
+        builder.constant(Literal::splat(element, &[], -1.0))?,
+        builder.constant(Literal::splat(ElementType::I32, &[], 0.0))?,
+    ];
+    let larger = builder.winner_region(element, ElementType::I32, Direction::GreaterOrEqual)?;
+    let reduce = Op::Reduce { axes: vec![ROWS], neutral_start: true };
+    let position = builder.emit(reduce, &[magnitudes, positions, starts[0], starts[1]], vec![larger])?[1];
+    builder.reshape(position, &[shape[0], 1, 1])
+}
+
+/// Swaps row `k` with the row from there down that `chosen` marks, touching them all.
+fn swap_rows(builder: &mut Builder, x: Value, k: usize, chosen: Value) -> Built {
+    let rest = builder.slice(x, ROWS, k, builder.shape(x)[ROWS])?;
+    let (shape, top) = (builder.shape(rest), builder.slice(rest, ROWS, 0, 1)?);
+    let (chosen, top) = (builder.stretch(chosen, &shape)?, builder.stretch(top, &shape)?);
+    let swapped = builder.select(chosen, top, rest)?;
+    let zero = builder.full(rest, 0.0)?;
+    let picked = builder.select(chosen, rest, zero).and_then(|only| builder.sum(only, &[ROWS]))?;
+    let picked = builder.reshape(picked, &[shape[0], 1, shape[COLUMNS]])?;
+    let x = builder.movement(Movement::Update(vec![0, k, 0]), &[x, swapped])?;
+    builder.movement(Movement::Update(vec![0, k, 0]), &[x, picked])
+}
+
+/// Both factors in one matrix, the row that each step swapped in (from 0), and the permutation of the rows.
+pub(crate) fn lu(builder: &mut Builder, operand: Value) -> Result<[Value; 3], Fault> {
+    let (mut matrix, [batch, rows, columns]) = matrices(builder, operand, false)?;
+    let (mut order, mut pivots) = (builder.iota(&[batch, rows, 1], ROWS)?, vec![builder.iota(&[batch, 0, 1], ROWS)?]);
+    for k in 0..rows.min(columns) {
+        let position = block(builder, matrix, k..rows, k..k + 1).and_then(|column| pivot(builder, column))?;
+        let (positions, wanted) =
+            (builder.iota(&[batch, rows - k, 1], ROWS)?, builder.stretch(position, &[batch, rows - k, 1])?);
+        let chosen = builder.compare(Direction::Equal, positions, wanted)?;
+        pivots.push(builder.binary_constant(Add, position, k as f64)?);
+        (matrix, order) = (swap_rows(builder, matrix, k, chosen)?, swap_rows(builder, order, k, chosen)?);
+
+        // Below a zero pivot the column is all zeros, and stays so.
+        let head = block(builder, matrix, k..k + 1, k..k + 1)?;
+        let (zero, one) = (builder.full(head, 0.0)?, builder.full(head, 1.0)?);
+        let head =
+            builder.compare(Direction::Equal, head, zero).and_then(|is_zero| builder.select(is_zero, one, head))?;
+        let column = block(builder, matrix, k + 1..rows, k..k + 1)
+            .and_then(|column| builder.binary_stretched(Divide, column, head))?;
+        let (row, rest) =
+            (block(builder, matrix, k..k + 1, k + 1..columns)?, block(builder, matrix, k + 1..rows, k + 1..columns)?);
+        let outer = builder
+            .stretch(column, &builder.shape(rest))
+            .and_then(|column| builder.binary_stretched(Multiply, column, row))?;
+        let rest =
+            builder.binary(Subtract, rest, outer).and_then(|rest| builder.concatenate(&[column, rest], COLUMNS))?;
+        matrix = builder.movement(Movement::Update(vec![0, k + 1, k]), &[matrix, rest])?;
+    }
+    let (shape, pivots) = (builder.shape(operand), builder.concatenate(&pivots, ROWS)?);
+    let vectors = |length| [&shape[..shape.len() - 2], &[length]].concat();
+    Ok([
+        builder.reshape(matrix, &shape)?,
+        builder.reshape(pivots, &vectors(rows.min(columns)))?,
+        builder.reshape(order, &vectors(rows))?,
+    ])
+}

@@ -1,0 +1,13 @@
+//! Ops that are compositions of simpler ones. The same instructions serve public and secret operands.
+
+mod batch_norm;
+mod convolution;
+mod einsum;
+mod linear_algebra;
+mod selection;
+
+pub(crate) use batch_norm::batch_norm;
+pub(crate) use convolution::{Convolution, convolution};
+pub(crate) use einsum::einsum;
+pub(crate) use linear_algebra::{Solve, cholesky, lu, triangular_solve};
+pub(crate) use selection::{index_select, top_k};

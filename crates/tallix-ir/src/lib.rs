@@ -1,0 +1,31 @@
+//! Programs: their ops, their text, and the errors that point into that text.
+//!
+//! [`parse`] reads StableHLO, MHLO or HLO into one IR. It inlines calls, flattens tuples, and spells out the ops that
+//! are only compositions of others. Every instruction is verified as it is built, so a [`Program`] is always valid.
+
+mod builder;
+mod diagnostic;
+mod elementwise;
+mod expand;
+mod lower;
+mod op;
+mod print;
+mod program;
+mod syntax;
+mod verify;
+
+pub use builder::Builder;
+pub use diagnostic::{Diagnostic, Fault};
+pub use elementwise::{Binary, Direction, Domain, Unary};
+pub use op::{BitAlgorithm, Distribution, DotAxes, Indexing, Op, SortKey, Window};
+pub use program::{Instruction, Program, Region, Site, Value};
+
+/// How deeply regions, calls, tuples and attributes may nest.
+pub const MAX_NESTING: usize = 64;
+/// The most instructions that a program may have once its calls are inlined.
+pub const MAX_INSTRUCTIONS: usize = 2_000_000;
+
+/// Reads and verifies a program. Its content tells which language it is in.
+pub fn parse(text: &str) -> Result<Program, Diagnostic> {
+    lower::lower(&syntax::parse(text)?)
+}

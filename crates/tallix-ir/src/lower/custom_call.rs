@@ -1,0 +1,120 @@
+//! The custom calls that JAX emits for linear algebra and top-k.
+
+use tallix_tensor::Literal;
+
+use super::ops::Call;
+use crate::expand::{self, Solve};
+use crate::{Binary, Fault, Op, Unary, Value};
+
+impl Call<'_, '_> {
+    pub fn custom_call(&mut self) -> Result<Vec<Value>, Fault> {
+        let attributes = self.attributes;
+        let target = attributes.text("call_target_name callee custom_call_target")?;
+        // LAPACK's options are letters, and its routines start with a letter for their precision.
+        let is = |option, letter: u8| attributes.integer(option, None).map(|code| code == letter.into());
+        let routine =
+            target.strip_prefix("lapack_").and_then(|name| name.strip_suffix("_ffi")?.strip_prefix(['s', 'd']));
+        match routine.unwrap_or(target) {
+            "Sharding" | "annotate_device_placement" => Ok(self.operands.clone()),
+            "potrf" => {
+                let [matrix] = self.exactly()?;
+                Ok(vec![expand::cholesky(self.builder, matrix, is("uplo", b'L')?)?, self.success()?])
+            }
+            "trsm" => {
+                let solve = Solve {
+                    left_side: is("side", b'L')?,
+                    lower: is("uplo", b'L')?,
+                    transposed: !is("trans_x", b'N')?,
+                    unit_diagonal: is("diag", b'U')?,
+                };
+                let [matrix, right_side, ref scale @ ..] = self.operands.clone()[..] else {
+                    return Err("it needs two matrices".into());
+                };
+                self.scaled_solve(matrix, right_side, scale.first().copied(), solve)
+            }
+            "blas_strsm" | "blas_dtrsm" => {
+                let [left_side, lower, transposed, unit_diagonal, _, _, _, scale, matrix, right_side] =
+                    self.exactly()?;
+                let solve = Solve {
+                    left_side: self.constant(left_side)? != 0.0,
+                    lower: self.constant(lower)? != 0.0,
+                    transposed: self.constant(transposed)? != 0.0,
+                    unit_diagonal: self.constant(unit_diagonal)? != 0.0,
+                };
+                self.scaled_solve(matrix, right_side, Some(scale), solve)
+            }
+            "getrf" => {
+                let [matrix] = self.exactly()?;
+                let [factors, pivots, _] = expand::lu(self.builder, matrix)?;
+                Ok(vec![factors, self.builder.binary_constant(Binary::Add, pivots, 1.0)?, self.success()?])
+            }
+            "LuDecomposition" => self.exactly().and_then(|[matrix]| expand::lu(self.builder, matrix)).map(Vec::from),
+            "ApproxTopK" => {
+                // The exact answer is as good as any approximation.
+                let axis = attributes.size("reduction_dim", None)?;
+                let kept = *self
+                    .results
+                    .first()
+                    .and_then(|result| result.shape.get(axis))
+                    .ok_or("its axis is out of range")?;
+                let inputs = &self.operands[..self.operands.len() / 2];
+                let sorted =
+                    self.builder.emit(Op::Sort { axis, keys: None }, inputs, std::mem::take(&mut self.regions))?;
+                sorted.into_iter().map(|sorted| self.builder.slice(sorted, axis, 0, kept)).collect()
+            }
+            "mhlo.topk" | "TopK" => {
+                let ([x], kept) = (
+                    self.exactly()?,
+                    self.results.first().and_then(|result| result.shape.last()).ok_or("it needs a result")?,
+                );
+                expand::top_k(self.builder, x, *kept, attributes.flag("largest", true)?)
+            }
+            _ => match target.strip_prefix("mhlo.").and_then(Unary::from_name) {
+                Some(op) => self.builder.emit(Op::Unary(op), &self.operands, Vec::new()),
+                None => Err(format!("the target `{target}` is not supported: {}", reason_for_refusing(target)).into()),
+            },
+        }
+    }
+
+    /// LAPACK's `info` result, which is 0 for success.
+    fn success(&mut self) -> Result<Value, Fault> {
+        let info = self.results.last().ok_or("it needs a result")?;
+        self.builder.constant(Literal::splat(info.element, &info.shape, 0.0))
+    }
+
+    fn constant(&self, value: Value) -> Result<f64, Fault> {
+        match self.builder.definition(value).map(|definition| &definition.op) {
+            Some(Op::Constant(literal)) => literal.uniform(),
+            _ => None,
+        }
+        .ok_or_else(|| "its options are not constants".into())
+    }
+
+    fn scaled_solve(
+        &mut self,
+        matrix: Value,
+        mut right_side: Value,
+        scale: Option<Value>,
+        solve: Solve,
+    ) -> Result<Vec<Value>, Fault> {
+        if let Some(scale) = scale {
+            right_side = self.builder.binary_stretched(Binary::Multiply, right_side, scale)?;
+        }
+        Ok(vec![expand::triangular_solve(self.builder, matrix, right_side, solve)?])
+    }
+}
+
+fn reason_for_refusing(target: &str) -> &'static str {
+    let mentions = |words: &[&str]| words.iter().any(|word| target.contains(word));
+    if mentions(&["callback"]) {
+        "a host callback would open secrets, so remove jax.debug.print and the like"
+    } else if mentions(&["geqrf", "orgqr", "Qr", "Householder"]) {
+        "there is no QR decomposition; for least squares, solve the normal equations with cholesky"
+    } else if mentions(&["syev", "Eigh", "geev"]) {
+        "there is no eigh, whose number of steps depends on the data"
+    } else if mentions(&["gesdd", "gesvd"]) {
+        "there is no SVD, whose number of steps depends on the data"
+    } else {
+        "it is code outside the program, which cannot run on shares"
+    }
+}

@@ -1,0 +1,265 @@
+//! From the syntax tree to the IR: resolves names, inlines calls and flattens tuples.
+
+mod custom_call;
+mod dimensions;
+mod ops;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use tallix_tensor::TensorType;
+
+use crate::syntax::{Block, Body, Function, Module, Operation, Type, Use};
+use crate::{Builder, Diagnostic, Fault, MAX_INSTRUCTIONS, MAX_NESTING, Op, Program, Region, Site, Value};
+
+/// What a name stands for.
+#[derive(Clone)]
+enum Bundle {
+    Tensor(Value),
+    Tuple(Arc<[Bundle]>),
+}
+
+impl Bundle {
+    fn leaves(&self) -> Vec<Value> {
+        match self {
+            Self::Tensor(value) => vec![*value],
+            Self::Tuple(elements) => flatten(elements),
+        }
+    }
+
+    /// Arranges the next `values` as `shape` is arranged. There must be enough of them.
+    fn arrange(shape: &Type, values: &mut impl Iterator<Item = Value>) -> Self {
+        match shape {
+            Type::Tensor(_) => Self::Tensor(values.next().expect("the values were counted")),
+            Type::Tuple(elements) => {
+                Self::Tuple(elements.iter().map(|element| Self::arrange(element, values)).collect())
+            }
+        }
+    }
+}
+
+fn flatten(bundles: &[Bundle]) -> Vec<Value> {
+    bundles.iter().flat_map(Bundle::leaves).collect()
+}
+
+fn arrange(types: &[Type], values: Vec<Value>) -> Vec<Bundle> {
+    let mut values = values.into_iter();
+    types.iter().map(|shape| Bundle::arrange(shape, &mut values)).collect()
+}
+
+/// An error from inside a region already has its place; one from the op itself is about to get it.
+enum Failure {
+    Placed(Diagnostic),
+    Here(Fault),
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::Placed(diagnostic)
+    }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Self::Here(fault)
+    }
+}
+
+struct Lowering<'m, 'a> {
+    functions: HashMap<&'a str, &'m Function<'a>>,
+    builder: Builder,
+    /// The names of each open block of the current function.
+    scopes: Vec<HashMap<&'a str, Vec<Bundle>>>,
+    depth: usize,
+    visited: usize,
+}
+
+pub(crate) fn lower(module: &Module) -> Result<Program, Diagnostic> {
+    let mut functions = HashMap::new();
+    for function in &module.functions {
+        if functions.insert(function.name, function).is_some() {
+            return Err(Diagnostic::new(function.offset, format!("the function `{}` is defined twice", function.name)));
+        }
+    }
+    let entry = *functions.get(module.entry).ok_or_else(|| Diagnostic::new(0, "the program has no function `main`"))?;
+    let mut lowering = Lowering { functions, builder: Builder::default(), scopes: Vec::new(), depth: 0, visited: 0 };
+    let main = lowering.named_region(module.entry).map_err(|failure| match failure {
+        Failure::Placed(diagnostic) => diagnostic,
+        Failure::Here(fault) => Diagnostic::new(entry.offset, fault.0),
+    })?;
+    let names = entry.body.parameters.iter().flat_map(|parameter| match &parameter.declared {
+        Type::Tensor(_) => vec![parameter.label.clone()],
+        tuple => vec![None; tuple.leaves().len()],
+    });
+    Ok(lowering.builder.finish(main, names.collect()))
+}
+
+impl<'m, 'a> Lowering<'m, 'a> {
+    fn function(&self, name: &str) -> Result<&'m Function<'a>, Fault> {
+        self.functions.get(name).copied().ok_or_else(|| format!("there is no function `{name}`").into())
+    }
+
+    fn look_up(&self, used: &Use) -> Result<Bundle, Diagnostic> {
+        let bundle =
+            self.scopes.iter().rev().find_map(|scope| scope.get(used.name)).and_then(|bundles| bundles.get(used.index));
+        bundle.cloned().ok_or_else(|| Diagnostic::new(used.offset, format!("the value `{}` is not defined", used.name)))
+    }
+
+    /// Checks `values` against the types that the text declares for them, and arranges them so.
+    fn as_declared<'t>(
+        &self,
+        what: &str,
+        values: Vec<Value>,
+        declared: impl IntoIterator<Item = &'t Type>,
+    ) -> Result<Vec<Bundle>, Fault> {
+        let declared: Vec<_> = declared.into_iter().cloned().collect();
+        let wanted: Vec<_> = declared.iter().flat_map(Type::leaves).collect();
+        let actual: Vec<_> = values.iter().map(|&value| self.builder.type_of(value).clone()).collect();
+        let list = |types: &[TensorType]| types.iter().map(TensorType::to_string).collect::<Vec<_>>().join(", ");
+        match actual == wanted {
+            true => Ok(arrange(&declared, values)),
+            false => Err(format!("the {what} are ({}), but the text says ({})", list(&actual), list(&wanted)).into()),
+        }
+    }
+
+    fn block(&mut self, block: &'m Block<'a>, arguments: Vec<Value>) -> Result<Vec<Value>, Failure> {
+        self.depth += 1;
+        if self.depth > MAX_NESTING {
+            return Err(
+                Fault::from(format!("calls and regions are recursive, or nest more than {MAX_NESTING} deep")).into()
+            );
+        }
+        let arguments =
+            self.as_declared("arguments", arguments, block.parameters.iter().map(|parameter| &parameter.declared))?;
+        self.scopes.push(
+            block.parameters.iter().zip(arguments).map(|(parameter, bundle)| (parameter.name, vec![bundle])).collect(),
+        );
+        let outer_site = self.builder.site.clone();
+        for operation in &block.operations {
+            let source = operation.source.clone().or_else(|| outer_site.source.clone());
+            let site = Arc::new(Site { op: operation.name.clone(), offset: operation.offset, source });
+            self.builder.site = site.clone();
+            self.operation(operation).map_err(|failure| match failure {
+                Failure::Placed(diagnostic) => diagnostic,
+                Failure::Here(fault) => fault.at(&site),
+            })?;
+        }
+        let results = block.results.iter().map(|used| self.look_up(used)).collect::<Result<Vec<_>, _>>()?;
+        self.scopes.pop();
+        (self.builder.site, self.depth) = (outer_site, self.depth - 1);
+        Ok(flatten(&results))
+    }
+
+    fn call(&mut self, name: &str, arguments: Vec<Value>) -> Result<Vec<Value>, Failure> {
+        let (function, callers_scopes) = (self.function(name)?, std::mem::take(&mut self.scopes));
+        let results = self.block(&function.body, arguments)?;
+        self.scopes = callers_scopes;
+        if let Some(declared) = &function.results {
+            self.as_declared("function's results", results.clone(), declared)
+                .map_err(|fault| Diagnostic::new(function.offset, fault.0))?;
+        }
+        Ok(results)
+    }
+
+    fn inline(&mut self, body: &'m Body<'a>, arguments: Vec<Value>) -> Result<Vec<Value>, Failure> {
+        match body {
+            Body::Inline(block) => self.block(block, arguments),
+            Body::Named(name) => self.call(name, arguments),
+        }
+    }
+
+    fn operation(&mut self, operation: &'m Operation<'a>) -> Result<(), Failure> {
+        self.visited += 1;
+        if self.visited > 2 * MAX_INSTRUCTIONS {
+            return Err(
+                Fault::from(format!("inlining takes the program past the limit of {MAX_INSTRUCTIONS} ops")).into()
+            );
+        }
+        let bundles = operation.operands.iter().map(|used| self.look_up(used)).collect::<Result<Vec<_>, _>>()?;
+        let values = self.structural(operation, &bundles)?;
+        let mut results = self.as_declared("results", values, &operation.types)?.into_iter();
+        let scope = self.scopes.last_mut().expect("a block is open");
+        for &(name, count) in &operation.bindings {
+            if scope.insert(name, results.by_ref().take(count).collect()).is_some() {
+                return Err(Fault::from(format!("the value `{name}` is defined twice")).into());
+            }
+        }
+        Ok(())
+    }
+
+    /// Lowers the ops that concern tuples and functions, and hands on the rest.
+    fn structural(&mut self, operation: &'m Operation<'a>, bundles: &[Bundle]) -> Result<Vec<Value>, Failure> {
+        let attributes = &operation.attributes;
+        if let ("get_tuple_element", [Bundle::Tuple(elements)]) = (&operation.name[..], bundles) {
+            return Ok(elements
+                .get(attributes.size("index slice", None)?)
+                .ok_or(Fault::from("the tuple has no such element"))?
+                .leaves());
+        }
+        let operands = flatten(bundles);
+        let results: Vec<_> = operation.types.iter().flat_map(Type::leaves).collect();
+
+        let mut name = &operation.name[..];
+        let mut regions = Vec::new();
+        match name {
+            "tuple" | "optimization_barrier" | "opt_barrier" | "copy" | "sdy.sharding_constraint" | "sdy.reshard" => {
+                return Ok(operands);
+            }
+            "call" | "composite" => {
+                match attributes.text("name composite.name").ok().and_then(|name| name.strip_prefix("chlo.")) {
+                    // The decompositions of these have coefficients that are too small for fixed point.
+                    Some(known) if known == "top_k" || crate::Unary::from_name(known).is_some() => name = known,
+                    _ => return self.call(attributes.text("callee decomposition")?, operands),
+                }
+            }
+            "case" | "if" | "conditional" => {
+                let index = operands.first().copied().ok_or(Fault::from("it needs a condition"))?;
+                for (position, body) in operation.regions.iter().enumerate() {
+                    self.builder.begin_region([]);
+                    let results = self.inline(body, bundles.get(position + 1).map_or(Vec::new(), Bundle::leaves))?;
+                    regions.push(self.builder.end_region(results));
+                }
+                let is_boolean = self.builder.element(index) == tallix_tensor::ElementType::Bool;
+                if is_boolean {
+                    regions.reverse();
+                }
+                let (site, op) = (&self.builder.site, if is_boolean { "if" } else { "case" }.into());
+                self.builder.site = Arc::new(Site { op, offset: site.offset, source: site.source.clone() });
+                return Ok(self.builder.emit(Op::Case, &[index], regions)?);
+            }
+            _ => {}
+        }
+        for body in &operation.regions {
+            regions.push(self.region_of(body)?);
+        }
+        for callee in attributes
+            .get("called_computations")
+            .into_iter()
+            .flat_map(|names| names.items())
+            .filter_map(|name| name.text())
+        {
+            regions.push(self.named_region(callee)?);
+        }
+        let call = ops::Call { builder: &mut self.builder, attributes, operands, regions, results };
+        Ok(call.lower(name)?)
+    }
+
+    fn region_of(&mut self, body: &'m Body<'a>) -> Result<Region, Failure> {
+        match body {
+            Body::Named(name) => self.named_region(name),
+            Body::Inline(block) => {
+                let parameters = self.begin_region(block);
+                self.block(block, parameters).map(|results| self.builder.end_region(results))
+            }
+        }
+    }
+
+    fn named_region(&mut self, name: &str) -> Result<Region, Failure> {
+        let parameters = self.begin_region(&self.function(name)?.body);
+        self.call(name, parameters).map(|results| self.builder.end_region(results))
+    }
+
+    fn begin_region(&mut self, block: &Block) -> Vec<Value> {
+        self.builder.begin_region(block.parameters.iter().flat_map(|parameter| parameter.declared.leaves()))
+    }
+}

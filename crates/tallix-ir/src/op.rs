@@ -1,0 +1,156 @@
+//! The ops of the IR. They mean what StableHLO's ops of the same names mean.
+
+use tallix_tensor::shape::{other_axes, pick};
+use tallix_tensor::{ElementType, Literal, Movement, Padding, Slide, TensorType};
+
+use crate::{Binary, Direction, Unary};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    Constant(Literal),
+    Iota {
+        result: TensorType,
+        axis: usize,
+    },
+    Unary(Unary),
+    Binary(Binary),
+    Compare {
+        direction: Direction,
+        total_order: bool,
+    },
+    Select,
+    Convert(ElementType),
+    Bitcast(ElementType),
+    ReducePrecision {
+        exponent_bits: u32,
+        mantissa_bits: u32,
+    },
+    Move(Movement),
+    DynamicSlice(Vec<usize>),
+    DynamicUpdateSlice,
+    Dot(DotAxes),
+    Gather {
+        indexing: Indexing,
+        sizes: Vec<usize>,
+    },
+    Scatter(Indexing),
+    Map,
+    /// `neutral_start` says that the initial values matter only when nothing is reduced.
+    Reduce {
+        axes: Vec<usize>,
+        neutral_start: bool,
+    },
+    ReduceWindow(Window),
+    /// The running reduction along an axis, with no initial value.
+    Scan {
+        axis: usize,
+    },
+    SelectAndScatter(Window),
+    /// Always stable. With `keys`, the comparator is proven to be their lexicographic order.
+    Sort {
+        axis: usize,
+        keys: Option<Vec<SortKey>>,
+    },
+    /// The regions are the condition and the body.
+    While,
+    /// The index may be a boolean, and then false picks the first branch.
+    Case,
+    Random {
+        distribution: Distribution,
+        shape: Vec<usize>,
+    },
+    RandomBits {
+        algorithm: BitAlgorithm,
+        result: TensorType,
+    },
+}
+
+impl Op {
+    /// Whether each element of the result depends only on the operands' elements at the same index.
+    pub fn is_elementwise(&self) -> bool {
+        use Op::*;
+        matches!(self, Unary(_) | Binary(_) | Compare { .. } | Select | Convert(_) | ReducePrecision { .. })
+    }
+}
+
+/// The batch axes and the summed axes of the left and right operand.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct DotAxes {
+    pub batch: [Vec<usize>; 2],
+    pub summed: [Vec<usize>; 2],
+}
+
+impl DotAxes {
+    pub fn result_shape(&self, left: &[usize], right: &[usize]) -> Vec<usize> {
+        let kept = |side: usize, shape: &[usize]| {
+            pick(shape, &other_axes(shape.len(), &[&self.batch[side][..], &self.summed[side]].concat()))
+        };
+        [pick(left, &self.batch[0]), kept(0, left), kept(1, right)].concat()
+    }
+}
+
+/// The dimension numbers of a gather or a scatter, which mirror each other.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Indexing {
+    /// The axes of the gathered result, or of the updates, that run within a window.
+    pub window_axes: Vec<usize>,
+    /// The operand's axes along which a window has size 1 and no axis of its own.
+    pub collapsed_axes: Vec<usize>,
+    pub operand_batch_axes: Vec<usize>,
+    pub index_batch_axes: Vec<usize>,
+    /// The operand's axis for each component of an index.
+    pub indexed_axes: Vec<usize>,
+    /// The axis of the indices that holds the components. It may be one past the last.
+    pub component_axis: usize,
+}
+
+impl Indexing {
+    /// The operand's axes that the window axes correspond to.
+    pub fn spanned_axes(&self, rank: usize) -> Vec<usize> {
+        other_axes(rank, &[&self.collapsed_axes[..], &self.operand_batch_axes].concat())
+    }
+
+    /// The shape of the indices without their components.
+    pub fn places(&self, indices: &[usize]) -> Vec<usize> {
+        pick(indices, &other_axes(indices.len(), &[self.component_axis]))
+    }
+
+    /// The permutation of the result's, or the updates', axes that puts the window axes last.
+    pub fn windows_last(&self, rank: usize) -> Vec<usize> {
+        [other_axes(rank, &self.window_axes), self.window_axes.clone()].concat()
+    }
+
+    /// The size of a scatter's window along each axis of the operand.
+    pub fn window_sizes(&self, operand_rank: usize, updates: &[usize]) -> Vec<usize> {
+        let mut sizes = vec![1; operand_rank];
+        self.spanned_axes(operand_rank)
+            .into_iter()
+            .zip(&self.window_axes)
+            .for_each(|(to, &from)| sizes[to] = updates[from]);
+        sizes
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Window {
+    pub padding: Vec<Padding>,
+    pub slides: Vec<Slide>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SortKey {
+    pub operand: usize,
+    pub descending: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Distribution {
+    Uniform,
+    Normal,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BitAlgorithm {
+    ThreeFry,
+    Philox,
+}

@@ -1,0 +1,119 @@
+//! The IR: single assignment, with nested regions that may use the values around them.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use tallix_tensor::TensorType;
+
+use crate::{Binary, Op};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(pub(crate) u32);
+
+impl Value {
+    /// Values are numbered from 0 up to [`Program::value_count`].
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// The op of the program text that an instruction stands for.
+#[derive(Debug, Default)]
+pub struct Site {
+    /// As StableHLO spells it.
+    pub op: String,
+    /// Where it starts in the text, in bytes.
+    pub offset: usize,
+    /// The file and line that it was traced from, if the text has locations.
+    pub source: Option<Arc<str>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Instruction {
+    pub op: Op,
+    pub operands: Vec<Value>,
+    pub regions: Vec<Region>,
+    pub results: Vec<Value>,
+    pub site: Arc<Site>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Region {
+    pub parameters: Vec<Value>,
+    pub body: Vec<Arc<Instruction>>,
+    pub results: Vec<Value>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub(crate) types: Vec<TensorType>,
+    pub main: Region,
+    /// Each argument's own name, where the text gives one.
+    pub argument_names: Vec<Option<String>>,
+}
+
+impl Program {
+    pub fn type_of(&self, value: Value) -> &TensorType {
+        &self.types[value.index()]
+    }
+
+    pub fn value_count(&self) -> usize {
+        self.types.len()
+    }
+
+    pub fn argument_types(&self) -> Vec<TensorType> {
+        self.main.parameters.iter().map(|&value| self.type_of(value).clone()).collect()
+    }
+
+    pub fn result_types(&self) -> Vec<TensorType> {
+        self.main.results.iter().map(|&value| self.type_of(value).clone()).collect()
+    }
+
+    /// `arg0`, or `arg0 (x)` if it has a name of its own.
+    pub fn describe_argument(&self, position: usize) -> String {
+        self.argument_names[position]
+            .as_ref()
+            .map_or(format!("arg{position}"), |name| format!("arg{position} ({name})"))
+    }
+}
+
+impl Instruction {
+    /// The values from outside that the regions use, each once.
+    pub fn captures(&self) -> Vec<Value> {
+        let mut seen = HashSet::new();
+        self.regions.iter().flat_map(Region::captures).filter(|&value| seen.insert(value)).collect()
+    }
+}
+
+impl Region {
+    /// The values from outside that the region uses, each once.
+    pub fn captures(&self) -> Vec<Value> {
+        let mut known: HashSet<_> = self.parameters.iter().copied().collect();
+        let mut captures = Vec::new();
+        for instruction in &self.body {
+            captures.extend(
+                instruction.operands.iter().copied().chain(instruction.captures()).filter(|&value| known.insert(value)),
+            );
+            known.extend(&instruction.results);
+        }
+        captures.extend(self.results.iter().filter(|&&value| known.insert(value)));
+        captures
+    }
+
+    /// Calls `visit` on every instruction, those of nested regions before their owner.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Instruction)) {
+        for instruction in &self.body {
+            instruction.regions.iter().for_each(|region| region.walk(visit));
+            visit(instruction);
+        }
+    }
+
+    /// The op, if the region does nothing but apply a reorderable one to its two parameters.
+    pub fn as_reorderable(&self) -> Option<Binary> {
+        let ([instruction], &[a, b]) = (&self.body[..], &self.parameters[..]) else { return None };
+        let Op::Binary(op) = instruction.op else { return None };
+        let applies =
+            (instruction.operands == [a, b] || instruction.operands == [b, a]) && instruction.results == self.results;
+        (applies && op.is_reorderable()).then_some(op)
+    }
+}

@@ -1,0 +1,89 @@
+//! MLIR locations: the Python line of an op, and the name of an argument.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::cursor::{Cursor, is_word_char};
+use crate::MAX_NESTING;
+
+/// A line of Python, and whether it is the user's and not a library's.
+type Line = (Arc<str>, bool);
+
+/// `model.py:12`.
+pub(super) fn source_line(path: &str, line: &str) -> Arc<str> {
+    format!("{}:{line}", path.rsplit(['/', '\\']).next().unwrap_or(path)).into()
+}
+
+pub(super) struct Locations<'a> {
+    aliases: HashMap<&'a str, &'a str>,
+    lines: HashMap<&'a str, Option<Line>>,
+}
+
+impl<'a> Locations<'a> {
+    /// Finds the aliases, which may come before or after their uses.
+    pub fn new(text: &'a str) -> Self {
+        let alias = |line: &'a str| {
+            let (name, location) = line.strip_prefix('#')?.split_once(" = loc(")?;
+            Some((name, location.trim_end().strip_suffix(')')?))
+        };
+        Self { aliases: text.lines().filter_map(alias).collect(), lines: HashMap::new() }
+    }
+
+    /// The innermost line of the user's own code in `location`, or failing that of any code.
+    pub fn source(&mut self, location: &'a str) -> Option<Arc<str>> {
+        self.line(location, 0).map(|(line, _)| line)
+    }
+
+    fn line(&mut self, location: &'a str, depth: usize) -> Option<Line> {
+        let (mut cursor, mut best) = (Cursor::new(location), None::<Line>);
+        while depth < 4 * MAX_NESTING && !best.as_ref().is_some_and(|(_, is_users)| *is_users) {
+            cursor.take_while(|c| c != '"' && c != '#');
+            let found = if cursor.eat("#") {
+                self.aliased_line(cursor.take_while(is_word_char), depth)
+            } else if let Ok(path) = cursor.string() {
+                cursor.eat(":").then(|| {
+                    (source_line(path, cursor.take_while(|c| c.is_ascii_digit())), !path.contains("-packages"))
+                })
+            } else {
+                break;
+            };
+            if best.is_none() || found.as_ref().is_some_and(|(_, is_users)| *is_users) {
+                best = found;
+            }
+        }
+        best
+    }
+
+    fn aliased_line(&mut self, alias: &'a str, depth: usize) -> Option<Line> {
+        if !self.lines.contains_key(alias) {
+            // The placeholder ends a cycle of aliases.
+            self.lines.insert(alias, None);
+            let line = self.line(self.aliases.get(alias)?, depth + 1);
+            self.lines.insert(alias, line);
+        }
+        self.lines[alias].clone()
+    }
+
+    /// The name, if `location` is only a name.
+    pub fn label(&self, location: &str) -> Option<String> {
+        let location = location.strip_prefix('#').map_or(Some(location), |alias| self.aliases.get(alias).copied())?;
+        let mut cursor = Cursor::new(location);
+        cursor.string().ok().filter(|_| cursor.peek().is_none()).map(unescape)
+    }
+}
+
+/// Undoes MLIR's escapes, which are two hexadecimal digits for a byte or a backslash before a character.
+pub(super) fn unescape(text: &str) -> String {
+    let (mut bytes, mut rest) = (Vec::new(), text.as_bytes());
+    while let [first, tail @ ..] = rest {
+        let escaped_byte = tail.get(..2).and_then(|digits| hex::decode(digits).ok());
+        let (byte, length) = match (first, escaped_byte) {
+            (b'\\', Some(byte)) => (byte[0], 3),
+            (b'\\', None) if !tail.is_empty() => (tail[0], 2),
+            _ => (*first, 1),
+        };
+        bytes.push(byte);
+        rest = &rest[length..];
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}

@@ -1,0 +1,95 @@
+//! Program text as a tree of names and attributes, which all the languages share. Nothing is checked here but syntax.
+
+mod attribute;
+mod cursor;
+mod dense;
+mod hlo;
+mod hlo_attribute;
+mod location;
+mod mlir;
+mod types;
+
+use std::sync::Arc;
+
+pub(crate) use attribute::{Attribute, Attributes};
+use tallix_tensor::TensorType;
+
+use crate::Diagnostic;
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Type {
+    Tensor(TensorType),
+    /// A token is an empty tuple.
+    Tuple(Vec<Type>),
+}
+
+impl Type {
+    pub fn leaves(&self) -> Vec<TensorType> {
+        match self {
+            Self::Tensor(tensor) => vec![tensor.clone()],
+            Self::Tuple(elements) => elements.iter().flat_map(Self::leaves).collect(),
+        }
+    }
+}
+
+/// A use of `%name#index`.
+#[derive(Clone, Copy)]
+pub(crate) struct Use<'a> {
+    pub name: &'a str,
+    pub index: usize,
+    pub offset: usize,
+}
+
+#[derive(Clone)]
+pub(crate) struct Parameter<'a> {
+    pub name: &'a str,
+    pub declared: Type,
+    /// What the user called it.
+    pub label: Option<String>,
+}
+
+#[derive(Default)]
+pub(crate) struct Block<'a> {
+    pub parameters: Vec<Parameter<'a>>,
+    pub operations: Vec<Operation<'a>>,
+    pub results: Vec<Use<'a>>,
+}
+
+pub(crate) enum Body<'a> {
+    Inline(Block<'a>),
+    /// A function by name, as HLO gives its regions.
+    Named(&'a str),
+}
+
+#[derive(Default)]
+pub(crate) struct Operation<'a> {
+    /// Without its dialect, and with underscores.
+    pub name: String,
+    pub offset: usize,
+    pub source: Option<Arc<str>>,
+    /// The names of the results, and how many each stands for.
+    pub bindings: Vec<(&'a str, usize)>,
+    pub operands: Vec<Use<'a>>,
+    pub attributes: Attributes<'a>,
+    pub regions: Vec<Body<'a>>,
+    pub types: Vec<Type>,
+}
+
+pub(crate) struct Function<'a> {
+    pub name: &'a str,
+    pub offset: usize,
+    pub body: Block<'a>,
+    /// HLO declares none.
+    pub results: Option<Vec<Type>>,
+}
+
+pub(crate) struct Module<'a> {
+    pub functions: Vec<Function<'a>>,
+    pub entry: &'a str,
+}
+
+pub(crate) fn parse(text: &str) -> Result<Module<'_>, Diagnostic> {
+    let mut cursor = cursor::Cursor::new(text);
+    cursor.eat("\u{feff}");
+    if cursor.eat("HloModule") { hlo::parse(cursor) } else { mlir::parse(cursor) }
+}
