@@ -3,7 +3,7 @@
 use rand::{Rng, SeedableRng};
 use rand_chacha::{ChaCha12Rng, ChaCha20Rng};
 use tallix_tensor::packing::{add_packed, pack, packed_size};
-use tallix_tensor::{Ring, Word, simd};
+use tallix_tensor::{ElementType, Literal, NumberFormat, Ring, Word, simd};
 
 use crate::{Key, Party, Protocol, Secret, Share};
 
@@ -52,6 +52,24 @@ impl InputMasks {
         }
         shares
     }
+}
+
+/// The elements of an input in `range`, as units of the ring.
+pub fn encode<R: Ring>(input: &Literal, range: std::ops::Range<usize>, format: NumberFormat) -> Vec<R> {
+    let element = input.element;
+    let units = |&cell| if element.is_float() { format.encode(element.float(cell)) } else { element.integer(cell) };
+    input.cells.read(range).iter().map(|cell| R::from_signed(units(cell))).collect()
+}
+
+/// The bits of each element of a result that leave the parties.
+pub fn result_width<R: Ring>(element: ElementType) -> usize {
+    if element.is_float() { R::BITS } else { element.bits() as usize }
+}
+
+/// The cells of a result, from the sums of its released shares.
+pub fn decode<R: Ring>(sums: &[R], element: ElementType, format: NumberFormat, may_be_infinite: bool) -> Vec<u64> {
+    let cell = |sum: &R| if element.is_float() { element.cell(format.decode(sum.signed(), may_be_infinite)) } else { element.wrap(sum.bits() as u64) };
+    sums.iter().map(cell).collect()
 }
 
 /// One seed for each evaluator.

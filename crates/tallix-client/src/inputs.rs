@@ -1,0 +1,52 @@
+//! Sends each party what it may know of the arguments.
+
+use bytes::Bytes;
+use tallix_mpc::Protocol;
+use tallix_mpc::sharing::{InputMasks, draw_seeds, encode, seeds_for};
+use tallix_tensor::{Literal, NumberFormat, Ring, shape};
+use tallix_wire::PIECE_ELEMENTS;
+use tallix_wire::proto::run_request::Kind;
+use tallix_wire::proto::{Input, RunRequest};
+use tokio::sync::mpsc::Sender;
+
+use crate::Job;
+
+/// Says where a secret input leaves the range of fixed point. The message never holds the value.
+pub fn check_range(input: &Literal, format: NumberFormat) -> Result<(), String> {
+    let (cells, limit, element) = (input.cells.elements(), format.limit(), input.element);
+    let is_outside = |&cell: &u64| !(-limit..=limit).contains(&element.float(cell));
+    let Some(position) = element.is_float().then(|| cells.iter().position(is_outside)).flatten() else { return Ok(()) };
+    let index = shape::unravel(position, input.shape());
+    Err(match element.float(cells[position]) {
+        value if value.is_nan() => format!("is NaN at {index:?}; a secret cannot be NaN"),
+        value if value.is_infinite() => format!("is infinite at {index:?}; a secret input must be finite"),
+        _ => format!("is outside ±2^{} at {index:?}; rescale it, or use a larger ring or fewer fraction bits", format.range_bits()),
+    })
+}
+
+/// Returns the bytes sent.
+pub(crate) async fn send<R: Ring>(job: &Job<'_>, protocol: Protocol, parties: &[Sender<RunRequest>], rng: &mut rand_chacha::ChaCha20Rng) -> u64 {
+    let mut sent = 0;
+    for argument in job.arguments {
+        let (value, seeds) = (&argument.value, if argument.is_secret { draw_seeds(protocol, rng) } else { Vec::new() });
+        let (mut masks, count) = (InputMasks::new(&seeds), value.cells.count());
+        for first in (0..count.max(1)).step_by(PIECE_ELEMENTS) {
+            let range = first..count.min(first + PIECE_ELEMENTS);
+            let elements = Bytes::from(match argument.is_secret {
+                true => masks.mask(&encode::<R>(value, range, job.format)),
+                false => Literal::new(value.element, &[range.len()], value.cells.read(range).into_owned()).to_bytes(),
+            });
+            for (index, party) in parties.iter().enumerate() {
+                let gets_elements = !argument.is_secret || index != protocol.helper();
+                let seeds = seeds_for(&seeds, index).iter().filter(|_| first == 0).map(|seed| Bytes::copy_from_slice(seed.bytes())).collect();
+                let input = Input { seeds, elements: if gets_elements { elements.clone() } else { Bytes::new() } };
+                sent += (input.elements.len() + 32 * input.seeds.len()) as u64;
+                // A party that has stopped reading says why in its events.
+                if (gets_elements || first == 0) && party.send(RunRequest { kind: Some(Kind::Input(input)) }).await.is_err() {
+                    return sent;
+                }
+            }
+        }
+    }
+    sent
+}

@@ -1,0 +1,159 @@
+//! Rebuilds a program one instruction at a time, which verifies it again. On the way it shares common subexpressions
+//! and drops what nothing uses.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use tallix_ir::{Builder, Diagnostic, Fault, Instruction, Op, Program, Region, Value};
+use tallix_tensor::{Literal, Movement};
+
+use crate::Visibility;
+
+/// An instruction whose operands and regions are already in the new program.
+pub(crate) struct Candidate<'a> {
+    pub op: &'a Op,
+    pub operands: Vec<Value>,
+    pub regions: Vec<Region>,
+}
+
+/// The results that replace an instruction's, if a rewrite applies.
+pub(crate) type Replacement = Result<Option<Vec<Value>>, Fault>;
+type Pass = fn(&mut Rewriter, &Candidate) -> Replacement;
+
+pub(crate) struct Rewriter {
+    pub builder: Builder,
+    secret: HashSet<Value>,
+    /// How often the old program used what each new value stands for.
+    uses: HashMap<Value, usize>,
+}
+
+struct Walk<'p> {
+    program: &'p Program,
+    visibility: Visibility,
+    old_uses: Vec<usize>,
+    renamed: Vec<Option<Value>>,
+    pass: Pass,
+    rewriter: Rewriter,
+}
+
+pub(crate) fn rewrite(program: &Program, secret: &[bool], pass: Pass) -> Result<Program, Diagnostic> {
+    let mut old_uses = vec![0; program.value_count()];
+    program.main.walk(&mut |instruction| {
+        let results = instruction.regions.iter().flat_map(|region| &region.results);
+        instruction.operands.iter().chain(results).for_each(|value| old_uses[value.index()] += 1);
+    });
+    program.main.results.iter().for_each(|value| old_uses[value.index()] += 1);
+    let rewriter = Rewriter { builder: Builder::default(), secret: HashSet::new(), uses: HashMap::new() };
+    let (visibility, renamed) = (Visibility::infer(program, secret), vec![None; program.value_count()]);
+    let mut walk = Walk { program, visibility, old_uses, renamed, pass, rewriter };
+    let main = walk.region(&program.main)?;
+    Ok(walk.rewriter.builder.finish(main, program.argument_names.clone()))
+}
+
+impl Walk<'_> {
+    fn rename(&mut self, old: &[Value], new: &[Value]) {
+        for (&old, &new) in old.iter().zip(new) {
+            self.renamed[old.index()] = Some(new);
+            // A value that was there before keeps its own visibility.
+            if self.visibility.is_secret(old) && !self.rewriter.uses.contains_key(&new) && self.rewriter.literal(new).is_none() {
+                self.rewriter.secret.insert(new);
+            }
+            *self.rewriter.uses.entry(new).or_default() += self.old_uses[old.index()];
+        }
+    }
+
+    fn renamed(&self, old: &[Value]) -> Vec<Value> {
+        old.iter().map(|value| self.renamed[value.index()].expect("values are defined before they are used")).collect()
+    }
+
+    fn region(&mut self, region: &Region) -> Result<Region, Diagnostic> {
+        let parameters = self.rewriter.builder.begin_region(region.parameters.iter().map(|&value| self.program.type_of(value).clone()));
+        self.rename(&region.parameters, &parameters);
+        let mut seen: HashMap<(&Op, Vec<Value>), Vec<Value>> = HashMap::new();
+        for instruction in &region.body {
+            let regions = instruction.regions.iter().map(|region| self.region(region)).collect::<Result<Vec<_>, _>>()?;
+            let candidate = Candidate { op: &instruction.op, operands: self.renamed(&instruction.operands), regions };
+            let is_pure = candidate.regions.is_empty() && !matches!(candidate.op, Op::Random { .. });
+            let key = is_pure.then(|| (&instruction.op, candidate.operands.clone()));
+            let results = match key.as_ref().and_then(|key| seen.get(key)) {
+                Some(results) => results.clone(),
+                None => self.emit(instruction, candidate).map_err(|fault| fault.at(&instruction.site))?,
+            };
+            self.rename(&instruction.results, &results);
+            seen.extend(key.map(|key| (key, results)));
+        }
+        let results = self.renamed(&region.results);
+        Ok(without_dead_code(self.rewriter.builder.end_region(results)))
+    }
+
+    fn emit(&mut self, instruction: &Instruction, candidate: Candidate) -> Result<Vec<Value>, Fault> {
+        self.rewriter.builder.site = instruction.site.clone();
+        match (self.pass)(&mut self.rewriter, &candidate)? {
+            Some(results) => Ok(results),
+            None => self.rewriter.builder.emit(candidate.op.clone(), &candidate.operands, candidate.regions),
+        }
+    }
+}
+
+fn without_dead_code(mut region: Region) -> Region {
+    let mut live: HashSet<_> = region.results.iter().copied().collect();
+    region.body.reverse();
+    region.body.retain(|instruction| {
+        let is_live = instruction.results.iter().any(|result| live.contains(result));
+        if is_live {
+            live.extend(instruction.operands.iter().copied().chain(instruction.captures()));
+        }
+        is_live
+    });
+    region.body.reverse();
+    region
+}
+
+impl Rewriter {
+    pub fn is_secret(&self, value: Value) -> bool {
+        self.secret.contains(&value)
+    }
+
+    pub fn has_one_use(&self, value: Value) -> bool {
+        self.uses.get(&value) == Some(&1)
+    }
+
+    pub fn definition(&self, value: Value) -> Option<Arc<Instruction>> {
+        self.builder.definition(value).cloned()
+    }
+
+    /// The operands of `value`, if `op` gives it.
+    pub fn operands<const N: usize>(&self, value: Value, op: &Op) -> Option<[Value; N]> {
+        self.builder.definition(value).filter(|definition| definition.op == *op)?.operands[..].try_into().ok()
+    }
+
+    pub fn literal(&self, value: Value) -> Option<&Literal> {
+        if let Op::Constant(literal) = &self.builder.definition(value)?.op { Some(literal) } else { None }
+    }
+
+    /// The one value of a constant.
+    pub fn uniform(&self, value: Value) -> Option<f64> {
+        self.literal(value)?.uniform()
+    }
+
+    /// What `value` is a broadcast or a reshape of, and the axis of `value` for each of its axes that is longer than 1.
+    pub fn before_broadcast(&self, value: Value) -> (Value, Vec<usize>) {
+        let long_axes = |value| {
+            let shape = self.builder.shape(value);
+            (0..shape.len()).filter(|&axis| shape[axis] > 1).collect::<Vec<_>>()
+        };
+        let Some(definition) = self.builder.definition(value) else { return (value, long_axes(value)) };
+        let lengths = |value| tallix_tensor::shape::pick(&self.builder.shape(value), &long_axes(value));
+        match (&definition.op, &definition.operands[..]) {
+            (Op::Move(Movement::Broadcast { axes, .. }), &[input]) => {
+                let (source, inner) = self.before_broadcast(input);
+                (source, tallix_tensor::shape::pick(axes, &inner))
+            }
+            (Op::Move(Movement::Reshape(_)), &[input]) if lengths(input) == lengths(value) => {
+                let ((source, inner), from, to) = (self.before_broadcast(input), long_axes(input), long_axes(value));
+                (source, from.iter().zip(to).filter(|(from, _)| inner.contains(from)).map(|(_, to)| to).collect())
+            }
+            _ => (value, long_axes(value)),
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! The real functions behind the unary ops. Tables for secrets are fitted to these.
+
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_2_SQRT_PI, PI};
+
+use tallix_ir::Unary;
+
+pub fn real(op: Unary, x: f64) -> f64 {
+    match op {
+        Unary::Abs => x.abs(),
+        Unary::Negate => -x,
+        Unary::Sign if x == 0.0 => x,
+        Unary::Sign => x.signum(),
+        Unary::Floor => x.floor(),
+        Unary::Ceil => x.ceil(),
+        Unary::RoundAway => x.round(),
+        Unary::RoundEven => x.round_ties_even(),
+        Unary::Sqrt => x.sqrt(),
+        Unary::Rsqrt => 1.0 / x.sqrt(),
+        Unary::Cbrt => libm::cbrt(x),
+        Unary::Exp | Unary::ExpNonPositive => libm::exp(x),
+        Unary::Expm1 => libm::expm1(x),
+        Unary::Log => libm::log(x),
+        Unary::Log1p => libm::log1p(x),
+        Unary::Logistic => 1.0 / (1.0 + libm::exp(-x)),
+        Unary::Tanh => libm::tanh(x),
+        Unary::Erf => libm::erf(x),
+        Unary::Erfc => libm::erfc(x),
+        Unary::ErfInv => erf_inv(x),
+        Unary::Sin => libm::sin(x),
+        Unary::Cos => libm::cos(x),
+        Unary::Tan => libm::tan(x),
+        Unary::Asin => libm::asin(x),
+        Unary::Acos => libm::acos(x),
+        Unary::Atan => libm::atan(x),
+        Unary::Sinh => libm::sinh(x),
+        Unary::Cosh => libm::cosh(x),
+        Unary::Asinh => libm::asinh(x),
+        Unary::Acosh => libm::acosh(x),
+        Unary::Atanh => libm::atanh(x),
+        Unary::Lgamma => libm::lgamma(x),
+        Unary::Digamma => digamma(x),
+        Unary::BesselI1e => bessel_i1e(x.abs()).copysign(x),
+        Unary::Silu => x * real(Unary::Logistic, x),
+        Unary::Softplus => x.max(0.0) + libm::log1p(libm::exp(-x.abs())),
+        Unary::GeluTanh => 0.5 * x * (1.0 + libm::tanh(FRAC_2_PI.sqrt() * (x + GELU_CUBIC * x * x * x))),
+        Unary::GeluErf => 0.5 * x * libm::erfc(-x * FRAC_1_SQRT_2),
+        Unary::Not | Unary::Popcnt | Unary::CountLeadingZeros | Unary::IsFinite => unreachable!("{op:?} is not a real function"),
+    }
+}
+
+/// The weight of x³ in the definition of GELU by tanh.
+pub const GELU_CUBIC: f64 = 0.044715;
+
+fn erf_inv(x: f64) -> f64 {
+    match x.abs() {
+        1.0 => f64::INFINITY.copysign(x),
+        size if size < 1e-8 => x / FRAC_2_SQRT_PI,
+        size => erfc_inv(1.0 - size).copysign(x),
+    }
+}
+
+/// For `tail` in (0, 1]. Newton's method on ln erfc, which is concave, converges from any start above the root.
+pub fn erfc_inv(tail: f64) -> f64 {
+    (0..12).fold((-libm::log(tail)).sqrt(), |y, _| {
+        let erfc = libm::erfc(y);
+        y + libm::log(erfc / tail) * erfc * libm::exp(y * y) / FRAC_2_SQRT_PI
+    })
+}
+
+fn digamma(x: f64) -> f64 {
+    if x <= 0.0 {
+        return if x == x.floor() { f64::NAN } else { digamma(1.0 - x) - PI / libm::tan(PI * x) };
+    }
+    // Step up to where the asymptotic series is exact to rounding.
+    let steps = (0..40).map(|k| 1.0 / (x + f64::from(k))).sum::<f64>();
+    let (z, r) = (x + 40.0, 1.0 / ((x + 40.0) * (x + 40.0)));
+    libm::log(z) - 0.5 / z - r * (1.0 / 12.0 - r * (1.0 / 120.0 - r * (1.0 / 252.0 - r / 240.0))) - steps
+}
+
+/// e^−x·I₁(x) for x ≥ 0, by the power series or the asymptotic one.
+fn bessel_i1e(x: f64) -> f64 {
+    let series = |first: f64, terms: u32, ratio: &dyn Fn(f64) -> f64| {
+        (1..terms).fold((first, first), |(sum, term), k| (sum + term * ratio(k.into()), term * ratio(k.into()))).0
+    };
+    if x < 30.0 {
+        libm::exp(-x) * series(x / 2.0, 80, &|k| x * x / (4.0 * k * (k + 1.0)))
+    } else {
+        series(1.0, 25, &|k| ((2.0 * k - 1.0) * (2.0 * k - 1.0) - 4.0) / (8.0 * k * x)) / (2.0 * PI * x).sqrt()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_functions_that_libm_lacks_have_their_known_values() {
+        assert!((real(Unary::Digamma, 1.0) + 0.577_215_664_901_532_9).abs() < 1e-13);
+        assert!((real(Unary::BesselI1e, -1.0) + 0.207_910_415_349_708_4).abs() < 1e-13);
+        assert!((bessel_i1e(30.0 - 1e-12) - bessel_i1e(30.0)).abs() < 1e-13);
+        for x in [-0.999_999, -0.3, 0.0, 1e-5, 0.9] {
+            assert!((libm::erf(real(Unary::ErfInv, x)) - x).abs() < 1e-14);
+        }
+    }
+}

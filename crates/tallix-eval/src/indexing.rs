@@ -1,0 +1,86 @@
+//! Where public indices point. These movements apply to shares as they do to public values.
+
+use tallix_ir::Indexing;
+use tallix_tensor::shape::{self, other_axes, pick};
+use tallix_tensor::{Literal, Movement, Span, Tensor};
+
+fn clamped(start: i128, size: usize, length: usize) -> usize {
+    start.clamp(0, (length - size) as i128) as usize
+}
+
+fn clamped_starts(shape: &[usize], sizes: &[usize], starts: &[Literal]) -> Vec<usize> {
+    (0..shape.len()).map(|axis| clamped(starts[axis].integers()[0], sizes[axis], shape[axis])).collect()
+}
+
+pub fn dynamic_slice(shape: &[usize], sizes: &[usize], starts: &[Literal]) -> Movement {
+    Movement::Slice(clamped_starts(shape, sizes, starts).into_iter().zip(sizes).map(|(start, size)| Span::new(start, start + size)).collect())
+}
+
+pub fn dynamic_update(shape: &[usize], sizes: &[usize], starts: &[Literal]) -> Movement {
+    Movement::Update(clamped_starts(shape, sizes, starts))
+}
+
+/// For each index, where its window starts along every axis of the operand.
+fn window_starts(indexing: &Indexing, rank: usize, indices: &Literal) -> Vec<Vec<i128>> {
+    let (places, axis) = (indexing.places(indices.shape()), indexing.component_axis);
+    let mut order = other_axes(indices.shape().len(), &[axis]);
+    order.extend((axis < indices.shape().len()).then_some(axis));
+    let components = Literal::rearrange(&Movement::Transpose(order), vec![indices.clone()]).integers();
+    let start = |place: usize| {
+        let (mut start, at) = (vec![0; rank], shape::unravel(place, &places));
+        for (component, &to) in indexing.indexed_axes.iter().enumerate() {
+            start[to] = components[place * indexing.indexed_axes.len() + component];
+        }
+        for (&to, &from) in indexing.operand_batch_axes.iter().zip(&indexing.index_batch_axes) {
+            start[to] = at[from - usize::from(from > axis)] as i128;
+        }
+        start
+    };
+    (0..shape::count(&places)).map(start).collect()
+}
+
+/// The positions of the window of `sizes` that starts at `start`.
+fn window<'a>(start: &[usize], strides: &[isize], offsets: &'a [isize]) -> impl Iterator<Item = usize> + use<'a> {
+    let origin: isize = start.iter().zip(strides).map(|(&index, stride)| index as isize * stride).sum();
+    offsets.iter().map(move |offset| (origin + offset) as usize)
+}
+
+pub fn gather(indexing: &Indexing, shape: &[usize], sizes: &[usize], indices: &Literal) -> Movement {
+    let strides = shape::strides(shape);
+    let offsets = shape::offsets(sizes, &strides);
+    let positions = window_starts(indexing, shape.len(), indices).into_iter().flat_map(|start| {
+        let start: Vec<_> = (0..shape.len()).map(|axis| clamped(start[axis], sizes[axis], shape[axis])).collect();
+        window(&start, &strides, &offsets)
+    });
+    let windows_last = [indexing.places(indices.shape()), pick(sizes, &indexing.spanned_axes(shape.len()))].concat();
+    let positions = Tensor::new(&windows_last, positions.collect()).transpose(&shape::inverse(&indexing.windows_last(windows_last.len())));
+    Movement::Take { positions: positions.to_vec(), shape: positions.shape().to_vec() }
+}
+
+/// The position in the updates and in the operand of each update, in the order in which they apply. A window that is
+/// not wholly inside the operand is dropped.
+pub fn scatter(indexing: &Indexing, shape: &[usize], updates: &[usize], indices: &Literal) -> Vec<(usize, usize)> {
+    let (strides, sizes) = (shape::strides(shape), indexing.window_sizes(shape.len(), updates));
+    let (offsets, order) = (shape::offsets(&sizes, &strides), indexing.windows_last(updates.len()));
+    let sources = shape::offsets(&pick(updates, &order), &pick(&shape::strides(updates), &order));
+    let mut pairs = Vec::new();
+    for (start, sources) in window_starts(indexing, shape.len(), indices).into_iter().zip(sources.chunks(offsets.len().max(1))) {
+        if (0..shape.len()).all(|axis| start[axis] >= 0 && start[axis] + sizes[axis] as i128 <= shape[axis] as i128) {
+            let start: Vec<_> = start.into_iter().map(|index| index as usize).collect();
+            pairs.extend(sources.iter().map(|&source| source as usize).zip(window(&start, &strides, &offsets)));
+        }
+    }
+    pairs
+}
+
+/// For each place of a window and then each element in it, its position in the operand, or `None` in the padding.
+pub fn window_positions(window: &tallix_ir::Window, shape: &[usize]) -> Vec<Option<usize>> {
+    let positions = Tensor::new(shape, (0..shape::count(shape)).map(Some).collect());
+    let padded = Movement::Pad(window.padding.clone()).apply(vec![positions, Tensor::splat(&[], None)]);
+    Movement::Windows(window.slides.clone()).apply(vec![padded]).to_vec()
+}
+
+/// The permutation that puts `axis` last.
+pub fn axis_last(rank: usize, axis: usize) -> Vec<usize> {
+    [other_axes(rank, &[axis]), vec![axis]].concat()
+}

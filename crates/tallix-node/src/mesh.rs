@@ -1,0 +1,104 @@
+//! Joins the parties of one job pairwise.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use bytes::Bytes;
+use tallix_mpc::LinkError;
+use tallix_wire::describe;
+use tallix_wire::proto::peer_message::Kind;
+use tallix_wire::proto::peers_client::PeersClient;
+use tallix_wire::proto::{Hello, PeerMessage};
+use tokio::sync::{Notify, Semaphore, mpsc};
+use tokio::time::timeout;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Status, Streaming};
+
+use crate::service::Node;
+
+/// How long parties wait for each other to receive their inputs.
+const MEETING_TIME: Duration = Duration::from_secs(600);
+/// The frames that the helper may queue for a peer beyond the HTTP/2 window.
+const HELPER_QUEUE: usize = 8;
+
+pub(crate) struct Connection {
+    pub outgoing: mpsc::Sender<PeerMessage>,
+    pub incoming: Streaming<PeerMessage>,
+    pub hello: Hello,
+}
+
+/// Connections from peers that wait for their job here, by job and peer.
+#[derive(Default)]
+pub(crate) struct Arrivals {
+    waiting: Mutex<HashMap<(Bytes, usize), Connection>>,
+    changed: Notify,
+}
+
+impl Arrivals {
+    fn take(&self, key: &(Bytes, usize)) -> Option<Connection> {
+        self.waiting.lock().unwrap_or_else(PoisonError::into_inner).remove(key)
+    }
+
+    fn put(&self, key: (Bytes, usize), connection: Connection) {
+        let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
+        waiting.retain(|_, connection| !connection.outgoing.is_closed());
+        waiting.insert(key, connection);
+        self.changed.notify_waiters();
+    }
+}
+
+async fn read_hello(incoming: &mut Streaming<PeerMessage>) -> Result<Hello, Status> {
+    match incoming.message().await?.and_then(|message| message.kind) {
+        Some(Kind::Hello(hello)) => Ok(hello),
+        _ => Err(Status::aborted("it left before the job started")),
+    }
+}
+
+impl Node {
+    /// An evaluator never waits to send: its peer is at most a round behind.
+    fn queue(&self) -> (mpsc::Sender<PeerMessage>, ReceiverStream<PeerMessage>) {
+        let (sender, receiver) = mpsc::channel(if self.is_helper() { HELPER_QUEUE } else { Semaphore::MAX_PERMITS });
+        (sender, receiver.into())
+    }
+
+    pub async fn welcome(&self, peer: usize, mut incoming: Streaming<PeerMessage>) -> Result<ReceiverStream<PeerMessage>, Status> {
+        let (hello, (outgoing, stream)) = (read_hello(&mut incoming).await?, self.queue());
+        self.arrivals.put((hello.job_id.clone(), peer), Connection { outgoing, incoming, hello });
+        Ok(stream)
+    }
+
+    async fn meet(&self, peer: usize, hello: &Hello) -> Result<Connection, String> {
+        let greeting = PeerMessage { kind: Some(Kind::Hello(hello.clone())) };
+        if peer < self.index {
+            let channel = tallix_wire::dial(&self.cluster.parties[peer], &self.credentials).await.map_err(|error| describe(&error))?;
+            let (outgoing, stream) = self.queue();
+            outgoing.send(greeting).await.map_err(|error| error.to_string())?;
+            let mut incoming = PeersClient::new(channel).exchange(stream).await.map_err(|status| describe(&status))?.into_inner();
+            return Ok(Connection { hello: read_hello(&mut incoming).await.map_err(|status| describe(&status))?, outgoing, incoming });
+        }
+        loop {
+            let changed = self.arrivals.changed.notified();
+            if let Some(connection) = self.arrivals.take(&(hello.job_id.clone(), peer)) {
+                connection.outgoing.send(greeting).await.map_err(|_| "it left before the job started")?;
+                return Ok(connection);
+            }
+            changed.await;
+        }
+    }
+
+    /// A connection to each other party, whose job has the same digest.
+    pub async fn join(&self, hello: &Hello) -> Result<Vec<Option<Connection>>, LinkError> {
+        let mut connections = Vec::new();
+        for peer in 0..self.cluster.parties.len() {
+            if peer == self.index {
+                connections.push(None);
+                continue;
+            }
+            let met = timeout(MEETING_TIME, self.meet(peer, hello)).await.unwrap_or_else(|_| Err("it did not join the job in time".into()));
+            let met = met.and_then(|met| if met.hello.job_digest == hello.job_digest { Ok(met) } else { Err("it was given a different job".into()) });
+            connections.push(Some(met.map_err(|reason| LinkError::Lost { party: self.cluster.protocol.party_name(peer), reason })?));
+        }
+        Ok(connections)
+    }
+}

@@ -1,0 +1,93 @@
+//! The interpreter that every party runs, and fixed-point and integer arithmetic on secrets.
+//!
+//! What it sends depends only on the program and on public values. In particular, the bounds that narrow comparisons
+//! follow from types, constants and the stated range, and never from secret data.
+
+mod bounds;
+mod dispatch;
+mod lanes;
+mod schedule;
+pub mod simulate;
+mod structured;
+mod tiles;
+mod value;
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::marker::PhantomData;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tallix_eval::Evaluator;
+use tallix_ir::{Instruction, Program, Site};
+use tallix_mpc::{LinkError, Party};
+use tallix_tensor::{NumberFormat, Ring};
+
+pub use value::{Released, Value};
+
+/// What one party spent on one op of the program text.
+#[derive(Clone, Default)]
+pub struct OpCost {
+    pub site: Arc<Site>,
+    pub time: Duration,
+    pub bytes: u64,
+    pub rounds: u64,
+}
+
+/// Follows a run. Ops inside a reducer or comparator count as part of the op that owns them.
+pub trait Observer<R> {
+    /// `done` of the `total` instructions of the main function have finished.
+    fn progress(&self, _done: usize, _total: usize) {}
+
+    /// Whether to call [`Self::computed`], which keeps operands alive for longer.
+    fn watches_values(&self) -> bool {
+        false
+    }
+
+    fn computed(&self, _machine: &Machine<R>, _instruction: &Instruction, _inputs: &[Value<R>], _results: &[Value<R>]) {}
+}
+
+impl<R> Observer<R> for () {}
+
+pub struct Machine<'p, R> {
+    party: &'p Party,
+    format: NumberFormat,
+    observer: &'p dyn Observer<R>,
+    evaluator: RefCell<Evaluator>,
+    tables: RefCell<HashMap<lanes::TableName, Rc<lanes::Table<R>>>>,
+    costs: RefCell<HashMap<usize, OpCost>>,
+    /// Whether an op's cost is being measured, which then covers the ops in its regions.
+    measuring: Cell<bool>,
+    ring: PhantomData<R>,
+}
+
+impl<'p, R: Ring> Machine<'p, R> {
+    /// All parties must pass the same `public_seed`, which `rng` draws from.
+    pub fn new(party: &'p Party, format: NumberFormat, public_seed: [u8; 32], observer: &'p dyn Observer<R>) -> Self {
+        assert_eq!(format.ring_bits() as usize, R::BITS, "the format names the ring");
+        let evaluator = RefCell::new(Evaluator::new(public_seed));
+        Self { party, format, observer, evaluator, tables: RefCell::default(), costs: RefCell::default(), measuring: Cell::new(false), ring: PhantomData }
+    }
+
+    /// Runs a compiled program on arguments of its types.
+    pub fn run(&self, program: &Program, arguments: Vec<Value<R>>) -> Result<Vec<Value<R>>, LinkError> {
+        let plan = schedule::Plan::new(program, &program.main);
+        self.party.run(self.run_plan(&plan, arguments, true))
+    }
+
+    /// In the order of the program text.
+    pub fn costs(&self) -> Vec<OpCost> {
+        let mut costs: Vec<_> = self.costs.borrow().values().cloned().collect();
+        costs.sort_by_key(|cost| cost.site.offset);
+        costs
+    }
+
+    fn fraction_bits(&self) -> usize {
+        self.format.fraction_bits() as usize
+    }
+
+    fn range_bits(&self) -> usize {
+        self.format.range_bits() as usize
+    }
+}

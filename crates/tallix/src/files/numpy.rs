@@ -1,0 +1,95 @@
+//! `.npy` and `.npz`.
+
+use std::io::{Read, Seek, Write};
+
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
+use tallix_tensor::{ElementType, Literal, shape};
+use zip::write::SimpleFileOptions;
+
+use super::{Named, Outcome};
+
+pub fn read(mut file: impl Read) -> Outcome<Literal> {
+    let header = NpyHeader::from_reader(&mut file)?;
+    let unsupported = || format!("its type {} is not a plain number type; save bfloat16 as float32", header.dtype().descr());
+    let DType::Plain(kind) = header.dtype() else { return Err(unsupported().into()) };
+    let size = kind.size_field().min(16) as usize;
+    let element = match kind.type_char() {
+        TypeChar::Bool => Some(ElementType::Bool),
+        letter @ (TypeChar::Int | TypeChar::Uint | TypeChar::Float) => ElementType::from_name(&format!("{}{}", letter.to_str(), 8 * size)),
+        _ => None,
+    };
+    let (element, mut shape) = (element.ok_or_else(unsupported)?, header.shape().iter().map(|&size| size as usize).collect::<Vec<_>>());
+    if !shape::is_within_limit(&shape) {
+        return Err(format!("its shape {shape:?} is past the limit of {} elements", shape::MAX_ELEMENTS).into());
+    }
+    // Reading one byte more reaches the end, where an archive checks its checksum.
+    let mut bytes = Vec::new();
+    file.take((shape::count(&shape) * size) as u64 + 1).read_to_end(&mut bytes)?;
+    if kind.endianness() == Endianness::Big {
+        bytes.chunks_mut(size).for_each(<[u8]>::reverse);
+    }
+    let mut axes: Vec<_> = (0..shape.len()).collect();
+    if header.order() == Order::Fortran {
+        shape.reverse();
+        axes.reverse();
+    }
+    let stored = Literal::from_bytes(element, &shape, &bytes).ok_or("its data is not as long as its header says")?;
+    Ok(Literal { element, cells: stored.cells.transpose(&axes) })
+}
+
+pub fn read_archive(file: impl Read + Seek) -> Outcome<Named> {
+    let mut archive = zip::ZipArchive::new(file)?;
+    let count = archive.len();
+let entry = |index| -> Outcome<_> {
+        let entry = archive.by_index(index)?;
+        let name = entry.name()?.into_owned();
+        Ok((name.strip_suffix(".npy").unwrap_or(&name).into(), read(entry).map_err(|error| format!("{name}: {error}"))?))
+    };
+    
+    (0..count).map(entry).collect()
+}
+
+pub fn write(file: impl Write, literal: &Literal) -> Outcome<()> {
+    let (element, size) = (literal.element, literal.element.bits().div_ceil(8));
+    let letter = match element {
+        ElementType::Bool => 'b',
+        ElementType::Signed(_) => 'i',
+        ElementType::Unsigned(_) => 'u',
+        ElementType::Float(_) => 'f',
+    };
+    let dtype = DType::Plain(format!("{}{letter}{size}", if size == 1 { '|' } else { '<' }).parse()?);
+    let shape: Vec<_> = literal.shape().iter().map(|&size| size as u64).collect();
+    let cells = literal.cells.elements();
+    macro_rules! write_as {
+        ($convert:expr) => {{
+            let mut writer = npyz::WriteOptions::new().dtype(dtype).shape(&shape).writer(file).begin_nd()?;
+            writer.extend(cells.iter().copied().map($convert))?;
+            Ok(writer.finish()?)
+        }};
+    }
+    match (letter, size) {
+        ('b', _) => write_as!(|cell| cell != 0),
+        ('i', 1) => write_as!(|cell| cell as i8),
+        ('i', 2) => write_as!(|cell| cell as i16),
+        ('i', 4) => write_as!(|cell| cell as i32),
+        ('i', _) => write_as!(|cell| cell as i64),
+        ('u', 1) => write_as!(|cell| cell as u8),
+        ('u', 2) => write_as!(|cell| cell as u16),
+        ('u', 4) => write_as!(|cell| cell as u32),
+        ('u', _) => write_as!(|cell| cell),
+        (_, 2) => write_as!(|cell| half::f16::from_bits(cell as u16)),
+        (_, 4) => write_as!(|cell| f32::from_bits(cell as u32)),
+        _ => write_as!(f64::from_bits),
+    }
+}
+
+pub fn write_archive(file: impl Write + Seek, tensors: &Named) -> Outcome<()> {
+    let mut archive = zip::ZipWriter::new(file);
+    for (name, literal) in tensors {
+        archive.start_file(format!("{name}.npy"), SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored))?;
+        let mut entry = std::io::BufWriter::new(&mut archive);
+        write(&mut entry, literal)?;
+        entry.flush()?;
+    }
+    Ok(archive.finish().map(drop)?)
+}

@@ -1,0 +1,60 @@
+//! Results as text, laid out as NumPy does.
+
+use tallix_tensor::{ElementType, Literal, shape};
+
+/// Arrays of more elements show only the ends of each axis.
+const MOST_ELEMENTS: usize = 1000;
+const EDGE: usize = 3;
+const LINE_WIDTH: usize = 75;
+
+/// The shortest text that reads back as the same value.
+pub fn element(element: ElementType, cell: u64) -> String {
+    match element {
+        ElementType::F64 => format!("{:?}", element.float(cell)),
+        ElementType::Float(_) => format!("{:?}", element.float(cell) as f32),
+        _ => element.integer(cell).to_string(),
+    }
+}
+
+pub fn array(literal: &Literal) -> String {
+    let (cells, shape) = (literal.cells.elements(), literal.shape());
+    let text = |position: usize| match literal.element {
+        ElementType::Bool => if cells[position] == 1 { "True" } else { "False" }.to_owned(),
+        other => element(other, cells[position]),
+    };
+    let is_long = cells.len() > MOST_ELEMENTS;
+    let width = std::cell::Cell::new(0);
+    let measure = |position| {
+        width.set(width.get().max(text(position).len()));
+        String::new()
+    };
+    nest(shape, 0, 1, is_long, &measure);
+    nest(shape, 0, 1, is_long, &|position| format!("{:>1$}", text(position), width.get()))
+}
+
+fn nest(shape: &[usize], first: usize, depth: usize, is_long: bool, text: &dyn Fn(usize) -> String) -> String {
+    let [length, ref inner @ ..] = *shape else { return text(first) };
+    if shape.contains(&0) {
+        return "[]".into();
+    }
+    let item = |i: usize| nest(inner, first + i * shape::count(inner), depth + 1, is_long, text);
+    let items: Vec<_> = match is_long && length > 2 * EDGE {
+        true => (0..EDGE).map(item).chain(["...".into()]).chain((length - EDGE..length).map(item)).collect(),
+        false => (0..length).map(item).collect(),
+    };
+    let per_line = if inner.is_empty() { (LINE_WIDTH.saturating_sub(depth) / (items[0].len() + 1)).max(1) } else { 1 };
+    let lines: Vec<_> = items.chunks(per_line).map(|line| line.join(" ")).collect();
+    format!("[{}]", lines.join(&("\n".repeat(inner.len().max(1)) + &" ".repeat(depth))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn arrays_are_aligned_and_shortened() {
+        assert_eq!(array(&Literal::from_integers(ElementType::I32, &[2, 2], [1, -20, 3, 4])), "[[  1 -20]\n [  3   4]]");
+        assert_eq!(array(&Literal::from_integers(ElementType::I32, &[2000], 0..2000)), "[   0    1    2 ... 1997 1998 1999]");
+        assert_eq!(array(&Literal::splat(ElementType::F32, &[], 0.1)), "0.1");
+    }
+}
