@@ -20,12 +20,20 @@ pub fn check_range(input: &Literal, format: NumberFormat) -> Result<(), String> 
     Err(match element.float(cells[position]) {
         value if value.is_nan() => format!("is NaN at {index:?}; a secret cannot be NaN"),
         value if value.is_infinite() => format!("is infinite at {index:?}; a secret input must be finite"),
-        _ => format!("is outside ±2^{} at {index:?}; rescale it, or use a larger ring or fewer fraction bits", format.range_bits()),
+        _ => format!(
+            "is outside ±2^{} at {index:?}; rescale it, or use a larger ring or fewer fraction bits",
+            format.range_bits()
+        ),
     })
 }
 
 /// Returns the bytes sent.
-pub(crate) async fn send<R: Ring>(job: &Job<'_>, protocol: Protocol, parties: &[Sender<RunRequest>], rng: &mut rand_chacha::ChaCha20Rng) -> u64 {
+pub(crate) async fn send<R: Ring>(
+    job: &Job<'_>,
+    protocol: Protocol,
+    parties: &[Sender<RunRequest>],
+    rng: &mut rand_chacha::ChaCha20Rng,
+) -> u64 {
     let mut sent = 0;
     for argument in job.arguments {
         let (value, seeds) = (&argument.value, if argument.is_secret { draw_seeds(protocol, rng) } else { Vec::new() });
@@ -38,11 +46,17 @@ pub(crate) async fn send<R: Ring>(job: &Job<'_>, protocol: Protocol, parties: &[
             });
             for (index, party) in parties.iter().enumerate() {
                 let gets_elements = !argument.is_secret || index != protocol.helper();
-                let seeds = seeds_for(&seeds, index).iter().filter(|_| first == 0).map(|seed| Bytes::copy_from_slice(seed.bytes())).collect();
+                let seeds = seeds_for(&seeds, index)
+                    .iter()
+                    .filter(|_| first == 0)
+                    .map(|seed| Bytes::copy_from_slice(seed.bytes()))
+                    .collect();
                 let input = Input { seeds, elements: if gets_elements { elements.clone() } else { Bytes::new() } };
                 sent += (input.elements.len() + 32 * input.seeds.len()) as u64;
                 // A party that has stopped reading says why in its events.
-                if (gets_elements || first == 0) && party.send(RunRequest { kind: Some(Kind::Input(input)) }).await.is_err() {
+                if (gets_elements || first == 0)
+                    && party.send(RunRequest { kind: Some(Kind::Input(input)) }).await.is_err()
+                {
                     return sent;
                 }
             }

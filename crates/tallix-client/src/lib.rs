@@ -90,7 +90,11 @@ impl Client {
         for (position, argument) in job.arguments.iter().enumerate().filter(|(_, argument)| argument.is_secret) {
             check_range(&argument.value, job.format).map_err(|problem| Error::Input { position, problem })?;
         }
-        if job.format.ring_bits() == 64 { self.run_in::<Z64>(job, progress).await } else { self.run_in::<Z128>(job, progress).await }
+        if job.format.ring_bits() == 64 {
+            self.run_in::<Z64>(job, progress).await
+        } else {
+            self.run_in::<Z128>(job, progress).await
+        }
     }
 
     async fn submit(&self, index: usize, job: proto::Job) -> Result<(mpsc::Sender<RunRequest>, Events), Error> {
@@ -98,13 +102,24 @@ impl Client {
         let channel = tallix_wire::dial(&self.cluster.parties[index], &self.credentials).await;
         let channel = channel.map_err(|error| Error::Lost { party: party.clone(), reason: describe(&error) })?;
         let (requests, stream) = mpsc::channel(4);
-        let stream = futures::StreamExt::chain(tokio_stream::once(RunRequest { kind: Some(Request::Job(job)) }), ReceiverStream::new(stream));
+        let stream = futures::StreamExt::chain(
+            tokio_stream::once(RunRequest { kind: Some(Request::Job(job)) }),
+            ReceiverStream::new(stream),
+        );
         let response = JobsClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES).run(stream).await;
         let mut events = Events { stream: response.map_err(|status| failure(&party, &status))?.into_inner(), party };
-        if let Event::Accepted(_) = events.next().await? { Ok((requests, events)) } else { Err(events.lost("it did not accept the job first")) }
+        if let Event::Accepted(_) = events.next().await? {
+            Ok((requests, events))
+        } else {
+            Err(events.lost("it did not accept the job first"))
+        }
     }
 
-    async fn run_in<R: Ring>(&self, job: &Job<'_>, progress: impl Fn(Progress)) -> Result<(Vec<Literal>, Report), Error> {
+    async fn run_in<R: Ring>(
+        &self,
+        job: &Job<'_>,
+        progress: impl Fn(Progress),
+    ) -> Result<(Vec<Literal>, Report), Error> {
         let mut rng = tallix_mpc::fresh_rng()?;
         let request = proto::Job {
             id: rng.random::<[u8; 16]>().to_vec().into(),
@@ -115,7 +130,8 @@ impl Client {
             fraction_bits: job.format.fraction_bits(),
         };
         // No share leaves until every party has accepted the program.
-        let calls = try_join_all((0..self.cluster.parties.len()).map(|index| self.submit(index, request.clone()))).await?;
+        let calls =
+            try_join_all((0..self.cluster.parties.len()).map(|index| self.submit(index, request.clone()))).await?;
         let ((requests, events), protocol): ((Vec<_>, Vec<_>), _) = (calls.into_iter().unzip(), self.cluster.protocol);
         let send = async {
             let start = Instant::now();

@@ -36,15 +36,26 @@ impl Report {
         let mut ops = BTreeMap::new();
         for cost in accounts.iter().flat_map(|account| &account.ops) {
             let source = Some(cost.source.clone()).filter(|source| !source.is_empty());
-            let op = ops.entry(cost.offset).or_insert(OpReport { op: cost.op.clone(), offset: cost.offset as usize, source, ..OpReport::default() });
-            (op.seconds, op.bytes, op.rounds) = (op.seconds.max(cost.seconds), op.bytes + cost.bytes_sent, op.rounds.max(cost.rounds));
+            let op = ops.entry(cost.offset).or_insert(OpReport {
+                op: cost.op.clone(),
+                offset: cost.offset as usize,
+                source,
+                ..OpReport::default()
+            });
+            (op.seconds, op.bytes, op.rounds) =
+                (op.seconds.max(cost.seconds), op.bytes + cost.bytes_sent, op.rounds.max(cost.rounds));
         }
         Self {
             share_seconds: share_time.as_secs_f64(),
             execute_seconds: accounts.iter().map(|account| account.execute_seconds).fold(0.0, f64::max),
             rounds: accounts.iter().map(|account| account.rounds).max().unwrap_or(0),
             client_bytes,
-            parties: cluster.parties.iter().zip(accounts).map(|((party, _), account)| (party.name.clone(), account.bytes_sent)).collect(),
+            parties: cluster
+                .parties
+                .iter()
+                .zip(accounts)
+                .map(|((party, _), account)| (party.name.clone(), account.bytes_sent))
+                .collect(),
             ops: ops.into_values().collect(),
         }
     }

@@ -55,7 +55,10 @@ impl Walk<'_> {
         for (&old, &new) in old.iter().zip(new) {
             self.renamed[old.index()] = Some(new);
             // A value that was there before keeps its own visibility.
-            if self.visibility.is_secret(old) && !self.rewriter.uses.contains_key(&new) && self.rewriter.literal(new).is_none() {
+            if self.visibility.is_secret(old)
+                && !self.rewriter.uses.contains_key(&new)
+                && self.rewriter.literal(new).is_none()
+            {
                 self.rewriter.secret.insert(new);
             }
             *self.rewriter.uses.entry(new).or_default() += self.old_uses[old.index()];
@@ -67,11 +70,15 @@ impl Walk<'_> {
     }
 
     fn region(&mut self, region: &Region) -> Result<Region, Diagnostic> {
-        let parameters = self.rewriter.builder.begin_region(region.parameters.iter().map(|&value| self.program.type_of(value).clone()));
+        let parameters = self
+            .rewriter
+            .builder
+            .begin_region(region.parameters.iter().map(|&value| self.program.type_of(value).clone()));
         self.rename(&region.parameters, &parameters);
         let mut seen: HashMap<(&Op, Vec<Value>), Vec<Value>> = HashMap::new();
         for instruction in &region.body {
-            let regions = instruction.regions.iter().map(|region| self.region(region)).collect::<Result<Vec<_>, _>>()?;
+            let regions =
+                instruction.regions.iter().map(|region| self.region(region)).collect::<Result<Vec<_>, _>>()?;
             let candidate = Candidate { op: &instruction.op, operands: self.renamed(&instruction.operands), regions };
             let is_pure = candidate.regions.is_empty() && !matches!(candidate.op, Op::Random { .. });
             let key = is_pure.then(|| (&instruction.op, candidate.operands.clone()));

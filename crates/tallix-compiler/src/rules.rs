@@ -32,11 +32,15 @@ fn rule<'a>(program: &Program, instruction: &'a Instruction) -> Option<Rule<'a>>
         Op::While => (
             &instruction.regions[0].results[..],
             "condition",
-            Err("the number of trips would leak, so loop a fixed number of times and keep finished values with jnp.where"),
+            Err(
+                "the number of trips would leak, so loop a fixed number of times and keep finished values with jnp.where",
+            ),
         ),
-        Op::Random { .. } | Op::RandomBits { .. } => {
-            (operands, "parameter", Err("random numbers are public, so draw with public parameters and then scale the result"))
-        }
+        Op::Random { .. } | Op::RandomBits { .. } => (
+            operands,
+            "parameter",
+            Err("random numbers are public, so draw with public parameters and then scale the result"),
+        ),
         _ => return None,
     };
     Some(Rule { values, what, remedy })
@@ -55,7 +59,10 @@ pub(crate) fn check(program: &Program, visibility: &Visibility, rules: Rules) ->
             refusal = Some(Diagnostic {
                 notes: vec![format!("it depends on the secret argument {}", program.describe_argument(argument))],
                 help: Some(format!("{remedy}; or, if all parties may see that argument, pass --public arg{argument}")),
-                ..Diagnostic::at_site(&instruction.site, format!("`{}`: its {what} is secret, but must be public", instruction.site.op))
+                ..Diagnostic::at_site(
+                    &instruction.site,
+                    format!("`{}`: its {what} is secret, but must be public", instruction.site.op),
+                )
             });
         }
     });

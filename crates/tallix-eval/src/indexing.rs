@@ -13,7 +13,13 @@ fn clamped_starts(shape: &[usize], sizes: &[usize], starts: &[Literal]) -> Vec<u
 }
 
 pub fn dynamic_slice(shape: &[usize], sizes: &[usize], starts: &[Literal]) -> Movement {
-    Movement::Slice(clamped_starts(shape, sizes, starts).into_iter().zip(sizes).map(|(start, size)| Span::new(start, start + size)).collect())
+    Movement::Slice(
+        clamped_starts(shape, sizes, starts)
+            .into_iter()
+            .zip(sizes)
+            .map(|(start, size)| Span::new(start, start + size))
+            .collect(),
+    )
 }
 
 pub fn dynamic_update(shape: &[usize], sizes: &[usize], starts: &[Literal]) -> Movement {
@@ -53,7 +59,8 @@ pub fn gather(indexing: &Indexing, shape: &[usize], sizes: &[usize], indices: &L
         window(&start, &strides, &offsets)
     });
     let windows_last = [indexing.places(indices.shape()), pick(sizes, &indexing.spanned_axes(shape.len()))].concat();
-    let positions = Tensor::new(&windows_last, positions.collect()).transpose(&shape::inverse(&indexing.windows_last(windows_last.len())));
+    let positions = Tensor::new(&windows_last, positions.collect())
+        .transpose(&shape::inverse(&indexing.windows_last(windows_last.len())));
     Movement::Take { positions: positions.to_vec(), shape: positions.shape().to_vec() }
 }
 
@@ -64,7 +71,9 @@ pub fn scatter(indexing: &Indexing, shape: &[usize], updates: &[usize], indices:
     let (offsets, order) = (shape::offsets(&sizes, &strides), indexing.windows_last(updates.len()));
     let sources = shape::offsets(&pick(updates, &order), &pick(&shape::strides(updates), &order));
     let mut pairs = Vec::new();
-    for (start, sources) in window_starts(indexing, shape.len(), indices).into_iter().zip(sources.chunks(offsets.len().max(1))) {
+    for (start, sources) in
+        window_starts(indexing, shape.len(), indices).into_iter().zip(sources.chunks(offsets.len().max(1)))
+    {
         if (0..shape.len()).all(|axis| start[axis] >= 0 && start[axis] + sizes[axis] as i128 <= shape[axis] as i128) {
             let start: Vec<_> = start.into_iter().map(|index| index as usize).collect();
             pairs.extend(sources.iter().map(|&source| source as usize).zip(window(&start, &strides, &offsets)));

@@ -114,9 +114,9 @@ pub fn evaluate(op: &Op, mut operands: Vec<Literal>) -> Option<Literal> {
             zip(&operands, result, |[x]| scalar::unary(op, element, x))
         }
         Op::Binary(op) => zip(&operands, element, |[x, y]| scalar::binary(op, element, x, y)),
-        Op::Compare { direction, total_order } => {
-            zip(&operands, ElementType::Bool, |[x, y]| direction.holds(scalar::order(element, x, y, total_order)).into())
-        }
+        Op::Compare { direction, total_order } => zip(&operands, ElementType::Bool, |[x, y]| {
+            direction.holds(scalar::order(element, x, y, total_order)).into()
+        }),
         Op::Select => zip(&operands, element, |[condition, x, y]| if condition == 1 { x } else { y }),
         Op::Convert(to) => operands[0].convert(to),
         Op::Bitcast(to) => bitcast(&operands[0], to),
@@ -156,7 +156,10 @@ fn bitcast(x: &Literal, to: ElementType) -> Literal {
 
 /// One side of a `dot_general` as matrices.
 pub fn matrices<T: tallix_tensor::Element>(tensor: Tensor<T>, axes: &DotAxes, side: usize) -> Matrices<T> {
-    Matrices { layout: Layout::of_axes(tensor.shape(), tensor.strides(), &axes.batch[side], &axes.summed[side]), tensor }
+    Matrices {
+        layout: Layout::of_axes(tensor.shape(), tensor.strides(), &axes.batch[side], &axes.summed[side]),
+        tensor,
+    }
 }
 
 fn dot(axes: &DotAxes, left: &Literal, right: &Literal) -> Literal {

@@ -16,8 +16,12 @@ pub(crate) fn draw(rng: &mut ChaCha20Rng, distribution: Distribution, bounds: &[
     let (a, b) = (bounds[0].floats()[0], bounds[1].floats()[0]);
     let sample = |_| match (distribution, rng.random::<f64>()) {
         // Rounding to the element type must not reach the upper bound.
-        (Distribution::Uniform, u) => Some(a + (b - a) * u).filter(|&x| element.float(element.cell(x)) < b).unwrap_or(a),
-        (Distribution::Normal, u) => a + b * (-2.0 * libm::log1p(-u)).sqrt() * libm::cos(std::f64::consts::TAU * rng.random::<f64>()),
+        (Distribution::Uniform, u) => {
+            Some(a + (b - a) * u).filter(|&x| element.float(element.cell(x)) < b).unwrap_or(a)
+        }
+        (Distribution::Normal, u) => {
+            a + b * (-2.0 * libm::log1p(-u)).sqrt() * libm::cos(std::f64::consts::TAU * rng.random::<f64>())
+        }
     };
     Literal::from_floats(element, shape, draws.map(sample))
 }
@@ -41,7 +45,8 @@ fn threefry(key: [u32; 2], [mut x, mut y]: [u32; 2]) -> [u32; 2] {
 
 fn philox(mut key: [u32; 2], mut x: [u32; 4]) -> [u32; 4] {
     for _ in 0..10 {
-        let ([low_0, high_0], [low_2, high_2]) = (halves(u64::from(x[0]) * 0xD251_1F53), halves(u64::from(x[2]) * 0xCD9E_8D57));
+        let ([low_0, high_0], [low_2, high_2]) =
+            (halves(u64::from(x[0]) * 0xD251_1F53), halves(u64::from(x[2]) * 0xCD9E_8D57));
         x = [high_2 ^ x[1] ^ key[0], low_2, high_0 ^ x[3] ^ key[1], low_0];
         key = [key[0].wrapping_add(0x9E37_79B9), key[1].wrapping_add(0xBB67_AE85)];
     }
@@ -60,7 +65,8 @@ pub(crate) fn bits(algorithm: BitAlgorithm, state: &Literal, result: &TensorType
         }
         cells[1] = cells[1].wrapping_add(1);
     }
-    let cell = |words: &[u32]| result.element.wrap(words.iter().rev().fold(0, |cell, &word| cell << 32 | u64::from(word)));
+    let cell =
+        |words: &[u32]| result.element.wrap(words.iter().rev().fold(0, |cell, &word| cell << 32 | u64::from(word)));
     let bits = words.chunks(per_element).take(result.count()).map(cell).collect();
     vec![Literal::new(state.element, state.shape(), cells), Literal::new(result.element, &result.shape, bits)]
 }

@@ -24,13 +24,21 @@ impl Columns {
     }
 
     fn row(&self, at: usize) -> Vec<Literal> {
-        self.elements.iter().zip(&self.cells).map(|(&element, cells)| Literal::new(element, &[], vec![cells[at]])).collect()
+        self.elements
+            .iter()
+            .zip(&self.cells)
+            .map(|(&element, cells)| Literal::new(element, &[], vec![cells[at]]))
+            .collect()
     }
 
     /// Undoes [`Self::new`] for tensors of this shape.
     fn finish(self, shape: &[usize], permutation: &[usize]) -> Vec<Literal> {
         let restore = |cells| Tensor::new(&pick(shape, permutation), cells).transpose(&shape::inverse(permutation));
-        self.elements.into_iter().zip(self.cells).map(|(element, cells)| Literal { element, cells: restore(cells) }).collect()
+        self.elements
+            .into_iter()
+            .zip(self.cells)
+            .map(|(element, cells)| Literal { element, cells: restore(cells) })
+            .collect()
     }
 }
 
@@ -55,7 +63,9 @@ impl Evaluator {
         let results: Vec<_> = (0..count).map(|at| self.region(region, inputs.row(at)).swap_remove(0)).collect();
         let element = match results.first() {
             Some(result) => result.element,
-            None => self.region(region, operands.iter().map(|x| Literal::splat(x.element, &[], 0.0)).collect())[0].element,
+            None => {
+                self.region(region, operands.iter().map(|x| Literal::splat(x.element, &[], 0.0)).collect())[0].element
+            }
         };
         Literal::new(element, operands[0].shape(), results.iter().map(|result| result.cells.elements()[0]).collect())
     }
@@ -70,16 +80,25 @@ impl Evaluator {
         }
         let kept = other_axes(inputs[0].shape().len(), axes);
         let (shape, terms) = (pick(inputs[0].shape(), &kept), shape::count(&pick(inputs[0].shape(), axes)));
-        let starts: Vec<_> = starts.iter().map(|start| Literal { element: start.element, cells: start.cells.stretch(&shape) }).collect();
+        let starts: Vec<_> =
+            starts.iter().map(|start| Literal { element: start.element, cells: start.cells.stretch(&shape) }).collect();
         let (mut totals, inputs) = (Columns::flat(&starts), Columns::new(inputs, &[&kept, axes].concat()));
         (0..inputs.cells[0].len()).for_each(|from| self.combine(region, &mut totals, from / terms, &inputs, from));
         totals.finish(&shape, &other_axes(shape.len(), &[]))
     }
 
-    pub(crate) fn reduce_window(&mut self, region: &Region, mut operands: Vec<Literal>, window: &Window) -> Vec<Literal> {
+    pub(crate) fn reduce_window(
+        &mut self,
+        region: &Region,
+        mut operands: Vec<Literal>,
+        window: &Window,
+    ) -> Vec<Literal> {
         let (count, rank) = (operands.len() / 2, window.slides.len());
         for i in 0..count {
-            let padded = Literal::rearrange(&Movement::Pad(window.padding.clone()), vec![operands[i].clone(), operands[count + i].clone()]);
+            let padded = Literal::rearrange(
+                &Movement::Pad(window.padding.clone()),
+                vec![operands[i].clone(), operands[count + i].clone()],
+            );
             operands[i] = Literal::rearrange(&Movement::Windows(window.slides.clone()), vec![padded]);
         }
         self.reduce(region, &operands, &(rank..2 * rank).collect::<Vec<_>>())
@@ -98,10 +117,13 @@ impl Evaluator {
     pub(crate) fn select_and_scatter(&mut self, regions: &[Region], operands: &[Literal], window: &Window) -> Literal {
         let (shape, size) = (operands[0].shape(), window.slides.iter().map(|slide| slide.size).product());
         let (inputs, source) = (Columns::flat(&operands[..1]), Columns::flat(&operands[1..2]));
-        let mut totals = Columns::flat(&[Literal { element: operands[2].element, cells: operands[2].cells.stretch(shape) }]);
+        let mut totals =
+            Columns::flat(&[Literal { element: operands[2].element, cells: operands[2].cells.stretch(shape) }]);
         for (place, members) in window_positions(window, shape).chunks(size).enumerate() {
             let members = members.iter().flatten().copied();
-            if let Some(chosen) = members.reduce(|kept, next| if self.holds(&regions[0], &inputs, kept, next) { kept } else { next }) {
+            if let Some(chosen) =
+                members.reduce(|kept, next| if self.holds(&regions[0], &inputs, kept, next) { kept } else { next })
+            {
                 self.combine(&regions[1], &mut totals, chosen, &source, place);
             }
         }
@@ -120,7 +142,8 @@ impl Evaluator {
     pub(crate) fn sort(&mut self, region: &Region, operands: &[Literal], axis: usize) -> Vec<Literal> {
         let (shape, order) = (operands[0].shape(), axis_last(operands[0].shape().len(), axis));
         let (mut inputs, positions) = (Columns::new(operands, &order), (0..shape::count(shape)).collect::<Vec<_>>());
-        let sorted: Vec<_> = positions.chunks(shape[axis].max(1)).flat_map(|row| self.merge_sort(region, &inputs, row)).collect();
+        let sorted: Vec<_> =
+            positions.chunks(shape[axis].max(1)).flat_map(|row| self.merge_sort(region, &inputs, row)).collect();
         inputs.cells.iter_mut().for_each(|cells| *cells = pick(cells, &sorted));
         inputs.finish(shape, &order)
     }

@@ -14,7 +14,7 @@ pub fn unary(op: Unary, element: ElementType, cell: u64) -> u64 {
     }
     let (x, bits) = (element.integer(cell), ElementType::Unsigned(element.bits()).wrap(cell));
     element.wrap(match op {
-        Unary::Abs => x.abs() as u64,
+        Unary::Abs => x.unsigned_abs() as u64,
         Unary::Negate => -x as u64,
         Unary::Sign => x.signum() as u64,
         Unary::Not => !cell,
@@ -38,7 +38,9 @@ pub fn binary(op: Binary, element: ElementType, x: u64, y: u64) -> u64 {
         Binary::Divide => a.checked_div(b).unwrap_or(-1) as u64,
         Binary::Remainder => a.checked_rem(b).unwrap_or(a) as u64,
         Binary::Power if b < 0 && a.abs() != 1 => 0,
-        Binary::Power => (0..64).rev().fold(1u64, |power, bit| power.wrapping_mul(power).wrapping_mul(if y >> bit & 1 == 1 { x } else { 1 })),
+        Binary::Power => (0..64)
+            .rev()
+            .fold(1u64, |power, bit| power.wrapping_mul(power).wrapping_mul(if y >> bit & 1 == 1 { x } else { 1 })),
         Binary::Maximum => a.max(b) as u64,
         Binary::Minimum => a.min(b) as u64,
         Binary::And => x & y,
@@ -46,7 +48,9 @@ pub fn binary(op: Binary, element: ElementType, x: u64, y: u64) -> u64 {
         Binary::Xor => x ^ y,
         Binary::ShiftLeft => x.unbounded_shl(amount),
         Binary::ShiftRightLogical => unsigned(x).unbounded_shr(amount),
-        Binary::ShiftRightArithmetic => (ElementType::Signed(element.bits()).wrap(x) as i64).unbounded_shr(amount) as u64,
+        Binary::ShiftRightArithmetic => {
+            (ElementType::Signed(element.bits()).wrap(x) as i64).unbounded_shr(amount) as u64
+        }
         Binary::Atan2 => unreachable!("the verifier gives atan2 only floats"),
     })
 }

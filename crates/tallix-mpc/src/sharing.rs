@@ -68,7 +68,13 @@ pub fn result_width<R: Ring>(element: ElementType) -> usize {
 
 /// The cells of a result, from the sums of its released shares.
 pub fn decode<R: Ring>(sums: &[R], element: ElementType, format: NumberFormat, may_be_infinite: bool) -> Vec<u64> {
-    let cell = |sum: &R| if element.is_float() { element.cell(format.decode(sum.signed(), may_be_infinite)) } else { element.wrap(sum.bits() as u64) };
+    let cell = |sum: &R| {
+        if element.is_float() {
+            element.cell(format.decode(sum.signed(), may_be_infinite))
+        } else {
+            element.wrap(sum.bits() as u64)
+        }
+    };
     sums.iter().map(cell).collect()
 }
 

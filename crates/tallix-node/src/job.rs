@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use tallix_compiler::Rules;
 use tallix_ir::Program;
 use tallix_mpc::{Key, KeyExchange, LinkError, Party, fresh_rng};
-use tallix_tensor::{NumberFormat, Ring, Z64, Z128};
-use tallix_vm::{Machine, Observer, Released, Value};
+use tallix_tensor::{NumberFormat, Z64, Z128};
+use tallix_vm::{Machine, MachineRing, Observer, Released, Value};
 use tallix_wire::PIECE_ELEMENTS;
 use tallix_wire::proto::run_event::Kind as Event;
 use tallix_wire::proto::run_request::Kind as Request;
@@ -72,7 +72,10 @@ impl<R> Observer<R> for Reporter<'_> {
 
 impl Session {
     pub fn request(&mut self) -> Result<Request, Status> {
-        self.runtime.block_on(self.requests.message())?.and_then(|request| request.kind).ok_or_else(|| refused("the request ends early"))
+        self.runtime
+            .block_on(self.requests.message())?
+            .and_then(|request| request.kind)
+            .ok_or_else(|| refused("the request ends early"))
     }
 
     fn tell(&self, event: Event) -> Result<(), Status> {
@@ -81,20 +84,27 @@ impl Session {
 
     fn run(&mut self) -> Result<(), Status> {
         let Request::Job(job) = self.request()? else { return Err(refused("the first message must be the job")) };
-        let (format, program) = (NumberFormat::new(job.ring_bits, job.fraction_bits).map_err(refused)?, tallix_ir::parse(&job.program).map_err(refused)?);
+        let (format, program) = (
+            NumberFormat::new(job.ring_bits, job.fraction_bits).map_err(refused)?,
+            tallix_ir::parse(&job.program).map_err(refused)?,
+        );
         if job.id.len() != 16 || job.secret.len() != program.main.parameters.len() {
             return Err(refused("a job needs a 16-byte id, and a visibility for each argument"));
         }
         let rules = if job.extended_rules { Rules::Extended } else { Rules::Strict };
         let program = tallix_compiler::compile(&program, &job.secret, rules).map_err(refused)?;
         self.tell(Event::Accepted(Accepted {}))?;
-        if format.ring_bits() == 64 { self.execute::<Z64>(&job, &program, format) } else { self.execute::<Z128>(&job, &program, format) }
+        if format.ring_bits() == 64 {
+            self.execute::<Z64>(&job, &program, format)
+        } else {
+            self.execute::<Z128>(&job, &program, format)
+        }
     }
 
     /// The digest of all that shapes the job's messages, but for its public arguments.
     fn digest(&self, job: &Job) -> blake3::Hasher {
         let mut digest = blake3::Hasher::new_derive_key(concat!("tallix job ", env!("CARGO_PKG_VERSION")));
-        self.node.cluster.hash(&mut digest);
+        self.node.cluster.add_to_digest(&mut digest);
         digest.update(&job.id).update(blake3::hash(job.program.as_bytes()).as_bytes());
         digest.update(&[job.extended_rules.into(), job.ring_bits as u8, job.fraction_bits as u8]);
         digest.update(&job.secret.iter().map(|&secret| secret.into()).collect::<Vec<u8>>());
@@ -105,27 +115,42 @@ impl Session {
     fn connect(&self, job: &Job, digest: [u8; 32]) -> Result<(Party, GrpcLink, [u8; 32]), Status> {
         let (exchange, nonce) = (KeyExchange::new().map_err(aborted)?, Key::draw(&mut fresh_rng().map_err(aborted)?));
         let bytes = |bytes: &[u8]| bytes::Bytes::copy_from_slice(bytes);
-        let hello = Hello { job_id: job.id.clone(), job_digest: bytes(&digest), point: bytes(&exchange.point()), nonce: bytes(nonce.bytes()) };
+        let hello = Hello {
+            job_id: job.id.clone(),
+            job_digest: bytes(&digest),
+            point: bytes(&exchange.point()),
+            nonce: bytes(nonce.bytes()),
+        };
         let joined = self.runtime.block_on(async {
             tokio::select! {
                 joined = self.node.join(&hello) => joined,
                 () = self.events.closed() => Err(LinkError::Cancelled),
             }
         });
-        let (connections, mut seed, mut keys) = (joined.map_err(aborted)?, blake3::Hasher::new_derive_key("tallix public seed"), Vec::new());
+        let (connections, mut seed, mut keys) =
+            (joined.map_err(aborted)?, blake3::Hasher::new_derive_key("tallix public seed"), Vec::new());
         for peer in connections.iter().map(|connection| connection.as_ref().map(|connection| &connection.hello)) {
             seed.update(&peer.unwrap_or(&hello).nonce);
             keys.push(peer.map(|peer| exchange.agree(&peer.point, &digest)).transpose().map_err(aborted)?);
         }
         let protocol = self.node.cluster.protocol;
-        let link = GrpcLink { protocol, connections: Rc::new(RefCell::new(connections)), runtime: self.runtime.clone(), events: self.events.clone() };
+        let link = GrpcLink {
+            protocol,
+            connections: Rc::new(RefCell::new(connections)),
+            runtime: self.runtime.clone(),
+            events: self.events.clone(),
+        };
         Ok((Party::new(protocol, self.node.index, &keys, Box::new(link.clone())), link, seed.finalize().into()))
     }
 
-    fn execute<R: Ring>(&mut self, job: &Job, program: &Program, format: NumberFormat) -> Result<(), Status> {
+    fn execute<R: MachineRing>(&mut self, job: &Job, program: &Program, format: NumberFormat) -> Result<(), Status> {
         let (mut digest, mut arguments) = (self.digest(job), Vec::new());
         for (declared, &is_secret) in program.argument_types().iter().zip(&job.secret) {
-            arguments.push(if is_secret { self.secret_argument::<R>(declared, format)? } else { Value::Public(self.public_argument(declared, &mut digest)?) });
+            arguments.push(if is_secret {
+                self.secret_argument::<R>(declared, format)?
+            } else {
+                Value::Public(self.public_argument(declared, &mut digest)?)
+            });
         }
         let (party, link, seed) = self.connect(job, digest.finalize().into())?;
         link.barrier().map_err(aborted)?;
@@ -141,10 +166,13 @@ impl Session {
         for (result, value) in (0..).zip(&results).filter(|_| !party.is_helper()) {
             for first in (0..value.count()).step_by(PIECE_ELEMENTS) {
                 let range = first..value.count().min(first + PIECE_ELEMENTS);
-                let (count, (public, elements, may_be_infinite)) = (range.len() as u32, match machine.release(value, range) {
-                    Released::Public(literal) => (true, literal.to_bytes(), false),
-                    Released::Shares { bytes, may_be_infinite } => (false, bytes, may_be_infinite),
-                });
+                let (count, (public, elements, may_be_infinite)) = (
+                    range.len() as u32,
+                    match machine.release(value, range) {
+                        Released::Public(literal) => (true, literal.to_bytes(), false),
+                        Released::Shares { bytes, may_be_infinite } => (false, bytes, may_be_infinite),
+                    },
+                );
                 self.tell(Event::Output(Output { result, count, public, elements: elements.into(), may_be_infinite }))?;
             }
         }

@@ -21,7 +21,11 @@ pub(crate) struct GrpcLink {
 }
 
 impl GrpcLink {
-    fn with_peer<T>(&self, peer: usize, act: impl AsyncFnOnce(&mut Connection) -> Result<T, String>) -> Result<T, LinkError> {
+    fn with_peer<T>(
+        &self,
+        peer: usize,
+        act: impl AsyncFnOnce(&mut Connection) -> Result<T, String>,
+    ) -> Result<T, LinkError> {
         let mut connections = self.connections.borrow_mut();
         let connection = connections[peer].as_mut().expect("a party sends nothing to itself");
         self.runtime.block_on(async {
@@ -34,7 +38,9 @@ impl GrpcLink {
     }
 
     fn write(&self, to: usize, kind: Kind) -> Result<(), LinkError> {
-        self.with_peer(to, async |connection| connection.outgoing.send(PeerMessage { kind: Some(kind) }).await.map_err(|_| "it left the job".into()))
+        self.with_peer(to, async |connection| {
+            connection.outgoing.send(PeerMessage { kind: Some(kind) }).await.map_err(|_| "it left the job".into())
+        })
     }
 
     fn read(&self, from: usize) -> Result<Kind, LinkError> {
@@ -50,9 +56,12 @@ impl GrpcLink {
 
     /// Returns once every party has called it.
     pub fn barrier(&self) -> Result<(), LinkError> {
-        let peers: Vec<_> = (0..self.protocol.parties()).filter(|&peer| self.connections.borrow()[peer].is_some()).collect();
+        let peers: Vec<_> =
+            (0..self.protocol.parties()).filter(|&peer| self.connections.borrow()[peer].is_some()).collect();
         peers.iter().try_for_each(|&peer| self.write(peer, Kind::Barrier(Barrier {})))?;
-        peers.iter().try_for_each(|&peer| if let Kind::Barrier(_) = self.read(peer)? { Ok(()) } else { Err(self.out_of_step(peer)) })
+        peers.iter().try_for_each(|&peer| {
+            if let Kind::Barrier(_) = self.read(peer)? { Ok(()) } else { Err(self.out_of_step(peer)) }
+        })
     }
 
     /// Ends each stream, and reads the peer's to its end, so that no reset overtakes the last barrier.

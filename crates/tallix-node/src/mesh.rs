@@ -62,7 +62,11 @@ impl Node {
         (sender, receiver.into())
     }
 
-    pub async fn welcome(&self, peer: usize, mut incoming: Streaming<PeerMessage>) -> Result<ReceiverStream<PeerMessage>, Status> {
+    pub async fn welcome(
+        &self,
+        peer: usize,
+        mut incoming: Streaming<PeerMessage>,
+    ) -> Result<ReceiverStream<PeerMessage>, Status> {
         let (hello, (outgoing, stream)) = (read_hello(&mut incoming).await?, self.queue());
         self.arrivals.put((hello.job_id.clone(), peer), Connection { outgoing, incoming, hello });
         Ok(stream)
@@ -71,11 +75,18 @@ impl Node {
     async fn meet(&self, peer: usize, hello: &Hello) -> Result<Connection, String> {
         let greeting = PeerMessage { kind: Some(Kind::Hello(hello.clone())) };
         if peer < self.index {
-            let channel = tallix_wire::dial(&self.cluster.parties[peer], &self.credentials).await.map_err(|error| describe(&error))?;
+            let channel = tallix_wire::dial(&self.cluster.parties[peer], &self.credentials)
+                .await
+                .map_err(|error| describe(&error))?;
             let (outgoing, stream) = self.queue();
             outgoing.send(greeting).await.map_err(|error| error.to_string())?;
-            let mut incoming = PeersClient::new(channel).exchange(stream).await.map_err(|status| describe(&status))?.into_inner();
-            return Ok(Connection { hello: read_hello(&mut incoming).await.map_err(|status| describe(&status))?, outgoing, incoming });
+            let mut incoming =
+                PeersClient::new(channel).exchange(stream).await.map_err(|status| describe(&status))?.into_inner();
+            return Ok(Connection {
+                hello: read_hello(&mut incoming).await.map_err(|status| describe(&status))?,
+                outgoing,
+                incoming,
+            });
         }
         loop {
             let changed = self.arrivals.changed.notified();
@@ -95,9 +106,19 @@ impl Node {
                 connections.push(None);
                 continue;
             }
-            let met = timeout(MEETING_TIME, self.meet(peer, hello)).await.unwrap_or_else(|_| Err("it did not join the job in time".into()));
-            let met = met.and_then(|met| if met.hello.job_digest == hello.job_digest { Ok(met) } else { Err("it was given a different job".into()) });
-            connections.push(Some(met.map_err(|reason| LinkError::Lost { party: self.cluster.protocol.party_name(peer), reason })?));
+            let met = timeout(MEETING_TIME, self.meet(peer, hello))
+                .await
+                .unwrap_or_else(|_| Err("it did not join the job in time".into()));
+            let met = met.and_then(|met| {
+                if met.hello.job_digest == hello.job_digest {
+                    Ok(met)
+                } else {
+                    Err("it was given a different job".into())
+                }
+            });
+            connections.push(Some(
+                met.map_err(|reason| LinkError::Lost { party: self.cluster.protocol.party_name(peer), reason })?,
+            ));
         }
         Ok(connections)
     }

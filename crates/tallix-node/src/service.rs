@@ -7,9 +7,9 @@ use tallix_wire::proto::peers_server::{Peers, PeersServer};
 use tallix_wire::proto::{PeerMessage, RunEvent, RunRequest};
 use tallix_wire::{Cluster, Credentials, MAX_MESSAGE_BYTES};
 use tokio::sync::mpsc;
+use tokio_stream::StreamExt;
 use tokio_stream::adapters::Map;
 use tokio_stream::wrappers::ReceiverStream;
-use tokio_stream::StreamExt;
 use tonic::transport::server::TcpIncoming;
 use tonic::{Request, Response, Status, Streaming};
 
@@ -28,10 +28,16 @@ impl Node {
         self.index == self.cluster.protocol.helper()
     }
 
-    pub fn serve(self, incoming: TcpIncoming) -> Result<impl Future<Output = Result<(), tonic::transport::Error>>, tonic::transport::Error> {
+    pub fn serve(
+        self,
+        incoming: TcpIncoming,
+    ) -> Result<impl Future<Output = Result<(), tonic::transport::Error>>, tonic::transport::Error> {
         let (mut server, routes) = (tallix_wire::server(&self.cluster, &self.credentials)?, Routes(Arc::new(self)));
         let jobs = JobsServer::new(routes.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
-        Ok(server.add_service(jobs).add_service(PeersServer::new(routes)).serve_with_incoming(incoming.with_nodelay(Some(true))))
+        Ok(server
+            .add_service(jobs)
+            .add_service(PeersServer::new(routes))
+            .serve_with_incoming(incoming.with_nodelay(Some(true))))
     }
 }
 
@@ -47,7 +53,10 @@ impl Jobs for Routes {
     type RunStream = ReceiverStream<Result<RunEvent, Status>>;
 
     async fn run(&self, request: Request<Streaming<RunRequest>>) -> Result<Response<Self::RunStream>, Status> {
-        self.0.cluster.client_with(&certificate(&request)).ok_or_else(|| Status::permission_denied("this certificate is not a client's"))?;
+        self.0
+            .cluster
+            .client_with(&certificate(&request))
+            .ok_or_else(|| Status::permission_denied("this certificate is not a client's"))?;
         let (events, stream) = mpsc::channel(8);
         job::spawn(Arc::clone(&self.0), request.into_inner(), events)?;
         Ok(Response::new(stream.into()))
@@ -58,9 +67,13 @@ impl Jobs for Routes {
 impl Peers for Routes {
     type ExchangeStream = Map<ReceiverStream<PeerMessage>, fn(PeerMessage) -> Result<PeerMessage, Status>>;
 
-    async fn exchange(&self, request: Request<Streaming<PeerMessage>>) -> Result<Response<Self::ExchangeStream>, Status> {
+    async fn exchange(
+        &self,
+        request: Request<Streaming<PeerMessage>>,
+    ) -> Result<Response<Self::ExchangeStream>, Status> {
         let peer = self.0.cluster.party_with(&certificate(&request)).filter(|&peer| peer > self.0.index);
-        let peer = peer.ok_or_else(|| Status::permission_denied("this certificate is not that of a party who dials this one"))?;
+        let peer = peer
+            .ok_or_else(|| Status::permission_denied("this certificate is not that of a party who dials this one"))?;
         let outgoing = self.0.welcome(peer, request.into_inner()).await?;
         Ok(Response::new(outgoing.map(Ok as _)))
     }

@@ -44,7 +44,11 @@ impl Trial {
         }
         let mut runtimes = Vec::new();
         for (index, (runtime, listener, credentials)) in servers.into_iter().enumerate() {
-            runtime.spawn(Node { cluster: cluster.clone(), index, credentials, arrivals: Default::default() }.serve(listener).map_err(tls)?);
+            runtime.spawn(
+                Node { cluster: cluster.clone(), index, credentials, arrivals: Default::default() }
+                    .serve(listener)
+                    .map_err(tls)?,
+            );
             runtimes.push(Some(runtime));
         }
         Ok(Self { cluster, client, runtimes })

@@ -33,8 +33,12 @@ impl Bounds {
 
     fn corners(self, other: Self, f: fn(i128, i128) -> Option<i128>) -> Self {
         let corners = [(self.low, other.low), (self.low, other.high), (self.high, other.low), (self.high, other.high)];
-        let corners: Option<Vec<_>> = corners.into_iter().map(|(a, b)| f(a, b).filter(|&corner| corner != i128::MIN)).collect();
-        Self { infinite: self.infinite || other.infinite, ..corners.map_or(Self::UNKNOWN, |corners| Self::of_values(&corners)) }
+        let corners: Option<Vec<_>> =
+            corners.into_iter().map(|(a, b)| f(a, b).filter(|&corner| corner != i128::MIN)).collect();
+        Self {
+            infinite: self.infinite || other.infinite,
+            ..corners.map_or(Self::UNKNOWN, |corners| Self::of_values(&corners))
+        }
     }
 
     pub fn plus(self, other: Self) -> Self {
@@ -55,11 +59,19 @@ impl Bounds {
 
     /// After dropping bits, which rounds either way.
     pub fn shifted(self, bits: usize) -> Self {
-        if self.magnitude_bits() >= 127 { self } else { Self { low: self.low >> bits, high: -(-self.high >> bits), ..self } }
+        if self.magnitude_bits() >= 127 {
+            self
+        } else {
+            Self { low: self.low >> bits, high: -(-self.high >> bits), ..self }
+        }
     }
 
     pub fn union(self, other: Self) -> Self {
-        Self { low: self.low.min(other.low), high: self.high.max(other.high), infinite: self.infinite || other.infinite }
+        Self {
+            low: self.low.min(other.low),
+            high: self.high.max(other.high),
+            infinite: self.infinite || other.infinite,
+        }
     }
 
     pub fn clamped(self, to: Self) -> Self {

@@ -32,8 +32,14 @@ impl<R: Ring> Machine<'_, R> {
             return self.call(closure, arguments).await.iter().map(|result| result.stretch(&shape)).collect();
         }
         let flat: Vec<_> = arguments.iter().map(|x| x.reshape(&[count])).collect();
-        let rows = join_all((0..count).map(|i| self.call(closure, flat.iter().map(|x| x.slice(0, i, i + 1, 1).reshape(&[])).collect()))).await;
-        let column = |i: usize| self.rearrange(&Movement::Concatenate(0), rows.iter().map(|row| row[i].reshape(&[1])).collect()).reshape(&shape);
+        let rows = join_all(
+            (0..count).map(|i| self.call(closure, flat.iter().map(|x| x.slice(0, i, i + 1, 1).reshape(&[])).collect())),
+        )
+        .await;
+        let column = |i: usize| {
+            self.rearrange(&Movement::Concatenate(0), rows.iter().map(|row| row[i].reshape(&[1])).collect())
+                .reshape(&shape)
+        };
         (0..rows[0].len()).map(column).collect()
     }
 
@@ -44,12 +50,25 @@ impl<R: Ring> Machine<'_, R> {
             && let (Some(operands), Some(captured)) = (Value::all_public(&operands), Value::all_public(&captured))
         {
             let mut evaluator = self.evaluator.borrow_mut();
-            step.plans.iter().flat_map(|plan| &plan.captures).zip(captured).for_each(|(&value, literal)| evaluator.bind(value, literal));
+            step.plans
+                .iter()
+                .flat_map(|plan| &plan.captures)
+                .zip(captured)
+                .for_each(|(&value, literal)| evaluator.bind(value, literal));
             return evaluator.instruction(instruction, operands).into_iter().map(Value::Public).collect();
         }
-        let regions: Vec<_> = step.plans.iter().map(|plan| Closure { plan, captured: captured.drain(..plan.captures.len()).collect() }).collect();
+        let regions: Vec<_> = step
+            .plans
+            .iter()
+            .map(|plan| Closure { plan, captured: captured.drain(..plan.captures.len()).collect() })
+            .collect();
         let result = match op {
-            Op::Unary(_) | Op::Binary(_) | Op::Compare { .. } | Op::Select | Op::Convert(_) | Op::ReducePrecision { .. } => self.elementwise(op, operands).await,
+            Op::Unary(_)
+            | Op::Binary(_)
+            | Op::Compare { .. }
+            | Op::Select
+            | Op::Convert(_)
+            | Op::ReducePrecision { .. } => self.elementwise(op, operands).await,
             Op::Bitcast(to) => Box::pin(self.bitcast(operands.swap_remove(0), *to)).await,
             Op::Move(movement) => self.rearrange(movement, operands),
             Op::DynamicSlice(sizes) => match Value::all_public(&operands[1..]) {
@@ -59,7 +78,10 @@ impl<R: Ring> Machine<'_, R> {
             Op::DynamicUpdateSlice => match Value::all_public(&operands[2..]) {
                 Some(starts) => {
                     operands.truncate(2);
-                    self.rearrange(&indexing::dynamic_update(operands[0].shape(), operands[1].shape(), &starts), operands)
+                    self.rearrange(
+                        &indexing::dynamic_update(operands[0].shape(), operands[1].shape(), &starts),
+                        operands,
+                    )
                 }
                 None => Box::pin(self.oblivious_update(operands)).await,
             },
@@ -68,13 +90,17 @@ impl<R: Ring> Machine<'_, R> {
             Op::SelectAndScatter(window) => Box::pin(self.select_and_scatter(&regions, operands, window)).await,
             Op::Scatter(indexing) => return Box::pin(self.scatter(&regions[0], operands, indexing)).await,
             Op::Map => return self.map(&regions[0], operands).await,
-            Op::Reduce { axes, neutral_start } => return Box::pin(self.reduce(&regions[0], operands, axes, *neutral_start)).await,
+            Op::Reduce { axes, neutral_start } => {
+                return Box::pin(self.reduce(&regions[0], operands, axes, *neutral_start)).await;
+            }
             Op::ReduceWindow(window) => return Box::pin(self.reduce_window(&regions[0], operands, window)).await,
             Op::Scan { axis } => return Box::pin(self.scan(&regions[0], operands, *axis)).await,
             Op::Sort { axis, keys } => return Box::pin(self.sort(&regions[0], operands, *axis, keys.as_deref())).await,
             Op::While => return self.repeat(&regions, operands).await,
             Op::Case => return Box::pin(self.branch(&regions, &operands[0])).await,
-            Op::Constant(_) | Op::Iota { .. } | Op::Random { .. } | Op::RandomBits { .. } => unreachable!("the rules keep {op:?} public"),
+            Op::Constant(_) | Op::Iota { .. } | Op::Random { .. } | Op::RandomBits { .. } => {
+                unreachable!("the rules keep {op:?} public")
+            }
         };
         vec![result]
     }

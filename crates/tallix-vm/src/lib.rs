@@ -45,10 +45,31 @@ pub trait Observer<R> {
         false
     }
 
-    fn computed(&self, _machine: &Machine<R>, _instruction: &Instruction, _inputs: &[Value<R>], _results: &[Value<R>]) {}
+    fn computed(&self, _machine: &Machine<R>, _instruction: &Instruction, _inputs: &[Value<R>], _results: &[Value<R>]) {
+    }
 }
 
 impl<R> Observer<R> for () {}
+
+type Outcome<R> = Result<Vec<Value<R>>, LinkError>;
+
+/// The rings that the interpreter is compiled for: once, here, and not again in every crate that runs it.
+pub trait MachineRing: Ring {
+    fn run(machine: &Machine<Self>, program: &Program, arguments: Vec<Value<Self>>) -> Outcome<Self>;
+}
+
+macro_rules! compile_for {
+    ($($ring:ty),*) => {$(
+        impl MachineRing for $ring {
+            #[inline(never)]
+            fn run(machine: &Machine<Self>, program: &Program, arguments: Vec<Value<Self>>) -> Outcome<Self> {
+                machine.run_generic(program, arguments)
+            }
+        }
+    )*};
+}
+
+compile_for!(tallix_tensor::Z64, tallix_tensor::Z128);
 
 pub struct Machine<'p, R> {
     party: &'p Party,
@@ -67,11 +88,27 @@ impl<'p, R: Ring> Machine<'p, R> {
     pub fn new(party: &'p Party, format: NumberFormat, public_seed: [u8; 32], observer: &'p dyn Observer<R>) -> Self {
         assert_eq!(format.ring_bits() as usize, R::BITS, "the format names the ring");
         let evaluator = RefCell::new(Evaluator::new(public_seed));
-        Self { party, format, observer, evaluator, tables: RefCell::default(), costs: RefCell::default(), measuring: Cell::new(false), ring: PhantomData }
+        Self {
+            party,
+            format,
+            observer,
+            evaluator,
+            tables: RefCell::default(),
+            costs: RefCell::default(),
+            measuring: Cell::new(false),
+            ring: PhantomData,
+        }
     }
 
     /// Runs a compiled program on arguments of its types.
-    pub fn run(&self, program: &Program, arguments: Vec<Value<R>>) -> Result<Vec<Value<R>>, LinkError> {
+    pub fn run(&self, program: &Program, arguments: Vec<Value<R>>) -> Outcome<R>
+    where
+        R: MachineRing,
+    {
+        R::run(self, program, arguments)
+    }
+
+    fn run_generic(&self, program: &Program, arguments: Vec<Value<R>>) -> Outcome<R> {
         let plan = schedule::Plan::new(program, &program.main);
         self.party.run(self.run_plan(&plan, arguments, true))
     }

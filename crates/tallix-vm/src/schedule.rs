@@ -45,7 +45,12 @@ impl<'p> Plan<'p> {
         let (mut steps, mut users) = (Vec::new(), vec![Vec::new(); slots.len()]);
         for instruction in &region.body {
             let plans: Vec<_> = instruction.regions.iter().map(|region| Self::new(program, region)).collect();
-            let inputs: Vec<_> = instruction.operands.iter().chain(plans.iter().flat_map(|plan| &plan.captures)).map(|value| slots[value]).collect();
+            let inputs: Vec<_> = instruction
+                .operands
+                .iter()
+                .chain(plans.iter().flat_map(|plan| &plan.captures))
+                .map(|value| slots[value])
+                .collect();
             inputs.iter().for_each(|&slot: &usize| users[slot].push(steps.len()));
             let elements = instruction.results.iter().map(|&result| program.type_of(result).count()).sum();
             steps.push(Step { instruction, plans, inputs, first_result: users.len(), elements });
@@ -53,8 +58,18 @@ impl<'p> Plan<'p> {
             users.resize(slots.len(), Vec::new());
         }
         let is_scalar = |value| program.type_of(value).rank() == 0;
-        let is_elementwise = region.body.iter().all(|step| (step.op.is_elementwise() || matches!(step.op, Op::Constant(_))) && is_scalar(step.results[0]));
-        Self { region, results: region.results.iter().map(|value| slots[value]).collect(), captures, is_elementwise, steps, users }
+        let is_elementwise = region
+            .body
+            .iter()
+            .all(|step| (step.op.is_elementwise() || matches!(step.op, Op::Constant(_))) && is_scalar(step.results[0]));
+        Self {
+            region,
+            results: region.results.iter().map(|value| slots[value]).collect(),
+            captures,
+            is_elementwise,
+            steps,
+            users,
+        }
     }
 }
 
@@ -81,7 +96,8 @@ impl<R: Ring> Run<'_, R> {
     fn fetch(&mut self, slots: &[usize]) -> Vec<Value<R>> {
         let fetch = |&slot: &usize| {
             self.uses_left[slot] -= 1;
-            if self.uses_left[slot] == 0 { self.slots[slot].take() } else { self.slots[slot].clone() }.expect("a ready step has its inputs")
+            if self.uses_left[slot] == 0 { self.slots[slot].take() } else { self.slots[slot].clone() }
+                .expect("a ready step has its inputs")
         };
         slots.iter().map(fetch).collect()
     }
@@ -99,14 +115,15 @@ impl<R: Ring> Machine<'_, R> {
         // Tasks keep their order, so messages are read in the order in which they were written.
         let mut running: Vec<(&Step, Task<R>)> = Vec::new();
         Box::pin(poll_fn(move |context| {
-            let mut advance = |run: &mut Run<R>, step: &Step, task: &mut Task<R>| match self.poll_measured(step, task, context) {
-                Poll::Pending => true,
-                Poll::Ready(results) => {
-                    run.store(step.first_result, results);
-                    run.done += 1;
-                    false
-                }
-            };
+            let mut advance =
+                |run: &mut Run<R>, step: &Step, task: &mut Task<R>| match self.poll_measured(step, task, context) {
+                    Poll::Pending => true,
+                    Poll::Ready(results) => {
+                        run.store(step.first_result, results);
+                        run.done += 1;
+                        false
+                    }
+                };
             running.retain_mut(|(step, task)| advance(&mut run, step, task));
             let mut in_flight: usize = running.iter().map(|(step, _)| step.elements).sum();
             while let Some(&Reverse(next)) = run.ready.peek()

@@ -23,11 +23,16 @@ enum Sink<R> {
 impl<R: Ring> Value<R> {
     fn lane(&self, range: Range<usize>) -> Lane<R> {
         match self {
-            Self::Public(literal) if literal.cells.distinct().count() == 1 => {
-                Lane::Public(Literal { element: literal.element, cells: Tensor::splat(&[range.len()], literal.cells.read(0..1)[0]) })
+            Self::Public(literal) if literal.cells.distinct().count() == 1 => Lane::Public(Literal {
+                element: literal.element,
+                cells: Tensor::splat(&[range.len()], literal.cells.read(0..1)[0]),
+            }),
+            Self::Public(literal) => {
+                Lane::Public(Literal::new(literal.element, &[range.len()], literal.cells.read(range).into_owned()))
             }
-            Self::Public(literal) => Lane::Public(Literal::new(literal.element, &[range.len()], literal.cells.read(range).into_owned())),
-            Self::Numbers(x) => Lane::Number(Number { secret: Secret::load(&x.shares.read(range)), bounds: x.bounds, scale: x.scale }),
+            Self::Numbers(x) => {
+                Lane::Number(Number { secret: Secret::load(&x.shares.read(range)), bounds: x.bounds, scale: x.scale })
+            }
             Self::Booleans(shares) => Lane::Bits(Bits::load(&shares.read(range))),
         }
     }
@@ -36,7 +41,12 @@ impl<R: Ring> Value<R> {
 impl<R: Ring> Machine<'_, R> {
     /// Applies `kernel` to the operands element-wise. Numbers among its results get the type `element`. Work along an
     /// axis where all operands are broadcast is done once.
-    pub(crate) async fn tiled(&self, operands: &[Value<R>], element: ElementType, kernel: impl AsyncFn(Vec<Lane<R>>) -> Vec<Lane<R>>) -> Vec<Value<R>> {
+    pub(crate) async fn tiled(
+        &self,
+        operands: &[Value<R>],
+        element: ElementType,
+        kernel: impl AsyncFn(Vec<Lane<R>>) -> Vec<Lane<R>>,
+    ) -> Vec<Value<R>> {
         let (distinct, full) = tallix_eval::common_shapes(operands.iter().map(|x| (x.distinct_shape(), x.shape())));
         let operands: Vec<_> = operands.iter().map(|operand| operand.stretch(&distinct)).collect();
         let lanes = |range: Range<usize>| operands.iter().map(|operand| operand.lane(range.clone())).collect();
@@ -45,7 +55,13 @@ impl<R: Ring> Machine<'_, R> {
     }
 
     /// Builds tensors of `shape` from the lanes that `kernel` gives for each range of at most `tile` positions.
-    pub(crate) async fn generate(&self, shape: &[usize], tile: usize, element: ElementType, kernel: impl AsyncFn(Range<usize>) -> Vec<Lane<R>>) -> Vec<Value<R>> {
+    pub(crate) async fn generate(
+        &self,
+        shape: &[usize],
+        tile: usize,
+        element: ElementType,
+        kernel: impl AsyncFn(Range<usize>) -> Vec<Lane<R>>,
+    ) -> Vec<Value<R>> {
         let (count, sinks) = (shape::count(shape), RefCell::new(Vec::new()));
         let run = async |start: usize| {
             let range = start..count.min(start + tile);
@@ -53,7 +69,9 @@ impl<R: Ring> Machine<'_, R> {
                 let mut sinks = sinks.borrow_mut();
                 if position == sinks.len() {
                     sinks.push(match &lane {
-                        Lane::Number(x) => Sink::Numbers { shares: bytemuck::zeroed_vec(count), bounds: x.bounds, scale: x.scale },
+                        Lane::Number(x) => {
+                            Sink::Numbers { shares: bytemuck::zeroed_vec(count), bounds: x.bounds, scale: x.scale }
+                        }
                         _ => Sink::Booleans(bytemuck::zeroed_vec(count)),
                     });
                 }
@@ -67,9 +85,11 @@ impl<R: Ring> Machine<'_, R> {
                 }
             }
         };
-        join_all((0..count.max(1)).step_by(tile).map(|start| run(start))).await;
+        join_all((0..count.max(1)).step_by(tile).map(run)).await;
         let value = |sink| match sink {
-            Sink::Numbers { shares, bounds, scale } => Value::Numbers(Numbers { element, shares: Tensor::new(shape, shares), bounds, scale }),
+            Sink::Numbers { shares, bounds, scale } => {
+                Value::Numbers(Numbers { element, shares: Tensor::new(shape, shares), bounds, scale })
+            }
             Sink::Booleans(shares) => Value::Booleans(Tensor::new(shape, shares)),
         };
         sinks.into_inner().into_iter().map(value).collect()

@@ -35,7 +35,9 @@ impl<R: Ring> Value<R> {
         let (element, shares) = (declared.element, Tensor::new(&declared.shape, shares));
         let (scale, bounds) = match element {
             ElementType::Bool => return Self::Booleans(shares.map(BitShare::from)),
-            ElementType::Float(_) => (format.fraction_bits(), Bounds::within((format.range_bits() + format.fraction_bits()) as usize)),
+            ElementType::Float(_) => {
+                (format.fraction_bits(), Bounds::within((format.range_bits() + format.fraction_bits()) as usize))
+            }
             _ => (0, Bounds::of_type(element)),
         };
         Self::Numbers(Numbers { element, shares, bounds, scale: scale as usize })
@@ -80,7 +82,9 @@ impl<R: Ring> Value<R> {
     /// See [`Tensor::stretch`].
     pub(crate) fn stretch(&self, shape: &[usize]) -> Self {
         match self {
-            Self::Public(literal) => Self::Public(Literal { element: literal.element, cells: literal.cells.stretch(shape) }),
+            Self::Public(literal) => {
+                Self::Public(Literal { element: literal.element, cells: literal.cells.stretch(shape) })
+            }
             Self::Numbers(numbers) => Self::Numbers(Numbers { shares: numbers.shares.stretch(shape), ..*numbers }),
             Self::Booleans(shares) => Self::Booleans(shares.stretch(shape)),
         }
@@ -89,7 +93,9 @@ impl<R: Ring> Value<R> {
     pub(crate) fn moved(&self, movement: &Movement) -> Self {
         match self.clone() {
             Self::Public(literal) => Self::Public(Literal::rearrange(movement, vec![literal])),
-            Self::Numbers(numbers) => Self::Numbers(Numbers { shares: movement.apply(vec![numbers.shares]), ..numbers }),
+            Self::Numbers(numbers) => {
+                Self::Numbers(Numbers { shares: movement.apply(vec![numbers.shares]), ..numbers })
+            }
             Self::Booleans(shares) => Self::Booleans(movement.apply(vec![shares])),
         }
     }
@@ -123,7 +129,9 @@ impl<R: Ring> Machine<'_, R> {
     /// A public value's distinct elements in units of the ring, and their bounds.
     pub(crate) fn encode(&self, literal: &Literal) -> (Tensor<R>, Bounds) {
         let element = literal.element;
-        let units = literal.cells.map(|cell| if element.is_float() { self.format.encode_constant(element.float(cell)) } else { element.integer(cell) });
+        let units = literal.cells.map(|cell| {
+            if element.is_float() { self.format.encode_constant(element.float(cell)) } else { element.integer(cell) }
+        });
         let bounds = Bounds::of_values(&units.distinct().elements());
         let infinite = element.is_float() && bounds.absolute().high == self.format.infinity();
         (units.map(R::from_signed), Bounds { infinite, ..bounds })
@@ -148,22 +156,44 @@ impl<R: Ring> Machine<'_, R> {
             return Value::Public(Literal::rearrange(movement, literals));
         }
         if inputs[0].element() == ElementType::Bool {
-            let shares = |input| if let Value::Booleans(shares) = input { shares } else { self.numbers(input).shares.map(BitShare::from) };
+            let shares = |input| {
+                if let Value::Booleans(shares) = input {
+                    shares
+                } else {
+                    self.numbers(input).shares.map(BitShare::from)
+                }
+            };
             return Value::Booleans(movement.apply(inputs.into_iter().map(shares).collect()));
         }
         let inputs: Vec<_> = inputs.into_iter().map(|input| self.numbers(input)).collect();
         let Numbers { element, scale, bounds, .. } = inputs[0];
         let bounds = inputs.iter().fold(bounds, |bounds, input| bounds.union(input.bounds));
-        Value::Numbers(Numbers { element, scale, bounds, shares: movement.apply(inputs.into_iter().map(|input| input.shares).collect()) })
+        Value::Numbers(Numbers {
+            element,
+            scale,
+            bounds,
+            shares: movement.apply(inputs.into_iter().map(|input| input.shares).collect()),
+        })
     }
 
     /// What this party tells the recipient of a result about its elements in `range`.
     pub fn release(&self, value: &Value<R>, range: std::ops::Range<usize>) -> Released {
         let width = tallix_mpc::sharing::result_width::<R>(value.element());
         let (bytes, may_be_infinite) = match value {
-            Value::Public(literal) => return Released::Public(Literal::new(literal.element, &[range.len()], literal.cells.read(range).into_owned())),
-            Value::Numbers(numbers) => (self.party.release(&numbers.shares.read(range), width), numbers.bounds.infinite),
-            Value::Booleans(shares) => (self.party.release(&shares.read(range).iter().map(|bit| bit.widen()).collect::<Vec<Share<R>>>(), width), false),
+            Value::Public(literal) => {
+                return Released::Public(Literal::new(
+                    literal.element,
+                    &[range.len()],
+                    literal.cells.read(range).into_owned(),
+                ));
+            }
+            Value::Numbers(numbers) => {
+                (self.party.release(&numbers.shares.read(range), width), numbers.bounds.infinite)
+            }
+            Value::Booleans(shares) => (
+                self.party.release(&shares.read(range).iter().map(|bit| bit.widen()).collect::<Vec<Share<R>>>(), width),
+                false,
+            ),
         };
         Released::Shares { bytes, may_be_infinite }
     }

@@ -22,7 +22,11 @@ impl Credentials {
         let (key, mut parameters) = (rcgen::KeyPair::generate()?, rcgen::CertificateParams::new([name.to_owned()])?);
         parameters.distinguished_name.push(rcgen::DnType::CommonName, name);
         let certificate = parameters.self_signed(&key)?;
-        let member = Member { name: name.into(), certificate_pem: certificate.pem(), certificate_der: certificate.der().to_vec() };
+        let member = Member {
+            name: name.into(),
+            certificate_pem: certificate.pem(),
+            certificate_der: certificate.der().to_vec(),
+        };
         Ok(Self { member, key_pem: key.serialize_pem().into() })
     }
 }
@@ -46,7 +50,7 @@ impl Cluster {
     }
 
     /// Feeds what all parties must agree on to a digest.
-    pub fn hash(&self, hasher: &mut blake3::Hasher) {
+    pub fn add_to_digest(&self, hasher: &mut blake3::Hasher) {
         hasher.update(blake3::hash(self.protocol.to_string().as_bytes()).as_bytes());
         for (party, _) in &self.parties {
             hasher.update(blake3::hash(&party.certificate_der).as_bytes());

@@ -44,7 +44,13 @@ pub async fn dial((party, address): &(Member, String), own: &Credentials) -> Res
         .max_frame_size(FRAME_BYTES)
         .http2_keep_alive_interval(PING_INTERVAL)
         .keep_alive_timeout(PATIENCE)
-        .tls_config(ClientTlsConfig::new().identity(identity(own)).ca_certificate(trusted).domain_name(&party.name).timeout(PATIENCE))?
+        .tls_config(
+            ClientTlsConfig::new()
+                .identity(identity(own))
+                .ca_certificate(trusted)
+                .domain_name(&party.name)
+                .timeout(PATIENCE),
+        )?
         .connect()
         .await
 }

@@ -25,7 +25,13 @@ fn matches(pattern: &str, name: &str) -> bool {
     // Entry i says whether the pattern so far matches the first i characters.
     let start = (0..=name.len()).map(|length| length == 0).collect();
     let step = |before: Vec<bool>, symbol| {
-        let matched = |i: usize| if symbol == '*' { before[..=i].contains(&true) } else { i > 0 && before[i - 1] && (symbol == '?' || symbol == name[i - 1]) };
+        let matched = |i: usize| {
+            if symbol == '*' {
+                before[..=i].contains(&true)
+            } else {
+                i > 0 && before[i - 1] && (symbol == '?' || symbol == name[i - 1])
+            }
+        };
         (0..=name.len()).map(matched).collect()
     };
     pattern.chars().fold(start, step)[name.len()]
@@ -35,7 +41,9 @@ fn matches(pattern: &str, name: &str) -> bool {
 pub fn secrecy(program: &Program, public: &[String]) -> Result<Vec<bool>, Failure> {
     let mut secret = vec![true; program.argument_names.len()];
     for pattern in public {
-        let named: Vec<_> = (0..secret.len()).filter(|&position| names(program, position).any(|name| matches(pattern, &name))).collect();
+        let named: Vec<_> = (0..secret.len())
+            .filter(|&position| names(program, position).any(|name| matches(pattern, &name)))
+            .collect();
         if named.is_empty() {
             return Err(Failure::Usage(format!("--public {pattern} matches no argument; {}", list(program))));
         }
@@ -60,25 +68,39 @@ fn fit(input: Literal, is_table: bool, wanted: &TensorType) -> Result<Literal, S
             return Err(format!("holds floats, but the program takes {wanted}"));
         }
         if let Some(position) = input.integers().iter().position(|value| !(low..=high).contains(value)) {
-            return Err(format!("does not fit {} at {:?}", wanted.element, tallix_tensor::shape::unravel(position, input.shape())));
+            return Err(format!(
+                "does not fit {} at {:?}",
+                wanted.element,
+                tallix_tensor::shape::unravel(position, input.shape())
+            ));
         }
     }
-    let Literal { element, cells }: Literal = if input.element == wanted.element { input } else { input.convert(wanted.element) };
-    
+    let Literal { element, cells }: Literal =
+        if input.element == wanted.element { input } else { input.convert(wanted.element) };
+
     Ok(Literal { element, cells: cells.reshape(&wanted.shape) })
 }
 
-pub fn load(program: &Program, inputs: &[String], secret: &[bool], format: NumberFormat) -> Result<Vec<Argument>, String> {
+pub fn load(
+    program: &Program,
+    inputs: &[String],
+    secret: &[bool],
+    format: NumberFormat,
+) -> Result<Vec<Argument>, String> {
     let (types, mut values) = (program.argument_types(), vec![None; secret.len()]);
     for input in inputs {
         let (name, path) = match input.split_once('=') {
             Some((name, path)) if !Path::new(input).exists() => (Some(name), Path::new(path)),
             _ => (None, Path::new(input)),
         };
-        for (name, value) in files::read(path, name).map_err(|reason| format!("cannot read {}: {reason}", path.display()))? {
+        for (name, value) in
+            files::read(path, name).map_err(|reason| format!("cannot read {}: {reason}", path.display()))?
+        {
             let position = (0..secret.len()).find(|&position| names(program, position).any(|own| own == name));
-            let position = position.ok_or_else(|| format!("{} gives `{name}`, which is no argument; {}", path.display(), list(program)))?;
-            let problem = |problem: String| format!("{} from {} {problem}", program.describe_argument(position), path.display());
+            let position = position
+                .ok_or_else(|| format!("{} gives `{name}`, which is no argument; {}", path.display(), list(program)))?;
+            let problem =
+                |problem: String| format!("{} from {} {problem}", program.describe_argument(position), path.display());
             let value = fit(value, files::is_table(path), &types[position]).map_err(problem)?;
             if secret[position] {
                 check_range(&value, format).map_err(problem)?;

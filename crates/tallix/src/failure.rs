@@ -19,7 +19,10 @@ pub enum Failure {
 
 /// Writes to standard error. Names come from users' files, so control characters are shown and not obeyed.
 pub fn say(message: &str) {
-    let shown: String = message.chars().map(|c| if c.is_control() && c != '\n' { c.escape_default().to_string() } else { c.into() }).collect();
+    let shown: String = message
+        .chars()
+        .map(|c| if c.is_control() && c != '\n' { c.escape_default().to_string() } else { c.into() })
+        .collect();
     // With standard error closed there is nowhere left to complain.
     let _ = writeln!(std::io::stderr(), "{shown}");
 }

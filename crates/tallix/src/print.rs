@@ -53,8 +53,14 @@ mod tests {
 
     #[test]
     fn arrays_are_aligned_and_shortened() {
-        assert_eq!(array(&Literal::from_integers(ElementType::I32, &[2, 2], [1, -20, 3, 4])), "[[  1 -20]\n [  3   4]]");
-        assert_eq!(array(&Literal::from_integers(ElementType::I32, &[2000], 0..2000)), "[   0    1    2 ... 1997 1998 1999]");
+        assert_eq!(
+            array(&Literal::from_integers(ElementType::I32, &[2, 2], [1, -20, 3, 4])),
+            "[[  1 -20]\n [  3   4]]"
+        );
+        assert_eq!(
+            array(&Literal::from_integers(ElementType::I32, &[2000], 0..2000)),
+            "[   0    1    2 ... 1997 1998 1999]"
+        );
         assert_eq!(array(&Literal::splat(ElementType::F32, &[], 0.1)), "0.1");
     }
 }

@@ -50,19 +50,25 @@ pub struct Task {
 
 impl Options {
     pub fn load(&self) -> Result<Task, Failure> {
-        let format = NumberFormat::new(self.ring, self.fraction_bits).map_err(|error| Failure::Usage(error.to_string()))?;
+        let format =
+            NumberFormat::new(self.ring, self.fraction_bits).map_err(|error| Failure::Usage(error.to_string()))?;
         let (start, path) = (Instant::now(), self.program.display().to_string());
         let unreadable = |reason: String| Failure::Program(format!("cannot read the program {path}: {reason}"));
         let file = std::fs::File::open(&self.program).map_err(|error| unreadable(error.to_string()))?;
-        let text = std::io::read_to_string(std::io::Read::take(file, MAX_PROGRAM_BYTES as u64 + 1)).map_err(|error| unreadable(error.to_string()))?;
+        let text = std::io::read_to_string(std::io::Read::take(file, MAX_PROGRAM_BYTES as u64 + 1))
+            .map_err(|error| unreadable(error.to_string()))?;
         if text.len() > MAX_PROGRAM_BYTES {
-            return Err(unreadable(format!("it is past the limit of {} MiB; pass large constants as arguments", MAX_PROGRAM_BYTES >> 20)));
+            return Err(unreadable(format!(
+                "it is past the limit of {} MiB; pass large constants as arguments",
+                MAX_PROGRAM_BYTES >> 20
+            )));
         }
         let refuse = |diagnostic: Diagnostic| Failure::Program(diagnostic.render(&text, &path));
         let written = tallix_ir::parse(&text).map_err(refuse)?;
         let secret = arguments::secrecy(&written, &self.public)?;
         let rules = if self.rules == RulesName::Extended { Rules::Extended } else { Rules::Strict };
-        let (program, compile_time) = (tallix_compiler::compile(&written, &secret, rules).map_err(refuse)?, start.elapsed());
+        let (program, compile_time) =
+            (tallix_compiler::compile(&written, &secret, rules).map_err(refuse)?, start.elapsed());
         let arguments = arguments::load(&program, &self.input, &secret, format).map_err(Failure::Input)?;
         Ok(Task { text, program, format, arguments, compile_time })
     }

@@ -16,8 +16,12 @@ pub(super) fn rewrite(rewriter: &mut Rewriter, candidate: &Candidate) -> Replace
         return Ok(None);
     }
     let result = match (candidate.op, &candidate.operands[..]) {
-        (Op::Binary(Binary::Divide), &[x, y]) if let Some(exponent) = rewriter.one_plus_exp(y) => Some(over_one_plus_exp(rewriter, x, exponent)?),
-        (op, operands) => rewriter.whole_function(op, operands).map(|(op, x)| rewriter.builder.unary(op, x)).transpose()?,
+        (Op::Binary(Binary::Divide), &[x, y]) if let Some(exponent) = rewriter.one_plus_exp(y) => {
+            Some(over_one_plus_exp(rewriter, x, exponent)?)
+        }
+        (op, operands) => {
+            rewriter.whole_function(op, operands).map(|(op, x)| rewriter.builder.unary(op, x)).transpose()?
+        }
     };
     Ok(result.map(|result| vec![result]))
 }
@@ -27,7 +31,8 @@ fn over_one_plus_exp(rewriter: &mut Rewriter, x: Value, exponent: Value) -> Resu
     if rewriter.unary(x, Unary::Exp) == Some(exponent) {
         return rewriter.builder.unary(Unary::Logistic, exponent);
     }
-    let argument = rewriter.unary(exponent, Unary::Negate).map_or_else(|| rewriter.builder.unary(Unary::Negate, exponent), Ok)?;
+    let argument =
+        rewriter.unary(exponent, Unary::Negate).map_or_else(|| rewriter.builder.unary(Unary::Negate, exponent), Ok)?;
     let sigmoid = rewriter.builder.unary(Unary::Logistic, argument)?;
     if rewriter.uniform(x) == Some(1.0) { Ok(sigmoid) } else { rewriter.builder.binary(Binary::Multiply, x, sigmoid) }
 }
@@ -66,7 +71,9 @@ impl Rewriter {
     /// max(x, 0) + softplus(−|x|).
     fn stable_softplus(&self, ramp: Value, rest: Value) -> Option<(Unary, Value)> {
         let x = self.beside(ramp, Binary::Maximum, 0.0)?;
-        let inner = [Unary::Softplus, Unary::Negate, Unary::Abs].into_iter().try_fold(rest, |value, op| self.unary(value, op))?;
+        let inner = [Unary::Softplus, Unary::Negate, Unary::Abs]
+            .into_iter()
+            .try_fold(rest, |value, op| self.unary(value, op))?;
         (inner == x).then_some((Unary::Softplus, x))
     }
 
@@ -77,7 +84,9 @@ impl Rewriter {
         self.definition(maximum).is_some_and(|reduce| {
             let Op::Reduce { axes, .. } = &reduce.op else { return false };
             let kept = (0..shape.len()).filter(|axis| !axes.contains(axis) && shape[*axis] > 1);
-            reduce.operands[0] == x && reduce.regions[0].as_reorderable() == Some(Binary::Maximum) && kept.eq(spread_axes)
+            reduce.operands[0] == x
+                && reduce.regions[0].as_reorderable() == Some(Binary::Maximum)
+                && kept.eq(spread_axes)
         })
     }
 
@@ -98,7 +107,9 @@ impl Rewriter {
         let slack = 4.0 / f64::from(1 << float.fields().1.min(22));
         let is = |outer, value, wanted: Cubic| {
             let inner = self.unary(value, outer).and_then(|inner| self.cubic(inner, x, 8));
-            inner.is_some_and(|inner| inner.iter().zip(wanted).all(|(got, wanted)| (got - wanted).abs() <= slack * wanted.abs()))
+            inner.is_some_and(|inner| {
+                inner.iter().zip(wanted).all(|(got, wanted)| (got - wanted).abs() <= slack * wanted.abs())
+            })
         };
         let (above_one, root) = (self.beside(gate, Binary::Add, 1.0), FRAC_2_PI.sqrt());
         let op = match scale {
@@ -124,8 +135,14 @@ impl Rewriter {
         match definition.op {
             Op::Unary(Unary::Negate) => Some(operand(0)?.map(|c| -c)),
             Op::Binary(Binary::Add) => operand(0).zip(operand(1)).map(|(a, b)| std::array::from_fn(|k| a[k] + b[k])),
-            Op::Binary(Binary::Divide) => operand(0).zip(self.uniform(definition.operands[1])).map(|(a, divisor)| a.map(|c| c / divisor)),
-            Op::Binary(Binary::Power) if definition.operands[0] == x && self.uniform(definition.operands[1]) == Some(3.0) => Some([0.0, 0.0, 0.0, 1.0]),
+            Op::Binary(Binary::Divide) => {
+                operand(0).zip(self.uniform(definition.operands[1])).map(|(a, divisor)| a.map(|c| c / divisor))
+            }
+            Op::Binary(Binary::Power)
+                if definition.operands[0] == x && self.uniform(definition.operands[1]) == Some(3.0) =>
+            {
+                Some([0.0, 0.0, 0.0, 1.0])
+            }
             Op::Binary(Binary::Multiply) => {
                 let (a, b, mut product) = (operand(0)?, operand(1)?, [0.0; 7]);
                 (0..16).for_each(|i| product[i / 4 + i % 4] += a[i / 4] * b[i % 4]);

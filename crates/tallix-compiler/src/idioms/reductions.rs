@@ -11,9 +11,19 @@ pub(super) fn sum_of_products(rewriter: &mut Rewriter, candidate: &Candidate, ax
     let (products, start) = (candidate.operands[0], candidate.operands[1]);
     let is_sum = candidate.regions[0].as_reorderable() == Some(Binary::Add) && rewriter.uniform(start) == Some(0.0);
     match rewriter.operands(products, &Op::Binary(Binary::Multiply)) {
-        Some([x, y]) if is_sum && rewriter.has_one_use(products) && rewriter.is_secret(x) && rewriter.is_secret(y) && rewriter.builder.element(x).bits() > 1 => {
+        Some([x, y])
+            if is_sum
+                && rewriter.has_one_use(products)
+                && rewriter.is_secret(x)
+                && rewriter.is_secret(y)
+                && rewriter.builder.element(x).bits() > 1 =>
+        {
             let batch = other_axes(rewriter.builder.shape(x).len(), axes);
-            Ok(Some(vec![rewriter.builder.dot(x, y, DotAxes { batch: [batch.clone(), batch], summed: [axes.to_vec(), axes.to_vec()] })?]))
+            Ok(Some(vec![rewriter.builder.dot(
+                x,
+                y,
+                DotAxes { batch: [batch.clone(), batch], summed: [axes.to_vec(), axes.to_vec()] },
+            )?]))
         }
         _ => Ok(None),
     }
@@ -23,10 +33,13 @@ pub(super) fn sum_of_products(rewriter: &mut Rewriter, candidate: &Candidate, ax
 pub(super) fn scan(rewriter: &mut Rewriter, candidate: &Candidate, window: &Window) -> Replacement {
     let &[input, start] = &candidate.operands[..] else { return Ok(None) };
     let shape = rewriter.builder.shape(input);
-    let mut active = (0..shape.len()).filter(|&axis| window.slides[axis] != Slide::NONE || window.padding[axis] != Padding::default());
+    let mut active = (0..shape.len())
+        .filter(|&axis| window.slides[axis] != Slide::NONE || window.padding[axis] != Padding::default());
     let (Some(axis), None) = (active.next(), active.next()) else { return Ok(None) };
     let (Padding { low, high, interior }, reach) = (window.padding[axis], shape[axis] as i64 - 1);
-    let is_cumulative = window.slides[axis] == Slide { size: shape[axis], ..Slide::NONE } && interior == 0 && [(reach, 0), (0, reach)].contains(&(low, high));
+    let is_cumulative = window.slides[axis] == Slide { size: shape[axis], ..Slide::NONE }
+        && interior == 0
+        && [(reach, 0), (0, reach)].contains(&(low, high));
     let region = &candidate.regions[0];
     let is_neutral = match region.as_reorderable() {
         Some(op) => rewriter.literal(start).is_some_and(|start| start.uniform_cell() == op.neutral(start.element)),

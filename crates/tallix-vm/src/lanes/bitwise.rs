@@ -23,7 +23,11 @@ impl<R: Ring> Machine<'_, R> {
 
     async fn bit_lanes(&self, x: Lane<R>, width: usize) -> Vec<Lane<R>> {
         match x {
-            Lane::Public(x) => (0..width).map(|bit| Lane::Public(Literal { element: ElementType::Bool, cells: x.cells.map(|cell| cell >> bit & 1) })).collect(),
+            Lane::Public(x) => (0..width)
+                .map(|bit| {
+                    Lane::Public(Literal { element: ElementType::Bool, cells: x.cells.map(|cell| cell >> bit & 1) })
+                })
+                .collect(),
             x => self.split_bits(&self.number(x), width).await.into_iter().map(Lane::Bits).collect(),
         }
     }
@@ -31,12 +35,14 @@ impl<R: Ring> Machine<'_, R> {
     pub(super) async fn bitwise(&self, op: Binary, element: ElementType, x: Lane<R>, y: Lane<R>) -> Number<R> {
         let width = element.bits() as usize;
         if let (Binary::And, Lane::Number(x), Lane::Public(mask)) = (op, &x, &y)
-            && let Some(mask) = mask.uniform_cell().filter(|&mask| mask < 1 << (width - 1) && (mask + 1).is_power_of_two())
+            && let Some(mask) =
+                mask.uniform_cell().filter(|&mask| mask < 1 << (width - 1) && (mask + 1).is_power_of_two())
         {
             return self.low_bits(x, mask.count_ones() as usize).await;
         }
         let (x, y) = join(self.bit_lanes(x, width), self.bit_lanes(y, width)).await;
-        self.join_bits(&join_all(x.into_iter().zip(y).map(|(x, y)| self.logic(op, x, y))).await, element.is_signed()).await
+        self.join_bits(&join_all(x.into_iter().zip(y).map(|(x, y)| self.logic(op, x, y))).await, element.is_signed())
+            .await
     }
 
     pub(super) async fn integer_unary(&self, op: Unary, element: ElementType, x: Number<R>) -> Number<R> {
@@ -48,7 +54,8 @@ impl<R: Ring> Machine<'_, R> {
             Unary::Sign => return self.sign(self.exact(x, element).await).await,
             Unary::Popcnt => self.split_bits(&x, width).await,
             _ => {
-                let clear: Vec<_> = self.split_bits(&x, width).await.into_iter().rev().map(|bit| bit.not(self.party)).collect();
+                let clear: Vec<_> =
+                    self.split_bits(&x, width).await.into_iter().rev().map(|bit| bit.not(self.party)).collect();
                 self.party.all_so_far(&clear).await
             }
         };
@@ -63,16 +70,22 @@ impl<R: Ring> Machine<'_, R> {
                 return self.times_public(x, &Literal { element, cells: factors }).await;
             }
             if let Some(amount) = amounts.uniform_cell().filter(|&amount| amount < width as u64 && width < R::BITS) {
-                let reading = if is_arithmetic { ElementType::Signed(width as u32) } else { ElementType::Unsigned(width as u32) };
+                let reading =
+                    if is_arithmetic { ElementType::Signed(width as u32) } else { ElementType::Unsigned(width as u32) };
                 return self.floor_shift(self.exact(x, reading).await, amount as usize).await;
             }
         }
         let (mut bits, amounts) = join(self.split_bits(&x, width), self.bit_lanes(amounts, width)).await;
         let fill = if is_arithmetic { bits[width - 1].clone() } else { self.constant_bits(x.count(), false) };
-        let reverse_if_left = |bits: &mut [Bits]| if op == Binary::ShiftLeft { bits.reverse() };
+        let reverse_if_left = |bits: &mut [Bits]| {
+            if op == Binary::ShiftLeft {
+                bits.reverse()
+            }
+        };
         reverse_if_left(&mut bits);
         let bits_of_width = width.ilog2() as usize;
-        let small = amounts[bits_of_width..].iter().map(|bit| self.bits(bit.clone()).not(self.party)).collect::<Vec<_>>();
+        let small =
+            amounts[bits_of_width..].iter().map(|bit| self.bits(bit.clone()).not(self.party)).collect::<Vec<_>>();
         let too_far = Lane::Bits(self.party.all_so_far(&small).await.swap_remove(small.len() - 1).not(self.party));
         bits = self.barrel(bits, &[&amounts[..bits_of_width], &[too_far]].concat(), &fill).await;
         reverse_if_left(&mut bits);
@@ -86,7 +99,7 @@ impl<R: Ring> Machine<'_, R> {
                 let change = bits.get(i + (1 << stage)).unwrap_or(fill).clone().xor(bit);
                 self.and(moves.clone(), Lane::Bits(change)).await.xor(bit)
             };
-            let moved = join_all(bits.iter().enumerate().map(|pair| choose(pair))).await;
+            let moved = join_all(bits.iter().enumerate().map(choose)).await;
             bits = moved;
         }
         bits
@@ -96,6 +109,9 @@ impl<R: Ring> Machine<'_, R> {
     pub(super) async fn fields(&self, x: &Number<R>, width: usize, parts: usize) -> Vec<Number<R>> {
         let bits = self.split_bits(x, width).await;
         let fields = join_all(bits.chunks(width / parts).map(|field| self.join_bits(field, false))).await;
-        fields.into_iter().map(|field| field.known_within(Bounds::of_type(ElementType::Unsigned((width / parts) as u32)))).collect()
+        fields
+            .into_iter()
+            .map(|field| field.known_within(Bounds::of_type(ElementType::Unsigned((width / parts) as u32))))
+            .collect()
     }
 }

@@ -17,21 +17,29 @@ impl<R: Ring> Machine<'_, R> {
     /// Scalar operands are broadcast.
     pub(crate) fn elementwise<'a>(&'a self, op: &'a Op, operands: Vec<Value<R>>) -> Boxed<'a, Value<R>> {
         Box::pin(async move {
-            if let Some(result) = Value::all_public(&operands).and_then(|literals| tallix_eval::evaluate(op, literals)) {
+            if let Some(result) = Value::all_public(&operands).and_then(|literals| tallix_eval::evaluate(op, literals))
+            {
                 return Value::Public(result);
             }
             let element = operands[operands.len() - 1].element();
             match (op, &operands[..]) {
                 (&Op::Convert(to), [x]) if to == element => x.clone(),
                 (Op::Select, [Value::Public(condition), x, y]) if let Some(truth) = condition.uniform() => {
-                    let (_, shape) = tallix_eval::common_shapes(operands.iter().map(|x| (x.distinct_shape(), x.shape())));
+                    let (_, shape) =
+                        tallix_eval::common_shapes(operands.iter().map(|x| (x.distinct_shape(), x.shape())));
                     if truth != 0.0 { x } else { y }.stretch(&shape)
                 }
-                (Op::Unary(Unary::IsFinite), [Value::Numbers(x)]) if !x.bounds.infinite => Value::Public(Literal::splat(ElementType::Bool, x.shares.shape(), 1.0)),
-                (Op::Binary(Binary::Divide), [x, y @ Value::Numbers(_)]) if element.is_float() => self.divide_tensors(x, y).await,
+                (Op::Unary(Unary::IsFinite), [Value::Numbers(x)]) if !x.bounds.infinite => {
+                    Value::Public(Literal::splat(ElementType::Bool, x.shares.shape(), 1.0))
+                }
+                (Op::Binary(Binary::Divide), [x, y @ Value::Numbers(_)]) if element.is_float() => {
+                    self.divide_tensors(x, y).await
+                }
                 _ => {
                     let result = if let Op::Convert(to) = *op { to } else { element };
-                    self.tiled(&operands, result, async |lanes| vec![self.on_lanes(op, element, lanes).await]).await.swap_remove(0)
+                    self.tiled(&operands, result, async |lanes| vec![self.on_lanes(op, element, lanes).await])
+                        .await
+                        .swap_remove(0)
                 }
             }
         })
@@ -50,8 +58,12 @@ impl<R: Ring> Machine<'_, R> {
             Op::Unary(op) => Lane::Number(Box::pin(self.integer_unary(op, element, self.number(last))).await),
             Op::Binary(op) if is_boolean => Lane::Bits(self.logic(op, lanes.remove(0), last).await),
             Op::Binary(op) => Lane::Number(self.arithmetic(op, element, lanes.remove(0), last).await),
-            Op::Compare { direction, .. } if is_boolean => Lane::Bits(self.compare_booleans(direction, lanes.remove(0), last).await),
-            Op::Compare { direction, .. } => Lane::Bits(Box::pin(self.compare_lanes(direction, element, lanes.remove(0), last)).await),
+            Op::Compare { direction, .. } if is_boolean => {
+                Lane::Bits(self.compare_booleans(direction, lanes.remove(0), last).await)
+            }
+            Op::Compare { direction, .. } => {
+                Lane::Bits(Box::pin(self.compare_lanes(direction, element, lanes.remove(0), last)).await)
+            }
             Op::Select => {
                 let [condition, x] = unpack(lanes);
                 self.select_lanes(element, condition, x, last).await
@@ -78,7 +90,10 @@ impl<R: Ring> Machine<'_, R> {
             }
             (Binary::Multiply, x, y) => Box::pin(self.multiply(self.number(x), self.number(y), scale)),
             (Binary::Divide, x, Lane::Public(divisors)) if is_float => Box::pin(async move {
-                let factors = Literal { element: ElementType::F64, cells: divisors.cells.map(|cell| (1.0 / element.float(cell)).to_bits()) };
+                let factors = Literal {
+                    element: ElementType::F64,
+                    cells: divisors.cells.map(|cell| (1.0 / element.float(cell)).to_bits()),
+                };
                 self.times_public(self.number(x), &factors).await
             }),
             (Binary::Maximum | Binary::Minimum, x, y) => Box::pin(async move {
@@ -93,12 +108,15 @@ impl<R: Ring> Machine<'_, R> {
             (Binary::Power, x, y) => Box::pin(self.integer_power(element, self.number(x), self.number(y))),
             (Binary::Atan2, y, x) => Box::pin(self.atan2(self.number(y), self.number(x))),
             (Binary::And | Binary::Or | Binary::Xor, x, y) => Box::pin(self.bitwise(op, element, x, y)),
-            (Binary::ShiftLeft | Binary::ShiftRightArithmetic | Binary::ShiftRightLogical, x, y) => Box::pin(self.shift(op, element, self.number(x), y)),
+            (Binary::ShiftLeft | Binary::ShiftRightArithmetic | Binary::ShiftRightLogical, x, y) => {
+                Box::pin(self.shift(op, element, self.number(x), y))
+            }
         }
     }
 
     async fn compare_lanes(&self, direction: Direction, element: ElementType, x: Lane<R>, y: Lane<R>) -> Bits {
-        let (direction, x, y) = if matches!(x, Lane::Public(_)) { (direction.swapped(), y, x) } else { (direction, x, y) };
+        let (direction, x, y) =
+            if matches!(x, Lane::Public(_)) { (direction.swapped(), y, x) } else { (direction, x, y) };
         // The stand-in drifts as numbers are added to it, so it is recognised by a threshold.
         if let (Lane::Number(x), Lane::Public(y)) = (&x, &y)
             && let Some(infinity) = y.uniform().filter(|y| y.is_infinite() && x.bounds.infinite)
@@ -106,7 +124,9 @@ impl<R: Ring> Machine<'_, R> {
             let (order, toward) = (0f64.partial_cmp(&infinity), x.times(infinity.signum() as i128));
             let is_finite = self.below(&toward, &[self.format.infinity_threshold()]).await.swap_remove(0);
             let [if_finite, if_not] = [order, Some(std::cmp::Ordering::Equal)].map(|order| direction.holds(order));
-            return is_finite.and_public(&vec![if_finite != if_not; x.count()]).xor(&self.constant_bits(x.count(), if_not));
+            return is_finite
+                .and_public(&vec![if_finite != if_not; x.count()])
+                .xor(&self.constant_bits(x.count(), if_not));
         }
         let (x, y) = self.both_exact(element, x, y).await;
         self.compare_numbers(direction, &x, &y).await
@@ -118,8 +138,13 @@ impl<R: Ring> Machine<'_, R> {
             return Lane::Bits(self.and(condition, Lane::Bits(self.bits(x).xor(&y))).await.xor(&y));
         }
         let (x, y) = (self.number(x), self.number(y));
-        let Lane::Public(condition) = condition else { return Lane::Number(self.choose(&self.bits(condition), x, y).await) };
-        let (weights, bounds): (Vec<_>, _) = (truths(&condition).into_iter().map(|truth| R::from_bits(truth.into())).collect(), x.bounds.union(y.bounds));
+        let Lane::Public(condition) = condition else {
+            return Lane::Number(self.choose(&self.bits(condition), x, y).await);
+        };
+        let (weights, bounds): (Vec<_>, _) = (
+            truths(&condition).into_iter().map(|truth| R::from_bits(truth.into())).collect(),
+            x.bounds.union(y.bounds),
+        );
         Lane::Number(Number { secret: (x.secret - &y.secret).times_each(&weights) + &y.secret, bounds, scale: y.scale })
     }
 

@@ -28,9 +28,18 @@ impl<R: Ring> Machine<'_, R> {
         let truncate_between = spare / 2 < scale;
         let precision = if truncate_between { spare } else { spare / 2 }.min(52);
         let shift = (x.scale as i32 + cell_exponent) as usize;
-        let how = Exponential { table: &(first..=last).map(entry).collect::<Vec<_>>(), shift, cell, precision, truncate_between };
+        let how = Exponential {
+            table: &(first..=last).map(entry).collect::<Vec<_>>(),
+            shift,
+            cell,
+            precision,
+            truncate_between,
+        };
         let power = async {
-            let terms = self.party.exponential(&x.secret.clone().plus(self.party, R::from_signed((-first).into()) << shift), &how).await;
+            let terms = self
+                .party
+                .exponential(&x.secret.clone().plus(self.party, R::from_signed((-first).into()) << shift), &how)
+                .await;
             self.settle(terms, Bounds::ZERO, entry_bits + precision * if truncate_between { 1 } else { 2 }, scale).await
         };
         let (power, tests) = join(power, self.below(&x, &[x.units(low), x.units(limit)])).await;

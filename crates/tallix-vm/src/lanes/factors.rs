@@ -21,14 +21,26 @@ impl<R: Ring> Machine<'_, R> {
         // There is one distinct factor, or one for each element.
         let infinity = self.format.decode(self.format.infinity(), false);
         let saturated = |factor: f64| if factor.is_nan() { 0.0 } else { factor.clamp(-infinity, infinity) };
-        let factors: Vec<_> = factors.cells.distinct().elements().iter().map(|&cell| saturated(element.float(cell))).collect();
-        let (least, most) = factors.iter().fold((f64::MAX, f64::MIN), |(least, most), &factor| (least.min(factor), most.max(factor)));
-        let corners = [least, most].map(|factor| [x.bounds.low, x.bounds.high].map(|bound| (bound as f64 * factor * (1.0 + 1e-5)) as i128));
-        let bounds = Bounds::of_values(corners.as_flattened()).clamped(Bounds::within(126)).union(Bounds::ZERO).plus(Bounds::within(0));
+        let factors: Vec<_> =
+            factors.cells.distinct().elements().iter().map(|&cell| saturated(element.float(cell))).collect();
+        let (least, most) =
+            factors.iter().fold((f64::MAX, f64::MIN), |(least, most), &factor| (least.min(factor), most.max(factor)));
+        let corners = [least, most]
+            .map(|factor| [x.bounds.low, x.bounds.high].map(|bound| (bound as f64 * factor * (1.0 + 1e-5)) as i128));
+        let bounds = Bounds::of_values(corners.as_flattened())
+            .clamped(Bounds::within(126))
+            .union(Bounds::ZERO)
+            .plus(Bounds::within(0));
         let bounds = Bounds { infinite: x.bounds.infinite || least.abs().max(most) == infinity, ..bounds };
         let spread = |values: Vec<R>| if values.len() == count { values } else { vec![values[0]; count] };
         let times = |x: &Number<R>, shifts: &[usize]| {
-            x.secret.times_each(&spread(factors.iter().zip(shifts).map(|(factor, &shift)| R::from_float(factor * power_of_two(shift as i32))).collect()))
+            x.secret.times_each(&spread(
+                factors
+                    .iter()
+                    .zip(shifts)
+                    .map(|(factor, &shift)| R::from_float(factor * power_of_two(shift as i32)))
+                    .collect(),
+            ))
         };
         if factors.iter().all(|factor| factor.fract() == 0.0) {
             return Number { secret: times(&x, &vec![0; factors.len()]), bounds, scale: x.scale };
@@ -45,9 +57,14 @@ impl<R: Ring> Machine<'_, R> {
             shift_down(times(&x, &shifts), shifts).await
         } else {
             // With c = C / 2^s and x = 2^s·high + low, the product is C·high + C·low / 2^s, and only the second part is truncated.
-            let shifts: Vec<_> = factors.iter().map(|&factor| limited((R::BITS as i32 - 3 - exponent(factor)) / 2)).collect();
+            let shifts: Vec<_> =
+                factors.iter().map(|&factor| limited((R::BITS as i32 - 3 - exponent(factor)) / 2)).collect();
             let high = Number { secret: shift_down(x.secret.clone(), shifts.clone()).await, ..x };
-            let low = Number { secret: x.secret - &high.secret.times_each(&spread(shifts.iter().map(|&shift| R::ONE << shift).collect())), ..x };
+            let low = Number {
+                secret: x.secret
+                    - &high.secret.times_each(&spread(shifts.iter().map(|&shift| R::ONE << shift).collect())),
+                ..x
+            };
             let whole = times(&high, &shifts);
             shift_down(times(&low, &shifts), shifts).await + &whole
         };

@@ -15,7 +15,11 @@ fn bias((exponent_bits, _): Fields) -> i128 {
 }
 
 fn fields_of(element: ElementType) -> Option<Fields> {
-    if let ElementType::Float(float) = element { Some((float.fields().0 as usize, float.fields().1 as usize)) } else { None }
+    if let ElementType::Float(float) = element {
+        Some((float.fields().0 as usize, float.fields().1 as usize))
+    } else {
+        None
+    }
 }
 
 impl<R: Ring> Machine<'_, R> {
@@ -23,13 +27,19 @@ impl<R: Ring> Machine<'_, R> {
     async fn to_ieee(&self, x: Number<R>, fields: Fields) -> (Number<R>, Bits) {
         let (scale, (size, is_negative)) = (x.scale as i128, self.magnitude(x).await);
         let length = (size.bounds.width() - 1).clamp(2, R::BITS - 3);
-        let clear: Vec<_> = self.split_bits(&size, length).await.into_iter().rev().map(|bit| bit.not(self.party)).collect();
+        let clear: Vec<_> =
+            self.split_bits(&size, length).await.into_iter().rev().map(|bit| bit.not(self.party)).collect();
         let leading_zeros = self.party.all_so_far(&clear).await;
         // The bit length of x. At a subnormal's length the mantissa stops moving.
         let actual = self.plus_units(self.weigh(&leading_zeros, &vec![-1; length], 0).await, length as i128);
         let effective = |bits: i128| bits.max(2 - bias(fields) + scale).min(length as i128);
-        let column = |entry: &dyn Fn(i128) -> i128| (0..=length as i128).map(|bits| if bits == 0 { 0 } else { entry(effective(bits)) }).collect();
-        let columns = [column(&|bits| 1 << (length as i128 - bits)), column(&|bits| (bits - 2 - scale + bias(fields)) << fields.1)];
+        let column = |entry: &dyn Fn(i128) -> i128| {
+            (0..=length as i128).map(|bits| if bits == 0 { 0 } else { entry(effective(bits)) }).collect()
+        };
+        let columns = [
+            column(&|bits| 1 << (length as i128 - bits)),
+            column(&|bits| (bits - 2 - scale + bias(fields)) << fields.1),
+        ];
         let [factor, exponent] = unpack(self.entries(&actual.secret, &columns, 0).await);
         let aligned = self.exact_product(&size.read_at(0), &factor).await.known_within(Bounds::new(0, 1 << length));
         let mantissa = match (length - 1).checked_sub(fields.1).filter(|&dropped| dropped > 0) {
@@ -47,14 +57,17 @@ impl<R: Ring> Machine<'_, R> {
         // The hidden bit goes at the top of a field that has one guard bit, and then moves down.
         let top = self.format.infinity().ilog2() as usize;
         let exponent_at_top = top as i128 - 1 - scale as i128 + bias(fields);
-        let [is_subnormal, is_finite] = unpack(self.below(&exponent, &[1, exponent_at_top.min(2 * bias(fields)) + 1]).await);
+        let [is_subnormal, is_finite] =
+            unpack(self.below(&exponent, &[1, exponent_at_top.min(2 * bias(fields)) + 1]).await);
         let zero = self.constant_bits(exponent.count(), false);
-        let mut field: Vec<_> = [is_subnormal.clone().not(self.party)].into_iter().chain(mantissa.iter().rev().cloned()).collect();
+        let mut field: Vec<_> =
+            [is_subnormal.clone().not(self.party)].into_iter().chain(mantissa.iter().rev().cloned()).collect();
         field.resize(top + 1, zero.clone());
         field.reverse();
         let distance = self.plus_units(self.weigh(&[is_subnormal], &[-1], 0).await - &exponent, exponent_at_top);
         let distance = self.clamp(distance, Bounds::new(0, R::BITS as i128 - 1)).await;
-        let distance: Vec<_> = self.split_bits(&distance, R::BITS.ilog2() as usize).await.into_iter().map(Lane::Bits).collect();
+        let distance: Vec<_> =
+            self.split_bits(&distance, R::BITS.ilog2() as usize).await.into_iter().map(Lane::Bits).collect();
         let weights: Vec<_> = (0..=top).map(|bit| 1 << bit.saturating_sub(1)).collect();
         let size = self.weigh(&self.barrel(field, &distance, &zero).await, &weights, scale).await;
         let size = self.choose(&is_finite, size.clone(), self.constant(&size, self.format.infinity())).await;
@@ -103,8 +116,11 @@ impl<R: Ring> Machine<'_, R> {
         let recast = async |lanes: Vec<Lane<R>>| {
             let mut patterns = join_all(lanes.into_iter().map(|lane| self.pattern(self.number(lane), from))).await;
             if joined > 1 {
-                let parts = join_all(patterns.into_iter().map(|part| self.exact(part, ElementType::Unsigned(from.bits())))).await;
-                patterns = Vec::from_iter(parts.into_iter().rev().reduce(|whole, part| whole.times(1 << from.bits()) + &part));
+                let parts =
+                    join_all(patterns.into_iter().map(|part| self.exact(part, ElementType::Unsigned(from.bits()))))
+                        .await;
+                patterns =
+                    Vec::from_iter(parts.into_iter().rev().reduce(|whole, part| whole.times(1 << from.bits()) + &part));
             } else if to.bits() < from.bits() {
                 patterns = self.fields(&patterns[0], from.bits() as usize, (from.bits() / to.bits()) as usize).await;
             }
@@ -114,6 +130,9 @@ impl<R: Ring> Machine<'_, R> {
         if parts.len() == 1 {
             return parts.swap_remove(0);
         }
-        self.rearrange(&Movement::Concatenate(rank), parts.iter().map(|part| part.reshape(&[x.shape(), &[1]].concat())).collect())
+        self.rearrange(
+            &Movement::Concatenate(rank),
+            parts.iter().map(|part| part.reshape(&[x.shape(), &[1]].concat())).collect(),
+        )
     }
 }

@@ -31,7 +31,11 @@ impl<R: Ring> Machine<'_, R> {
     /// x rounded down to a multiple of 2^`bits` units.
     pub(super) async fn round_down(&self, x: Number<R>, bits: usize) -> Number<R> {
         let (bounds, low) = (x.bounds, self.low_bits(&x, bits).await);
-        (x - &low).known_within(Bounds { low: (bounds.low >> bits << bits).max(-i128::MAX), high: bounds.high >> bits << bits, ..bounds })
+        (x - &low).known_within(Bounds {
+            low: (bounds.low >> bits << bits).max(-i128::MAX),
+            high: bounds.high >> bits << bits,
+            ..bounds
+        })
     }
 
     /// ⌊x / 2^`bits`⌋, for |x| < 2^(k−2).
@@ -58,7 +62,9 @@ impl<R: Ring> Machine<'_, R> {
         let (scale, one) = (x.scale, x.units(1.0));
         let raised = match op {
             Unary::RoundEven => return self.round_even(x, scale).await,
-            Unary::RoundAway => self.plus_units(self.weigh(&[self.is_negative(&x).await], &[-1], scale).await + &x, one / 2),
+            Unary::RoundAway => {
+                self.plus_units(self.weigh(&[self.is_negative(&x).await], &[-1], scale).await + &x, one / 2)
+            }
             Unary::Ceil => self.plus_units(x, one - 1),
             _ => x,
         };
@@ -71,7 +77,9 @@ impl<R: Ring> Machine<'_, R> {
         let may_be_zero = y.bounds.contains(Bounds::ZERO);
         let ((x, x_negative), (y, y_negative)) = join(self.magnitude(x.read_at(0)), self.magnitude(y.read_at(0))).await;
         let (quotient, remainder) = match y.bounds {
-            Bounds { low, high, .. } if low == high && low > 0 && 2 * x.bounds.magnitude_bits() <= R::BITS => self.divide_by_constant(x, low).await,
+            Bounds { low, high, .. } if low == high && low > 0 && 2 * x.bounds.magnitude_bits() <= R::BITS => {
+                self.divide_by_constant(x, low).await
+            }
             _ => self.long_division(x, &y).await,
         };
         if wants_remainder {
@@ -89,7 +97,9 @@ impl<R: Ring> Machine<'_, R> {
         let error = (x.bounds.high >> shift) + 2;
         let rest = (x.clone() - &estimate.times(divisor)).known_within(Bounds::new(-divisor, error * divisor));
         let short = self.below(&rest, &(0..=error).map(|multiple| multiple * divisor).collect::<Vec<_>>()).await;
-        let quotient = self.plus_units(self.weigh(&short, &vec![-1; short.len()], 0).await + &estimate, error).known_within(bounds);
+        let quotient = self
+            .plus_units(self.weigh(&short, &vec![-1; short.len()], 0).await + &estimate, error)
+            .known_within(bounds);
         let remainder = (x - &quotient.times(divisor)).known_within(Bounds::new(0, divisor - 1));
         (quotient, remainder)
     }
@@ -119,7 +129,8 @@ impl<R: Ring> Machine<'_, R> {
         }
         // A negative power of anything but ±1 is 0.
         let (is_negative, (size, _)) = join(self.is_negative(&y), self.magnitude(x)).await;
-        let is_fraction = self.party.and(&is_negative, &self.is_zero(&self.plus_units(size, -1)).await.not(self.party)).await;
+        let is_fraction =
+            self.party.and(&is_negative, &self.is_zero(&self.plus_units(size, -1)).await.not(self.party)).await;
         self.only_if(&is_fraction.not(self.party), &power).await
     }
 }

@@ -23,7 +23,11 @@ impl<R: Ring> Number<R> {
     }
 
     pub fn times(&self, factor: i128) -> Self {
-        Self { secret: self.secret.times(R::from_signed(factor)), bounds: self.bounds.scaled(factor), scale: self.scale }
+        Self {
+            secret: self.secret.times(R::from_signed(factor)),
+            bounds: self.bounds.scaled(factor),
+            scale: self.scale,
+        }
     }
 
     /// The same units, read at another scale.
@@ -80,11 +84,19 @@ impl<R: Ring> Neg for &Number<R> {
 impl<R: Ring> Machine<'_, R> {
     /// A constant of so many units, with the count and scale of `like`.
     pub(crate) fn constant(&self, like: &Number<R>, units: i128) -> Number<R> {
-        Number { secret: self.party.constant(vec![R::from_signed(units); like.count()]), bounds: Bounds::new(units, units), scale: like.scale }
+        Number {
+            secret: self.party.constant(vec![R::from_signed(units); like.count()]),
+            bounds: Bounds::new(units, units),
+            scale: like.scale,
+        }
     }
 
     pub(crate) fn plus_units(&self, x: Number<R>, units: i128) -> Number<R> {
-        Number { secret: x.secret.plus(self.party, R::from_signed(units)), bounds: x.bounds.plus(Bounds::new(units, units)), scale: x.scale }
+        Number {
+            secret: x.secret.plus(self.party, R::from_signed(units)),
+            bounds: x.bounds.plus(Bounds::new(units, units)),
+            scale: x.scale,
+        }
     }
 
     pub(crate) fn plus(&self, x: Number<R>, value: f64) -> Number<R> {
@@ -117,13 +129,25 @@ impl<R: Ring> Machine<'_, R> {
 
     /// The product with all its fraction bits, which must fit the ring.
     pub(crate) async fn exact_product(&self, x: &Number<R>, y: &Number<R>) -> Number<R> {
-        Number { secret: self.party.multiply(&x.secret, &y.secret).await, bounds: x.bounds.times(y.bounds), scale: x.scale + y.scale }
+        Number {
+            secret: self.party.multiply(&x.secret, &y.secret).await,
+            bounds: x.bounds.times(y.bounds),
+            scale: x.scale + y.scale,
+        }
     }
 
     /// x where the bit is set, and exactly 0 elsewhere, whatever x holds there.
     pub(crate) async fn only_if(&self, bit: &Bits, x: &Number<R>) -> Number<R> {
-        let choice = if x.bounds.low == x.bounds.high { Choice::Constant(R::from_signed(x.bounds.low)) } else { Choice::Secret(&x.secret) };
-        Number { secret: self.party.sum_of_choices(&[(bit, choice)]).await, bounds: x.bounds.union(Bounds::ZERO), scale: x.scale }
+        let choice = if x.bounds.low == x.bounds.high {
+            Choice::Constant(R::from_signed(x.bounds.low))
+        } else {
+            Choice::Secret(&x.secret)
+        };
+        Number {
+            secret: self.party.sum_of_choices(&[(bit, choice)]).await,
+            bounds: x.bounds.union(Bounds::ZERO),
+            scale: x.scale,
+        }
     }
 
     pub(crate) async fn choose(&self, bit: &Bits, x: Number<R>, y: Number<R>) -> Number<R> {

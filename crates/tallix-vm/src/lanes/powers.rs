@@ -26,7 +26,13 @@ impl<R: Ring> Machine<'_, R> {
     }
 
     /// A table's index wraps, so that a zero mantissa reads the entry for 4.
-    async fn on_mantissa(&self, mantissa: Number<R>, name: (&'static str, f64), function: &dyn Fn(f64) -> f64, scale: usize) -> Number<R> {
+    async fn on_mantissa(
+        &self,
+        mantissa: Number<R>,
+        name: (&'static str, f64),
+        function: &dyn Fn(f64) -> f64,
+        scale: usize,
+    ) -> Number<R> {
         self.curve(mantissa, Curve { name, domain: (1.0, 4.0), is_periodic: false, function }, scale).await
     }
 
@@ -34,7 +40,9 @@ impl<R: Ring> Machine<'_, R> {
     async fn normalise(&self, x: Number<R>, of_exponent: &dyn Fn(i32) -> f64, scale: usize) -> (Number<R>, Number<R>) {
         let (position, bits) = self.position(&x).await;
         let factors = (0..=bits + 1).map(|n| 1 << (bits + 1 - n)).collect();
-        let results = (0..=bits as i32 + 1).map(|n| (of_exponent(n - 2 - x.scale as i32) * power_of_two(scale as i32)).round() as i128).collect();
+        let results = (0..=bits as i32 + 1)
+            .map(|n| (of_exponent(n - 2 - x.scale as i32) * power_of_two(scale as i32)).round() as i128)
+            .collect();
         let [factor, result] = unpack(self.entries(&position, &[factors, results], scale).await);
         (self.exact_product(&x, &factor).await.read_at(bits - 1), result)
     }
@@ -42,10 +50,17 @@ impl<R: Ring> Machine<'_, R> {
     /// x^`exponent` for x ≥ 0, at `scale`.
     pub(super) async fn power_law(&self, x: Number<R>, exponent: f64, scale: usize) -> Number<R> {
         let (zero, fine) = (-2 - x.scale as i32, self.fine_scale());
-        let extreme = if exponent > 0.0 { x.bounds.magnitude_bits() as i32 - x.scale as i32 } else { -(x.scale as i32) };
+        let extreme =
+            if exponent > 0.0 { x.bounds.magnitude_bits() as i32 - x.scale as i32 } else { -(x.scale as i32) };
         let magnitude = ((f64::from(extreme) * exponent).ceil().max(0.0) as usize).min(self.range_bits());
         let factor_bits = (R::BITS - 3 - magnitude - fine).min(100);
-        let of_exponent = |e: i32| if e == zero && exponent > 0.0 { 0.0 } else { libm::exp2((f64::from(e) * exponent).min(magnitude as f64 + 2.0)) };
+        let of_exponent = |e: i32| {
+            if e == zero && exponent > 0.0 {
+                0.0
+            } else {
+                libm::exp2((f64::from(e) * exponent).min(magnitude as f64 + 2.0))
+            }
+        };
         let (mantissa, factor) = self.normalise(x, &of_exponent, factor_bits).await;
         let root = self.on_mantissa(mantissa, ("power", exponent), &|m| libm::pow(m, exponent), fine).await;
         self.multiply(root, factor, scale).await.known_within(Bounds::new(0, (1 << (magnitude + scale)) / 64 * 65))
@@ -62,14 +77,19 @@ impl<R: Ring> Machine<'_, R> {
     }
 
     async fn divisor(&self, y: Number<R>) -> Divisor<R> {
-        let (((position, bits), (size, is_negative)), room) = (join(self.position(&y), self.magnitude(y.clone())).await, self.quotient_bits() + 2);
+        let (((position, bits), (size, is_negative)), room) =
+            (join(self.position(&y), self.magnitude(y.clone())).await, self.quotient_bits() + 2);
         let excess = (bits + 1).saturating_sub(room);
         let near = (0..=bits + 1).map(|n| if n <= room { 1 << (room - n) } else { 0 }).collect();
         let far = (0..=bits + 1).map(|n| if n > room { 1 << (bits + 1 - n) } else { 0 }).collect();
         let [near, far] = unpack(self.entries(&position, &[near, far], 0).await);
         let mantissa = self.exact_product(&size, &(near.times(1 << excess) + &far)).await.read_at(room - 2 + excess);
         let inverse = self.on_mantissa(mantissa, ("power", -1.0), &|m| 1.0 / m, self.fraction_bits() + 1).await;
-        [near, far.read_at(excess), if y.bounds.low >= 0 { inverse } else { self.negate_if(&is_negative, inverse).await }]
+        [
+            near,
+            far.read_at(excess),
+            if y.bounds.low >= 0 { inverse } else { self.negate_if(&is_negative, inverse).await },
+        ]
     }
 
     /// x has the scale that the divisor had. It is scaled first, so the inverse's precision is relative.
@@ -104,7 +124,9 @@ impl<R: Ring> Machine<'_, R> {
             };
             return self.tiled(&operands, element, product).await.swap_remove(0);
         }
-        let divisor = async |mut lanes: Vec<Lane<R>>| self.divisor(self.number(lanes.swap_remove(0))).await.map(Lane::Number).into();
+        let divisor = async |mut lanes: Vec<Lane<R>>| {
+            self.divisor(self.number(lanes.swap_remove(0))).await.map(Lane::Number).into()
+        };
         let operands = [vec![x.clone()], self.tiled(std::slice::from_ref(y), element, divisor).await].concat();
         let quotient = async |lanes| {
             let [x, near, far, inverse] = unpack(lanes).map(|lane| self.number(lane));
@@ -121,7 +143,11 @@ impl<R: Ring> Machine<'_, R> {
                 let (mut power, mut rest) = (None, whole.abs() as u32);
                 while rest > 0 {
                     if rest & 1 == 1 {
-                        power = Some(if let Some(power) = power { self.multiply(power, square.clone(), scale).await } else { square.clone() });
+                        power = Some(if let Some(power) = power {
+                            self.multiply(power, square.clone(), scale).await
+                        } else {
+                            square.clone()
+                        });
                     }
                     rest >>= 1;
                     square = if rest > 0 { self.multiply(square.clone(), square, scale).await } else { square };
@@ -131,11 +157,13 @@ impl<R: Ring> Machine<'_, R> {
             Some(exponent) if exponent.abs() < 1.0 => Box::pin(self.power_law(x, exponent, scale)).await,
             _ => {
                 let y = self.number(y);
-                let ((size, is_negative), (x_zero, y_zero)) = join(self.magnitude(x.clone()), join(self.is_zero(&x), self.is_zero(&y))).await;
+                let ((size, is_negative), (x_zero, y_zero)) =
+                    join(self.magnitude(x.clone()), join(self.is_zero(&x), self.is_zero(&y))).await;
                 let logarithm = Box::pin(self.log(size, self.fine_scale())).await;
                 let size = Box::pin(self.exp(self.multiply(logarithm, y.clone(), scale).await)).await;
                 let is_odd = self.party.is_zero(&self.plus(y, 1.0).secret, scale + 1).await;
-                let (flips, vanishes) = join(self.party.and(&is_negative, &is_odd), self.party.and(&x_zero, &y_zero.not(self.party))).await;
+                let (flips, vanishes) =
+                    join(self.party.and(&is_negative, &is_odd), self.party.and(&x_zero, &y_zero.not(self.party))).await;
                 self.only_if(&vanishes.not(self.party), &self.negate_if(&flips, size).await).await
             }
         }

@@ -13,7 +13,8 @@ use crate::{Machine, Value};
 
 impl<R: Ring> Machine<'_, R> {
     pub(crate) async fn dot(&self, left: &Value<R>, right: &Value<R>, axes: &DotAxes) -> Value<R> {
-        let (shape, depth) = (axes.result_shape(left.shape(), right.shape()), shape::count(&shape::pick(left.shape(), &axes.summed[0])));
+        let (shape, depth) =
+            (axes.result_shape(left.shape(), right.shape()), shape::count(&shape::pick(left.shape(), &axes.summed[0])));
         let (x, y, side) = match (left, right) {
             (Value::Numbers(x), Value::Public(y)) => (x, y, 0),
             (Value::Public(y), Value::Numbers(x)) => (x, y, 1),
@@ -25,26 +26,38 @@ impl<R: Ring> Machine<'_, R> {
         };
         let (weights, weight_bounds, shift) = self.weights(y, x.bounds.scaled(depth as i128));
         let (secret, public) = (matrices(x.shares.clone(), axes, side), matrices(weights, axes, 1 - side));
-        let product = if side == 0 { Secret::matrix_times_public(&secret, &public) } else { Secret::public_times_matrix(&public, &secret) };
+        let product = if side == 0 {
+            Secret::matrix_times_public(&secret, &public)
+        } else {
+            Secret::public_times_matrix(&public, &secret)
+        };
         let mut shares = vec![Share::default(); product.count()];
         product.store(&mut shares);
         let bounds = x.bounds.times(weight_bounds).scaled(depth as i128);
         let bounds = if shift == 0 { bounds } else { bounds.clamped(self.stated_range(x.scale + shift)) };
-        let product = Value::Numbers(Numbers { shares: Tensor::new(&shape, shares), bounds, scale: x.scale + shift, ..*x });
-        let rescale = async |mut lanes: Vec<Lane<R>>| vec![Lane::Number(self.rescale(self.number(lanes.swap_remove(0)), x.scale).await)];
+        let product =
+            Value::Numbers(Numbers { shares: Tensor::new(&shape, shares), bounds, scale: x.scale + shift, ..*x });
+        let rescale = async |mut lanes: Vec<Lane<R>>| {
+            vec![Lane::Number(self.rescale(self.number(lanes.swap_remove(0)), x.scale).await)]
+        };
         self.tiled(&[product], x.element, rescale).await.swap_remove(0)
     }
 
     /// Public weights as integers with as many fraction bits as the products have room for, and that number of bits.
     fn weights(&self, weights: &Literal, sums: Bounds) -> (Tensor<R>, Bounds, usize) {
-        let (element, distinct) = (weights.element, Literal { element: weights.element, cells: weights.cells.distinct() }.floats());
+        let (element, distinct) =
+            (weights.element, Literal { element: weights.element, cells: weights.cells.distinct() }.floats());
         if !element.is_float() {
             let (units, bounds) = self.encode(weights);
             return (units, bounds, 0);
         }
         let largest = distinct.iter().fold(0.0, |largest, weight| weight.abs().max(largest));
         let proven = R::BITS as i32 - 2 - sums.magnitude_bits() as i32 - libm::frexp(largest).1;
-        let shift = if distinct.iter().all(|weight| weight.fract() == 0.0) { 0 } else { proven.min(R::BITS as i32 / 2).max(self.fraction_bits() as i32 + 1) };
+        let shift = if distinct.iter().all(|weight| weight.fract() == 0.0) {
+            0
+        } else {
+            proven.min(R::BITS as i32 / 2).max(self.fraction_bits() as i32 + 1)
+        };
         let units = weights.cells.map(|cell| R::from_float(libm::scalbn(element.float(cell), shift)));
         (units, Bounds::within(0).scaled(libm::scalbn(largest, shift).ceil() as i128), shift as usize)
     }
@@ -60,7 +73,13 @@ impl<R: Ring> Machine<'_, R> {
         let terms = doubled.unwrap_or_else(|| self.party.matrix_product(&left, &right));
         drop((left, right));
         let bounds = if dropped == 0 { bounds } else { bounds.shifted(dropped).clamped(self.stated_range(y.scale)) };
-        let settle = async |range| vec![Lane::Number(Number { secret: self.party.truncate(terms.slice(range), shift).await, bounds, scale: y.scale })];
+        let settle = async |range| {
+            vec![Lane::Number(Number {
+                secret: self.party.truncate(terms.slice(range), shift).await,
+                bounds,
+                scale: y.scale,
+            })]
+        };
         self.generate(&shape, TILE, y.element, settle).await.swap_remove(0)
     }
 }

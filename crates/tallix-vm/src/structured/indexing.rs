@@ -12,7 +12,8 @@ use crate::{Machine, Value};
 
 /// Where a gather's or scatter's places lie: the permutation that puts their batch axes first, in the operand's order.
 pub(super) fn batch_first(indexing: &Indexing, place_rank: usize) -> Vec<usize> {
-    let batch: Vec<_> = indexing.index_batch_axes.iter().map(|&axis| axis - usize::from(axis > indexing.component_axis)).collect();
+    let batch: Vec<_> =
+        indexing.index_batch_axes.iter().map(|&axis| axis - usize::from(axis > indexing.component_axis)).collect();
     [batch.clone(), other_axes(place_rank, &batch)].concat()
 }
 
@@ -20,14 +21,26 @@ impl<R: Ring> Machine<'_, R> {
     /// Each component of the indices, with the batch axes first.
     pub(super) fn components(&self, indices: &Value<R>, indexing: &Indexing) -> Vec<Value<R>> {
         let (places, axis) = (indexing.places(indices.shape()), indexing.component_axis);
-        let component = |i| if axis < indices.shape().len() { indices.slice(axis, i, i + 1, 1).reshape(&places) } else { indices.clone() };
+        let component = |i| {
+            if axis < indices.shape().len() {
+                indices.slice(axis, i, i + 1, 1).reshape(&places)
+            } else {
+                indices.clone()
+            }
+        };
         (0..indexing.indexed_axes.len()).map(|i| component(i).transpose(&batch_first(indexing, places.len()))).collect()
     }
 
     /// The index, clamped to [0, `most`], as an i64.
     pub(super) async fn clamp_index(&self, index: &Value<R>, most: usize) -> Value<R> {
         let clamp = async |mut lanes: Vec<Lane<R>>| {
-            vec![Lane::Number(self.clamp(self.exact(self.number(lanes.swap_remove(0)), index.element()).await, Bounds::new(0, most as i128)).await)]
+            vec![Lane::Number(
+                self.clamp(
+                    self.exact(self.number(lanes.swap_remove(0)), index.element()).await,
+                    Bounds::new(0, most as i128),
+                )
+                .await,
+            )]
         };
         self.tiled(std::slice::from_ref(index), ElementType::I64, clamp).await.swap_remove(0)
     }
@@ -36,7 +49,13 @@ impl<R: Ring> Machine<'_, R> {
     pub(super) async fn linear_index(&self, components: &[Value<R>], sizes: &[usize]) -> Value<R> {
         let mut position = Value::scalar(ElementType::I64, 0);
         for (component, &size) in components.iter().zip(sizes) {
-            position = self.binary(Binary::Add, &self.binary(Binary::Multiply, &position, &Value::scalar(ElementType::I64, size as i128)).await, component).await;
+            position = self
+                .binary(
+                    Binary::Add,
+                    &self.binary(Binary::Multiply, &position, &Value::scalar(ElementType::I64, size as i128)).await,
+                    component,
+                )
+                .await;
         }
         position
     }
@@ -45,22 +64,38 @@ impl<R: Ring> Machine<'_, R> {
     pub(super) async fn one_hot(&self, index: Value<R>, size: usize) -> Numbers<R> {
         let (shape, index) = ([index.shape(), &[size]].concat(), self.numbers(index));
         let rows = async |range: std::ops::Range<usize>| {
-            let secret = self.party.one_hot(&Secret::load(&index.shares.read(range.start / size..range.end / size)), size).await;
+            let secret =
+                self.party.one_hot(&Secret::load(&index.shares.read(range.start / size..range.end / size)), size).await;
             vec![Lane::Number(Number { secret, bounds: Bounds::new(0, 1), scale: 0 })]
         };
-        self.numbers(self.generate(&shape, crate::tiles::TILE.next_multiple_of(size), ElementType::I64, rows).await.swap_remove(0))
+        self.numbers(
+            self.generate(&shape, crate::tiles::TILE.next_multiple_of(size), ElementType::I64, rows)
+                .await
+                .swap_remove(0),
+        )
     }
 
-    pub(crate) async fn gather(&self, operand: &Value<R>, indices: &Value<R>, indexing: &Indexing, sizes: &[usize]) -> Value<R> {
+    pub(crate) async fn gather(
+        &self,
+        operand: &Value<R>,
+        indices: &Value<R>,
+        indexing: &Indexing,
+        sizes: &[usize],
+    ) -> Value<R> {
         let (shape, places) = (operand.shape(), indexing.places(indices.shape()));
         if indices.public().is_some() || indices.count() == 0 || operand.count() == 0 {
-            let indices = indices.public().cloned().unwrap_or_else(|| Literal::splat(indices.element(), indices.shape(), 0.0));
+            let indices =
+                indices.public().cloned().unwrap_or_else(|| Literal::splat(indices.element(), indices.shape(), 0.0));
             return operand.moved(&tallix_eval::indexing::gather(indexing, shape, sizes, &indices));
         }
-        let (rank, batch, order) = (shape.len(), indexing.operand_batch_axes.len(), batch_first(indexing, places.len()));
+        let (rank, batch, order) =
+            (shape.len(), indexing.operand_batch_axes.len(), batch_first(indexing, places.len()));
         let starts: Vec<_> = indexing.indexed_axes.iter().map(|&axis| shape[axis] - sizes[axis].max(1) + 1).collect();
         let components = self.components(indices, indexing);
-        let clamped = tallix_mpc::join_all(components.iter().zip(&starts).map(|(index, starts)| self.clamp_index(index, starts - 1))).await;
+        let clamped = tallix_mpc::join_all(
+            components.iter().zip(&starts).map(|(index, starts)| self.clamp_index(index, starts - 1)),
+        )
+        .await;
         let hot = self.one_hot(self.linear_index(&clamped, &starts).await, shape::count(&starts)).await;
         let hot = Numbers { shares: hot.shares.reshape(&[pick(&places, &order), starts].concat()), ..hot };
 
@@ -68,10 +103,15 @@ impl<R: Ring> Machine<'_, R> {
         let is_boolean = operand.element() == ElementType::Bool;
         let table = if is_boolean { self.convert(operand, ElementType::I32).await } else { operand.clone() };
         let moves = |axis| indexing.indexed_axes.contains(&axis) || indexing.operand_batch_axes.contains(&axis);
-        let slides = (0..rank).map(|axis| Slide { size: sizes[axis], stride: if moves(axis) { 1 } else { shape[axis] }, dilation: 1 });
+        let slides = (0..rank).map(|axis| Slide {
+            size: sizes[axis],
+            stride: if moves(axis) { 1 } else { shape[axis] },
+            dilation: 1,
+        });
         let table = self.numbers(Value::Numbers(self.numbers(table)).moved(&Movement::Windows(slides.collect())));
         let summed = [(places.len()..places.len() + components.len()).collect(), indexing.indexed_axes.clone()];
-        let (axes, bounds) = (DotAxes { batch: [(0..batch).collect(), indexing.operand_batch_axes.clone()], summed }, table.bounds);
+        let (axes, bounds) =
+            (DotAxes { batch: [(0..batch).collect(), indexing.operand_batch_axes.clone()], summed }, table.bounds);
         let windows = self.secret_dot(hot, table, &axes, bounds).await;
 
         let window = pick(sizes, &indexing.spanned_axes(rank));
@@ -85,15 +125,20 @@ impl<R: Ring> Machine<'_, R> {
     async fn start_bits(&self, start: &Value<R>, most: usize) -> Vec<Value<R>> {
         let width = (usize::BITS - most.leading_zeros()) as usize;
         if let Some(start) = start.public().map(|start| start.integers()[0]).or((most == 0).then_some(0)) {
-            return (0..width).map(|bit| Value::scalar(ElementType::Bool, start.clamp(0, most as i128) >> bit & 1)).collect();
+            return (0..width)
+                .map(|bit| Value::scalar(ElementType::Bool, start.clamp(0, most as i128) >> bit & 1))
+                .collect();
         }
-        let split = async |mut lanes: Vec<Lane<R>>| self.split_bits(&self.number(lanes.swap_remove(0)), width).await.into_iter().map(Lane::Bits).collect();
+        let split = async |mut lanes: Vec<Lane<R>>| {
+            self.split_bits(&self.number(lanes.swap_remove(0)), width).await.into_iter().map(Lane::Bits).collect()
+        };
         self.tiled(&[self.clamp_index(start, most).await], ElementType::Bool, split).await
     }
 
     /// x moved along `axis` by `distance`, with zeros moving in.
     fn displaced(&self, x: &Value<R>, axis: usize, distance: i64) -> Value<R> {
-        let padding = Movement::pad_axis(x.shape().len(), axis, Padding { low: distance, high: -distance, interior: 0 });
+        let padding =
+            Movement::pad_axis(x.shape().len(), axis, Padding { low: distance, high: -distance, interior: 0 });
         self.rearrange(&padding, vec![x.clone(), Value::scalar(x.element(), 0)])
     }
 
@@ -101,9 +146,17 @@ impl<R: Ring> Machine<'_, R> {
     pub(crate) async fn oblivious_slice(&self, operands: Vec<Value<R>>, sizes: &[usize]) -> Value<R> {
         let mut x = operands[0].clone();
         for (axis, &size) in sizes.iter().enumerate() {
-            for (bit, moves) in self.start_bits(&operands[axis + 1], x.shape()[axis] - size).await.iter().enumerate().rev() {
+            for (bit, moves) in
+                self.start_bits(&operands[axis + 1], x.shape()[axis] - size).await.iter().enumerate().rev()
+            {
                 let kept = (size + (1 << bit) - 1).min(x.shape()[axis]);
-                x = self.select(moves, &self.displaced(&x, axis, -1 << bit).slice(axis, 0, kept, 1), &x.slice(axis, 0, kept, 1)).await;
+                x = self
+                    .select(
+                        moves,
+                        &self.displaced(&x, axis, -1 << bit).slice(axis, 0, kept, 1),
+                        &x.slice(axis, 0, kept, 1),
+                    )
+                    .await;
             }
         }
         x
@@ -111,12 +164,28 @@ impl<R: Ring> Machine<'_, R> {
 
     pub(crate) async fn oblivious_update(&self, operands: Vec<Value<R>>) -> Value<R> {
         let (shape, update) = (operands[0].shape(), &operands[1]);
-        let padding = Movement::Pad(shape.iter().zip(update.shape()).map(|(all, part)| Padding { high: (all - part) as i64, ..Padding::default() }).collect());
+        let padding = Movement::Pad(
+            shape
+                .iter()
+                .zip(update.shape())
+                .map(|(all, part)| Padding { high: (all - part) as i64, ..Padding::default() })
+                .collect(),
+        );
         let covers = Value::scalar(ElementType::Bool, 1).stretch(update.shape());
-        let mut placed = Vec::from([update.clone(), covers].map(|x| self.rearrange(&padding, vec![x.clone(), Value::scalar(x.element(), 0)])));
+        let mut placed = Vec::from(
+            [update.clone(), covers].map(|x| self.rearrange(&padding, vec![x.clone(), Value::scalar(x.element(), 0)])),
+        );
         for axis in 0..shape.len() {
-            for (bit, moves) in self.start_bits(&operands[axis + 2], shape[axis] - update.shape()[axis]).await.iter().enumerate() {
-                placed = self.select_each(moves, &placed.iter().map(|x| self.displaced(x, axis, 1 << bit)).collect::<Vec<_>>(), &placed).await;
+            for (bit, moves) in
+                self.start_bits(&operands[axis + 2], shape[axis] - update.shape()[axis]).await.iter().enumerate()
+            {
+                placed = self
+                    .select_each(
+                        moves,
+                        &placed.iter().map(|x| self.displaced(x, axis, 1 << bit)).collect::<Vec<_>>(),
+                        &placed,
+                    )
+                    .await;
             }
         }
         self.select(&placed[1], &placed[0], &operands[0]).await

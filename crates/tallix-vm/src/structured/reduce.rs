@@ -10,7 +10,13 @@ use crate::schedule::Task;
 use crate::value::Numbers;
 use crate::{Machine, Value};
 
-pub(super) fn slice_each<R: Ring>(values: &[Value<R>], axis: usize, start: usize, limit: usize, step: usize) -> Vec<Value<R>> {
+pub(super) fn slice_each<R: Ring>(
+    values: &[Value<R>],
+    axis: usize,
+    start: usize,
+    limit: usize,
+    step: usize,
+) -> Vec<Value<R>> {
     values.iter().map(|value| value.slice(axis, start, limit, step)).collect()
 }
 
@@ -20,36 +26,73 @@ impl<R: Ring> Machine<'_, R> {
     }
 
     /// Combines neighbours along `axis` until one is left. An odd one out goes up a level.
-    pub(super) async fn tree(&self, mut values: Vec<Value<R>>, axis: usize, combine: impl AsyncFn(Vec<Value<R>>) -> Vec<Value<R>>) -> Vec<Value<R>> {
+    pub(super) async fn tree(
+        &self,
+        mut values: Vec<Value<R>>,
+        axis: usize,
+        combine: impl AsyncFn(Vec<Value<R>>) -> Vec<Value<R>>,
+    ) -> Vec<Value<R>> {
         while let length @ 2.. = values[0].shape()[axis] {
             let paired = length / 2 * 2;
-            let combined = combine([slice_each(&values, axis, 0, paired, 2), slice_each(&values, axis, 1, paired, 2)].concat()).await;
-            values = if paired == length { combined } else { self.concatenate_each(combined, slice_each(&values, axis, paired, length, 1), axis) };
+            let combined =
+                combine([slice_each(&values, axis, 0, paired, 2), slice_each(&values, axis, 1, paired, 2)].concat())
+                    .await;
+            values = if paired == length {
+                combined
+            } else {
+                self.concatenate_each(combined, slice_each(&values, axis, paired, length, 1), axis)
+            };
         }
         values
     }
 
-    pub(crate) async fn reduce(&self, region: &Closure<'_, R>, mut inputs: Vec<Value<R>>, axes: &[usize], neutral_start: bool) -> Vec<Value<R>> {
+    pub(crate) async fn reduce(
+        &self,
+        region: &Closure<'_, R>,
+        mut inputs: Vec<Value<R>>,
+        axes: &[usize],
+        neutral_start: bool,
+    ) -> Vec<Value<R>> {
         let (starts, kept) = (inputs.split_off(inputs.len() / 2), other_axes(inputs[0].shape().len(), axes));
         let (shape, terms) = (pick(inputs[0].shape(), &kept), shape::count(&pick(inputs[0].shape(), axes)));
-        let (op, stretched) = (region.plan.region.as_reorderable(), starts.iter().map(|start| start.stretch(&shape)).collect());
+        let (op, stretched) =
+            (region.plan.region.as_reorderable(), starts.iter().map(|start| start.stretch(&shape)).collect());
         let totals = match (&inputs[0], op) {
             _ if terms == 0 => return stretched,
             (Value::Numbers(x), Some(Binary::Add)) => {
-                vec![Value::Numbers(Numbers { shares: x.shares.sum(axes), bounds: x.bounds.scaled(terms as i128), ..*x })]
+                vec![Value::Numbers(Numbers {
+                    shares: x.shares.sum(axes),
+                    bounds: x.bounds.scaled(terms as i128),
+                    ..*x
+                })]
             }
             _ => {
-                let rows = inputs.iter().map(|x| x.transpose(&[&kept, axes].concat()).reshape(&[shape::count(&shape), terms])).collect();
-                self.tree(rows, 1, async |pairs| self.map(region, pairs).await).await.iter().map(|total| total.reshape(&shape)).collect()
+                let rows = inputs
+                    .iter()
+                    .map(|x| x.transpose(&[&kept, axes].concat()).reshape(&[shape::count(&shape), terms]))
+                    .collect();
+                self.tree(rows, 1, async |pairs| self.map(region, pairs).await)
+                    .await
+                    .iter()
+                    .map(|total| total.reshape(&shape))
+                    .collect()
             }
         };
-        let is_neutral = op.zip(starts[0].public()).is_some_and(|(op, start)| start.uniform_cell() == op.neutral(start.element));
+        let is_neutral =
+            op.zip(starts[0].public()).is_some_and(|(op, start)| start.uniform_cell() == op.neutral(start.element));
         if neutral_start || is_neutral { totals } else { self.map(region, [stretched, totals].concat()).await }
     }
 
-    pub(crate) async fn reduce_window(&self, region: &Closure<'_, R>, mut inputs: Vec<Value<R>>, window: &Window) -> Vec<Value<R>> {
+    pub(crate) async fn reduce_window(
+        &self,
+        region: &Closure<'_, R>,
+        mut inputs: Vec<Value<R>>,
+        window: &Window,
+    ) -> Vec<Value<R>> {
         let (starts, rank) = (inputs.split_off(inputs.len() / 2), window.slides.len());
-        let pad = |(x, start): (Value<R>, &Value<R>)| self.rearrange(&Movement::Pad(window.padding.clone()), vec![x, start.clone()]);
+        let pad = |(x, start): (Value<R>, &Value<R>)| {
+            self.rearrange(&Movement::Pad(window.padding.clone()), vec![x, start.clone()])
+        };
         let mut values: Vec<_> = inputs.into_iter().zip(&starts).map(pad).collect();
         // A reorderable op works one axis at a time, so that overlapping windows share work.
         let along = |axis: usize| (0..rank).map(|i| if i == axis { window.slides[i] } else { Slide::NONE }).collect();
@@ -58,7 +101,11 @@ impl<R: Ring> Machine<'_, R> {
             passes = vec![window.slides.clone()];
         }
         for (pass, slides) in passes.iter().enumerate() {
-            let windows = values.iter().map(|x| x.moved(&Movement::Windows(slides.clone()))).chain(starts.iter().cloned()).collect();
+            let windows = values
+                .iter()
+                .map(|x| x.moved(&Movement::Windows(slides.clone())))
+                .chain(starts.iter().cloned())
+                .collect();
             values = self.reduce(region, windows, &(rank..2 * rank).collect::<Vec<_>>(), pass + 1 < passes.len()).await;
         }
         values
@@ -71,10 +118,21 @@ impl<R: Ring> Machine<'_, R> {
             if length < 2 {
                 return values;
             }
-            let pairs = self.map(region, [slice_each(&values, axis, 0, length - 1, 2), slice_each(&values, axis, 1, length, 2)].concat()).await;
+            let pairs = self
+                .map(
+                    region,
+                    [slice_each(&values, axis, 0, length - 1, 2), slice_each(&values, axis, 1, length, 2)].concat(),
+                )
+                .await;
             let odd = self.scan(region, pairs, axis).await;
-            let even = self.map(region, [slice_each(&odd, axis, 0, (length - 1) / 2, 1), slice_each(&values, axis, 2, length, 2)].concat()).await;
-            let apart = self.concatenate_each(self.concatenate_each(slice_each(&values, axis, 0, 1, 1), even, axis), odd, axis);
+            let even = self
+                .map(
+                    region,
+                    [slice_each(&odd, axis, 0, (length - 1) / 2, 1), slice_each(&values, axis, 2, length, 2)].concat(),
+                )
+                .await;
+            let apart =
+                self.concatenate_each(self.concatenate_each(slice_each(&values, axis, 0, 1, 1), even, axis), odd, axis);
             let inner = shape::count(&shape[axis + 1..]);
             let source = |at: usize| {
                 let i = at / inner % length;
@@ -84,7 +142,12 @@ impl<R: Ring> Machine<'_, R> {
         })
     }
 
-    pub(crate) async fn select_and_scatter(&self, regions: &[Closure<'_, R>], operands: Vec<Value<R>>, window: &Window) -> Value<R> {
+    pub(crate) async fn select_and_scatter(
+        &self,
+        regions: &[Closure<'_, R>],
+        operands: Vec<Value<R>>,
+        window: &Window,
+    ) -> Value<R> {
         let (operand, size) = (&operands[0], window.slides.iter().map(|slide| slide.size).product());
         let (members, places) = (window_positions(window, operand.shape()), operands[1].count());
         let (source, start) = (operands[1].reshape(&[places]), operands[2].stretch(operand.shape()));
@@ -92,13 +155,23 @@ impl<R: Ring> Machine<'_, R> {
             return start;
         }
         // Each window carries its best value so far, that value's place in it, and whether that is more than padding.
-        let is_real = Value::Public(Literal::new(ElementType::Bool, &[places, size], members.iter().map(|member| member.is_some().into()).collect()));
-        let labels = Value::Public(Literal::from_integers(ElementType::I32, &[1, size], 0..size as i128)).stretch(&[places, size]);
+        let is_real = Value::Public(Literal::new(
+            ElementType::Bool,
+            &[places, size],
+            members.iter().map(|member| member.is_some().into()).collect(),
+        ));
+        let labels = Value::Public(Literal::from_integers(ElementType::I32, &[1, size], 0..size as i128))
+            .stretch(&[places, size]);
         let values = operand.take(members.iter().map(|member| member.unwrap_or(0)).collect()).reshape(&[places, size]);
         let better = async |pairs: Vec<Value<R>>| {
             let prefers_left = self.map(&regions[0], vec![pairs[0].clone(), pairs[3].clone()]).await.swap_remove(0);
-            let keeps_left = self.select(&self.binary(Binary::And, &pairs[2], &pairs[5]).await, &prefers_left, &pairs[2]).await;
-            [self.select_each(&keeps_left, &pairs[..2], &pairs[3..5]).await, vec![self.binary(Binary::Or, &pairs[2], &pairs[5]).await]].concat()
+            let keeps_left =
+                self.select(&self.binary(Binary::And, &pairs[2], &pairs[5]).await, &prefers_left, &pairs[2]).await;
+            [
+                self.select_each(&keeps_left, &pairs[..2], &pairs[3..5]).await,
+                vec![self.binary(Binary::Or, &pairs[2], &pairs[5]).await],
+            ]
+            .concat()
         };
         let winner = self.tree(vec![values, labels.clone(), is_real], 1, better).await.swap_remove(1);
         let is_chosen = self.compare(tallix_ir::Direction::Equal, &winner.stretch(&[places, size]), &labels).await;

@@ -29,7 +29,12 @@ impl<R: Ring> Machine<'_, R> {
         let updates: Vec<_> = updates.iter().map(|update| update.reshape(&[update.count()])).collect();
         for (sources, targets) in waves {
             let old: Vec<_> = totals.iter().map(|total| total.take(targets.clone())).collect();
-            let mut new = self.map(region, old.iter().cloned().chain(updates.iter().map(|update| update.take(sources.clone()))).collect()).await;
+            let mut new = self
+                .map(
+                    region,
+                    old.iter().cloned().chain(updates.iter().map(|update| update.take(sources.clone()))).collect(),
+                )
+                .await;
             if let Some(enabled) = enabled {
                 new = self.select_each(&enabled.take(sources), &new, &old).await;
             }
@@ -39,55 +44,96 @@ impl<R: Ring> Machine<'_, R> {
         totals
     }
 
-    pub(crate) async fn scatter(&self, region: &Closure<'_, R>, mut inputs: Vec<Value<R>>, indexing: &Indexing) -> Vec<Value<R>> {
+    pub(crate) async fn scatter(
+        &self,
+        region: &Closure<'_, R>,
+        mut inputs: Vec<Value<R>>,
+        indexing: &Indexing,
+    ) -> Vec<Value<R>> {
         let updates = inputs.split_off(inputs.len() / 2 + 1);
         let (indices, shape) = (inputs.remove(inputs.len() - 1), inputs[0].shape().to_vec());
         if indices.public().is_some() || indices.count() == 0 || inputs[0].count() == 0 || updates[0].count() == 0 {
-            let indices = indices.public().cloned().unwrap_or_else(|| Literal::splat(indices.element(), indices.shape(), 0.0));
+            let indices =
+                indices.public().cloned().unwrap_or_else(|| Literal::splat(indices.element(), indices.shape(), 0.0));
             let pairs = tallix_eval::indexing::scatter(indexing, &shape, updates[0].shape(), &indices);
             return self.apply_updates(region, inputs, &updates, None, &pairs).await;
         }
         // Everything is put as [batch, update, target, rest]. An element of a window that lies along an indexed axis
         // counts as an update of its own.
-        let (sizes, places) = (indexing.window_sizes(shape.len(), updates[0].shape()), indexing.places(indices.shape()));
+        let (sizes, places) =
+            (indexing.window_sizes(shape.len(), updates[0].shape()), indexing.places(indices.shape()));
         let (batch_axes, indexed) = (&indexing.operand_batch_axes, &indexing.indexed_axes);
         let rest_axes = other_axes(shape.len(), &[&batch_axes[..], indexed].concat());
         let [batches, targets] = [batch_axes, indexed].map(|axes| shape::count(&pick(&shape, axes)));
-        let (rest, offsets) = (shape::count(&pick(&sizes, &rest_axes)), shape::offsets(&pick(&sizes, indexed), &shape::strides(&pick(&shape, indexed))));
-        let (operand_order, per_batch) = ([&batch_axes[..], indexed, &rest_axes].concat(), shape::count(&places) / batches);
+        let (rest, offsets) = (
+            shape::count(&pick(&sizes, &rest_axes)),
+            shape::offsets(&pick(&sizes, indexed), &shape::strides(&pick(&shape, indexed))),
+        );
+        let (operand_order, per_batch) =
+            ([&batch_axes[..], indexed, &rest_axes].concat(), shape::count(&places) / batches);
         let count = per_batch * offsets.len();
         let arrange = |update: &Value<R>| {
-            let order = batch_first(indexing, places.len()).into_iter().chain(operand_order.iter().map(|axis| axis + places.len()));
-            let update = update.transpose(&indexing.windows_last(update.shape().len())).reshape(&[&places[..], &sizes].concat());
+            let order = batch_first(indexing, places.len())
+                .into_iter()
+                .chain(operand_order.iter().map(|axis| axis + places.len()));
+            let update =
+                update.transpose(&indexing.windows_last(update.shape().len())).reshape(&[&places[..], &sizes].concat());
             update.transpose(&order.collect::<Vec<_>>()).reshape(&[batches, count, 1, rest])
         };
         let updates: Vec<_> = updates.iter().map(arrange).collect();
         let starts = self.window_starts(&indices, indexing, &shape, &sizes).await.reshape(&[batches, per_batch, 1]);
-        let offsets = Value::Public(Literal::from_integers(ElementType::I64, &[1, 1, offsets.len()], offsets.iter().map(|&offset| offset as i128)));
+        let offsets = Value::Public(Literal::from_integers(
+            ElementType::I64,
+            &[1, 1, offsets.len()],
+            offsets.iter().map(|&offset| offset as i128),
+        ));
         let spread = [batches, per_batch, offsets.count()];
-        let positions = self.binary(Binary::Add, &starts.stretch(&spread), &offsets.stretch(&spread)).await.reshape(&[batches, count, 1]);
+        let positions = self
+            .binary(Binary::Add, &starts.stretch(&spread), &offsets.stretch(&spread))
+            .await
+            .reshape(&[batches, count, 1]);
         let labels = Value::Public(Literal::from_integers(ElementType::I64, &[1, 1, targets], 0..targets as i128));
-        let hits = self.compare(Direction::Equal, &positions.stretch(&[batches, count, targets]), &labels.stretch(&[batches, count, targets])).await;
+        let hits = self
+            .compare(
+                Direction::Equal,
+                &positions.stretch(&[batches, count, targets]),
+                &labels.stretch(&[batches, count, targets]),
+            )
+            .await;
 
-        let reached = shape::other_axes(shape.len(), &[]).into_iter().map(|axis| tallix_tensor::Span::new(0, if rest_axes.contains(&axis) { sizes[axis] } else { shape[axis] }));
+        let reached = shape::other_axes(shape.len(), &[])
+            .into_iter()
+            .map(|axis| tallix_tensor::Span::new(0, if rest_axes.contains(&axis) { sizes[axis] } else { shape[axis] }));
         let all = Tensor::new(&shape, (0..inputs[0].count()).collect());
         let touched = Movement::Slice(reached.collect()).apply(vec![all]).transpose(&operand_order).to_vec();
-        let old = inputs.iter().map(|input| input.take(touched.clone()).reshape(&[batches, 1, targets, rest])).collect();
+        let old =
+            inputs.iter().map(|input| input.take(touched.clone()).reshape(&[batches, 1, targets, rest])).collect();
         let new = self.combine_hits(region, old, updates, hits).await;
         let put = Movement::Put(touched);
         inputs.into_iter().zip(new).map(|(input, new)| self.rearrange(&put, vec![input, new])).collect()
     }
 
     /// The position at which each window starts. A window that is not wholly inside gets one past every target.
-    async fn window_starts(&self, indices: &Value<R>, indexing: &Indexing, shape: &[usize], sizes: &[usize]) -> Value<R> {
+    async fn window_starts(
+        &self,
+        indices: &Value<R>,
+        indexing: &Indexing,
+        shape: &[usize],
+        sizes: &[usize],
+    ) -> Value<R> {
         let (components, lengths) = (self.components(indices, indexing), pick(shape, &indexing.indexed_axes));
         let clamp = async |(index, &axis): (&Value<R>, &usize)| {
             let clamped = self.clamp_index(index, shape[axis] - sizes[axis]).await;
-            let is_inside = self.compare(Direction::Equal, &clamped, &self.convert(index, ElementType::I64).await).await;
+            let is_inside =
+                self.compare(Direction::Equal, &clamped, &self.convert(index, ElementType::I64).await).await;
             (clamped, is_inside)
         };
-        let (clamped, inside): (Vec<_>, Vec<_>) = tallix_mpc::join_all(components.iter().zip(&indexing.indexed_axes).map(|pair| clamp(pair))).await.into_iter().unzip();
-        let (mut start, outside) = (self.linear_index(&clamped, &lengths).await, Value::scalar(ElementType::I64, shape::count(&lengths) as i128));
+        let (clamped, inside): (Vec<_>, Vec<_>) =
+            tallix_mpc::join_all(components.iter().zip(&indexing.indexed_axes).map(clamp)).await.into_iter().unzip();
+        let (mut start, outside) = (
+            self.linear_index(&clamped, &lengths).await,
+            Value::scalar(ElementType::I64, shape::count(&lengths) as i128),
+        );
         for is_inside in inside {
             start = self.select(&is_inside, &start, &outside).await;
         }
@@ -95,22 +141,46 @@ impl<R: Ring> Machine<'_, R> {
     }
 
     /// `hits` is [batch, update, target].
-    async fn combine_hits(&self, region: &Closure<'_, R>, mut totals: Vec<Value<R>>, updates: Vec<Value<R>>, hits: Value<R>) -> Vec<Value<R>> {
+    async fn combine_hits(
+        &self,
+        region: &Closure<'_, R>,
+        mut totals: Vec<Value<R>>,
+        updates: Vec<Value<R>>,
+        hits: Value<R>,
+    ) -> Vec<Value<R>> {
         let (shape, count, ir) = (totals[0].shape().to_vec(), hits.shape()[1], region.plan.region);
         if ir.as_reorderable() == Some(Binary::Add) && totals[0].element() != ElementType::Bool {
-            let (hits, updates) = (self.numbers(self.convert(&hits, ElementType::I32).await), self.numbers(updates[0].clone()));
-            let (axes, bounds) = (DotAxes { batch: [vec![0], vec![0]], summed: [vec![1], vec![1]] }, hits.bounds.times(updates.bounds).scaled(count as i128));
-            return vec![self.binary(Binary::Add, &totals[0], &self.secret_dot(hits, updates, &axes, bounds).await.reshape(&shape)).await];
+            let (hits, updates) =
+                (self.numbers(self.convert(&hits, ElementType::I32).await), self.numbers(updates[0].clone()));
+            let (axes, bounds) = (
+                DotAxes { batch: [vec![0], vec![0]], summed: [vec![1], vec![1]] },
+                hits.bounds.times(updates.bounds).scaled(count as i128),
+            );
+            return vec![
+                self.binary(
+                    Binary::Add,
+                    &totals[0],
+                    &self.secret_dot(hits, updates, &axes, bounds).await.reshape(&shape),
+                )
+                .await,
+            ];
         }
         let full = shape::resized(&shape, 1, count);
-        let mut layers: Vec<_> = updates.iter().chain([&hits.reshape(&[hits.shape(), &[1]].concat())]).map(|x| x.stretch(&full)).collect();
+        let mut layers: Vec<_> =
+            updates.iter().chain([&hits.reshape(&[hits.shape(), &[1]].concat())]).map(|x| x.stretch(&full)).collect();
         let width = updates.len();
         // `applied` takes totals, then updates, and then whether each update applies.
-        let applied = async |old: &[Value<R>], layer: &[Value<R>]| self.select_each(&layer[width], &self.map(region, [old, &layer[..width]].concat()).await, old).await;
+        let applied = async |old: &[Value<R>], layer: &[Value<R>]| {
+            self.select_each(&layer[width], &self.map(region, [old, &layer[..width]].concat()).await, old).await
+        };
         if ir.as_reorderable().is_some() || ir.results == ir.parameters[width..] {
             let merge = async |pairs: Vec<Value<R>>| {
                 let (left, right) = pairs.split_at(width + 1);
-                let (both, either) = tallix_mpc::join(applied(&left[..width], right), self.binary(Binary::Or, &left[width], &right[width])).await;
+                let (both, either) = tallix_mpc::join(
+                    applied(&left[..width], right),
+                    self.binary(Binary::Or, &left[width], &right[width]),
+                )
+                .await;
                 [self.select_each(&left[width], &both, &right[..width]).await, vec![either]].concat()
             };
             layers = self.tree(layers, 1, merge).await;

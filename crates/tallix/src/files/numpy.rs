@@ -10,15 +10,19 @@ use super::{Named, Outcome};
 
 pub fn read(mut file: impl Read) -> Outcome<Literal> {
     let header = NpyHeader::from_reader(&mut file)?;
-    let unsupported = || format!("its type {} is not a plain number type; save bfloat16 as float32", header.dtype().descr());
+    let unsupported =
+        || format!("its type {} is not a plain number type; save bfloat16 as float32", header.dtype().descr());
     let DType::Plain(kind) = header.dtype() else { return Err(unsupported().into()) };
     let size = kind.size_field().min(16) as usize;
     let element = match kind.type_char() {
         TypeChar::Bool => Some(ElementType::Bool),
-        letter @ (TypeChar::Int | TypeChar::Uint | TypeChar::Float) => ElementType::from_name(&format!("{}{}", letter.to_str(), 8 * size)),
+        letter @ (TypeChar::Int | TypeChar::Uint | TypeChar::Float) => {
+            ElementType::from_name(&format!("{}{}", letter.to_str(), 8 * size))
+        }
         _ => None,
     };
-    let (element, mut shape) = (element.ok_or_else(unsupported)?, header.shape().iter().map(|&size| size as usize).collect::<Vec<_>>());
+    let (element, mut shape) =
+        (element.ok_or_else(unsupported)?, header.shape().iter().map(|&size| size as usize).collect::<Vec<_>>());
     if !shape::is_within_limit(&shape) {
         return Err(format!("its shape {shape:?} is past the limit of {} elements", shape::MAX_ELEMENTS).into());
     }
@@ -40,12 +44,15 @@ pub fn read(mut file: impl Read) -> Outcome<Literal> {
 pub fn read_archive(file: impl Read + Seek) -> Outcome<Named> {
     let mut archive = zip::ZipArchive::new(file)?;
     let count = archive.len();
-let entry = |index| -> Outcome<_> {
+    let entry = |index| -> Outcome<_> {
         let entry = archive.by_index(index)?;
         let name = entry.name()?.into_owned();
-        Ok((name.strip_suffix(".npy").unwrap_or(&name).into(), read(entry).map_err(|error| format!("{name}: {error}"))?))
+        Ok((
+            name.strip_suffix(".npy").unwrap_or(&name).into(),
+            read(entry).map_err(|error| format!("{name}: {error}"))?,
+        ))
     };
-    
+
     (0..count).map(entry).collect()
 }
 
@@ -86,7 +93,10 @@ pub fn write(file: impl Write, literal: &Literal) -> Outcome<()> {
 pub fn write_archive(file: impl Write + Seek, tensors: &Named) -> Outcome<()> {
     let mut archive = zip::ZipWriter::new(file);
     for (name, literal) in tensors {
-        archive.start_file(format!("{name}.npy"), SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored))?;
+        archive.start_file(
+            format!("{name}.npy"),
+            SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored),
+        )?;
         let mut entry = std::io::BufWriter::new(&mut archive);
         write(&mut entry, literal)?;
         entry.flush()?;

@@ -12,10 +12,15 @@ pub fn read(file: impl Read) -> Outcome<Literal> {
         rows += 1;
         for (field, column) in record?.iter().zip(1..) {
             // The field may be a secret, so the message leaves it out.
-            let not_a_number = |_| format!("row {rows}, column {column} is not a number; a table is numbers with commas between them, and no header");
+            let not_a_number = |_| {
+                format!(
+                    "row {rows}, column {column} is not a number; a table is numbers with commas between them, and no header"
+                )
+            };
             let value: f64 = field.parse().map_err(not_a_number)?;
             // NumPy writes whole numbers as 1.000e+00.
-            let whole = field.parse::<i128>().ok().or((value.fract() == 0.0 && value.abs() < 9e15).then_some(value as i128));
+            let whole =
+                field.parse::<i128>().ok().or((value.fract() == 0.0 && value.abs() < 9e15).then_some(value as i128));
             integers = integers.zip(whole).map(|(mut integers, whole)| {
                 integers.push(whole);
                 integers
@@ -24,7 +29,9 @@ pub fn read(file: impl Read) -> Outcome<Literal> {
         }
     }
     let shape = [rows, floats.len().checked_div(rows).ok_or("it is empty")?];
-    let fits = |element: &ElementType| integers.iter().flatten().all(|value| (element.limits().0..=element.limits().1).contains(value));
+    let fits = |element: &ElementType| {
+        integers.iter().flatten().all(|value| (element.limits().0..=element.limits().1).contains(value))
+    };
     Ok(match [ElementType::I64, ElementType::Unsigned(64)].into_iter().find(fits).zip(integers) {
         Some((element, integers)) => Literal::from_integers(element, &shape, integers),
         None => Literal::from_floats(ElementType::F64, &shape, floats),
