@@ -9,8 +9,6 @@ use tallix_wire::proto::run_request::Kind;
 use tallix_wire::proto::{Input, RunRequest};
 use tokio::sync::mpsc::Sender;
 
-use crate::Job;
-
 /// Says where a secret input leaves the range of fixed point. The message never holds the value.
 pub fn check_range(input: &Literal, format: NumberFormat) -> Result<(), String> {
     let (cells, limit, element) = (input.cells.elements(), format.limit(), input.element);
@@ -27,38 +25,35 @@ pub fn check_range(input: &Literal, format: NumberFormat) -> Result<(), String> 
     })
 }
 
-/// Returns the bytes sent.
+/// Shares `value` in the format `secret`, or else sends it in the clear. Returns the bytes sent.
 pub(crate) async fn send<R: Ring>(
-    job: &Job<'_>,
+    value: &Literal,
+    secret: Option<NumberFormat>,
     protocol: Protocol,
     parties: &[Sender<RunRequest>],
     rng: &mut rand_chacha::ChaCha20Rng,
 ) -> u64 {
-    let mut sent = 0;
-    for argument in job.arguments {
-        let (value, seeds) = (&argument.value, if argument.is_secret { draw_seeds(protocol, rng) } else { Vec::new() });
-        let (mut masks, count) = (InputMasks::new(&seeds), value.cells.count());
-        for first in (0..count.max(1)).step_by(PIECE_ELEMENTS) {
-            let range = first..count.min(first + PIECE_ELEMENTS);
-            let elements = Bytes::from(match argument.is_secret {
-                true => masks.mask(&encode::<R>(value, range, job.format)),
-                false => Literal::new(value.element, &[range.len()], value.cells.read(range).into_owned()).to_bytes(),
-            });
-            for (index, party) in parties.iter().enumerate() {
-                let gets_elements = !argument.is_secret || index != protocol.helper();
-                let seeds = seeds_for(&seeds, index)
-                    .iter()
-                    .filter(|_| first == 0)
-                    .map(|seed| Bytes::copy_from_slice(seed.bytes()))
-                    .collect();
-                let input = Input { seeds, elements: if gets_elements { elements.clone() } else { Bytes::new() } };
-                sent += (input.elements.len() + 32 * input.seeds.len()) as u64;
-                // A party that has stopped reading says why in its events.
-                if (gets_elements || first == 0)
-                    && party.send(RunRequest { kind: Some(Kind::Input(input)) }).await.is_err()
-                {
-                    return sent;
-                }
+    let seeds = if secret.is_some() { draw_seeds(protocol, rng) } else { Vec::new() };
+    let (mut masks, count, mut sent) = (InputMasks::new(&seeds), value.cells.count(), 0);
+    for first in (0..count.max(1)).step_by(PIECE_ELEMENTS) {
+        let range = first..count.min(first + PIECE_ELEMENTS);
+        let elements = Bytes::from(match secret {
+            Some(format) => masks.mask(&encode::<R>(value, range, format)),
+            None => Literal::new(value.element, &[range.len()], value.cells.read(range).into_owned()).to_bytes(),
+        });
+        for (index, party) in parties.iter().enumerate() {
+            let gets_elements = secret.is_none() || index != protocol.helper();
+            let seeds = seeds_for(&seeds, index)
+                .iter()
+                .filter(|_| first == 0)
+                .map(|seed| Bytes::copy_from_slice(seed.bytes()))
+                .collect();
+            let input = Input { seeds, elements: if gets_elements { elements.clone() } else { Bytes::new() } };
+            sent += (input.elements.len() + 32 * input.seeds.len()) as u64;
+            // A party that has stopped reading says why in its events.
+            if (gets_elements || first == 0) && party.send(RunRequest { kind: Some(Kind::Input(input)) }).await.is_err()
+            {
+                return sent;
             }
         }
     }

@@ -1,112 +1,122 @@
 //! Reads the parties' events, and adds up their shares of the results.
 
-use std::cell::RefCell;
-use std::time::Duration;
+use std::sync::Mutex;
 
-use futures::StreamExt;
-use futures::stream::FuturesUnordered;
 use tallix_mpc::sharing::{add_released, decode, result_width};
-use tallix_tensor::{Literal, Ring};
+use tallix_tensor::Ring;
 use tallix_wire::proto::run_event::Kind as Event;
-use tallix_wire::proto::{Finished, Output, Progress};
+use tallix_wire::proto::{Finished, Output, RunEvent};
+use tonic::Streaming;
 
-use crate::{Error, Events, Job};
+use crate::calls::all_or_cause;
+use crate::{Error, Literal, NumberFormat, Progress, TensorType};
 
-/// When a party gives up, how long to wait for news of the failure that made it.
-const TIME_FOR_THE_CAUSE: Duration = Duration::from_secs(2);
+/// The events of one party's `Run` call.
+pub(crate) struct Events {
+    pub party: String,
+    pub stream: Streaming<RunEvent>,
+}
+
+impl Events {
+    pub fn lost(&self, reason: &str) -> Error {
+        Error::Lost { party: self.party.clone(), reason: reason.into() }
+    }
+
+    pub async fn next(&mut self) -> Result<Event, Error> {
+        let event = self.stream.message().await.map_err(|status| Error::from_status(&self.party, &status))?;
+        event.and_then(|event| event.kind).ok_or_else(|| self.lost("it stopped before the job was done"))
+    }
+}
 
 pub(crate) struct Received {
-    pub results: Vec<Literal>,
+    pub results: Vec<Option<Literal>>,
     pub accounts: Vec<Finished>,
     pub bytes: u64,
 }
 
 /// One result so far: its public cells, or the sums of its shares.
 struct Partial<R> {
+    declared: TensorType,
     cells: Vec<u64>,
     sums: Vec<R>,
     may_be_infinite: bool,
 }
 
-/// Adds `output` at `first`, or says that it does not fit.
-fn add<R: Ring>(
-    partial: &mut Partial<R>,
-    declared: &tallix_tensor::TensorType,
-    first: usize,
-    output: &Output,
-) -> Option<()> {
+/// Adds `output` at `first`, if it fits. Returns where the next goes, and whether the result is complete.
+fn add<R: Ring>(partial: &mut Option<Partial<R>>, first: usize, output: &Output) -> Option<(usize, bool)> {
+    if first == 0 {
+        let declared = output.r#type.as_ref()?.checked().ok()?;
+        let start = || Partial {
+            declared: declared.clone(),
+            cells: Vec::new(),
+            sums: Vec::new(),
+            may_be_infinite: output.may_be_infinite,
+        };
+        (partial.get_or_insert_with(start).declared == declared).then_some(())?;
+    }
+    let Partial { declared, cells, sums, .. } = partial.as_mut()?;
     let range = Some(first..first + output.count as usize).filter(|range| range.end <= declared.count())?;
     if output.public {
-        partial.cells.resize(declared.count(), 0);
-        partial.cells[range.clone()].copy_from_slice(
+        cells.resize(declared.count(), 0);
+        cells[range.clone()].copy_from_slice(
             &Literal::from_bytes(declared.element, &[range.len()], &output.elements)?.cells.elements(),
         );
-        return Some(());
+    } else {
+        sums.resize(declared.count(), R::ZERO);
+        add_released(&mut sums[range.clone()], result_width::<R>(declared.element), &output.elements).then_some(())?;
     }
-    partial.sums.resize(declared.count(), R::ZERO);
-    partial.may_be_infinite = output.may_be_infinite;
-    add_released(&mut partial.sums[range], result_width::<R>(declared.element), &output.elements).then_some(())
+    Some((range.end, range.end == declared.count()))
+}
+
+async fn listen<R: Ring>(
+    mut events: Events,
+    expected: Vec<bool>,
+    partials: &[Mutex<Option<Partial<R>>>],
+    progress: &(dyn Fn(Progress) + Sync),
+) -> Result<(Finished, u64), Error> {
+    let (mut filled, mut bytes): (Vec<_>, _) = (expected.iter().map(|&is_expected| (0, !is_expected)).collect(), 0);
+    loop {
+        match events.next().await? {
+            Event::Progress(news) => progress(news.into()),
+            Event::Output(output) if let Some((first, false)) = filled.get(output.result as usize) => {
+                let added = partials[output.result as usize]
+                    .lock()
+                    .ok()
+                    .and_then(|mut partial| add(&mut partial, *first, &output));
+                filled[output.result as usize] =
+                    added.ok_or_else(|| events.lost("its output does not fit the result"))?;
+                bytes += output.elements.len() as u64;
+            }
+            Event::Finished(account) if filled.iter().all(|(_, is_complete)| *is_complete) => {
+                return Ok((account, bytes));
+            }
+            _ => return Err(events.lost("its events are out of order")),
+        }
+    }
 }
 
 pub(crate) async fn receive<R: Ring>(
-    job: &Job<'_>,
+    delivered: &[bool],
+    format: NumberFormat,
     parties: Vec<Events>,
-    progress: impl Fn(Progress),
+    progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<Received, Error> {
-    let (types, helper) = (job.result_types, parties.len() - 1);
-    let partials = RefCell::new(
-        types
-            .iter()
-            .map(|_| Partial::<R> { cells: Vec::new(), sums: Vec::new(), may_be_infinite: false })
-            .collect::<Vec<_>>(),
-    );
-    let listen = async |index: usize, mut events: Events| {
-        let (mut filled, mut bytes) = (vec![0; types.len()], 0);
-        loop {
-            match events.next().await? {
-                Event::Progress(news) => progress(news),
-                Event::Output(output) if (output.result as usize) < types.len() => {
-                    let result = output.result as usize;
-                    add(&mut partials.borrow_mut()[result], &types[result], filled[result], &output)
-                        .ok_or_else(|| events.lost("its output does not fit the result"))?;
-                    filled[result] += output.count as usize;
-                    bytes += output.elements.len() as u64;
-                }
-                Event::Finished(account)
-                    if index == helper || filled.iter().copied().eq(types.iter().map(|result| result.count())) =>
-                {
-                    return Ok((index, account, bytes));
-                }
-                _ => return Err(events.lost("its events are out of order")),
-            }
-        }
+    let (helper, partials): (_, Vec<_>) =
+        (parties.len() - 1, delivered.iter().map(|_| Mutex::new(None::<Partial<R>>)).collect());
+    let expected = |index: usize| delivered.iter().map(|&is_delivered| is_delivered && index != helper).collect();
+    let listeners: Vec<_> = parties
+        .into_iter()
+        .enumerate()
+        .map(|(index, events)| listen(events, expected(index), &partials, progress))
+        .collect();
+    let (accounts, bytes): (Vec<_>, Vec<_>) = all_or_cause(listeners).await?.into_iter().unzip();
+    let result = |Partial { declared, cells, sums, may_be_infinite }: Partial<R>| {
+        Literal::new(
+            declared.element,
+            &declared.shape,
+            if sums.is_empty() { cells } else { decode(&sums, declared.element, format, may_be_infinite) },
+        )
     };
-    let mut listeners: FuturesUnordered<_> =
-        parties.into_iter().enumerate().map(|(index, events)| listen(index, events)).collect();
-    let (mut accounts, mut total) = (vec![Finished::default(); helper + 1], 0);
-    while let Some(outcome) = listeners.next().await {
-        match outcome {
-            Ok((index, account, bytes)) => (accounts[index], total) = (account, total + bytes),
-            Err(hearsay @ Error::Aborted { .. }) => {
-                let mut causes = listeners.filter_map(|outcome| {
-                    std::future::ready(outcome.err().filter(|error| !matches!(error, Error::Aborted { .. })))
-                });
-                return Err(tokio::time::timeout(TIME_FOR_THE_CAUSE, causes.next())
-                    .await
-                    .ok()
-                    .flatten()
-                    .unwrap_or(hearsay));
-            }
-            Err(error) => return Err(error),
-        }
-    }
-    let result = |(partial, declared): (Partial<R>, &tallix_tensor::TensorType)| {
-        let cells = if partial.sums.is_empty() {
-            partial.cells
-        } else {
-            decode(&partial.sums, declared.element, job.format, partial.may_be_infinite)
-        };
-        Literal::new(declared.element, &declared.shape, cells)
-    };
-    Ok(Received { results: partials.take().into_iter().zip(types).map(result).collect(), accounts, bytes: total })
+    let results = partials.into_iter().map(|partial| partial.into_inner().ok().flatten().map(result)).collect();
+    Ok(Received { results, accounts, bytes: bytes.iter().sum() })
 }

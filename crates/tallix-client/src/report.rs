@@ -7,19 +7,31 @@ use tallix_wire::Cluster;
 use tallix_wire::proto::Finished;
 
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Report {
     pub share_seconds: f64,
     /// From when all parties hold their inputs until all hold their outputs. It includes all the helper's work.
     pub execute_seconds: f64,
     pub rounds: u64,
     pub client_bytes: u64,
-    /// Each party's name, and the bytes that it sent to the others.
-    pub parties: Vec<(String, u64)>,
+    pub parties: Vec<PartyReport>,
     /// In the order of the program text.
     pub ops: Vec<OpReport>,
 }
 
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct PartyReport {
+    pub name: String,
+    /// To the other parties.
+    pub bytes_sent: u64,
+    pub execute_seconds: f64,
+    /// If the job asked for a trace: from when to when this party waited, and the index of the party it waited for.
+    pub waits: Vec<(f64, f64, usize)>,
+}
+
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct OpReport {
     pub op: String,
     /// Where the op starts in the program text, in bytes.
@@ -54,7 +66,12 @@ impl Report {
                 .parties
                 .iter()
                 .zip(accounts)
-                .map(|((party, _), account)| (party.name.clone(), account.bytes_sent))
+                .map(|(party, account)| PartyReport {
+                    name: party.member.name.clone(),
+                    bytes_sent: account.bytes_sent,
+                    execute_seconds: account.execute_seconds,
+                    waits: account.waits.iter().map(|wait| (wait.start, wait.end, wait.party as usize)).collect(),
+                })
                 .collect(),
             ops: ops.into_values().collect(),
         }
@@ -62,6 +79,6 @@ impl Report {
 
     /// What the parties sent each other.
     pub fn bytes(&self) -> u64 {
-        self.parties.iter().map(|(_, bytes)| bytes).sum()
+        self.parties.iter().map(|party| party.bytes_sent).sum()
     }
 }

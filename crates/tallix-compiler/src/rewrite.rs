@@ -12,13 +12,15 @@ use crate::Visibility;
 /// An instruction whose operands and regions are already in the new program.
 pub(crate) struct Candidate<'a> {
     pub op: &'a Op,
+    /// The operands as the old program numbers them.
+    pub old_operands: &'a [Value],
     pub operands: Vec<Value>,
     pub regions: Vec<Region>,
 }
 
 /// The results that replace an instruction's, if a rewrite applies.
 pub(crate) type Replacement = Result<Option<Vec<Value>>, Fault>;
-type Pass = fn(&mut Rewriter, &Candidate) -> Replacement;
+type Pass<'p> = &'p dyn Fn(&mut Rewriter, &Candidate) -> Replacement;
 
 pub(crate) struct Rewriter {
     pub builder: Builder,
@@ -32,7 +34,7 @@ struct Walk<'p> {
     visibility: Visibility,
     old_uses: Vec<usize>,
     renamed: Vec<Option<Value>>,
-    pass: Pass,
+    pass: Pass<'p>,
     rewriter: Rewriter,
 }
 
@@ -79,7 +81,12 @@ impl Walk<'_> {
         for instruction in &region.body {
             let regions =
                 instruction.regions.iter().map(|region| self.region(region)).collect::<Result<Vec<_>, _>>()?;
-            let candidate = Candidate { op: &instruction.op, operands: self.renamed(&instruction.operands), regions };
+            let candidate = Candidate {
+                op: &instruction.op,
+                old_operands: &instruction.operands,
+                operands: self.renamed(&instruction.operands),
+                regions,
+            };
             let is_pure = candidate.regions.is_empty() && !matches!(candidate.op, Op::Random { .. });
             let key = is_pure.then(|| (&instruction.op, candidate.operands.clone()));
             let results = match key.as_ref().and_then(|key| seen.get(key)) {

@@ -13,7 +13,7 @@ use std::collections::HashMap;
 
 use rand::SeedableRng;
 use rand_chacha::ChaCha20Rng;
-use tallix_ir::{DotAxes, Instruction, Op, Program, Region, Unary, Value};
+use tallix_ir::{Binary, DotAxes, Instruction, Op, Program, Region, Unary, Value};
 use tallix_tensor::gemm::{Layout, Matrices, multiply_add};
 use tallix_tensor::{ElementType, Literal, Tensor, Word, Z64, shape};
 
@@ -34,8 +34,8 @@ impl Evaluator {
     }
 
     /// The value that was last bound or computed.
-    pub fn value(&self, value: Value) -> Option<&Literal> {
-        self.values.get(&value)
+    pub fn value(&self, value: Value) -> &Literal {
+        &self.values[&value]
     }
 
     pub fn run(&mut self, program: &Program, arguments: Vec<Literal>) -> Vec<Literal> {
@@ -118,7 +118,13 @@ pub fn evaluate(op: &Op, mut operands: Vec<Literal>) -> Option<Literal> {
             direction.holds(scalar::order(element, x, y, total_order)).into()
         }),
         Op::Select => zip(&operands, element, |[condition, x, y]| if condition == 1 { x } else { y }),
-        Op::Convert(to) => operands[0].convert(to),
+        Op::Convert(to) | Op::WholeFactor(to) => operands[0].convert(to),
+        Op::SumOfProducts => {
+            let products = operands.chunks(2).filter_map(|pair| evaluate(&Op::Binary(Binary::Multiply), pair.to_vec()));
+            products.reduce(|sum, product| {
+                zip(&[sum, product], element, |[x, y]| scalar::binary(Binary::Add, element, x, y))
+            })?
+        }
         Op::Bitcast(to) => bitcast(&operands[0], to),
         Op::ReducePrecision { exponent_bits, mantissa_bits } => {
             zip(&operands, element, |[x]| scalar::reduce_precision(element, x, exponent_bits, mantissa_bits))

@@ -5,6 +5,7 @@
 
 mod builder;
 mod diagnostic;
+mod digest;
 mod elementwise;
 mod expand;
 mod lower;

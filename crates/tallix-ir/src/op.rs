@@ -20,6 +20,11 @@ pub enum Op {
     },
     Select,
     Convert(ElementType),
+    /// `Convert` of integers or booleans to floats that only a product with a secret reads. A secret then keeps no
+    /// fraction bits, so that the product needs no truncation.
+    WholeFactor(ElementType),
+    /// The products of operands 0 and 1, 2 and 3 and so on, summed and truncated once.
+    SumOfProducts,
     Bitcast(ElementType),
     ReducePrecision {
         exponent_bits: u32,
@@ -69,7 +74,17 @@ impl Op {
     /// Whether each element of the result depends only on the operands' elements at the same index.
     pub fn is_elementwise(&self) -> bool {
         use Op::*;
-        matches!(self, Unary(_) | Binary(_) | Compare { .. } | Select | Convert(_) | ReducePrecision { .. })
+        matches!(
+            self,
+            Unary(_)
+                | Binary(_)
+                | Compare { .. }
+                | Select
+                | Convert(_)
+                | WholeFactor(_)
+                | SumOfProducts
+                | ReducePrecision { .. }
+        )
     }
 }
 

@@ -171,6 +171,15 @@ pub(crate) fn infer(op: &Op, operands: Types, regions: &[Signature]) -> Result<V
             one(result)
         }
         &Op::Convert(to) => one(TensorType::new(to, &common::<1>(operands, Domain::Any)?.shape)),
+        &Op::WholeFactor(to) => one(TensorType::new(to, &common::<1>(operands, Domain::Bits)?.shape)),
+        Op::SumOfProducts => {
+            let first = first()?;
+            require(
+                operands.len().is_multiple_of(2) && operands.iter().all(|&operand| operand == first),
+                "it needs pairs of one type",
+            )?;
+            one(first.clone())
+        }
         &Op::Bitcast(to) => one(bitcast(exactly::<1>(operands)?[0], to)?),
         Op::ReducePrecision { exponent_bits, .. } => {
             require(*exponent_bits > 0, "it needs an exponent bit")?;

@@ -44,11 +44,11 @@ pub struct Costs {
 }
 
 impl Costs {
-    fn deal(self, width: usize) -> Cost {
+    pub(crate) fn deal(self, width: usize) -> Cost {
         Cost { bytes: packed_size(self.count, width), rounds: 0 }
     }
 
-    fn open(self, width: usize) -> Cost {
+    pub(crate) fn open(self, width: usize) -> Cost {
         let n = self.protocol.evaluators();
         let (messages, rounds) =
             if self.protocol.opens_through_leader(self.count) { (2 * (n - 1), 2) } else { (n * (n - 1), 1) };

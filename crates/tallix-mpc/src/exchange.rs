@@ -21,6 +21,13 @@ pub(crate) struct Dealt<W> {
     pub first: Vec<W>,
 }
 
+/// What an evaluator has after an opening. The helper has only the step.
+struct Published<W> {
+    step: Step,
+    masked: Vec<W>,
+    pad: Vec<W>,
+}
+
 impl Party {
     fn send<W: Word>(&self, to: usize, step: Step, words: &[W], width: usize) {
         self.mailbox.borrow_mut().send(to, step, words, width);
@@ -48,6 +55,9 @@ impl Party {
     /// Shares what the helper computes, modulo 2^`width`. All evaluators but the last draw their shares, and the last
     /// receives the remainder, which those draws pad. It takes no round, because the helper runs ahead.
     pub(crate) fn deal<W: Word>(&self, count: usize, width: usize, compute: impl FnOnce() -> Vec<W>) -> Dealt<W> {
+        if self.forecasts(count, |forecast, costs| forecast.deal(costs.deal(width))) {
+            return Dealt { own: vec![W::ZERO; count], first: Vec::new() };
+        }
         let (step, helper) = (self.step(), self.protocol().helper());
         let last = helper - 1;
         if self.is_helper() {
@@ -67,17 +77,40 @@ impl Party {
     /// Turns additive shares into a secret, modulo 2^`width`. Each evaluator publishes its share plus a pad that it
     /// draws with the helper. The sum is the new m, and the pads are the shares of the new λ.
     pub(crate) async fn open<W: Word>(&self, z: Additive<W>, width: usize) -> Secret<W> {
+        let (count, opened) = (z.count, self.publish(z, width, true).await);
+        if self.is_helper() {
+            self.helpers_view(opened.step, count, width)
+        } else {
+            Secret { masked: opened.masked, mask: opened.pad }
+        }
+    }
+
+    /// [`Self::open`] for a caller that needs only m at the evaluators and λ at the helper.
+    pub(crate) async fn open_known<W: Word>(&self, z: Additive<W>) -> Vec<W> {
+        let (count, opened) = (z.count, self.publish(z, W::BITS, false).await);
+        if self.is_helper() { self.helpers_view(opened.step, count, W::BITS).mask } else { opened.masked }
+    }
+
+    fn helpers_view<W: Word>(&self, step: Step, count: usize, width: usize) -> Secret<W> {
+        let (first, sum) = self.pads(self.protocol().evaluators(), step, count, width);
+        Secret { mask: sum.unwrap_or_else(|| first.clone()), masked: first }
+    }
+
+    /// All tiles of a tensor wait here together, so each holds no more than it must.
+    async fn publish<W: Word>(&self, z: Additive<W>, width: usize, keeps_pad: bool) -> Published<W> {
         let (step, protocol) = (self.step(), self.protocol());
         let leader = protocol.opens_through_leader(z.count).then(|| step.0 as usize % protocol.evaluators());
-        if self.is_helper() {
-            let (first, sum) = self.pads(protocol.evaluators(), step, z.count, width);
-            for _ in 0..=usize::from(leader.is_some()) {
+        if self.is_helper() || self.is_forecast() {
+            let rounds = 1 + usize::from(leader.is_some());
+            for _ in 0..rounds {
+                self.forecasts(z.count, |forecast, costs| forecast.exchange(costs.open(width).bytes / rounds));
                 next_round().await;
             }
-            return Secret { mask: sum.unwrap_or_else(|| first.clone()), masked: first };
+            return Published { step, pad: z.shares.clone(), masked: z.shares };
         }
-        let (mut masked, mask) = (z.shares, self.pad(protocol.helper(), step, z.count, width));
-        simd::update(&mut masked, &mask, W::add);
+        let (mut masked, pad) = (z.shares, self.pad(protocol.helper(), step, z.count, width));
+        simd::update(&mut masked, &pad, W::add);
+        let pad = Some(pad).filter(|_| keeps_pad).unwrap_or_default();
         let collects = |evaluator| leader.is_none_or(|leader| leader == evaluator);
         self.other_evaluators().filter(|&peer| collects(peer)).for_each(|peer| self.send(peer, step, &masked, width));
         next_round().await;
@@ -86,7 +119,7 @@ impl Party {
         }
         if width < W::BITS {
             let kept = (-W::ONE).low(width).bits();
-            simd::update(&mut masked, &mask, |m, _| W::from_bits(m.bits() & kept));
+            masked = simd::map(&masked, |m| W::from_bits(m.bits() & kept));
         }
         if let Some(leader) = leader {
             if leader == self.index() {
@@ -98,7 +131,7 @@ impl Party {
                 self.receive(leader, step, &mut masked, width);
             }
         }
-        Secret { masked, mask }
+        Published { step, masked, pad }
     }
 
     /// An evaluator's share of zero, from the keys that the helper lacks.
@@ -116,6 +149,10 @@ impl Party {
     /// Each evaluator publishes its share plus a share of zero, so the helper learns the sum and no more.
     pub async fn reveal(&self, bits: &Bits) -> Vec<bool> {
         assert_eq!(self.protocol(), Protocol::Aby3, "a dealer must receive nothing");
+        if self.forecasts(bits.count, |forecast, costs| forecast.reveal(costs.reveal())) {
+            next_round().await;
+            return vec![false; bits.count];
+        }
         let (step, words) = (self.step(), bits.words.count());
         let mut sum = vec![Xor::ZERO; words];
         if !self.is_helper() {
@@ -153,6 +190,10 @@ impl Party {
         });
         let permute = |peer: usize, values: &[R]| simd::map(&orders[peer], |i| values[i]);
         join_all(columns.iter().map(async |x| {
+            if self.forecasts(count, |forecast, _| forecast.exchange(2 * count * size_of::<R>())) {
+                next_round().await;
+                return self.open(self.additive(x), R::BITS).await;
+            }
             let step = self.step();
             let padded = |peer, values: &[R], sign: R| {
                 simd::zip([&permute(peer, values), &self.pad(peer, step, count, R::BITS)], |[x, pad]| x + sign * pad)

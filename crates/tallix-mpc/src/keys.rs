@@ -57,9 +57,9 @@ pub struct KeyExchange {
 }
 
 impl KeyExchange {
-    pub fn new() -> Result<Self, KeyError> {
-        let scalar = Scalar::from_bytes_mod_order_wide(&Zeroizing::new(fresh_rng()?.random()));
-        Ok(Self { scalar, point: RistrettoPoint::mul_base(&scalar).compress().to_bytes() })
+    pub fn new(rng: &mut ChaCha20Rng) -> Self {
+        let scalar = Scalar::from_bytes_mod_order_wide(&Zeroizing::new(rng.random()));
+        Self { scalar, point: RistrettoPoint::mul_base(&scalar).compress().to_bytes() }
     }
 
     /// What to send to the other parties.
@@ -84,7 +84,7 @@ mod tests {
 
     #[test]
     fn a_pair_agrees_on_a_key_that_is_theirs_and_the_jobs_alone() {
-        let [a, b, c] = [(); 3].map(|()| KeyExchange::new().unwrap());
+        let [a, b, c] = [(); 3].map(|()| KeyExchange::new(&mut fresh_rng().unwrap()));
         let key = |me: &KeyExchange, other: &KeyExchange, job| *me.agree(&other.point(), &[job; 32]).unwrap().bytes();
         assert_eq!(key(&a, &b, 0), key(&b, &a, 0));
         assert_ne!(key(&a, &b, 0), key(&a, &c, 0));
@@ -93,7 +93,7 @@ mod tests {
 
     #[test]
     fn degenerate_points_are_refused() {
-        let exchange = KeyExchange::new().unwrap();
+        let exchange = KeyExchange::new(&mut fresh_rng().unwrap());
         for point in [&[0; 32][..], &[0xFF; 32], &[1; 5]] {
             assert!(matches!(exchange.agree(point, &[0; 32]), Err(KeyError::InvalidPoint)));
         }

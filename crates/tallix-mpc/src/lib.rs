@@ -8,6 +8,7 @@
 
 pub mod cost;
 mod exchange;
+mod forecast;
 mod join;
 mod kernels;
 mod keys;
@@ -20,6 +21,7 @@ mod protocol;
 mod share;
 pub mod sharing;
 
+pub use forecast::Forecast;
 pub use join::{join, join_all};
 pub use kernels::lookup::Exponential;
 pub use kernels::select::Choice;

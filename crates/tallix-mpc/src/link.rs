@@ -29,10 +29,15 @@ pub enum LinkError {
     OutOfStep { party: String },
     #[error("the job was cancelled")]
     Cancelled,
+    #[error("the job is past the limit of {seconds} s (limits.job_seconds)")]
+    TimedOut { seconds: u64 },
 }
 
 /// Ordered, private and authenticated channels to the other parties of one job.
 pub trait Link {
+    /// What messages call a party.
+    fn name(&self, party: usize) -> String;
+
     /// An evaluator's sends must not block. The helper's may, which bounds how far it runs ahead.
     fn send(&mut self, to: usize, frame: Frame) -> Result<(), LinkError>;
 

@@ -28,6 +28,9 @@ impl ChannelLink {
 }
 
 impl Link for ChannelLink {
+    fn name(&self, party: usize) -> String {
+        self.protocol.party_name(party)
+    }
     fn send(&mut self, to: usize, frame: Frame) -> Result<(), LinkError> {
         self.tap.iter().for_each(|tap| tap(self.index, to, &frame));
         self.senders[to].send(frame).map_err(|_| self.lost(to))
@@ -52,6 +55,10 @@ impl Simulation {
 
     pub fn new(protocol: Protocol, seed: u64) -> Self {
         Self { protocol, rng: ChaCha20Rng::seed_from_u64(seed), tap: None }
+    }
+
+    pub fn protocol(&self) -> Protocol {
+        self.protocol
     }
 
     pub fn tapped(self, tap: Tap) -> Self {

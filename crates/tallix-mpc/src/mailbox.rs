@@ -31,7 +31,6 @@ struct Incoming {
 
 pub(crate) struct Mailbox {
     link: Box<dyn Link>,
-    protocol: Protocol,
     is_helper: bool,
     outgoing: Vec<Outgoing>,
     incoming: Vec<Incoming>,
@@ -47,7 +46,6 @@ impl Mailbox {
     pub fn new(link: Box<dyn Link>, protocol: Protocol, index: usize) -> Self {
         Self {
             link,
-            protocol,
             is_helper: index == protocol.helper(),
             outgoing: (0..protocol.parties()).map(|_| Outgoing::default()).collect(),
             incoming: (0..protocol.parties()).map(|_| Incoming::default()).collect(),
@@ -90,12 +88,12 @@ impl Mailbox {
         sums: &mut [W],
         width: usize,
     ) -> Result<(), LinkError> {
-        let out_of_step = || LinkError::OutOfStep { party: self.protocol.party_name(from) };
         let (size, incoming) = (packed_size(sums.len(), width), &mut self.incoming[from]);
         let frame = match &incoming.frame {
             Some(frame) => frame,
             None => incoming.frame.insert(self.link.receive(from)?),
         };
+        let out_of_step = || LinkError::OutOfStep { party: self.link.name(from) };
         self.traffic.rounds = self.traffic.rounds.max(frame.round);
         add_packed(sums, width, frame.payload.get(incoming.read..incoming.read + size).ok_or_else(out_of_step)?);
         incoming.read += size;
@@ -135,7 +133,7 @@ impl Mailbox {
         self.flush_above(0);
         self.end_round()?;
         match self.incoming.iter().position(|incoming| incoming.frame.is_some()) {
-            Some(from) => Err(LinkError::OutOfStep { party: self.protocol.party_name(from) }),
+            Some(from) => Err(LinkError::OutOfStep { party: self.link.name(from) }),
             None => Ok(()),
         }
     }

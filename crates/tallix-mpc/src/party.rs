@@ -9,7 +9,7 @@ use tallix_tensor::Word;
 
 use crate::mailbox::Mailbox;
 use crate::masks::{MaskStream, Step};
-use crate::{Key, Link, LinkError, Protocol};
+use crate::{Forecast, Key, Link, LinkError, Protocol};
 
 /// What one party has sent, and the longest chain of frames that it has waited for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,6 +24,7 @@ pub struct Party {
     streams: Vec<Option<MaskStream>>,
     steps: Cell<u64>,
     pub(crate) mailbox: RefCell<Mailbox>,
+    pub(crate) forecast: Option<RefCell<Forecast>>,
 }
 
 impl Party {
@@ -38,6 +39,7 @@ impl Party {
             streams: keys.iter().map(|key| key.as_ref().map(MaskStream::new)).collect(),
             steps: Cell::new(0),
             mailbox: RefCell::new(Mailbox::new(link, protocol, index)),
+            forecast: None,
         }
     }
 
@@ -54,7 +56,7 @@ impl Party {
     }
 
     pub fn traffic(&self) -> Traffic {
-        self.mailbox.borrow().traffic
+        self.forecast.as_ref().map_or_else(|| self.mailbox.borrow().traffic, |forecast| forecast.borrow().traffic())
     }
 
     /// Drives `task` to its end on this thread. Each poll is one round: it runs until every part of the task waits,
@@ -64,7 +66,10 @@ impl Party {
         loop {
             match task.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
                 Poll::Ready(result) => return self.mailbox.borrow_mut().finish().map(|()| result),
-                Poll::Pending => self.mailbox.borrow_mut().end_round()?,
+                Poll::Pending => {
+                    self.forecasts(0, |forecast, _| forecast.end_round());
+                    self.mailbox.borrow_mut().end_round()?;
+                }
             }
         }
     }
@@ -75,6 +80,9 @@ impl Party {
 
     /// The pad that this party and `peer` both get for `step`.
     pub(crate) fn pad<W: Word>(&self, peer: usize, step: Step, count: usize, width: usize) -> Vec<W> {
+        if self.is_forecast() {
+            return vec![W::ZERO; count];
+        }
         self.streams[peer].as_ref().expect("every other party shares a key").draw(step, count, width)
     }
 

@@ -78,6 +78,17 @@ pub fn decode<R: Ring>(sums: &[R], element: ElementType, format: NumberFormat, m
     sums.iter().map(cell).collect()
 }
 
+/// Shares as they are stored: for each, its two little-endian words.
+pub fn to_stored<R: Ring>(shares: &[Share<R>]) -> Vec<u8> {
+    bytemuck::cast_slice(&simd::map(shares, |share| [share.masked, share.mask])).to_vec()
+}
+
+/// Appends the shares that [`to_stored`] wrote.
+pub fn extend_from_stored<R: Ring>(shares: &mut Vec<Share<R>>, bytes: &[u8]) {
+    let pairs = bytes.chunks_exact(size_of::<Share<R>>()).map(bytemuck::pod_read_unaligned);
+    shares.extend(pairs.map(|[masked, mask]: [R; 2]| Share { masked, mask }));
+}
+
 /// One seed for each evaluator.
 pub fn draw_seeds(protocol: Protocol, rng: &mut ChaCha20Rng) -> Vec<Key> {
     (0..protocol.evaluators()).map(|_| Key::draw(rng)).collect()
@@ -89,6 +100,11 @@ pub fn seeds_for(seeds: &[Key], index: usize) -> &[Key] {
 }
 
 impl Party {
+    /// The values behind `shares`, which only the one evaluator of `plain` can know.
+    pub fn peek<R: Ring>(&self, shares: &[Share<R>]) -> Vec<R> {
+        assert_eq!((self.protocol(), self.index()), (Protocol::Plain, 0), "this party holds only a share");
+        self.additive(&Secret::load(shares)).shares
+    }
     /// This party's message to the recipient of `shares`: nothing from the helper, and from an evaluator its additive
     /// share plus a share of zero. Only the low `width` bits leave, since the rest may tell more than the result.
     pub fn release<R: Ring>(&self, shares: &[Share<R>], width: usize) -> Vec<u8> {

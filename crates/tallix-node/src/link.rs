@@ -2,22 +2,30 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use tallix_mpc::{Frame, Link, LinkError, Protocol};
+use tallix_mpc::{Frame, Link, LinkError};
 use tallix_wire::proto::peer_message::Kind;
-use tallix_wire::proto::{self, Barrier, PeerMessage};
-use tokio::runtime::Handle;
+use tallix_wire::proto::{self, Empty, PeerMessage};
 
-use crate::job::Events;
+use crate::job::Watch;
 use crate::mesh::Connection;
+use crate::node::Node;
+
+/// A trace leaves out shorter waits, and those past this many.
+const SHORTEST_WAIT: Duration = Duration::from_micros(20);
+const MOST_WAITS: usize = 100_000;
+
+/// When a party waited, and for whom.
+pub(crate) type Waits = Vec<(Instant, Instant, usize)>;
 
 #[derive(Clone)]
 pub(crate) struct GrpcLink {
-    pub protocol: Protocol,
+    pub node: Arc<Node>,
+    pub watch: Watch,
     pub connections: Rc<RefCell<Vec<Option<Connection>>>>,
-    pub runtime: Handle,
-    /// Closed when the client has gone.
-    pub events: Events,
+    pub waits: Rc<RefCell<Option<Waits>>>,
 }
 
 impl GrpcLink {
@@ -26,65 +34,92 @@ impl GrpcLink {
         peer: usize,
         act: impl AsyncFnOnce(&mut Connection) -> Result<T, String>,
     ) -> Result<T, LinkError> {
-        let mut connections = self.connections.borrow_mut();
-        let connection = connections[peer].as_mut().expect("a party sends nothing to itself");
-        self.runtime.block_on(async {
-            tokio::select! {
-                biased;
-                result = act(connection) => result.map_err(|reason| LinkError::Lost { party: self.protocol.party_name(peer), reason }),
-                () = self.events.closed() => Err(LinkError::Cancelled),
-            }
-        })
+        let (start, mut connections) = (Instant::now(), self.connections.borrow_mut());
+        let result = self.watch.wait(act(connections[peer].as_mut().expect("a party sends nothing to itself")))?;
+        if let Some(waits) = self
+            .waits
+            .borrow_mut()
+            .as_mut()
+            .filter(|waits| waits.len() < MOST_WAITS && start.elapsed() >= SHORTEST_WAIT)
+        {
+            waits.push((start, Instant::now(), peer));
+        }
+        result.map_err(|reason| LinkError::Lost { party: self.name(peer), reason })
     }
 
-    fn write(&self, to: usize, kind: Kind) -> Result<(), LinkError> {
+    pub fn write(&self, to: usize, kind: Kind) -> Result<(), LinkError> {
         self.with_peer(to, async |connection| {
             connection.outgoing.send(PeerMessage { kind: Some(kind) }).await.map_err(|_| "it left the job".into())
         })
     }
 
-    fn read(&self, from: usize) -> Result<Kind, LinkError> {
-        self.with_peer(from, async |connection| {
-            let message = connection.incoming.message().await.map_err(|status| tallix_wire::describe(&status))?;
-            message.and_then(|message| message.kind).ok_or_else(|| "it left the job".into())
-        })
+    /// The next message, which `expected` must take.
+    pub fn read<T>(&self, from: usize, expected: impl FnOnce(Kind) -> Option<T>) -> Result<T, LinkError> {
+        let message = self.with_peer(from, async |connection| {
+            connection
+                .incoming
+                .message()
+                .await
+                .map_err(|status| tallix_wire::describe(&status))?
+                .ok_or_else(|| "it left the job".into())
+        })?;
+        #[cfg(test)]
+        self.node.record(&self.name(from), &message);
+        message.kind.and_then(expected).ok_or_else(|| LinkError::OutOfStep { party: self.name(from) })
     }
 
-    fn out_of_step(&self, peer: usize) -> LinkError {
-        LinkError::OutOfStep { party: self.protocol.party_name(peer) }
+    /// A barrier at which `act` runs once all parties before this one have reached it, and before any later one does.
+    pub fn in_turn<T, E: From<LinkError>>(&self, act: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        self.await_barriers(|peer| peer < self.node.index)?;
+        let result = act()?;
+        self.announce()?;
+        Ok(self.await_barriers(|peer| peer > self.node.index).map(|()| result)?)
     }
 
     /// Returns once every party has called it.
     pub fn barrier(&self) -> Result<(), LinkError> {
-        let peers: Vec<_> =
-            (0..self.protocol.parties()).filter(|&peer| self.connections.borrow()[peer].is_some()).collect();
-        peers.iter().try_for_each(|&peer| self.write(peer, Kind::Barrier(Barrier {})))?;
-        peers.iter().try_for_each(|&peer| {
-            if let Kind::Barrier(_) = self.read(peer)? { Ok(()) } else { Err(self.out_of_step(peer)) }
-        })
+        self.announce().and_then(|()| self.await_barriers(|_| true))
+    }
+
+    fn announce(&self) -> Result<(), LinkError> {
+        self.node.peers().try_for_each(|peer| self.write(peer, Kind::Barrier(Empty {})))
+    }
+
+    fn await_barriers(&self, from: impl Fn(usize) -> bool) -> Result<(), LinkError> {
+        self.node
+            .peers()
+            .filter(|&peer| from(peer))
+            .try_for_each(|peer| self.read(peer, |kind| matches!(kind, Kind::Barrier(_)).then_some(())))
     }
 
     /// Ends each stream, and reads the peer's to its end, so that no reset overtakes the last barrier.
     pub fn close(&self) {
         for Connection { mut incoming, .. } in self.connections.take().into_iter().flatten() {
-            self.runtime.spawn(async move { incoming.message().await.map(drop) });
+            self.watch.runtime.spawn(async move { incoming.message().await.map(drop) });
         }
     }
 }
 
 impl Link for GrpcLink {
+    fn name(&self, party: usize) -> String {
+        self.node.config.cluster.name(party).into()
+    }
+
     fn send(&mut self, to: usize, Frame { round, digest, payload }: Frame) -> Result<(), LinkError> {
         self.write(to, Kind::Frame(proto::Frame { round, digest, payload }))
     }
 
     fn receive(&mut self, from: usize) -> Result<Frame, LinkError> {
-        match self.read(from)? {
-            Kind::Frame(proto::Frame { round, digest, payload }) => Ok(Frame { round, digest, payload }),
-            _ => Err(self.out_of_step(from)),
-        }
+        self.read(from, |kind| {
+            if let Kind::Frame(proto::Frame { round, digest, payload }) = kind {
+                Some(Frame { round, digest, payload })
+            } else {
+                None
+            }
+        })
     }
 
     fn check(&mut self) -> Result<(), LinkError> {
-        if self.events.is_closed() { Err(LinkError::Cancelled) } else { Ok(()) }
+        self.watch.check()
     }
 }

@@ -1,8 +1,7 @@
 //! Joins the parties of one job pairwise.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::Mutex;
 
 use bytes::Bytes;
 use tallix_mpc::LinkError;
@@ -15,10 +14,8 @@ use tokio::time::timeout;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Status, Streaming};
 
-use crate::service::Node;
-
-/// How long parties wait for each other to receive their inputs.
-const MEETING_TIME: Duration = Duration::from_secs(600);
+use crate::lock;
+use crate::node::Node;
 /// The frames that the helper may queue for a peer beyond the HTTP/2 window.
 const HELPER_QUEUE: usize = 8;
 
@@ -37,11 +34,11 @@ pub(crate) struct Arrivals {
 
 impl Arrivals {
     fn take(&self, key: &(Bytes, usize)) -> Option<Connection> {
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner).remove(key)
+        lock(&self.waiting).remove(key)
     }
 
     fn put(&self, key: (Bytes, usize), connection: Connection) {
-        let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut waiting = lock(&self.waiting);
         waiting.retain(|_, connection| !connection.outgoing.is_closed());
         waiting.insert(key, connection);
         self.changed.notify_waiters();
@@ -75,9 +72,7 @@ impl Node {
     async fn meet(&self, peer: usize, hello: &Hello) -> Result<Connection, String> {
         let greeting = PeerMessage { kind: Some(Kind::Hello(hello.clone())) };
         if peer < self.index {
-            let channel = tallix_wire::dial(&self.cluster.parties[peer], &self.credentials)
-                .await
-                .map_err(|error| describe(&error))?;
+            let channel = tallix_wire::dial(&self.config, peer).await.map_err(|error| describe(&error))?;
             let (outgoing, stream) = self.queue();
             outgoing.send(greeting).await.map_err(|error| error.to_string())?;
             let mut incoming =
@@ -100,24 +95,27 @@ impl Node {
 
     /// A connection to each other party, whose job has the same digest.
     pub async fn join(&self, hello: &Hello) -> Result<Vec<Option<Connection>>, LinkError> {
-        let mut connections = Vec::new();
-        for peer in 0..self.cluster.parties.len() {
+        // A peer is late if it is still being sent the job, or compiling it.
+        let (mut connections, patience) = (Vec::new(), crate::seconds(self.config.limits.client_timeout_seconds));
+        for peer in 0..self.config.cluster.parties.len() {
             if peer == self.index {
                 connections.push(None);
                 continue;
             }
-            let met = timeout(MEETING_TIME, self.meet(peer, hello))
+            let met = timeout(patience, self.meet(peer, hello))
                 .await
                 .unwrap_or_else(|_| Err("it did not join the job in time".into()));
             let met = met.and_then(|met| {
-                if met.hello.job_digest == hello.job_digest {
-                    Ok(met)
-                } else {
-                    Err("it was given a different job".into())
-                }
+                #[cfg(test)]
+                self.record(self.config.cluster.name(peer), &met.hello);
+                let other_job =
+                    (met.hello.job_digest != hello.job_digest).then(|| "it was given a different job".into());
+                tallix_wire::mismatch(&self.config, &met.hello.version, &met.hello.cluster_digest)
+                    .or(other_job)
+                    .map_or(Ok(met), Err)
             });
             connections.push(Some(
-                met.map_err(|reason| LinkError::Lost { party: self.cluster.protocol.party_name(peer), reason })?,
+                met.map_err(|reason| LinkError::Lost { party: self.config.cluster.name(peer).into(), reason })?,
             ));
         }
         Ok(connections)

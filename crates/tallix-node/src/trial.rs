@@ -1,67 +1,63 @@
 //! A whole cluster in this process: real servers on loopback, with throwaway certificates. It is private from nobody.
 
-use std::io;
 use std::net::Ipv4Addr;
+use std::sync::Arc;
 
 use tallix_mpc::Protocol;
-use tallix_wire::{Cluster, Credentials};
-use thiserror::Error;
+use tallix_wire::{Cluster, Config, Credentials, Limits, Server};
+use tempfile::TempDir;
 use tokio::runtime::Runtime;
-use tonic::transport::server::TcpIncoming;
 
-use crate::service::Node;
+use crate::daemon::{DaemonError, listen};
+use crate::node::Node;
+use crate::service;
 
-#[derive(Debug, Error)]
-pub enum TrialError {
-    #[error("cannot start a server on loopback: {0}")]
-    Listen(#[from] io::Error),
-    #[error("cannot set up TLS: {0}")]
-    Tls(String),
-}
+const CERTIFICATE_DAYS: u16 = 3650;
 
-fn tls(error: impl std::error::Error + 'static) -> TrialError {
-    TrialError::Tls(tallix_wire::describe(&error))
-}
-
-/// The servers stop when this is dropped.
+/// The servers stop, and what they stored is removed, when this is dropped.
 pub struct Trial {
-    pub cluster: Cluster,
-    /// The cluster's one client.
-    pub client: Credentials,
-    runtimes: Vec<Option<Runtime>>,
+    /// The configuration of the cluster's one client.
+    pub client: Config,
+    pub(crate) servers: Vec<(Arc<Node>, Runtime)>,
+    _stores: TempDir,
 }
 
 impl Trial {
-    pub fn start(protocol: Protocol) -> Result<Self, TrialError> {
-        let (client, mut servers) = (Credentials::generate("client").map_err(tls)?, Vec::new());
-        let mut cluster = Cluster { protocol, parties: Vec::new(), clients: vec![client.member.clone()] };
+    /// It must not be called from an asynchronous task.
+    pub fn start(protocol: Protocol) -> Result<Self, DaemonError> {
+        let generate = |name: &str| Credentials::generate(name, CERTIFICATE_DAYS).map_err(DaemonError::Start);
+        let (credentials, stores, mut parties) =
+            (generate("client")?, TempDir::with_prefix("tallix-").map_err(DaemonError::start)?, Vec::new());
+        let mut cluster = Cluster { protocol, parties: Vec::new(), clients: vec![credentials.member.clone()] };
         for index in 0..protocol.parties() {
-            let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-            let listener = runtime.block_on(async { TcpIncoming::bind((Ipv4Addr::LOCALHOST, 0).into()) })?;
-            let credentials = Credentials::generate(&protocol.party_name(index)).map_err(tls)?;
-            cluster.parties.push((credentials.member.clone(), listener.local_addr()?.to_string()));
-            servers.push((runtime, listener, credentials));
+            let runtime = tokio::runtime::Builder::new_multi_thread()
+                .worker_threads(1)
+                .enable_all()
+                .build()
+                .map_err(DaemonError::start)?;
+            let (listener, credentials) =
+                (runtime.block_on(listen((Ipv4Addr::LOCALHOST, 0).into()))?, generate(&protocol.party_name(index))?);
+            cluster.parties.push(Server {
+                member: credentials.member.clone(),
+                address: listener.local_addr().map_err(DaemonError::start)?.to_string(),
+            });
+            parties.push((runtime, listener, credentials));
         }
-        let mut runtimes = Vec::new();
-        for (index, (runtime, listener, credentials)) in servers.into_iter().enumerate() {
-            runtime.spawn(
-                Node { cluster: cluster.clone(), index, credentials, arrivals: Default::default() }
-                    .serve(listener)
-                    .map_err(tls)?,
-            );
-            runtimes.push(Some(runtime));
+        let (client, mut servers) =
+            (Config { cluster, credentials, limits: Limits::default(), daemon: None }, Vec::new());
+        for (index, (runtime, listener, credentials)) in parties.into_iter().enumerate() {
+            let node =
+                Node::open(Config { credentials, ..client.clone() }, index, &stores.path().join(index.to_string()));
+            let node = Arc::new(node.map_err(DaemonError::start)?);
+            runtime.spawn(service::serve(node.clone(), listener)?);
+            servers.push((node, runtime));
         }
-        Ok(Self { cluster, client, runtimes })
-    }
-
-    /// Drops a party's connections, as a crash would.
-    pub fn stop(&mut self, party: usize) {
-        self.runtimes[party].take().into_iter().for_each(Runtime::shutdown_background);
+        Ok(Self { client, servers, _stores: stores })
     }
 }
 
 impl Drop for Trial {
     fn drop(&mut self) {
-        (0..self.runtimes.len()).for_each(|party| self.stop(party));
+        self.servers.drain(..).for_each(|(_, runtime)| runtime.shutdown_background());
     }
 }

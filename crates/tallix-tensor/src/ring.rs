@@ -5,7 +5,7 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Mul, Neg, Not, Shl, Shr, Sub};
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::gemm::{Tile, kernels};
+use crate::gemm::kernels::{self, Kernel};
 
 /// An element of a commutative ring that travels as plain bits.
 pub trait Word:
@@ -39,8 +39,8 @@ pub trait Ring:
     /// The two's-complement reading.
     fn signed(self) -> i128;
 
-    /// Adds the product of two packed panels to `tile`, with the best kernel that this processor has.
-    fn multiply_panels(rows: &[Self], columns: &[Self], tile: &mut Tile<Self>);
+    /// The best kernel for matrix products that this processor has.
+    fn kernel() -> Kernel<Self>;
 
     #[inline]
     fn from_signed(value: i128) -> Self {
@@ -83,8 +83,8 @@ macro_rules! integer_ring {
                 Self(value.round_ties_even() as $signed as $unsigned)
             }
 
-            fn multiply_panels(rows: &[Self], columns: &[Self], tile: &mut Tile<Self>) {
-                $kernel(rows, columns, tile);
+            fn kernel() -> Kernel<Self> {
+                $kernel()
             }
         }
     };

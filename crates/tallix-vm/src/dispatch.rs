@@ -5,6 +5,7 @@ use tallix_ir::{Binary, Direction, Op};
 use tallix_mpc::{join_all, next_round};
 use tallix_tensor::{ElementType, Literal, Movement, Ring};
 
+use crate::lanes::unpack;
 use crate::schedule::{Plan, Step, Task};
 use crate::{Machine, Value};
 
@@ -47,27 +48,33 @@ impl<R: Ring> Machine<'_, R> {
         let (instruction, op) = (step.instruction, &step.instruction.op);
         let mut captured = operands.split_off(instruction.operands.len());
         if !matches!(op, Op::While | Op::Case | Op::Move(_))
-            && let (Some(operands), Some(captured)) = (Value::all_public(&operands), Value::all_public(&captured))
+            && let (Some(literals), Some(captured)) = (Value::all_public(&operands), Value::all_public(&captured))
         {
+            // An update writes in place once nothing else holds its operand.
+            drop(operands);
             let mut evaluator = self.evaluator.borrow_mut();
             step.plans
                 .iter()
                 .flat_map(|plan| &plan.captures)
                 .zip(captured)
                 .for_each(|(&value, literal)| evaluator.bind(value, literal));
-            return evaluator.instruction(instruction, operands).into_iter().map(Value::Public).collect();
+            return evaluator.instruction(instruction, literals).into_iter().map(Value::Public).collect();
         }
         let regions: Vec<_> = step
             .plans
             .iter()
             .map(|plan| Closure { plan, captured: captured.drain(..plan.captures.len()).collect() })
             .collect();
+        let has_public_factor =
+            operands.iter().skip(usize::from(*op == Op::Binary(Binary::Divide))).any(|x| x.public().is_some());
         let result = match op {
             Op::Unary(_)
             | Op::Binary(_)
             | Op::Compare { .. }
             | Op::Select
             | Op::Convert(_)
+            | Op::WholeFactor(_)
+            | Op::SumOfProducts
             | Op::ReducePrecision { .. } => self.elementwise(op, operands).await,
             Op::Bitcast(to) => Box::pin(self.bitcast(operands.swap_remove(0), *to)).await,
             Op::Move(movement) => self.rearrange(movement, operands),
@@ -85,7 +92,7 @@ impl<R: Ring> Machine<'_, R> {
                 }
                 None => Box::pin(self.oblivious_update(operands)).await,
             },
-            Op::Dot(axes) => Box::pin(self.dot(&operands[0], &operands[1], axes)).await,
+            Op::Dot(axes) => Box::pin(self.dot(unpack(operands), axes)).await,
             Op::Gather { indexing, sizes } => Box::pin(self.gather(&operands[0], &operands[1], indexing, sizes)).await,
             Op::SelectAndScatter(window) => Box::pin(self.select_and_scatter(&regions, operands, window)).await,
             Op::Scatter(indexing) => return Box::pin(self.scatter(&regions[0], operands, indexing)).await,
@@ -102,7 +109,7 @@ impl<R: Ring> Machine<'_, R> {
                 unreachable!("the rules keep {op:?} public")
             }
         };
-        vec![result]
+        vec![self.guard(op, has_public_factor, result).await]
     }
 
     async fn repeat(&self, regions: &[Closure<'_, R>], mut carried: Vec<Value<R>>) -> Vec<Value<R>> {

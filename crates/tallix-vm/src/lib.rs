@@ -4,7 +4,10 @@
 //! follow from types, constants and the stated range, and never from secret data.
 
 mod bounds;
+pub mod check;
 mod dispatch;
+pub mod explain;
+mod guard;
 mod lanes;
 mod schedule;
 pub mod simulate;
@@ -14,16 +17,17 @@ mod value;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::marker::PhantomData;
+
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tallix_eval::Evaluator;
-use tallix_ir::{Instruction, Program, Site};
+use tallix_ir::{Program, Region, Site};
 use tallix_mpc::{LinkError, Party};
 use tallix_tensor::{NumberFormat, Ring};
 
+pub use bounds::Bounds;
 pub use value::{Released, Value};
 
 /// What one party spent on one op of the program text.
@@ -35,35 +39,36 @@ pub struct OpCost {
     pub rounds: u64,
 }
 
-/// Follows a run. Ops inside a reducer or comparator count as part of the op that owns them.
-pub trait Observer<R> {
+/// Follows a run.
+pub trait Observer {
     /// `done` of the `total` instructions of the main function have finished.
     fn progress(&self, _done: usize, _total: usize) {}
-
-    /// Whether to call [`Self::computed`], which keeps operands alive for longer.
-    fn watches_values(&self) -> bool {
-        false
-    }
-
-    fn computed(&self, _machine: &Machine<R>, _instruction: &Instruction, _inputs: &[Value<R>], _results: &[Value<R>]) {
-    }
 }
 
-impl<R> Observer<R> for () {}
+impl Observer for () {}
 
 type Outcome<R> = Result<Vec<Value<R>>, LinkError>;
 
 /// The rings that the interpreter is compiled for: once, here, and not again in every crate that runs it.
 pub trait MachineRing: Ring {
-    fn run(machine: &Machine<Self>, program: &Program, arguments: Vec<Value<Self>>) -> Outcome<Self>;
+    /// `inputs` are the region's arguments and then its captures.
+    fn run(machine: &Machine<Self>, program: &Program, region: &Region, inputs: Vec<Value<Self>>) -> Outcome<Self>;
+
+    /// Forces a value into its bounds, whatever its owner shared.
+    fn confine(machine: &Machine<Self>, value: Value<Self>) -> Result<Value<Self>, LinkError>;
 }
 
 macro_rules! compile_for {
     ($($ring:ty),*) => {$(
         impl MachineRing for $ring {
             #[inline(never)]
-            fn run(machine: &Machine<Self>, program: &Program, arguments: Vec<Value<Self>>) -> Outcome<Self> {
-                machine.run_generic(program, arguments)
+            fn run(machine: &Machine<Self>, program: &Program, region: &Region, inputs: Vec<Value<Self>>) -> Outcome<Self> {
+                machine.party.run(machine.run_plan(&schedule::Plan::new(program, region), inputs, true))
+            }
+
+            #[inline(never)]
+            fn confine(machine: &Machine<Self>, value: Value<Self>) -> Result<Value<Self>, LinkError> {
+                machine.party.run(machine.confine(value))
             }
         }
     )*};
@@ -74,18 +79,18 @@ compile_for!(tallix_tensor::Z64, tallix_tensor::Z128);
 pub struct Machine<'p, R> {
     party: &'p Party,
     format: NumberFormat,
-    observer: &'p dyn Observer<R>,
+    observer: &'p dyn Observer,
+    is_guarded: bool,
     evaluator: RefCell<Evaluator>,
     tables: RefCell<HashMap<lanes::TableName, Rc<lanes::Table<R>>>>,
     costs: RefCell<HashMap<usize, OpCost>>,
     /// Whether an op's cost is being measured, which then covers the ops in its regions.
     measuring: Cell<bool>,
-    ring: PhantomData<R>,
 }
 
 impl<'p, R: Ring> Machine<'p, R> {
     /// All parties must pass the same `public_seed`, which `rng` draws from.
-    pub fn new(party: &'p Party, format: NumberFormat, public_seed: [u8; 32], observer: &'p dyn Observer<R>) -> Self {
+    pub fn new(party: &'p Party, format: NumberFormat, public_seed: [u8; 32], observer: &'p dyn Observer) -> Self {
         assert_eq!(format.ring_bits() as usize, R::BITS, "the format names the ring");
         let evaluator = RefCell::new(Evaluator::new(public_seed));
         Self {
@@ -96,8 +101,13 @@ impl<'p, R: Ring> Machine<'p, R> {
             tables: RefCell::default(),
             costs: RefCell::default(),
             measuring: Cell::new(false),
-            ring: PhantomData,
+            is_guarded: false,
         }
+    }
+
+    /// For a job that mixes owners. Its arguments must have been through [`MachineRing::confine`].
+    pub fn guarded(self, is_guarded: bool) -> Self {
+        Self { is_guarded, ..self }
     }
 
     /// Runs a compiled program on arguments of its types.
@@ -105,12 +115,7 @@ impl<'p, R: Ring> Machine<'p, R> {
     where
         R: MachineRing,
     {
-        R::run(self, program, arguments)
-    }
-
-    fn run_generic(&self, program: &Program, arguments: Vec<Value<R>>) -> Outcome<R> {
-        let plan = schedule::Plan::new(program, &program.main);
-        self.party.run(self.run_plan(&plan, arguments, true))
+        R::run(self, program, &program.main, arguments)
     }
 
     /// In the order of the program text.

@@ -149,12 +149,7 @@ impl<R: Ring> Machine<'_, R> {
     }
 
     fn start<'a>(&'a self, step: &'a Step<'a>, inputs: Vec<Value<R>>) -> Task<'a, R> {
-        let watched = (self.is_measured(step) && self.observer.watches_values()).then(|| inputs.clone());
-        Box::pin(async move {
-            let results = self.dispatch(step, inputs).await;
-            watched.iter().for_each(|inputs| self.observer.computed(self, step.instruction, inputs, &results));
-            results
-        })
+        Box::pin(self.dispatch(step, inputs))
     }
 
     fn poll_measured(&self, step: &Step, task: &mut Task<R>, context: &mut Context) -> Poll<Vec<Value<R>>> {

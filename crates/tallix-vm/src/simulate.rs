@@ -1,35 +1,52 @@
 //! Runs a program with all parties as threads, on data that is in the clear. For tests and rehearsals.
 
 use tallix_ir::Program;
-use tallix_mpc::LinkError;
 use tallix_mpc::local::Simulation;
 use tallix_mpc::sharing::{decode, encode, result_width};
+use tallix_mpc::{LinkError, Traffic};
 use tallix_tensor::{Literal, NumberFormat};
 
-use crate::{Machine, MachineRing, Observer, Released, Value};
+use crate::{Machine, MachineRing, Released, Value};
 
-/// The results, and the bytes that all parties sent. The program must be compiled for the same `secret` flags.
+/// Each party's arguments. Those with a flag are secret.
+pub fn share_all<R: MachineRing>(
+    simulation: &mut Simulation,
+    arguments: &[(Literal, bool)],
+    format: NumberFormat,
+) -> Vec<Vec<Value<R>>> {
+    let mut parties = vec![Vec::new(); simulation.protocol().parties()];
+    for (literal, is_secret) in arguments {
+        let mut shares = is_secret
+            .then(|| simulation.share(&encode::<R>(literal, 0..literal.cells.count(), format)))
+            .into_iter()
+            .flatten();
+        for values in &mut parties {
+            values.push(shares.next().map_or_else(
+                || Value::Public(literal.clone()),
+                |shares| Value::secret(&literal.tensor_type(), shares, format),
+            ));
+        }
+    }
+    parties
+}
+
+/// The results, and the traffic of all parties together. The program must be compiled for the same flags. `is_guarded`
+/// treats the arguments as those of several owners.
 pub fn simulate<R: MachineRing>(
     simulation: &mut Simulation,
     program: &Program,
     arguments: &[(Literal, bool)],
     format: NumberFormat,
-    observer: &(dyn Observer<R> + Sync),
-) -> Result<(Vec<Literal>, u64), LinkError> {
-    let share = |(literal, is_secret): &(Literal, bool)| {
-        is_secret.then(|| simulation.share(&encode::<R>(literal, 0..literal.cells.count(), format)))
-    };
-    let shares: Vec<_> = arguments.iter().map(share).collect();
+    is_guarded: bool,
+) -> Result<(Vec<Literal>, Traffic), LinkError> {
+    let shares = share_all::<R>(simulation, arguments, format);
     let outcomes = simulation.run(|party| {
-        let argument = |((literal, _), shares): (&(Literal, bool), &Option<Vec<Vec<_>>>)| match shares {
-            Some(shares) => Value::secret(&literal.tensor_type(), shares[party.index()].clone(), format),
-            None => Value::Public(literal.clone()),
-        };
-        let machine = Machine::new(party, format, [0; 32], observer);
-        let results = machine.run(program, arguments.iter().zip(&shares).map(argument).collect())?;
+        let machine = Machine::new(party, format, [0; 32], &()).guarded(is_guarded);
+        let admit = |value: &Value<R>| if is_guarded { R::confine(&machine, value.clone()) } else { Ok(value.clone()) };
+        let results = machine.run(program, shares[party.index()].iter().map(admit).collect::<Result<_, _>>()?)?;
         Ok((
             results.iter().map(|result| machine.release(result, 0..result.count())).collect::<Vec<_>>(),
-            party.traffic().bytes,
+            party.traffic(),
         ))
     });
     let outcomes = outcomes.into_iter().collect::<Result<Vec<_>, _>>()?;
@@ -48,6 +65,9 @@ pub fn simulate<R: MachineRing>(
     };
     Ok((
         program.result_types().into_iter().enumerate().map(result).collect(),
-        outcomes.iter().map(|(_, bytes)| bytes).sum(),
+        outcomes.iter().fold(Traffic::default(), |all, (_, own)| Traffic {
+            bytes: all.bytes + own.bytes,
+            rounds: all.rounds.max(own.rounds),
+        }),
     ))
 }

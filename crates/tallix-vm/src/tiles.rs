@@ -43,13 +43,19 @@ impl<R: Ring> Machine<'_, R> {
     /// axis where all operands are broadcast is done once.
     pub(crate) async fn tiled(
         &self,
-        operands: &[Value<R>],
+        operands: impl Into<Vec<Value<R>>>,
         element: ElementType,
         kernel: impl AsyncFn(Vec<Lane<R>>) -> Vec<Lane<R>>,
     ) -> Vec<Value<R>> {
+        let operands: Vec<_> = operands.into();
         let (distinct, full) = tallix_eval::common_shapes(operands.iter().map(|x| (x.distinct_shape(), x.shape())));
-        let operands: Vec<_> = operands.iter().map(|operand| operand.stretch(&distinct)).collect();
-        let lanes = |range: Range<usize>| operands.iter().map(|operand| operand.lane(range.clone())).collect();
+        let operands = RefCell::new(operands.into_iter().map(|operand| operand.stretch(&distinct)).collect::<Vec<_>>());
+        // The operands go with the last tile that reads them, so that the results can have their memory.
+        let lanes = |range: Range<usize>| {
+            let lanes = operands.borrow().iter().map(|operand| operand.lane(range.clone())).collect();
+            operands.borrow_mut().retain(|_| range.end < shape::count(&distinct));
+            lanes
+        };
         let results = self.generate(&distinct, TILE, element, async |range| kernel(lanes(range)).await).await;
         results.iter().map(|result| result.stretch(&full)).collect()
     }

@@ -32,7 +32,10 @@ pub enum Released {
 impl<R: Ring> Value<R> {
     /// A secret input, from this party's shares of it.
     pub fn secret(declared: &TensorType, shares: Vec<Share<R>>, format: NumberFormat) -> Self {
-        let (element, shares) = (declared.element, Tensor::new(&declared.shape, shares));
+        Self::from_shares(declared.element, Tensor::new(&declared.shape, shares), format)
+    }
+
+    pub fn from_shares(element: ElementType, shares: Tensor<Share<R>>, format: NumberFormat) -> Self {
         let (scale, bounds) = match element {
             ElementType::Bool => return Self::Booleans(shares.map(BitShare::from)),
             ElementType::Float(_) => {
@@ -41,6 +44,22 @@ impl<R: Ring> Value<R> {
             _ => (0, Bounds::of_type(element)),
         };
         Self::Numbers(Numbers { element, shares, bounds, scale: scale as usize })
+    }
+
+    /// The shares and bounds of a value, as they are stored. A public value becomes a secret with no mask.
+    pub fn into_shares(self, machine: &Machine<R>) -> (Tensor<Share<R>>, Bounds) {
+        match self {
+            Self::Booleans(shares) => (shares.map(BitShare::widen), Bounds::new(0, 1)),
+            value => {
+                let Numbers { shares, bounds, .. } = machine.numbers(value);
+                (shares, bounds)
+            }
+        }
+    }
+
+    /// Replaces the bounds that [`Self::secret`] assumes.
+    pub fn within(self, bounds: Bounds) -> Self {
+        if let Self::Numbers(numbers) = self { Self::Numbers(Numbers { bounds, ..numbers }) } else { self }
     }
 
     pub fn shape(&self) -> &[usize] {

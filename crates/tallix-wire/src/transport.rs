@@ -1,65 +1,53 @@
 //! HTTP/2 and TLS settings, the same for every link. There is no plaintext mode.
 
-use std::error::Error;
-use std::time::Duration;
-
 use tonic::transport::{self, Certificate, Channel, ClientTlsConfig, Endpoint, Identity, Server, ServerTlsConfig};
 
-use crate::{Cluster, Credentials, MAX_PROGRAM_BYTES, Member};
+use crate::{Config, MAX_PROGRAM_BYTES};
 
-pub const MAX_MESSAGE_BYTES: usize = MAX_PROGRAM_BYTES + (1 << 20);
+pub const MAX_MESSAGE_BYTES: usize = MAX_PROGRAM_BYTES + (16 << 20);
 
 /// How far a sender may run ahead of its reader. Each job has its own connections, so this is the helper's credit.
 const WINDOW_BYTES: u32 = 16 << 20;
 const FRAME_BYTES: u32 = 1 << 20;
-/// A peer that answers no ping for this long is lost.
-const PATIENCE: Duration = Duration::from_secs(20);
-const PING_INTERVAL: Duration = Duration::from_secs(5);
+const CALLS_PER_CONNECTION: u32 = 16;
 
-fn identity(credentials: &Credentials) -> Identity {
-    Identity::from_pem(&credentials.member.certificate_pem, credentials.key_pem.as_bytes())
+fn identity(config: &Config) -> Identity {
+    Identity::from_pem(&config.credentials.member.certificate_pem, config.credentials.key_pem.as_bytes())
 }
 
 /// A server for the cluster's members. Its routes must still match the caller's certificate to a member.
-pub fn server(cluster: &Cluster, own: &Credentials) -> Result<Server, transport::Error> {
-    let members = cluster.parties.iter().map(|(party, _)| party).chain(&cluster.clients);
-    let trusted = Certificate::from_pem(members.map(|member| &member.certificate_pem[..]).collect::<String>());
+pub fn server(config: &Config) -> Result<Server, transport::Error> {
+    let (members, patience) = (
+        config.cluster.parties.iter().map(|party| &party.member).chain(&config.cluster.clients),
+        config.limits.peer_timeout(),
+    );
+    let trusted =
+        Certificate::from_pem(members.map(|member| &member.certificate_pem[..]).collect::<Vec<_>>().join("\n"));
     Server::builder()
         .initial_stream_window_size(WINDOW_BYTES)
         .initial_connection_window_size(2 * WINDOW_BYTES)
         .max_frame_size(FRAME_BYTES)
-        .http2_keepalive_interval(Some(PING_INTERVAL))
-        .http2_keepalive_timeout(Some(PATIENCE))
-        .tls_config(ServerTlsConfig::new().identity(identity(own)).client_ca_root(trusted).timeout(PATIENCE))
+        .max_concurrent_streams(CALLS_PER_CONNECTION)
+        .http2_keepalive_interval(Some(patience / 4))
+        .http2_keepalive_timeout(Some(patience * 3 / 4))
+        .tls_config(ServerTlsConfig::new().identity(identity(config)).client_ca_root(trusted).timeout(patience))
 }
 
-/// Connects to `party`, trusting its certificate alone.
-pub async fn dial((party, address): &(Member, String), own: &Credentials) -> Result<Channel, transport::Error> {
-    let trusted = Certificate::from_pem(&party.certificate_pem);
-    Endpoint::from_shared(format!("https://{address}"))?
+/// Connects to a party, trusting its certificate alone. A party that answers no ping within the time-out is lost.
+pub async fn dial(config: &Config, party: usize) -> Result<Channel, transport::Error> {
+    let (server, patience) = (&config.cluster.parties[party], config.limits.peer_timeout());
+    let tls = ClientTlsConfig::new()
+        .identity(identity(config))
+        .ca_certificate(Certificate::from_pem(&server.member.certificate_pem));
+    Endpoint::from_shared(format!("https://{}", server.address))?
         .tcp_nodelay(true)
-        .connect_timeout(PATIENCE)
+        .connect_timeout(patience)
         .initial_stream_window_size(WINDOW_BYTES)
         .initial_connection_window_size(2 * WINDOW_BYTES)
         .max_frame_size(FRAME_BYTES)
-        .http2_keep_alive_interval(PING_INTERVAL)
-        .keep_alive_timeout(PATIENCE)
-        .tls_config(
-            ClientTlsConfig::new()
-                .identity(identity(own))
-                .ca_certificate(trusted)
-                .domain_name(&party.name)
-                .timeout(PATIENCE),
-        )?
+        .http2_keep_alive_interval(patience / 4)
+        .keep_alive_timeout(patience * 3 / 4)
+        .tls_config(tls.domain_name(&server.member.name).timeout(patience))?
         .connect()
         .await
-}
-
-/// The innermost cause of an error, which is the one that says what happened.
-pub fn describe(error: &(dyn Error + 'static)) -> String {
-    match (error.source(), error.downcast_ref::<tonic::Status>()) {
-        (Some(source), _) => describe(source),
-        (None, Some(status)) => status.message().into(),
-        (None, None) => error.to_string(),
-    }
 }

@@ -1,21 +1,22 @@
-//! Matches input files and `--public` patterns to a program's parameters.
+//! Matches input files, stored values and `--public` patterns to a program's parameters.
 
-use std::path::Path;
-
-use tallix_client::{Argument, check_range};
-use tallix_ir::Program;
+use tallix_client::{Argument, Client, Error, Program, Source, check_range};
 use tallix_tensor::{Literal, NumberFormat, TensorType};
 
 use crate::failure::Failure;
 use crate::files;
 
-fn names(program: &Program, position: usize) -> impl Iterator<Item = String> {
-    std::iter::once(format!("arg{position}")).chain(program.argument_names[position].clone())
+fn names(source: &Source, position: usize) -> impl Iterator<Item = String> {
+    std::iter::once(format!("arg{position}")).chain(source.argument_names()[position].clone())
 }
 
-fn list(program: &Program) -> String {
-    let count = program.argument_names.len();
-    let shown: Vec<_> = (0..count.min(12)).map(|position| program.describe_argument(position)).collect();
+fn position_of(source: &Source, name: &str) -> Option<usize> {
+    (0..source.argument_names().len()).find(|&position| names(source, position).any(|own| own == name))
+}
+
+fn list(source: &Source) -> String {
+    let count = source.argument_names().len();
+    let shown: Vec<_> = (0..count.min(12)).map(|position| source.ir().describe_argument(position)).collect();
     format!("the program has {count}: {}{}", shown.join(", "), if count > shown.len() { ", …" } else { "" })
 }
 
@@ -38,18 +39,17 @@ fn matches(pattern: &str, name: &str) -> bool {
 }
 
 /// Whether each argument is secret.
-pub fn secrecy(program: &Program, public: &[String]) -> Result<Vec<bool>, Failure> {
-    let mut secret = vec![true; program.argument_names.len()];
+pub fn secrecy(source: &Source, public: &[String]) -> Result<Vec<bool>, Failure> {
+    let mut secret = vec![true; source.argument_names().len()];
     for pattern in public {
-        let named: Vec<_> = (0..secret.len())
-            .filter(|&position| names(program, position).any(|name| matches(pattern, &name)))
-            .collect();
+        let named: Vec<_> =
+            (0..secret.len()).filter(|&position| names(source, position).any(|name| matches(pattern, &name))).collect();
         if named.is_empty() {
-            return Err(Failure::Usage(format!("--public {pattern} matches no argument; {}", list(program))));
+            return Err(Failure::Usage(format!("--public {pattern} matches no argument; {}", list(source))));
         }
         // A parameter may be called `arg0` without being the first. Guessing could publish the wrong one.
         if named.len() > 1 && !pattern.contains(['*', '?']) {
-            return Err(Failure::Usage(format!("--public {pattern} names more than one argument; {}", list(program))));
+            return Err(Failure::Usage(format!("--public {pattern} names more than one argument; {}", list(source))));
         }
         named.into_iter().for_each(|position| secret[position] = false);
     }
@@ -81,40 +81,95 @@ fn fit(input: Literal, is_table: bool, wanted: &TensorType) -> Result<Literal, S
     Ok(Literal { element, cells: cells.reshape(&wanted.shape) })
 }
 
-pub fn load(
-    program: &Program,
-    inputs: &[String],
-    secret: &[bool],
-    format: NumberFormat,
-) -> Result<Vec<Argument>, String> {
-    let (types, mut values) = (program.argument_types(), vec![None; secret.len()]);
-    for input in inputs {
-        let (name, path) = match input.split_once('=') {
-            Some((name, path)) if !Path::new(input).exists() => (Some(name), Path::new(path)),
-            _ => (None, Path::new(input)),
-        };
-        for (name, value) in
-            files::read(path, name).map_err(|reason| format!("cannot read {}: {reason}", path.display()))?
-        {
-            let position = (0..secret.len()).find(|&position| names(program, position).any(|own| own == name));
-            let position = position
-                .ok_or_else(|| format!("{} gives `{name}`, which is no argument; {}", path.display(), list(program)))?;
-            let problem =
-                |problem: String| format!("{} from {} {problem}", program.describe_argument(position), path.display());
-            let value = fit(value, files::is_table(path), &types[position]).map_err(problem)?;
-            if secret[position] {
-                check_range(&value, format).map_err(problem)?;
-            }
-            if values[position].replace(value).is_some() {
-                return Err(problem("is given twice".into()));
-            }
+/// A program's arguments, as they are given one by one.
+pub struct Arguments<'a> {
+    program: &'a Program,
+    given: Vec<Option<Argument>>,
+}
+
+impl<'a> Arguments<'a> {
+    pub fn new(program: &'a Program) -> Self {
+        Self { program, given: vec![None; program.secret().len()] }
+    }
+
+    pub fn give(&mut self, position: usize, argument: Argument, from: &str) -> Result<(), Failure> {
+        match self.given[position].replace(argument) {
+            Some(_) => Err(Failure::Input(format!(
+                "{} from {from} is given twice",
+                self.program.ir().describe_argument(position)
+            ))),
+            None => Ok(()),
         }
     }
-    let argument = |(position, value): (usize, Option<Literal>)| match value {
-        Some(value) => Ok(Argument { value, is_secret: secret[position] }),
-        None => Err(format!("no input gives {}, a {}", program.describe_argument(position), types[position])),
+
+    pub fn read(&mut self, inputs: &[String], format: NumberFormat) -> Result<(), Failure> {
+        let (source, types) = (self.program.source(), self.program.source().argument_types());
+        for input in inputs {
+            let (path, tensors) = files::read_input(input)?;
+            for (name, value) in tensors {
+                let unknown = || {
+                    Failure::Input(format!("{} gives `{name}`, which is no argument; {}", path.display(), list(source)))
+                };
+                let position = position_of(source, &name).ok_or_else(unknown)?;
+                let problem = |problem| {
+                    Failure::Input(format!(
+                        "{} from {} {problem}",
+                        source.ir().describe_argument(position),
+                        path.display()
+                    ))
+                };
+                let value = fit(value, files::is_table(path), &types[position]).map_err(problem)?;
+                if self.program.secret()[position] {
+                    check_range(&value, format).map_err(problem)?;
+                }
+                self.give(position, Argument::Input(value), &path.display().to_string())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, position: usize) -> Result<Argument, Failure> {
+        let ir = self.program.ir();
+        let missing = || {
+            Failure::Input(format!(
+                "no input gives {}, a {}",
+                ir.describe_argument(position),
+                ir.type_of(ir.main.parameters[position])
+            ))
+        };
+        self.given[position].take().ok_or_else(missing)
+    }
+
+    pub fn all(mut self) -> Result<Vec<Argument>, Failure> {
+        (0..self.given.len()).map(|position| self.take(position)).collect()
+    }
+
+    /// The inputs at the positions that `is_needed` picks.
+    pub fn literals(mut self, is_needed: impl Fn(usize) -> bool) -> Result<Vec<Option<Literal>>, Failure> {
+        let literal = |argument| if let Some(Argument::Input(literal)) = argument { Some(literal) } else { None };
+        (0..self.given.len())
+            .map(|position| is_needed(position).then(|| self.take(position)).transpose().map(literal))
+            .collect()
+    }
+}
+
+/// Reads `[NAME=]VALUE[#LABEL]` as the value's name, and the label that goes to each argument position. With NAME and no
+/// LABEL, a value's one tensor fills that argument, and otherwise NAME is put before each label: `params` and `['w']`.
+pub async fn bind(client: &Client, source: &Source, stored: &str) -> Result<(String, Vec<(usize, String)>), Error> {
+    let (name, value) = stored.split_once('=').unwrap_or(("", stored));
+    let (value, labels) = match value.split_once('#') {
+        Some((value, label)) => (value, vec![label.to_owned()]),
+        None => (value, client.describe(value).await?.tensors.into_iter().map(|(label, _)| label).collect()),
     };
-    values.into_iter().enumerate().map(argument).collect()
+    let alone = position_of(source, name).filter(|_| labels.len() == 1);
+    let binding = |label: String| match alone.or_else(|| position_of(source, &format!("{name}{label}"))) {
+        Some(position) => Ok((position, label)),
+        None => Err(Error::Input(format!(
+            "the value {value:?} gives `{name}{label}`, which is no argument; {}",
+            list(source)
+        ))),
+    };
+    Ok((value.into(), labels.into_iter().map(binding).collect::<Result<_, _>>()?))
 }
 
 #[cfg(test)]

@@ -2,15 +2,24 @@
 
 mod activations;
 mod orders;
+mod products;
 mod reductions;
 
 use tallix_ir::Op;
 
 use crate::rewrite::{Candidate, Replacement, Rewriter};
 
-pub(crate) fn rewrite(rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {
+/// The second pass. Idioms nest, as a sigmoid does in SiLU, and only what none of them took is worth fusing.
+pub(crate) fn cheapen(rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {
+    recognise(rewriter, candidate)?.map_or_else(|| products::rewrite(rewriter, candidate), |results| Ok(Some(results)))
+}
+
+pub(crate) fn recognise(rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {
     match candidate.op {
-        Op::ReduceWindow(window) => reductions::scan(rewriter, candidate, window),
+        Op::ReduceWindow(window) => match reductions::scan(rewriter, candidate, window)? {
+            None => reductions::ramp_after_pooling(rewriter, candidate, window),
+            scan => Ok(scan),
+        },
         _ if !candidate.operands.iter().any(|&operand| rewriter.is_secret(operand)) => Ok(None),
         Op::Unary(_) | Op::Binary(_) => activations::rewrite(rewriter, candidate),
         Op::Reduce { axes, .. } if candidate.operands.len() == 2 => {

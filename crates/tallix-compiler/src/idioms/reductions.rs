@@ -1,8 +1,8 @@
-//! Sums of products, and cumulative ops.
+//! Dot products, cumulative ops and pooling.
 
 use tallix_ir::{Binary, DotAxes, Op, Window};
 use tallix_tensor::shape::other_axes;
-use tallix_tensor::{Movement, Padding, Slide};
+use tallix_tensor::{Literal, Movement, Padding, Slide, Tensor};
 
 use crate::rewrite::{Candidate, Replacement, Rewriter};
 
@@ -53,4 +53,33 @@ pub(super) fn scan(rewriter: &mut Rewriter, candidate: &Candidate, window: &Wind
     let input = builder.movement(reverse.clone(), &[input])?;
     let scanned = builder.emit(Op::Scan { axis }, &[input], candidate.regions.clone())?;
     Ok(Some(vec![builder.movement(reverse, &scanned)?]))
+}
+
+/// A maximum with a constant commutes with max-pooling, after which it has fewer elements.
+pub(super) fn ramp_after_pooling(rewriter: &mut Rewriter, candidate: &Candidate, window: &Window) -> Replacement {
+    let &[input, start] = &candidate.operands[..] else { return Ok(None) };
+    let Some([x, y]) = rewriter.operands(input, &Op::Binary(Binary::Maximum)) else { return Ok(None) };
+    let Some((x, floor)) =
+        [(x, y), (y, x)].into_iter().find_map(|(x, floor)| Some((x, rewriter.literal(floor)?.uniform_cell()?)))
+    else {
+        return Ok(None);
+    };
+    // A window of nothing but padding would be raised too.
+    let meets_input = |(padding, slide): (&Padding, &Slide)| {
+        *padding == Padding::default()
+            || (padding.interior == 0
+                && slide.dilation == 1
+                && padding.low.min(padding.high) >= 0
+                && padding.low.max(padding.high) < slide.size as i64)
+    };
+    let is_pooling = candidate.regions[0].as_reorderable() == Some(Binary::Maximum)
+        && window.padding.iter().zip(&window.slides).all(meets_input);
+    if !(is_pooling && rewriter.has_one_use(input) && rewriter.is_secret(x)) {
+        return Ok(None);
+    }
+    let builder = &mut rewriter.builder;
+    let pooled = builder.emit(candidate.op.clone(), &[x, start], candidate.regions.clone())?[0];
+    let floor = builder
+        .constant(Literal { element: builder.element(x), cells: Tensor::splat(&builder.shape(pooled), floor) })?;
+    Ok(Some(vec![builder.binary(Binary::Maximum, pooled, floor)?]))
 }

@@ -21,7 +21,7 @@ impl Party {
         let (mut terms, one) = (zeros(x, y), self.share_of_one::<R>());
         if self.is_helper() {
             multiply_add(&mut terms, (x, |x| x.mask), (y, |y| y.mask));
-        } else {
+        } else if !self.is_forecast() {
             multiply_add(&mut terms, (x, |x| x.masked), (y, |y| y.masked * one - y.mask));
             multiply_add(&mut terms, (x, |x| -x.mask), (y, |y| y.masked));
         }
@@ -35,7 +35,7 @@ impl Party {
             if self.is_helper() {
                 let difference = |share: Share<R>| (share.masked << 1) - share.mask;
                 multiply_add(&mut terms, (x, |x| -(difference(x) << 1)), (y, difference));
-            } else {
+            } else if !self.is_forecast() {
                 let combined = |share: Share<R>| share.masked - (share.mask << 1);
                 multiply_add(&mut terms, (x, combined), (y, combined));
             }

@@ -24,18 +24,22 @@ impl Party {
         })
     }
 
-    /// Opens the evaluators' terms. The helper's mask is r; the evaluators' masks are not yet shares of it.
-    async fn open_terms<W: Word>(&self, z: Terms<W>) -> (Secret<W>, Vec<W>) {
+    /// Opens the evaluators' terms. That gives them c, and the helper r.
+    async fn open_terms<W: Word>(&self, z: Terms<W>) -> Vec<W> {
         let (count, mut helper_term) = (z.count(), z.0);
         let evaluators_terms = self.evaluate(count, || std::mem::take(&mut helper_term));
-        (self.open(evaluators_terms, W::BITS).await, helper_term)
+        let mut known = self.open_known(evaluators_terms).await;
+        if self.is_helper() {
+            simd::update(&mut known, &helper_term, W::sub);
+        }
+        known
     }
 
     /// The terms' sum as a secret, exact modulo the ring.
     pub async fn finish<W: Word>(&self, z: Terms<W>) -> Secret<W> {
-        let (opened, helper_term) = self.open_terms(z).await;
-        let r = self.deal(opened.count(), W::BITS, || simd::zip([&opened.mask, &helper_term], |[pads, z]| pads - z));
-        Secret { masked: if self.is_helper() { r.first } else { opened.masked }, mask: r.own }
+        let mut known = self.open_terms(z).await;
+        let r = self.deal(known.len(), W::BITS, || std::mem::take(&mut known));
+        Secret { masked: if self.is_helper() { r.first } else { known }, mask: r.own }
     }
 
     pub async fn multiply<W: Word>(&self, x: &Secret<W>, y: &Secret<W>) -> Secret<W> {
@@ -51,16 +55,7 @@ impl Party {
         if shift == 0 {
             return self.finish(z).await;
         }
-        let (Secret { masked, mask: mut r }, helper_term) = self.open_terms(z).await;
-        let known = if self.is_helper() {
-            simd::update(&mut r, &helper_term, R::sub);
-            r
-        } else {
-            drop(r);
-            masked
-        };
-        drop(helper_term);
-        self.drop_bits(known, shift, move |_| shift).await
+        self.drop_bits(self.open_terms(z).await, shift, move |_| shift).await
     }
 
     /// [`Self::truncate`] for a value that is already masked.
@@ -90,7 +85,7 @@ impl Party {
                 simd::zip([&known, &sign], move |[c, sign]| sign & (((c + offset) >> top) - R::ONE))
             })
         };
-        let known = if self.is_helper() { high.first } else { known };
+        let known = Some(known).filter(|_| !self.is_helper()).unwrap_or(high.first);
         let wrapped = self.open(wrapped, most).await;
         let with_wrap = move |i, [high, wrap]: [R; 2]| high + (wrap << (R::BITS - shift(i)));
         let masked = if self.is_helper() {

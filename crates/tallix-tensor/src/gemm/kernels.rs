@@ -1,41 +1,72 @@
 //! The innermost loop of the product: a panel of rows times a panel of columns.
+//!
+//! Where a 64-bit multiplication costs far more than an addition, kernels use Winograd's pairing, which needs half as
+//! many: x₀y₀ + x₁y₁ = (x₀ + y₁)(x₁ + y₀) − x₀x₁ − y₀y₁. The last two terms are summed once for each row and column.
 
 use super::{TILE_COLUMNS, TILE_ROWS, Tile};
 use crate::{Ring, Z64};
 
-pub type Kernel = fn(&[Z64], &[Z64], &mut Tile<Z64>);
-
-/// The twin that the vector kernels are tested against.
-pub fn portable<R: Ring>(rows: &[R], columns: &[R], tile: &mut Tile<R>) {
-    for (rows, columns) in rows.as_chunks::<TILE_ROWS>().0.iter().zip(columns.as_chunks::<TILE_COLUMNS>().0) {
-        for (sums, &x) in tile.iter_mut().zip(rows) {
-            sums.iter_mut().zip(columns).for_each(|(sum, &y)| *sum = *sum + x * y);
-        }
-    }
+#[derive(Clone, Copy)]
+pub struct Kernel<R> {
+    pub name: &'static str,
+    /// Whether `run` leaves out the terms that [`pair_products`] gives.
+    pub is_paired: bool,
+    /// Adds the product of two panels of even depth to a tile.
+    pub run: fn(&[R], &[R], &mut Tile<R>),
 }
 
-/// The kernels that this processor can run, by name, the fastest first.
+/// The steps of a panel, two at a time.
+fn pairs<R, const WIDTH: usize>(panel: &[R]) -> &[[[R; WIDTH]; 2]] {
+    panel.as_chunks::<WIDTH>().0.as_chunks::<2>().0
+}
+
+/// Σ x₀x₁ for each line of a panel.
+pub(super) fn pair_products<R: Ring, const WIDTH: usize>(panel: &[R]) -> [R; WIDTH] {
+    pairs::<R, WIDTH>(panel)
+        .iter()
+        .fold([R::ZERO; WIDTH], |sums, [first, second]| std::array::from_fn(|i| sums[i] + first[i] * second[i]))
+}
+
+/// The twin that the vector kernels are tested against.
+pub fn portable<R: Ring>() -> Kernel<R> {
+    fn run<R: Ring>(rows: &[R], columns: &[R], tile: &mut Tile<R>) {
+        for column in 0..TILE_COLUMNS {
+            let mut sums = [R::ZERO; TILE_ROWS];
+            for ([x0, x1], [y0, y1]) in pairs::<R, TILE_ROWS>(rows).iter().zip(pairs::<R, TILE_COLUMNS>(columns)) {
+                for row in 0..TILE_ROWS {
+                    sums[row] = sums[row] + (x0[row] + y1[column]) * (x1[row] + y0[column]);
+                }
+            }
+            tile.iter_mut().zip(sums).for_each(|(row, sum)| row[column] = row[column] + sum);
+        }
+    }
+    Kernel { name: "portable", is_paired: true, run }
+}
+
+/// The kernels that this processor can run, the fastest first.
 #[allow(unsafe_code)]
-pub fn available() -> Vec<(&'static str, Kernel)> {
-    let mut kernels: Vec<(&str, Kernel)> = Vec::new();
+pub fn available() -> Vec<Kernel<Z64>> {
+    let mut kernels = Vec::new();
     #[cfg(target_arch = "x86_64")]
     {
         if is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512dq") {
             // SAFETY: the processor has the features that the kernel is compiled for.
-            kernels.push(("avx512", |rows, columns, tile| unsafe { x86::avx512(rows, columns, tile) }));
+            let run = |rows: &[Z64], columns: &[Z64], tile: &mut Tile<Z64>| unsafe { x86::avx512(rows, columns, tile) };
+            kernels.push(Kernel { name: "avx512", is_paired: false, run });
         }
         if is_x86_feature_detected!("avx2") {
             // SAFETY: as above.
-            kernels.push(("avx2", |rows, columns, tile| unsafe { x86::avx2(rows, columns, tile) }));
+            let run = |rows: &[Z64], columns: &[Z64], tile: &mut Tile<Z64>| unsafe { x86::avx2(rows, columns, tile) };
+            kernels.push(Kernel { name: "avx2", is_paired: true, run });
         }
     }
-    kernels.push(("portable", portable));
+    kernels.push(portable());
     kernels
 }
 
-pub(crate) fn fastest(rows: &[Z64], columns: &[Z64], tile: &mut Tile<Z64>) {
-    static FASTEST: std::sync::LazyLock<Kernel> = std::sync::LazyLock::new(|| available()[0].1);
-    FASTEST(rows, columns, tile);
+pub(crate) fn fastest() -> Kernel<Z64> {
+    static FASTEST: std::sync::LazyLock<Kernel<Z64>> = std::sync::LazyLock::new(|| available()[0]);
+    *FASTEST
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -63,28 +94,30 @@ mod x86 {
     }
 
     /// AVX2 multiplies only 32 bits. The low halves give 64-bit sums; both cross terms come from one more
-    /// multiplication with the halves swapped, and join the sums at the end. It works on 3×8 parts of the tile.
+    /// multiplication with the halves swapped, and join the sums at the end. It works on 3×4 parts of the tile.
     #[target_feature(enable = "avx2")]
     pub fn avx2(rows: &[Z64], columns: &[Z64], tile: &mut Tile<Z64>) {
-        let (rows, columns) = (rows.as_chunks::<TILE_ROWS>().0, columns.as_chunks::<TILE_COLUMNS>().0);
-        for (top, part) in [0, 3].into_iter().flat_map(|top| (0..4).map(move |part| (top, part))) {
-            let (mut low, mut cross) = ([[_mm256_setzero_si256(); 2]; 3], [[_mm256_setzero_si256(); 2]; 3]);
-            for (rows, columns) in rows.iter().zip(columns) {
-                let columns: [__m256i; 2] = cast(columns.as_chunks::<8>().0[part]);
-                for row in 0..3 {
-                    let x = _mm256_set1_epi64x(rows[top + row].0 as i64);
-                    let swapped = _mm256_shuffle_epi32::<0b1011_0001>(x);
-                    for half in 0..2 {
-                        low[row][half] = _mm256_add_epi64(low[row][half], _mm256_mul_epu32(x, columns[half]));
-                        cross[row][half] =
-                            _mm256_add_epi32(cross[row][half], _mm256_mullo_epi32(swapped, columns[half]));
+        let (rows, columns) = (pairs::<_, TILE_ROWS>(rows), pairs::<_, TILE_COLUMNS>(columns));
+        for part in 0..TILE_COLUMNS / 4 {
+            for top in [0, 3] {
+                let (mut low, mut cross) = ([_mm256_setzero_si256(); 3], [_mm256_setzero_si256(); 3]);
+                for ([x0, x1], [y0, y1]) in rows.iter().zip(columns) {
+                    let (y0, y1) = (cast(y0.as_chunks::<4>().0[part]), cast(y1.as_chunks::<4>().0[part]));
+                    for row in 0..3 {
+                        let first = _mm256_add_epi64(_mm256_set1_epi64x(x0[top + row].0 as i64), y1);
+                        let second = _mm256_add_epi64(_mm256_set1_epi64x(x1[top + row].0 as i64), y0);
+                        low[row] = _mm256_add_epi64(low[row], _mm256_mul_epu32(first, second));
+                        cross[row] = _mm256_add_epi32(
+                            cross[row],
+                            _mm256_mullo_epi32(_mm256_shuffle_epi32::<0b1011_0001>(first), second),
+                        );
                     }
                 }
-            }
-            for row in 0..3 {
-                let (low, cross): ([Z64; 8], [Z64; 8]) = (cast(low[row]), cast(cross[row]));
-                for (i, sum) in tile[top + row].as_chunks_mut::<8>().0[part].iter_mut().enumerate() {
-                    *sum += low[i] + ((cross[i] + (cross[i] >> 32)) << 32);
+                for row in 0..3 {
+                    let (low, cross): ([Z64; 4], [Z64; 4]) = (cast(low[row]), cast(cross[row]));
+                    for (i, sum) in tile[top + row].as_chunks_mut::<4>().0[part].iter_mut().enumerate() {
+                        *sum += low[i] + ((cross[i] + (cross[i] >> 32)) << 32);
+                    }
                 }
             }
         }
@@ -102,17 +135,19 @@ mod tests {
     #[test]
     fn every_kernel_matches_the_portable_one() {
         let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(1);
-        for depth in [0, 1, 7, 128] {
+        for depth in [0, 2, 14, 128] {
             let mut draw = |count| (0..count).map(|_| Wrapping(rng.next_u64())).collect::<Vec<_>>();
             let (rows, columns) = (draw(depth * TILE_ROWS), draw(depth * TILE_COLUMNS));
-            let start = [[Wrapping(5); TILE_COLUMNS]; TILE_ROWS];
-            let mut expected = start;
-            portable(&rows, &columns, &mut expected);
-            for (name, kernel) in available() {
-                let mut tile = start;
-                kernel(&rows, &columns, &mut tile);
-                assert_eq!(tile, expected, "{name}");
-            }
+            let (of_rows, of_columns) =
+                (pair_products::<_, TILE_ROWS>(&rows), pair_products::<_, TILE_COLUMNS>(&columns));
+            let product = |kernel: Kernel<Z64>| {
+                let mut tile = of_rows.map(|x| of_columns.map(|y| if kernel.is_paired { -x - y } else { Wrapping(0) }));
+                (kernel.run)(&rows, &columns, &mut tile);
+                tile
+            };
+            available()
+                .into_iter()
+                .for_each(|kernel| assert_eq!(product(kernel), product(portable()), "{}", kernel.name));
         }
     }
 }

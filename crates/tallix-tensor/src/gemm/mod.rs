@@ -76,7 +76,8 @@ pub fn multiply_add<R: Ring, A: Element, B: Element>(
     let parallel = work >= PARALLEL_WORK;
     let multiply_one = |(batch, product): (usize, &mut [R])| {
         let (left, right) = (left.side(batch, &read_left), right.side(batch, &read_right));
-        if padded_work(rows, columns) <= padded_work(columns, rows) {
+        // Turning the product around costs a pass over it, so it must save more than a little.
+        if padded_work(rows, columns) * 15 <= padded_work(columns, rows) * 16 {
             return multiply(product, &left, &right, parallel);
         }
         let mut transposed = vec![R::ZERO; product.len()];
@@ -92,13 +93,15 @@ pub fn multiply_add<R: Ring, A: Element, B: Element>(
     }
 }
 
-/// A cost for choosing which side gives the rows. The columns are packed whole, so few of them are better.
+/// A cost for choosing which side gives the rows.
 fn padded_work(rows: usize, columns: usize) -> usize {
-    if columns == 1 {
-        0
-    } else {
-        rows.next_multiple_of(TILE_ROWS) * columns.next_multiple_of(TILE_COLUMNS) + 32 * columns
-    }
+    if columns == 1 { 0 } else { rows.next_multiple_of(TILE_ROWS) * columns.next_multiple_of(TILE_COLUMNS) }
+}
+
+/// Lines packed side by side, with what a paired kernel leaves out for each.
+struct Panel<R, const WIDTH: usize> {
+    steps: Vec<R>,
+    excess: [R; WIDTH],
 }
 
 fn multiply<R: Ring, A: Element, B: Element>(
@@ -107,52 +110,56 @@ fn multiply<R: Ring, A: Element, B: Element>(
     right: &Side<B, impl Fn(B) -> R + Sync>,
     parallel: bool,
 ) {
-    let (columns, depth) = (right.layout.lines.len(), right.layout.depth.len());
-    if columns == 1 {
+    let (rows, columns) = (&left.layout.lines, &right.layout.lines);
+    if columns.len() == 1 {
         return multiply_vector(product, left, right);
     }
-    let mut packed = vec![R::ZERO; columns.next_multiple_of(TILE_COLUMNS) * depth];
-    let pack_columns =
-        |(panel, lines): (&mut [R], &[isize])| right.pack::<R, TILE_COLUMNS>(panel, lines, &right.layout.depth);
-    if parallel {
-        packed
-            .par_chunks_mut(TILE_COLUMNS * depth)
-            .zip(right.layout.lines.par_chunks(TILE_COLUMNS))
-            .for_each(pack_columns);
-    } else {
-        packed.chunks_mut(TILE_COLUMNS * depth).zip(right.layout.lines.chunks(TILE_COLUMNS)).for_each(pack_columns);
+    // The side with fewer lines is packed whole. The other passes through the cache once, a block at a time.
+    if rows.len() < columns.len() {
+        let packed = map_chunks(rows, TILE_ROWS, parallel, &|lines| left.pack(lines));
+        let strips = map_chunks(columns, TILE_COLUMNS, parallel, &|lines| multiply_panels(&packed, &right.pack(lines)));
+        return (0..)
+            .step_by(TILE_COLUMNS)
+            .zip(strips)
+            .for_each(|(first, tiles)| add_strip(product, columns.len(), first, &tiles));
     }
-    let block = |(product, lines): (&mut [R], &[isize])| multiply_block(product, left, lines, &packed);
+    let packed = map_chunks(columns, TILE_COLUMNS, parallel, &|lines| right.pack(lines));
+    let block = |(product, lines): (&mut [R], &[isize])| {
+        let block: Vec<_> = lines.chunks(TILE_ROWS).map(|lines| left.pack(lines)).collect();
+        for (first, panel) in (0..).step_by(TILE_COLUMNS).zip(&packed) {
+            add_strip(product, columns.len(), first, &multiply_panels(&block, panel));
+        }
+    };
     if parallel {
-        product.par_chunks_mut(BLOCK_ROWS * columns).zip(left.layout.lines.par_chunks(BLOCK_ROWS)).for_each(block);
+        product
+            .par_chunks_mut(BLOCK_ROWS * columns.len())
+            .zip(rows.par_chunks(BLOCK_ROWS))
+            .for_each(&block as &(dyn Fn(_) + Sync));
     } else {
-        product.chunks_mut(BLOCK_ROWS * columns).zip(left.layout.lines.chunks(BLOCK_ROWS)).for_each(block);
+        product.chunks_mut(BLOCK_ROWS * columns.len()).zip(rows.chunks(BLOCK_ROWS)).for_each(block);
     }
 }
 
-/// Multiplies the rows at `lines` by all the packed columns.
-fn multiply_block<R: Ring, A: Element>(
-    product: &mut [R],
-    left: &Side<A, impl Fn(A) -> R>,
-    lines: &[isize],
-    packed: &[R],
-) {
-    let (columns, depth) = (product.len() / lines.len(), left.layout.depth.len());
-    let mut rows = vec![R::ZERO; lines.len().next_multiple_of(TILE_ROWS) * depth];
-    for (panel, lines) in rows.chunks_mut(TILE_ROWS * depth).zip(lines.chunks(TILE_ROWS)) {
-        left.pack::<R, TILE_ROWS>(panel, lines, &left.layout.depth);
+fn map_chunks<T: Send>(lines: &[isize], size: usize, parallel: bool, f: &(dyn Fn(&[isize]) -> T + Sync)) -> Vec<T> {
+    if parallel { lines.par_chunks(size).map(f).collect() } else { lines.chunks(size).map(f).collect() }
+}
+
+/// The tiles of one strip of columns.
+fn multiply_panels<R: Ring>(rows: &[Panel<R, TILE_ROWS>], columns: &Panel<R, TILE_COLUMNS>) -> Vec<Tile<R>> {
+    let run = R::kernel().run;
+    let mut tiles: Vec<_> = rows.iter().map(|rows| rows.excess.map(|x| columns.excess.map(|y| -x - y))).collect();
+    for (columns, start) in columns.steps.chunks(TILE_COLUMNS * DEPTH).zip((0..).step_by(DEPTH)) {
+        for (tile, rows) in tiles.iter_mut().zip(rows) {
+            run(&rows.steps[start * TILE_ROWS..][..columns.len() / TILE_COLUMNS * TILE_ROWS], columns, tile);
+        }
     }
-    for (panel, first) in packed.chunks(TILE_COLUMNS * depth).zip((0..).step_by(TILE_COLUMNS)) {
-        let mut tiles = [[[R::ZERO; TILE_COLUMNS]; TILE_ROWS]; BLOCK_ROWS / TILE_ROWS];
-        for (panel, start) in panel.chunks(TILE_COLUMNS * DEPTH).zip((0..).step_by(DEPTH)) {
-            for (tile, rows) in tiles.iter_mut().zip(rows.chunks(TILE_ROWS * depth)) {
-                R::multiply_panels(&rows[start * TILE_ROWS..][..panel.len() / TILE_COLUMNS * TILE_ROWS], panel, tile);
-            }
-        }
-        let width = (columns - first).min(TILE_COLUMNS);
-        for (sums, row) in product.chunks_mut(columns).zip(tiles.as_flattened()) {
-            simd::update(&mut sums[first..][..width], &row[..width], |sum, x| sum + x);
-        }
+    tiles
+}
+
+fn add_strip<R: Ring>(product: &mut [R], columns: usize, first: usize, tiles: &[Tile<R>]) {
+    let width = (columns - first).min(TILE_COLUMNS);
+    for (sums, row) in product.chunks_mut(columns).zip(tiles.as_flattened()) {
+        simd::update(&mut sums[first..][..width], &row[..width], |sum, x| sum + x);
     }
 }
 
@@ -182,11 +189,13 @@ impl<T: Element, F> Side<'_, T, F> {
         (self.read)(self.data[(self.origin + offset) as usize])
     }
 
-    /// Fills a panel in which the `WIDTH` lines of each depth lie side by side.
-    fn pack<R: Ring, const WIDTH: usize>(&self, panel: &mut [R], lines: &[isize], depth: &[isize])
+    /// A panel of up to `WIDTH` lines, filled up with zeros to that width and to an even depth.
+    fn pack<R: Ring, const WIDTH: usize>(&self, lines: &[isize]) -> Panel<R, WIDTH>
     where
         F: Fn(T) -> R,
     {
+        let depth = &self.layout.depth;
+        let mut panel = vec![R::ZERO; depth.len().next_multiple_of(2) * WIDTH];
         let steps = panel.as_chunks_mut::<WIDTH>().0.iter_mut().zip(depth);
         let consecutive = is_consecutive(lines);
         simd::vectorized(
@@ -202,6 +211,10 @@ impl<T: Element, F> Side<'_, T, F> {
                 }
             },
         );
+        Panel {
+            excess: if R::kernel().is_paired { kernels::pair_products(&panel) } else { [R::ZERO; WIDTH] },
+            steps: panel,
+        }
     }
 }
 

@@ -45,7 +45,7 @@ impl<R: Ring> Machine<'_, R> {
 
     pub(crate) async fn less(&self, x: &Number<R>, y: &Number<R>) -> Bits {
         let difference = x.clone() - y;
-        if difference.bounds.width() <= R::BITS || x.scale > 0 {
+        if difference.bounds.width() <= R::BITS || (x.scale > 0 && !self.is_guarded) {
             return self.is_negative(&difference).await;
         }
         // Integers as wide as the ring: where their top bits differ, those decide.

@@ -36,8 +36,8 @@ impl<R: Ring> Machine<'_, R> {
                     self.divide_tensors(x, y).await
                 }
                 _ => {
-                    let result = if let Op::Convert(to) = *op { to } else { element };
-                    self.tiled(&operands, result, async |lanes| vec![self.on_lanes(op, element, lanes).await])
+                    let result = if let Op::Convert(to) | Op::WholeFactor(to) = *op { to } else { element };
+                    self.tiled(operands, result, async |lanes| vec![self.on_lanes(op, element, lanes).await])
                         .await
                         .swap_remove(0)
                 }
@@ -69,6 +69,12 @@ impl<R: Ring> Machine<'_, R> {
                 self.select_lanes(element, condition, x, last).await
             }
             Op::Convert(to) => Box::pin(self.convert_lane(last, element, to)).await,
+            Op::WholeFactor(_) if is_boolean => Lane::Number(self.weigh(&[self.bits(last)], &[1], 0).await),
+            Op::WholeFactor(_) => Lane::Number(self.exact(self.number(last), element).await),
+            Op::SumOfProducts => {
+                let factors = lanes.into_iter().chain([last]).map(|lane| self.number(lane)).collect();
+                Lane::Number(Box::pin(self.sum_of_products(factors, self.scale_of(element))).await)
+            }
             Op::ReducePrecision { exponent_bits, mantissa_bits } => {
                 Lane::Number(Box::pin(self.reduce_precision(self.number(last), exponent_bits, mantissa_bits)).await)
             }
@@ -86,7 +92,7 @@ impl<R: Ring> Machine<'_, R> {
             (Binary::Add, x, y) => Box::pin(std::future::ready(self.number(x) + &self.number(y))),
             (Binary::Subtract, x, y) => Box::pin(std::future::ready(self.number(x) - &self.number(y))),
             (Binary::Multiply, Lane::Public(factors), x) | (Binary::Multiply, x, Lane::Public(factors)) => {
-                Box::pin(async move { self.times_public(self.number(x), &factors).await })
+                Box::pin(async move { self.times_public(self.number(x).refined(scale), &factors).await })
             }
             (Binary::Multiply, x, y) => Box::pin(self.multiply(self.number(x), self.number(y), scale)),
             (Binary::Divide, x, Lane::Public(divisors)) if is_float => Box::pin(async move {

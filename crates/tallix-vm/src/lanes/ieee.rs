@@ -126,7 +126,7 @@ impl<R: Ring> Machine<'_, R> {
             }
             join_all(patterns.into_iter().map(|pattern| self.with_pattern(pattern, to))).await
         };
-        let mut parts = self.tiled(&inputs, to, recast).await;
+        let mut parts = self.tiled(&inputs[..], to, recast).await;
         if parts.len() == 1 {
             return parts.swap_remove(0);
         }

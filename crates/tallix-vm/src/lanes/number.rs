@@ -118,13 +118,30 @@ impl<R: Ring> Machine<'_, R> {
     /// A number at `scale` from terms at scale `from`, whose bounds are given at that scale too.
     pub(crate) async fn settle(&self, terms: Terms<R>, bounds: Bounds, from: usize, scale: usize) -> Number<R> {
         let shift = from.saturating_sub(scale);
-        let bounds = if from == 0 { bounds } else { bounds.shifted(shift).clamped(self.stated_range(from - shift)) };
+        let bounds = if from == 0 || (shift == 0 && self.is_guarded) {
+            bounds
+        } else {
+            bounds.shifted(shift).clamped(self.stated_range(from - shift))
+        };
         Number { secret: self.party.truncate(terms, shift).await, bounds, scale: from - shift }.refined(scale)
     }
 
     /// The product, at `scale`. It takes its operands so that they are freed before it waits.
     pub(crate) fn multiply(&self, x: Number<R>, y: Number<R>, scale: usize) -> impl Future<Output = Number<R>> {
         self.settle(self.party.product(&x.secret, &y.secret), x.bounds.times(y.bounds), x.scale + y.scale, scale)
+    }
+
+    /// The products of neighbouring `factors`, summed, at `scale`.
+    pub(crate) fn sum_of_products(&self, factors: Vec<Number<R>>, scale: usize) -> impl Future<Output = Number<R>> {
+        let factors: Vec<_> = factors.into_iter().map(|factor| factor.refined(scale)).collect();
+        let products = factors
+            .as_chunks()
+            .0
+            .iter()
+            .map(|[x, y]| (self.party.product(&x.secret, &y.secret), x.bounds.times(y.bounds)));
+        let (terms, bounds) =
+            products.reduce(|sum, next| (sum.0 + &next.0, sum.1.plus(next.1))).expect("there is a product");
+        self.settle(terms, bounds, 2 * scale, scale)
     }
 
     /// The product with all its fraction bits, which must fit the ring.

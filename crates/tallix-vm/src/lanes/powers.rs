@@ -122,7 +122,7 @@ impl<R: Ring> Machine<'_, R> {
                 let [x, reciprocal] = unpack(lanes).map(|lane| self.number(lane));
                 vec![Lane::Number(self.multiply(x, reciprocal, scale).await)]
             };
-            return self.tiled(&operands, element, product).await.swap_remove(0);
+            return self.tiled(&operands[..], element, product).await.swap_remove(0);
         }
         let divisor = async |mut lanes: Vec<Lane<R>>| {
             self.divisor(self.number(lanes.swap_remove(0))).await.map(Lane::Number).into()
@@ -132,7 +132,7 @@ impl<R: Ring> Machine<'_, R> {
             let [x, near, far, inverse] = unpack(lanes).map(|lane| self.number(lane));
             vec![Lane::Number(self.quotient(x, [near, far, inverse]).await)]
         };
-        self.tiled(&operands, element, quotient).await.swap_remove(0)
+        self.tiled(&operands[..], element, quotient).await.swap_remove(0)
     }
 
     pub(super) async fn power(&self, x: Number<R>, y: Lane<R>) -> Number<R> {

@@ -1,5 +1,8 @@
 //! `dot_general`: local matrix products, and one truncation for each element of the result.
 
+use std::cell::RefCell;
+use std::ops::Range;
+
 use tallix_eval::matrices;
 use tallix_ir::DotAxes;
 use tallix_mpc::{Secret, Share};
@@ -12,14 +15,14 @@ use crate::value::Numbers;
 use crate::{Machine, Value};
 
 impl<R: Ring> Machine<'_, R> {
-    pub(crate) async fn dot(&self, left: &Value<R>, right: &Value<R>, axes: &DotAxes) -> Value<R> {
+    pub(crate) async fn dot(&self, [left, right]: [Value<R>; 2], axes: &DotAxes) -> Value<R> {
         let (shape, depth) =
             (axes.result_shape(left.shape(), right.shape()), shape::count(&shape::pick(left.shape(), &axes.summed[0])));
-        let (x, y, side) = match (left, right) {
-            (Value::Numbers(x), Value::Public(y)) => (x, y, 0),
-            (Value::Public(y), Value::Numbers(x)) => (x, y, 1),
+        let (x, y, side) = match (&left, &right) {
+            (Value::Numbers(x), Value::Public(y)) if x.scale == self.scale_of(x.element) => (x, y, 0),
+            (Value::Public(y), Value::Numbers(x)) if x.scale == self.scale_of(x.element) => (x, y, 1),
             _ => {
-                let (x, y) = (self.numbers(left.clone()), self.numbers(right.clone()));
+                let (x, y) = (self.numbers(left), self.numbers(right));
                 let bounds = x.bounds.times(y.bounds).scaled(depth as i128);
                 return self.secret_dot(x, y, axes, bounds).await;
             }
@@ -40,7 +43,7 @@ impl<R: Ring> Machine<'_, R> {
         let rescale = async |mut lanes: Vec<Lane<R>>| {
             vec![Lane::Number(self.rescale(self.number(lanes.swap_remove(0)), x.scale).await)]
         };
-        self.tiled(&[product], x.element, rescale).await.swap_remove(0)
+        self.tiled([product], x.element, rescale).await.swap_remove(0)
     }
 
     /// Public weights as integers with as many fraction bits as the products have room for, and that number of bits.
@@ -62,9 +65,10 @@ impl<R: Ring> Machine<'_, R> {
         (units, Bounds::within(0).scaled(libm::scalbn(largest, shift).ceil() as i128), shift as usize)
     }
 
-    /// The product has the type and scale of y. `bounds` hold for it before it is truncated.
+    /// The product has the type of y, and the larger of the scales. `bounds` hold for it before it is truncated.
     pub(super) async fn secret_dot(&self, x: Numbers<R>, y: Numbers<R>, axes: &DotAxes, bounds: Bounds) -> Value<R> {
-        let (shape, dropped) = (axes.result_shape(x.shares.shape(), y.shares.shape()), x.scale);
+        let (shape, dropped, scale) =
+            (axes.result_shape(x.shares.shape(), y.shares.shape()), x.scale.min(y.scale), x.scale.max(y.scale));
         let (left, right) = (matrices(x.shares, axes, 0), matrices(y.shares, axes, 1));
         // Without a truncation to share, halving the doubled product pays only for long sums.
         let may_double = dropped > 0 || (left.layout.depth.len() >= 64 && bounds.magnitude_bits() < R::BITS - 3);
@@ -72,13 +76,16 @@ impl<R: Ring> Machine<'_, R> {
         let shift = dropped + usize::from(doubled.is_some());
         let terms = doubled.unwrap_or_else(|| self.party.matrix_product(&left, &right));
         drop((left, right));
-        let bounds = if dropped == 0 { bounds } else { bounds.shifted(dropped).clamped(self.stated_range(y.scale)) };
-        let settle = async |range| {
-            vec![Lane::Number(Number {
-                secret: self.party.truncate(terms.slice(range), shift).await,
-                bounds,
-                scale: y.scale,
-            })]
+        let bounds = if dropped == 0 { bounds } else { bounds.shifted(dropped).clamped(self.stated_range(scale)) };
+        let (count, terms) = (terms.count(), RefCell::new(Some(terms)));
+        let settle = async |range: Range<usize>| {
+            let tile = terms
+                .borrow()
+                .as_ref()
+                .map(|terms| terms.slice(range.clone()))
+                .expect("the terms last until the last tile");
+            terms.borrow_mut().take_if(|_| range.end == count);
+            vec![Lane::Number(Number { secret: self.party.truncate(tile, shift).await, bounds, scale })]
         };
         self.generate(&shape, TILE, y.element, settle).await.swap_remove(0)
     }

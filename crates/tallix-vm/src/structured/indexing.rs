@@ -132,7 +132,7 @@ impl<R: Ring> Machine<'_, R> {
         let split = async |mut lanes: Vec<Lane<R>>| {
             self.split_bits(&self.number(lanes.swap_remove(0)), width).await.into_iter().map(Lane::Bits).collect()
         };
-        self.tiled(&[self.clamp_index(start, most).await], ElementType::Bool, split).await
+        self.tiled([self.clamp_index(start, most).await], ElementType::Bool, split).await
     }
 
     /// x moved along `axis` by `distance`, with zeros moving in.

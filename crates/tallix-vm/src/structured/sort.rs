@@ -4,6 +4,7 @@
 //! Distinct keys in a uniformly random order give outcomes that are independent of the keys. Everything else takes
 //! Batcher's network, which reveals nothing.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 
 use tallix_eval::indexing::axis_last;
@@ -64,9 +65,7 @@ impl<R: Ring> Machine<'_, R> {
                                 self.words_less(lanes.into_iter().map(|lane| self.number(lane)).collect()).await,
                             )]
                         };
-                        self.tiled(&[&x[..width], &y[..width]].concat(), ElementType::Bool, compare)
-                            .await
-                            .swap_remove(0)
+                        self.tiled([&x[..width], &y[..width]].concat(), ElementType::Bool, compare).await.swap_remove(0)
                     };
                     self.network_sort([words, columns].concat(), length, precedes).await.split_off(width)
                 }
@@ -125,7 +124,7 @@ impl<R: Ring> Machine<'_, R> {
             }
             words.into_iter().map(Lane::Number).collect()
         };
-        self.tiled(&operands, ElementType::I64, pack).await
+        self.tiled(&operands[..], ElementType::I64, pack).await
     }
 
     /// Whether the first half of `words` is lexicographically below the second.
@@ -207,7 +206,10 @@ impl<R: Ring> Machine<'_, R> {
                     scale: 0,
                 })
             });
-            self.party.reveal(&self.words_less(words.collect()).await).await
+            let outcomes = self.party.reveal(&self.words_less(words.collect()).await).await;
+            // A forecast has no keys, so it sorts a typical order.
+            let key = |position| BuildHasherDefault::<DefaultHasher>::new().hash_one(position);
+            if self.party.is_forecast() { pairs.iter().map(|&(i, j)| key(i) < key(j)).collect() } else { outcomes }
         };
         let (mut order, mut partitions): (Vec<_>, Vec<_>) =
             ((0..count).collect(), (0..count).step_by(length).map(|row| row..row + length).collect());

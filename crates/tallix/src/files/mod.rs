@@ -1,15 +1,17 @@
 //! Tensors in files. The extension tells the format.
 
+mod destination;
 mod numpy;
 mod safetensors;
 mod table;
 
 use std::fs::File;
 use std::io::{BufReader, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+pub use self::destination::{Destination, Output};
+use crate::failure::Failure;
 use tallix_tensor::{ElementType, FloatType, Literal, TensorType};
-use tempfile::NamedTempFile;
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 type Named = Vec<(String, Literal)>;
@@ -36,8 +38,19 @@ pub fn is_table(path: &Path) -> bool {
     format(path) == Ok(Format::Csv)
 }
 
-/// The tensors in a file. `name` is for the formats that hold one tensor and no name.
-pub fn read(path: &Path, name: Option<&str>) -> Outcome<Named> {
+/// The path in `[NAME=]FILE`, and the tensors there.
+pub fn read_input(input: &str) -> Result<(&Path, Named), Failure> {
+    let (name, path) = match input.split_once('=') {
+        Some((name, path)) if !Path::new(input).exists() => (Some(name), Path::new(path)),
+        _ => (None, Path::new(input)),
+    };
+    read(path, name)
+        .map(|tensors| (path, tensors))
+        .map_err(|reason| Failure::Input(format!("cannot read {}: {reason}", path.display())))
+}
+
+/// `name` is for the formats that hold one tensor and no name.
+fn read(path: &Path, name: Option<&str>) -> Outcome<Named> {
     let file = BufReader::new(File::open(path)?);
     match (format(path)?, name) {
         (Format::Npz, None) => numpy::read_archive(file),
@@ -50,7 +63,7 @@ pub fn read(path: &Path, name: Option<&str>) -> Outcome<Named> {
 }
 
 /// The format that `path` asks for, if it can hold these results.
-pub fn output_format(path: &Path, results: &[TensorType]) -> Result<Format, String> {
+fn output_format(path: &Path, results: &[TensorType]) -> Result<Format, String> {
     let checked = format(path).and_then(|format| match (format, results) {
         (Format::Csv, [result]) if result.rank() > 2 => Err(format!("a table cannot hold a {result}")),
         (Format::Npz | Format::Safetensors, _) | (_, [_]) => Ok(format),
@@ -59,52 +72,18 @@ pub fn output_format(path: &Path, results: &[TensorType]) -> Result<Format, Stri
     checked.map_err(|reason| format!("--output {}: {reason}", path.display()))
 }
 
-pub fn write(file: &mut BufWriter<&File>, format: Format, results: &[Literal]) -> Outcome<()> {
+fn write(file: &mut BufWriter<&File>, format: Format, tensors: Named) -> Outcome<()> {
     let storable = |result: &Literal| match result.element {
         ElementType::Float(FloatType::BF16) if format != Format::Safetensors => result.convert(ElementType::F32),
         ElementType::Signed(..8) => result.convert(ElementType::Signed(8)),
         ElementType::Unsigned(..8) => result.convert(ElementType::Unsigned(8)),
         _ => result.clone(),
     };
-    let named: Named = results.iter().enumerate().map(|(i, result)| (format!("result{i}"), storable(result))).collect();
+    let named: Named = tensors.into_iter().map(|(name, tensor)| (name, storable(&tensor))).collect();
     match format {
         Format::Npz => numpy::write_archive(file, &named),
         Format::Safetensors => Ok(file.write_all(&safetensors::encode(&named)?)?),
         Format::Npy => numpy::write(file, &named[0].1),
         Format::Csv => table::write(file, &named[0].1),
-    }
-}
-
-/// A file that is replaced whole or not at all.
-pub struct Destination(PathBuf);
-
-impl Destination {
-    /// Checks that the file can be written. A link is followed, and stays a link.
-    pub fn prepare(path: &Path) -> Result<Self, String> {
-        let destination = Self(path.canonicalize().unwrap_or_else(|_| path.into()));
-        if destination.0.exists() && !destination.0.is_file() {
-            return Err(destination.problem("it is not a regular file"));
-        }
-        destination.draft().map_err(|error| destination.problem(error.kind()))?;
-        Ok(destination)
-    }
-
-    fn problem(&self, reason: impl std::fmt::Display) -> String {
-        format!("cannot write {}: {reason}", self.0.display())
-    }
-
-    fn draft(&self) -> std::io::Result<NamedTempFile> {
-        NamedTempFile::new_in(self.0.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new(".")))
-    }
-
-    pub fn write(self, fill: impl FnOnce(&mut BufWriter<&File>) -> Outcome<()>) -> Result<(), String> {
-        let replace = || -> Outcome<()> {
-            let draft = self.draft()?;
-            let mut file = BufWriter::new(draft.as_file());
-            fill(&mut file)?;
-            file.into_inner().map_err(|error| error.into_error())?.sync_all()?;
-            Ok(draft.persist(&self.0).map(drop)?)
-        };
-        replace().map_err(|error| self.problem(error))
     }
 }

@@ -1,0 +1,96 @@
+//! The same call on every party.
+
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use tallix_wire::describe;
+use tonic::transport::Channel;
+use tonic::{Response, Status};
+
+use crate::{Client, Error, Refusal};
+
+/// When a party gives up, how long to wait for news of the failure that made it.
+const TIME_FOR_THE_CAUSE: Duration = Duration::from_secs(2);
+
+/// All results in order, or the first failure that is not hearsay.
+pub(crate) async fn all_or_cause<T>(
+    tasks: impl IntoIterator<Item = impl Future<Output = Result<T, Error>>>,
+) -> Result<Vec<T>, Error> {
+    let mut pending: FuturesUnordered<_> =
+        tasks.into_iter().enumerate().map(|(index, task)| async move { (index, task.await) }).collect();
+    let mut results: Vec<_> = (0..pending.len()).map(|_| None).collect();
+    while let Some((index, outcome)) = pending.next().await {
+        match outcome {
+            Ok(result) => results[index] = Some(result),
+            Err(mut hearsay @ Error::Aborted { .. }) => {
+                let cause = async {
+                    while let Some((_, outcome)) = pending.next().await {
+                        match outcome {
+                            // A party that has left is itself only a witness.
+                            Err(error @ Error::Aborted { .. }) if hearsay.to_string().contains("it left") => {
+                                hearsay = error
+                            }
+                            Ok(_) | Err(Error::Aborted { .. }) => {}
+                            Err(cause) => return Some(cause),
+                        }
+                    }
+                    None
+                };
+                return Err(tokio::time::timeout(TIME_FOR_THE_CAUSE, cause).await.ok().flatten().unwrap_or(hearsay));
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(results.into_iter().flatten().collect())
+}
+
+impl Client {
+    pub(crate) fn parties(&self) -> std::ops::Range<usize> {
+        0..self.config.cluster.parties.len()
+    }
+
+    pub(crate) async fn dial(&self, party: usize) -> Result<Channel, Error> {
+        tallix_wire::dial(&self.config, party)
+            .await
+            .map_err(|error| Error::Lost { party: self.config.cluster.name(party).into(), reason: describe(&error) })
+    }
+
+    /// Waits for every party, so that a change reaches as many as it can.
+    async fn try_each<T, F>(&self, call: impl Fn(Channel) -> F) -> Vec<Result<T, Error>>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        let call = &call;
+        let ask = |party| async move {
+            call(self.dial(party).await?)
+                .await
+                .map(Response::into_inner)
+                .map_err(|status| Error::from_status(self.config.cluster.name(party), &status))
+        };
+        futures::future::join_all(self.parties().map(ask)).await
+    }
+
+    pub(crate) async fn ask_all<T, F>(&self, call: impl Fn(Channel) -> F) -> Result<Vec<T>, Error>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        self.try_each(call).await.into_iter().collect()
+    }
+
+    /// For a removal. An earlier try may have reached some parties, so it is "not found" only if all say so.
+    pub(crate) async fn end_at_all<T, F>(&self, call: impl Fn(Channel) -> F) -> Result<(), Error>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        let outcomes = self.try_each(call).await;
+        let is_absent = |outcome: &Result<T, Error>| {
+            outcome.as_ref().is_err_and(|error| error.refusal() == Some(Refusal::NotFound))
+        };
+        let was_nowhere = outcomes.iter().all(is_absent);
+        outcomes
+            .into_iter()
+            .filter(|outcome| was_nowhere || !is_absent(outcome))
+            .try_for_each(|outcome| outcome.map(drop))
+    }
+}

@@ -1,0 +1,69 @@
+//! Why a call fails.
+
+use tallix_wire::describe;
+use thiserror::Error;
+use tonic::{Code, Status};
+
+/// No message holds a secret.
+#[derive(Clone, Debug, Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The client's configuration, or its machine, is unfit.
+    #[error("{0}")]
+    Config(String),
+    /// The program is malformed, unsupported or against the rules. The text shows the line.
+    #[error("{0}")]
+    Program(String),
+    /// An argument does not fit its parameter, or is out of range.
+    #[error("{0}")]
+    Input(String),
+    /// A party said no.
+    #[error("{party} refused: {reason}")]
+    Refused { party: String, kind: Refusal, reason: String },
+    /// A party's account of another's failure, or of a cancellation.
+    #[error("{party} gave up: {reason}")]
+    Aborted { party: String, reason: String },
+    /// A party cannot be reached, or stopped answering. Trying again is safe.
+    #[error("lost {party}: {reason}")]
+    Lost { party: String, reason: String },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// The request is malformed, or does not fit a stored value.
+    Invalid,
+    /// The job needs more memory than the party allows.
+    TooLarge,
+    /// Policy forbids it.
+    Denied,
+    NotFound,
+    /// A quota, a time limit or the room for jobs is used up, or the party is shutting down.
+    Exhausted,
+    /// A stored file is damaged or cannot be written.
+    Storage,
+}
+
+impl Error {
+    pub(crate) fn from_status(party: &str, status: &Status) -> Self {
+        let (party, reason) = (party.into(), describe(status));
+        let kind = match status.code() {
+            // A status with a source comes from the transport, and not from the party.
+            _ if std::error::Error::source(status).is_some() => return Self::Lost { party, reason },
+            Code::InvalidArgument | Code::FailedPrecondition | Code::AlreadyExists => Refusal::Invalid,
+            Code::OutOfRange => Refusal::TooLarge,
+            Code::PermissionDenied => Refusal::Denied,
+            Code::NotFound => Refusal::NotFound,
+            Code::ResourceExhausted | Code::Unavailable => Refusal::Exhausted,
+            Code::DataLoss | Code::Internal if !reason.contains("EOF") => Refusal::Storage,
+            Code::Aborted => return Self::Aborted { party, reason },
+            _ => return Self::Lost { party, reason },
+        };
+        Self::Refused { party, kind, reason }
+    }
+
+    /// Why a party said no, if that is what happened.
+    pub fn refusal(&self) -> Option<Refusal> {
+        if let Self::Refused { kind, .. } = self { Some(*kind) } else { None }
+    }
+}

@@ -1,0 +1,226 @@
+//! Runs a job: submits it, splits its inputs into shares, and puts its results together.
+
+use std::time::Instant;
+
+use futures::StreamExt;
+use futures::future::try_join;
+use prost::Message;
+use rand::RngExt;
+use tallix_tensor::{Ring, Z64, Z128};
+use tallix_wire::MAX_MESSAGE_BYTES;
+use tallix_wire::proto::argument::Source;
+use tallix_wire::proto::jobs_client::JobsClient;
+use tallix_wire::proto::run_event::Kind as Event;
+use tallix_wire::proto::run_request::Kind as Request;
+use tallix_wire::proto::{self, Accepted, RunRequest};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+
+use crate::calls::all_or_cause;
+use crate::outputs::{self, Events};
+use crate::{Client, Error, Literal, NumberFormat, Program, Report, check_range, inputs};
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Argument {
+    /// A tensor of the parameter's type. It is shared or sent in the clear, as the program says.
+    Input(Literal),
+    /// A tensor of a stored value.
+    Stored { value: String, label: String },
+}
+
+impl Argument {
+    pub fn stored(value: &str, label: &str) -> Self {
+        Self::Stored { value: value.into(), label: label.into() }
+    }
+}
+
+/// Results to store as a value, and not to receive.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Keep {
+    pub name: String,
+    /// The position of each result, and its label in the value.
+    pub results: Vec<(usize, String)>,
+    /// The other clients who may get the value, if its other owners agree.
+    pub recipients: Vec<String>,
+    /// Public text to store with it.
+    pub note: String,
+}
+
+impl Keep {
+    pub fn new(name: &str, results: Vec<(usize, String)>) -> Self {
+        Self { name: name.into(), results, recipients: Vec::new(), note: String::new() }
+    }
+}
+
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Job {
+    /// None for a put or a get.
+    program: Option<Program>,
+    pub arguments: Vec<Argument>,
+    pub keep: Vec<Keep>,
+    pub format: NumberFormat,
+    /// Whether the report should say when each party waited.
+    pub trace: bool,
+}
+
+impl Job {
+    pub fn new(program: &Program, arguments: Vec<Argument>) -> Self {
+        Self { program: Some(program.clone()), ..Self::without_program(arguments) }
+    }
+
+    pub(crate) fn without_program(arguments: Vec<Argument>) -> Self {
+        Self { program: None, arguments, keep: Vec::new(), format: NumberFormat::default(), trace: false }
+    }
+
+    /// Each input, and whether it is secret.
+    fn inputs(&self) -> impl Iterator<Item = (usize, &Literal, bool)> {
+        self.arguments.iter().enumerate().filter_map(|(position, argument)| match argument {
+            Argument::Input(value) => {
+                Some((position, value, self.program.as_ref().is_none_or(|program| program.secret()[position])))
+            }
+            Argument::Stored { .. } => None,
+        })
+    }
+
+    fn check(&self) -> Result<(), Error> {
+        let types = self.program.as_ref().map(|program| program.source().argument_types());
+        if let Some(types) = types.as_ref().filter(|types| types.len() != self.arguments.len()) {
+            return Err(Error::Input(format!(
+                "the program has {} arguments, not {}",
+                types.len(),
+                self.arguments.len()
+            )));
+        }
+        for (position, value, is_secret) in self.inputs() {
+            let name = || {
+                self.program.as_ref().map_or_else(
+                    || format!("{:?}", self.keep[0].results[position].1),
+                    |program| program.ir().describe_argument(position),
+                )
+            };
+            match types.as_ref().map(|types| &types[position]) {
+                Some(wanted) if *wanted != value.tensor_type() => {
+                    Err(format!("is a {}, but the program takes {wanted}", value.tensor_type()))
+                }
+                _ if is_secret => check_range(value, self.format),
+                _ => Ok(()),
+            }
+            .map_err(|problem| Error::Input(format!("{} {problem}", name())))?;
+        }
+        Ok(())
+    }
+
+    fn message(&self, id: [u8; 16]) -> proto::Job {
+        let source = |argument: &Argument| match argument.clone() {
+            Argument::Input(value) => Source::Input((&value.tensor_type()).into()),
+            Argument::Stored { value, label } => Source::Stored(proto::StoredTensor { value, label }),
+        };
+        let keep = |Keep { name, results, recipients, note }| {
+            let results = results
+                .into_iter()
+                .map(|(result, label)| proto::KeptResult { result: u32::try_from(result).unwrap_or(u32::MAX), label });
+            proto::Keep { name, results: results.collect(), recipients, note }
+        };
+        proto::Job {
+            id: id.to_vec().into(),
+            program: self.program.as_ref().map(Program::message),
+            format: Some(self.format.into()),
+            arguments: self
+                .arguments
+                .iter()
+                .map(|argument| proto::Argument { source: Some(source(argument)) })
+                .collect(),
+            keep: self.keep.iter().cloned().map(keep).collect(),
+            trace: self.trace,
+        }
+    }
+
+    /// For each result, whether the client is sent it.
+    fn delivered(&self) -> Vec<bool> {
+        let mut delivered =
+            vec![true; self.program.as_ref().map_or(self.arguments.len(), |program| program.ir().main.results.len())];
+        for (result, _) in self.keep.iter().flat_map(|keep| &keep.results) {
+            delivered.get_mut(*result).into_iter().for_each(|delivered| *delivered = false);
+        }
+        delivered
+    }
+}
+
+/// How far a job is, in ops of its main function.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Progress {
+    pub done: u64,
+    pub total: u64,
+    pub rounds: u64,
+}
+
+impl From<proto::Progress> for Progress {
+    fn from(proto::Progress { done, total, rounds }: proto::Progress) -> Self {
+        Self { done, total, rounds }
+    }
+}
+
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// None for a result that was kept.
+    pub results: Vec<Option<Literal>>,
+    pub report: Report,
+}
+
+impl Client {
+    /// Each call is a new job with new keys, so a failed one may be tried again.
+    pub async fn run(&self, job: Job, progress: impl Fn(Progress) + Sync) -> Result<Outcome, Error> {
+        job.check()?;
+        if job.format.ring_bits() == 64 {
+            self.run_in::<Z64>(&job, &progress).await
+        } else {
+            self.run_in::<Z128>(&job, &progress).await
+        }
+    }
+
+    async fn submit(&self, index: usize, job: proto::Job) -> Result<(mpsc::Sender<RunRequest>, Events), Error> {
+        let (party, (requests, stream)) = (self.config.cluster.name(index), mpsc::channel(4));
+        let stream =
+            tokio_stream::once(RunRequest { kind: Some(Request::Job(job)) }).chain(ReceiverStream::new(stream));
+        let response =
+            JobsClient::new(self.dial(index).await?).max_decoding_message_size(MAX_MESSAGE_BYTES).run(stream).await;
+        let mut events = Events {
+            stream: response.map_err(|status| Error::from_status(party, &status))?.into_inner(),
+            party: party.into(),
+        };
+        let expected =
+            Event::Accepted(Accepted { index: index as u32, evaluators: self.protocol().evaluators() as u32 });
+        if events.next().await? == expected {
+            Ok((requests, events))
+        } else {
+            Err(events.lost("other configuration: it has another place in the cluster"))
+        }
+    }
+
+    async fn run_in<R: Ring>(&self, job: &Job, progress: &(dyn Fn(Progress) + Sync)) -> Result<Outcome, Error> {
+        let mut rng = self.rng()?;
+        let request = job.message(rng.random());
+        // No share leaves until every party has accepted the job.
+        let (requests, events): (Vec<_>, Vec<_>) =
+            all_or_cause(self.parties().map(|index| self.submit(index, request.clone()))).await?.into_iter().unzip();
+        let send = async {
+            let (start, mut sent) = (Instant::now(), (request.encoded_len() * requests.len()) as u64);
+            for (_, value, is_secret) in job.inputs().collect::<Vec<_>>() {
+                sent += inputs::send::<R>(value, is_secret.then_some(job.format), self.protocol(), &requests, &mut rng)
+                    .await;
+            }
+            Ok((sent, start.elapsed()))
+        };
+        let ((sent, share_time), received) =
+            try_join(send, outputs::receive::<R>(&job.delivered(), job.format, events, progress)).await?;
+        Ok(Outcome {
+            results: received.results,
+            report: Report::new(&self.config.cluster, &received.accounts, sent + received.bytes, share_time),
+        })
+    }
+}

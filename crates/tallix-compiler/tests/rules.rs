@@ -1,0 +1,83 @@
+//! What is secret, and what is refused for it.
+
+use tallix_compiler::{Rules, Visibility, compile, peak_elements};
+use tallix_ir::Program;
+
+fn program(body: &str) -> Program {
+    let text = format!(
+        "func.func @main(%x: tensor<4xi32>, %i: tensor<i32> loc(\"index\")) -> tensor<i32> {{\n{body}\nreturn %i : tensor<i32>\n}}"
+    );
+    tallix_ir::parse(&text.replace('$', "stablehlo.")).unwrap()
+}
+
+fn counting_loop(step: &str) -> String {
+    format!(
+        "%zero = $constant dense<0> : tensor<i32>
+        %r:2 = $while(%count = %zero, %sum = %zero) : tensor<i32>, tensor<i32>
+         cond {{
+          %more = $compare LT, %count, %zero : (tensor<i32>, tensor<i32>) -> tensor<i1>
+          $return %more : tensor<i1>
+        }} do {{
+          %next = $add %count, {step} : tensor<i32>
+          %total = $add %sum, %i : tensor<i32>
+          $return %next, %total : tensor<i32>, tensor<i32>
+        }}"
+    )
+}
+
+#[test]
+fn strict_rules_name_the_op_the_operand_the_argument_and_the_way_out() {
+    for (body, op) in [
+        ("%n = $negate %i : tensor<i32>\n%0 = $shift_left %i, %n : tensor<i32>", "`shift_left`: its shift amount"),
+        (
+            "%0 = $dynamic_slice %x, %i, sizes = [1] : (tensor<4xi32>, tensor<i32>) -> tensor<1xi32>",
+            "`dynamic_slice`: its start index",
+        ),
+        (
+            "%0 = $dynamic_update_slice %x, %x, %i : (tensor<4xi32>, tensor<4xi32>, tensor<i32>) -> tensor<4xi32>",
+            "`dynamic_update_slice`",
+        ),
+        (
+            "%0 = \"$case\"(%i) ({\n$return %x : tensor<4xi32>\n}) : (tensor<i32>) -> tensor<4xi32>",
+            "`case`: its condition",
+        ),
+        ("%0 = $bitcast_convert %i : (tensor<i32>) -> tensor<4xi8>", "`bitcast_convert`"),
+    ] {
+        let refusal = compile(&program(body), &[true, true], Rules::Strict).unwrap_err().to_string();
+        assert!(
+            [op, "arg1 (index)", "--rules extended", "--public arg1"].iter().all(|word| refusal.contains(word)),
+            "{refusal}"
+        );
+        assert!(
+            compile(&program(body), &[true, false], Rules::Strict).is_ok()
+                && compile(&program(body), &[true, true], Rules::Extended).is_ok()
+        );
+    }
+}
+
+#[test]
+fn each_carried_value_has_its_own_visibility() {
+    let program = program(&counting_loop("%count"));
+    let visibility = Visibility::infer(&program, &[false, true]);
+    assert_eq!(
+        program.main.body[1].results.iter().map(|&result| visibility.is_secret(result)).collect::<Vec<_>>(),
+        [false, true]
+    );
+    assert!(compile(&program, &[true, true], Rules::Strict).is_ok());
+}
+
+#[test]
+fn a_loop_whose_condition_turns_secret_after_two_trips_is_always_refused() {
+    let refusal = compile(&program(&counting_loop("%sum")), &[false, true], Rules::Extended).unwrap_err().to_string();
+    assert!(refusal.contains("`while`") && refusal.contains("fixed number of times"), "{refusal}");
+}
+
+#[test]
+fn memory_follows_what_is_alive_and_not_the_length_of_a_program() {
+    let chain = |length: usize| {
+        let steps: String =
+            (0..length).map(|i| format!("%{} = stablehlo.tanh %{i} : tensor<1000xf32>\n", i + 1)).collect();
+        peak_elements(&tallix_ir::parse(&format!("func.func @main(%0: tensor<1000xf32>) -> tensor<1000xf32> {{\n{steps}return %{length} : tensor<1000xf32>\n}}")).unwrap())
+    };
+    assert!(chain(2) >= 2000 && chain(50) == chain(2));
+}

@@ -1,0 +1,148 @@
+//! A job as its client describes it, checked for sense.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use tallix_tensor::{NumberFormat, TensorType};
+use tallix_wire::proto::argument::Source;
+use tallix_wire::proto::{Job, Keep};
+use tonic::Status;
+
+use super::stored::Access;
+use crate::node::Node;
+use crate::programs::Compiled;
+
+const MOST_NOTE_BYTES: usize = 1 << 20;
+/// Each value that a job reads or writes is an open file.
+const MOST_VALUES: usize = 256;
+const MOST_ARGUMENTS: usize = 1 << 16;
+/// Buffers of the links, and the thread.
+const BASE_MEMORY_BYTES: u64 = 16 << 20;
+
+pub(super) fn kind(job: &Job) -> &'static str {
+    match (&job.program, job.keep.is_empty()) {
+        (Some(_), _) => "run",
+        (None, false) => "put",
+        (None, true) => "get",
+    }
+}
+
+/// The names of the values that the job reads, each once.
+pub(super) fn reads(job: &Job) -> Vec<&str> {
+    let stored = job.arguments.iter().filter_map(|argument| {
+        if let Some(Source::Stored(stored)) = &argument.source { Some(&stored.value[..]) } else { None }
+    });
+    stored.collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+pub(super) fn writes(job: &Job) -> Vec<&str> {
+    job.keep.iter().map(|keep| &keep.name[..]).collect()
+}
+
+pub(super) struct Plan<'a> {
+    pub job: &'a Job,
+    pub format: NumberFormat,
+    pub compiled: Option<Arc<Compiled>>,
+    /// What a grant must have approved.
+    pub digest: Option<String>,
+    /// The types of the arguments and of the results. A get has the types of its stored tensors instead.
+    pub arguments: Vec<TensorType>,
+    pub results: Vec<TensorType>,
+    kept: HashSet<usize>,
+}
+
+fn require(holds: bool, fault: &str) -> Result<(), Status> {
+    holds.then_some(()).ok_or_else(|| Status::invalid_argument(fault))
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(node: &Node, job: &'a Job) -> Result<Self, Status> {
+        let format = job.format.unwrap_or_default().checked()?;
+        require(
+            job.arguments.len() <= MOST_ARGUMENTS,
+            &format!("the job is past the limit of {MOST_ARGUMENTS} arguments"),
+        )?;
+        require(
+            reads(job).len() + job.keep.len() <= MOST_VALUES,
+            &format!("the job is past the limit of {MOST_VALUES} stored values"),
+        )?;
+        reads(job).into_iter().try_for_each(crate::store::check_name)?;
+        let input = |source: &Option<Source>| match source {
+            Some(Source::Input(declared)) => declared.checked().map(Some),
+            Some(Source::Stored(stored)) => {
+                require(stored.label.len() <= 1000, "a label has more than 1000 bytes").map(|()| None)
+            }
+            None => Err(Status::invalid_argument("an argument has no source")),
+        };
+        let inputs = job.arguments.iter().map(|argument| input(&argument.source)).collect::<Result<Vec<_>, _>>()?;
+        let compiled = job.program.as_ref().map(|program| node.programs.compile(program)).transpose()?;
+        let (arguments, results) = match compiled.as_ref().zip(job.program.as_ref()) {
+            Some((compiled, program)) => {
+                let types = compiled.program.argument_types();
+                require(
+                    inputs.len() == types.len()
+                        && inputs.iter().zip(&types).all(|(input, wanted)| input.iter().all(|input| input == wanted)),
+                    "the arguments do not fit the program",
+                )?;
+                require(
+                    inputs.iter().zip(&program.secret).all(|(input, &is_secret)| input.is_some() || is_secret),
+                    "a stored value is never public",
+                )?;
+                (types, compiled.program.result_types())
+            }
+            None => {
+                // A copy of a stored value would escape its owners' grants.
+                require(
+                    inputs.iter().all(|input| input.is_some() != job.keep.is_empty()),
+                    "without a program, a job either keeps inputs or gets stored tensors",
+                )?;
+                let types: Vec<_> = inputs.into_iter().flatten().collect();
+                (types.clone(), types)
+            }
+        };
+        job.keep.iter().try_for_each(|keep| check_keep(node, keep, results.len()))?;
+        let kept = job.keep.iter().flat_map(|keep| &keep.results).map(|kept| kept.result as usize).collect();
+        Ok(Self {
+            job,
+            format,
+            digest: compiled.as_ref().map(|compiled| compiled.digest(format)),
+            compiled,
+            arguments,
+            results,
+            kept,
+        })
+    }
+
+    pub fn is_secret(&self, position: usize) -> bool {
+        self.job.program.as_ref().is_none_or(|program| program.secret[position])
+    }
+
+    pub fn is_kept(&self, result: usize) -> bool {
+        self.kept.contains(&result)
+    }
+
+    pub fn share_bytes(&self, elements: usize) -> u64 {
+        elements as u64 * u64::from(self.format.ring_bits() / 4)
+    }
+
+    pub fn memory_bytes(&self, access: &Access) -> u64 {
+        let sizes = || self.arguments.iter().map(TensorType::count);
+        // A put confines one tensor at a time.
+        let elements = self
+            .compiled
+            .as_ref()
+            .map_or_else(|| sizes().sum::<usize>() + 4 * sizes().max().unwrap_or(0), |compiled| compiled.peak_elements);
+        BASE_MEMORY_BYTES + self.share_bytes(elements).max(access.stored_bytes())
+    }
+}
+
+fn check_keep(node: &Node, keep: &Keep, results: usize) -> Result<(), Status> {
+    let labels: HashSet<_> = keep.results.iter().map(|kept| &kept.label).collect();
+    require(keep.results.iter().all(|kept| (kept.result as usize) < results), "a kept result does not exist")?;
+    require(
+        !labels.is_empty() && labels.len() == keep.results.len() && labels.iter().all(|label| label.len() <= 1000),
+        "a value needs tensors with distinct labels of up to 1000 bytes",
+    )?;
+    require(keep.note.len() <= MOST_NOTE_BYTES, "a value's note is past the limit of 1 MiB")?;
+    node.check_clients(&keep.recipients)
+}

@@ -1,0 +1,98 @@
+//! The file that holds one party's shares of one version of a value.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use tallix_mpc::Share;
+use tallix_mpc::sharing::{extend_from_stored, to_stored};
+use tallix_tensor::{Ring, Tensor};
+use tallix_vm::Bounds;
+use tallix_wire::{PIECE_ELEMENTS, proto};
+use tonic::Status;
+
+use super::disk::{self, Reader};
+
+/// For each client whose data is in a value, the clients that it lets get the value.
+pub(crate) type Custody = std::collections::BTreeMap<String, BTreeSet<String>>;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Header {
+    pub name: String,
+    /// The id of the job that wrote it, in hexadecimal.
+    pub job: String,
+    /// Which share this is.
+    pub party: usize,
+    pub evaluators: usize,
+    pub keeper: String,
+    pub custody: Custody,
+    pub ring_bits: u32,
+    pub fraction_bits: u32,
+    /// Whether the bounds hold whatever the owners sent.
+    pub confined: bool,
+    pub note: String,
+    pub tensors: Vec<TensorHeader>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct TensorHeader {
+    pub label: String,
+    pub element: String,
+    pub shape: Vec<u64>,
+    pub low: i128,
+    pub high: i128,
+    pub infinite: bool,
+}
+
+impl Header {
+    pub fn format(&self) -> proto::NumberFormat {
+        proto::NumberFormat { ring_bits: self.ring_bits, fraction_bits: self.fraction_bits }
+    }
+}
+
+impl TensorHeader {
+    pub fn declared(&self) -> proto::TensorType {
+        proto::TensorType { element: self.element.clone(), shape: self.shape.clone() }
+    }
+
+    pub fn bounds(&self) -> Bounds {
+        Bounds { low: self.low, high: self.high, infinite: self.infinite }
+    }
+}
+
+pub(crate) type Shares<R> = Vec<Tensor<Share<R>>>;
+
+pub(super) fn write<R: Ring>(path: &Path, header: &Header, tensors: &Shares<R>) -> Result<u64, Status> {
+    disk::write(path, header, |file, header_checksum| {
+        let mut checksum = blake3::Hasher::new_keyed(header_checksum.as_bytes());
+        for tensor in tensors {
+            for first in (0..tensor.count()).step_by(PIECE_ELEMENTS) {
+                let bytes = to_stored(&tensor.read(first..tensor.count().min(first + PIECE_ELEMENTS)));
+                checksum.update(&bytes);
+                file.write_all(&bytes)?;
+            }
+        }
+        file.write_all(checksum.finalize().as_bytes())
+    })
+}
+
+pub(super) fn read<R: Ring>(reader: &mut Reader) -> Result<Shares<R>, Status> {
+    let (header, header_checksum): (Header, _) = reader.header()?;
+    let types = header.tensors.iter().map(|tensor| tensor.declared().checked()).collect::<Result<Vec<_>, _>>()?;
+    if reader.remaining()?
+        != 32 + types.iter().map(|declared| (declared.count() * size_of::<Share<R>>()) as u64).sum::<u64>()
+    {
+        return Err(disk::damaged(&reader.path, "it is not as long as its header says"));
+    }
+    let (mut checksum, mut tensors) = (blake3::Hasher::new_keyed(header_checksum.as_bytes()), Vec::new());
+    for declared in types {
+        let mut shares = Vec::with_capacity(declared.count());
+        while shares.len() < declared.count() {
+            let bytes = reader.read((declared.count() - shares.len()).min(PIECE_ELEMENTS) * size_of::<Share<R>>())?;
+            checksum.update(&bytes);
+            extend_from_stored(&mut shares, &bytes);
+        }
+        tensors.push(Tensor::new(&declared.shape, shares));
+    }
+    reader.expect_checksum(checksum.finalize()).map(|()| tensors)
+}

@@ -1,0 +1,124 @@
+//! Random shapes, types and data.
+
+use std::ops::RangeInclusive;
+
+use rand::seq::SliceRandom;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use tallix_ir::{Builder, Domain, Fault, Op, Program, Region, Value};
+use tallix_tensor::{ElementType, Literal, shape};
+
+pub struct Draw {
+    rng: ChaCha8Rng,
+    /// Whether to make the plainest choices, on 32×32 operands, as the table of costs does.
+    pub is_typical: bool,
+}
+
+/// A program and its inputs.
+pub type Sample = (Program, Vec<Literal>);
+
+pub fn sample(inputs: Vec<Literal>, body: impl FnOnce(&mut Builder, &[Value]) -> Result<Vec<Value>, Fault>) -> Sample {
+    let mut builder = Builder::default();
+    let parameters = builder.begin_region(inputs.iter().map(Literal::tensor_type));
+    let results = body(&mut builder, &parameters).unwrap();
+    let main = builder.end_region(results);
+    (builder.finish(main, vec![None; inputs.len()]), inputs)
+}
+
+pub fn single(op: Op, inputs: Vec<Literal>) -> Sample {
+    sample(inputs, |builder, operands| builder.emit(op, operands, Vec::new()))
+}
+
+/// A region that applies an op to two scalars.
+pub fn applying(builder: &mut Builder, op: Op, element: ElementType) -> Result<Region, Fault> {
+    builder.scalar_region(&[element; 2], |builder, pair| Ok(vec![builder.op(op, pair)?]))
+}
+
+impl Draw {
+    pub fn new(seed: u64, is_typical: bool) -> Self {
+        Self { rng: ChaCha8Rng::seed_from_u64(seed), is_typical }
+    }
+
+    pub fn within(&mut self, range: RangeInclusive<usize>) -> usize {
+        if self.is_typical { *range.start() } else { self.rng.random_range(range) }
+    }
+
+    pub fn flag(&mut self) -> bool {
+        self.within(0..=1) == 1
+    }
+
+    pub fn pick<T: Clone>(&mut self, options: &[T]) -> T {
+        options[self.within(0..=options.len() - 1)].clone()
+    }
+
+    pub fn order(&mut self, count: usize) -> Vec<usize> {
+        let mut order: Vec<_> = (0..count).collect();
+        if !self.is_typical {
+            order.shuffle(&mut self.rng);
+        }
+        order
+    }
+
+    pub fn size(&mut self) -> usize {
+        if self.is_typical { 32 } else { self.within(1..=5) }
+    }
+
+    /// One to three axes, none of them empty.
+    pub fn shape(&mut self) -> Vec<usize> {
+        (0..self.pick(&[2, 1, 3])).map(|_| self.size()).collect()
+    }
+
+    pub fn any_shape(&mut self) -> Vec<usize> {
+        match self.within(0..=11) {
+            10 => Vec::new(),
+            11 => vec![0, 2],
+            _ => self.shape(),
+        }
+    }
+
+    pub fn element(&mut self, domain: Domain) -> ElementType {
+        let names = ["f32", "f64", "f32", "i32", "i8", "i16", "i64", "ui8", "ui16", "ui32", "ui64", "i1"];
+        let types: Vec<_> =
+            names.into_iter().filter_map(ElementType::from_name).filter(|&element| domain.contains(element)).collect();
+        self.pick(&types)
+    }
+
+    /// Multiples of 2^-10, or often of a quarter, so that there are ties.
+    pub fn floats(&mut self, element: ElementType, shape: &[usize], (low, high): (f64, f64)) -> Literal {
+        let steps = self.pick(&[1024.0, 4.0]);
+        let values: Vec<_> = (0..shape::count(shape))
+            .map(|_| {
+                f64::from(self.rng.random_range((low * steps).ceil() as i32..=(high * steps).floor() as i32)) / steps
+            })
+            .collect();
+        Literal::from_floats(element, shape, values)
+    }
+
+    pub fn integers(&mut self, element: ElementType, shape: &[usize], range: RangeInclusive<i128>) -> Literal {
+        let values: Vec<_> = (0..shape::count(shape)).map(|_| self.rng.random_range(range.clone())).collect();
+        Literal::from_integers(element, shape, values)
+    }
+
+    /// Integers are small, at the ends of their type, or anywhere in it.
+    pub fn data(&mut self, element: ElementType, shape: &[usize]) -> Literal {
+        if element.is_float() {
+            return self.floats(element, shape, (-8.0, 8.0));
+        }
+        let (low, high) = element.limits();
+        let mut value = || {
+            [low, high, self.rng.random_range(-3..=9), self.rng.random_range(-3..=9), self.rng.random_range(low..=high)]
+                [self.rng.random_range(0..5)]
+        };
+        Literal::from_integers(element, shape, (0..shape::count(shape)).map(|_| value()).collect::<Vec<_>>())
+    }
+
+    pub fn tensor(&mut self, domain: Domain) -> Literal {
+        let (element, shape) = (self.element(domain), self.shape());
+        self.data(element, &shape)
+    }
+
+    pub fn alike(&mut self, domain: Domain, count: usize) -> Vec<Literal> {
+        let (element, shape) = (self.element(domain), self.any_shape());
+        (0..count).map(|_| self.data(element, &shape)).collect()
+    }
+}

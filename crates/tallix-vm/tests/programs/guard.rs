@@ -1,0 +1,39 @@
+//! A client who cheats cannot push another owner's data through an approved clip.
+
+use tallix_mpc::Protocol;
+use tallix_tensor::NumberFormat;
+
+use crate::harness::{program, run_in, secrets};
+
+/// How many results leave [0, 1] when `op` is given these operands, which no honest client would share.
+fn escapes(op: &str, x: &[f64], y: &[f64], is_guarded: bool) -> usize {
+    let body = format!(
+        "%zero = $constant dense<0.0>; %one = $constant dense<1.0>; %z = {op}; %clipped = $clamp %zero, %z, %one;"
+    );
+    let clip = program(&format!("tensor<{}xf32>", x.len()), &["x", "y"], &body, &["clipped"]);
+    let (results, _) = run_in(&clip, &secrets(&[x, y]), Protocol::Aby3, NumberFormat::default(), is_guarded);
+    results[0].floats().iter().filter(|result| !(0.0..=1.0).contains(*result)).count()
+}
+
+#[test]
+fn a_clip_holds_for_any_input() {
+    let oversized: Vec<_> =
+        (1..300).map(|i| f64::from(i * i * i) * 20_011.0 * if i % 2 == 0 { 1.0 } else { -1.0 }).collect();
+    let large: Vec<_> = (1..300).map(|i| f64::from(i) * 55_001.0 - 8e6).collect();
+    for (op, x) in [("$add %x, %y", &oversized), ("$multiply %x, %y", &large), ("$log %x", &large)] {
+        assert!(escapes(op, x, &large, false) > 0, "{op} shows nothing");
+    }
+    for op in [
+        "$add %x, %y",
+        "$multiply %x, %y",
+        "$divide %x, %y",
+        "$power %x, %y",
+        "$log %x",
+        "$sqrt %x",
+        "$exponential %x",
+        "$tanh %x",
+        "$sine %x",
+    ] {
+        assert_eq!((escapes(op, &oversized, &large, true), escapes(op, &large, &large, true)), (0, 0), "{op}");
+    }
+}

@@ -1,0 +1,12 @@
+//! Whole programs, compiled and run under every protocol.
+
+mod catalogue;
+mod check;
+mod compositions;
+mod differential;
+mod draw;
+mod functions;
+mod guard;
+mod harness;
+mod numbers;
+mod rewrites;

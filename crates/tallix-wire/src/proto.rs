@@ -1,0 +1,86 @@
+//! Generated from `proto/tallix/v1/tallix.proto`, with conversions to the types of the other crates.
+
+use tallix_tensor::{ElementType, shape};
+use tonic::Status;
+
+tonic::include_proto!("tallix.v1");
+
+/// The schema, for gRPC reflection.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+/// Messages that carry shares, or a hash of them, print only their names.
+macro_rules! opaque_debug {
+    ($($message:ident),*) => {$(
+        impl std::fmt::Debug for $message {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.write_str(stringify!($message))
+            }
+        }
+    )*};
+}
+
+opaque_debug!(Input, Output, Frame, InputCheck);
+
+impl From<&tallix_tensor::TensorType> for TensorType {
+    fn from(declared: &tallix_tensor::TensorType) -> Self {
+        Self { element: declared.element.to_string(), shape: declared.shape.iter().map(|&size| size as u64).collect() }
+    }
+}
+
+impl TensorType {
+    pub fn checked(&self) -> Result<tallix_tensor::TensorType, Status> {
+        let shape: Vec<_> = self.shape.iter().map(|&size| size as usize).collect();
+        match ElementType::from_name(&self.element) {
+            Some(element) if shape.len() <= 64 && shape::is_within_limit(&shape) => {
+                Ok(tallix_tensor::TensorType { element, shape })
+            }
+            Some(_) => Err(Status::invalid_argument(format!(
+                "a tensor is past the limit of {} elements or 64 axes",
+                shape::MAX_ELEMENTS
+            ))),
+            None => Err(Status::invalid_argument("a tensor has an unknown element type")),
+        }
+    }
+}
+
+impl From<tallix_tensor::NumberFormat> for NumberFormat {
+    fn from(format: tallix_tensor::NumberFormat) -> Self {
+        Self { ring_bits: format.ring_bits(), fraction_bits: format.fraction_bits() }
+    }
+}
+
+impl NumberFormat {
+    pub fn checked(self) -> Result<tallix_tensor::NumberFormat, Status> {
+        tallix_tensor::NumberFormat::new(self.ring_bits, self.fraction_bits)
+            .map_err(|error| Status::invalid_argument(error.to_string()))
+    }
+}
+
+impl Version {
+    /// The latest version that every party holds.
+    pub fn latest_common<'a>(parties: &[&'a [Self]]) -> Option<&'a Self> {
+        let common = parties.first()?.iter().filter(|version| parties.iter().all(|held| held.contains(version)));
+        common.max_by_key(|version| (version.sequence, &version.job))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shares_stay_out_of_debug_output() {
+        let input = Input { seeds: vec![vec![77; 32].into()], elements: vec![77; 8].into() };
+        let request = RunRequest { kind: Some(run_request::Kind::Input(input)) };
+        assert_eq!(format!("{request:?}"), "RunRequest { kind: Some(Input(Input)) }");
+    }
+
+    #[test]
+    fn a_version_that_one_party_lacks_does_not_count() {
+        let [old, new] = [1, 2].map(|sequence| Version { sequence, job: Default::default() });
+        let (both, only_old) = ([new.clone(), old.clone()], [old.clone()]);
+        assert_eq!(Version::latest_common(&[&both, &only_old, &both]), Some(&old));
+        assert_eq!(Version::latest_common(&[&both, &both]), Some(&new));
+        assert_eq!(Version::latest_common(&[&both, &[]]), None);
+    }
+}

@@ -1,0 +1,37 @@
+//! `tallix check`.
+
+use clap::Args;
+
+use crate::arguments::Arguments;
+use crate::failure::Failure;
+use crate::options::{Inputs, ProgramOptions};
+use crate::print::show;
+
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    program: ProgramOptions,
+    #[command(flatten)]
+    inputs: Inputs,
+    /// The error, relative to a tensor's size, that counts as a loss of precision
+    #[arg(long, default_value_t = tallix_vm::check::DEFAULT_TOLERANCE)]
+    tolerance: f64,
+}
+
+pub fn check(options: &Options) -> Result<(), Failure> {
+    if !(options.tolerance > 0.0 && options.tolerance < 1.0) {
+        return Err(Failure::usage("--tolerance must be between 0 and 1"));
+    }
+    let (program, format) = options.program.load()?;
+    let mut arguments = Arguments::new(&program);
+    arguments.read(&options.inputs.input, format)?;
+    let arguments: Vec<_> =
+        arguments.literals(|_| true)?.into_iter().flatten().zip(program.secret().iter().copied()).collect();
+    let findings =
+        tallix_vm::check::check(program.ir(), &arguments, format, options.tolerance).map_err(Failure::job)?;
+    show(&findings.summary())?;
+    match findings.problem() {
+        Some(problem) => Err(Failure::Job(program.source().render(&problem))),
+        None => show("no op overflows or loses precision on this data\n"),
+    }
+}

@@ -1,0 +1,132 @@
+//! `tallix cluster`.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Child;
+use std::time::Duration;
+
+use clap::Subcommand;
+use rustix::process::{Pid, Signal, kill_process};
+use tallix_client::{Client, Protocol};
+use tallix_wire::Config;
+
+use super::scaffold;
+use crate::failure::Failure;
+use crate::options::{ProtocolOptions, block_on};
+use crate::print::{say, show, table};
+
+const POLL: Duration = Duration::from_millis(100);
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Writes the keys and TOML files of a trial cluster on this machine, with the clients `owner` and `user`
+    Init {
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        #[command(flatten)]
+        protocol: ProtocolOptions,
+        /// The first of the ports to use [default: free ones]
+        #[arg(long, value_parser = clap::value_parser!(u16).range(1..65_000))]
+        port: Option<u16>,
+    },
+    /// Runs the daemons of a trial cluster, until Ctrl-C
+    Up {
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+    /// Tries every link, and says why one is down
+    #[command(group = clap::ArgGroup::new("member").required(true))]
+    Status {
+        /// Any member's TOML file, or the folder of a trial cluster
+        #[arg(group = "member")]
+        path: Option<PathBuf>,
+        /// The same, as other commands take it
+        #[arg(long, value_name = "FILE", group = "member")]
+        cluster: Option<PathBuf>,
+    },
+    /// Writes NAME.key, which stays with its owner, and NAME.crt, which the other members get
+    Key {
+        /// The member's name in the cluster
+        name: String,
+        /// How long the certificate is valid
+        #[arg(long, default_value_t = scaffold::CERTIFICATE_DAYS)]
+        days: u16,
+    },
+}
+
+pub fn run(command: &Command, launcher: &[OsString]) -> Result<(), Failure> {
+    match command {
+        Command::Init { folder, protocol, port } => scaffold::cluster(folder, protocol.get()?, *port),
+        Command::Up { folder } => block_on(up(folder, launcher))?,
+        Command::Status { path, cluster } => status(path.as_ref().or(cluster.as_ref()).expect("clap requires one")),
+        Command::Key { name, days } => scaffold::key(Path::new("."), name, *days),
+    }
+}
+
+fn status(path: &Path) -> Result<(), Failure> {
+    let links = block_on(Client::from_file(if path.is_dir() { path.join("user.toml") } else { path.into() })?.links())?;
+    let down = links.iter().filter(|link| link.problem.is_some()).count();
+    show(&table(
+        &["from", "to", "state"],
+        links.into_iter().map(|link| vec![link.from, link.to, link.problem.unwrap_or("up".into())]),
+    ))?;
+    if down == 0 { Ok(()) } else { Err(Failure::Job(format!("links down: {down}"))) }
+}
+
+/// They are drained and waited for when this is dropped.
+struct Daemons(Vec<(String, Child)>);
+
+impl Drop for Daemons {
+    fn drop(&mut self) {
+        for (_, child) in &mut self.0 {
+            if let Ok(None) = child.try_wait() {
+                // It may have ended just now.
+                let _ = kill_process(Pid::from_child(child), Signal::TERM);
+            }
+        }
+        self.0.iter_mut().for_each(|(_, child)| drop(child.wait()));
+    }
+}
+
+async fn up(folder: &Path, launcher: &[OsString]) -> Result<(), Failure> {
+    let (config, stop, mut daemons) = (
+        Config::load(&folder.join("user.toml")).map_err(Failure::usage)?,
+        super::daemon::stop_signal()?,
+        Daemons(Vec::new()),
+    );
+    for index in 0..config.cluster.parties.len() {
+        let (name, role) = (
+            config.cluster.name(index),
+            if config.cluster.protocol == Protocol::Semi2k(index) { "dealer" } else { "party" },
+        );
+        let child = std::process::Command::new(&launcher[0])
+            .args(&launcher[1..])
+            .args([role, "--config"])
+            .arg(folder.join(format!("{name}.toml")))
+            .spawn();
+        daemons.0.push((name.into(), child.map_err(|error| Failure::Job(format!("cannot start {name}: {error}")))?));
+    }
+    let supervise = async {
+        let (client, mut is_ready) = (Client::from_config(config), false);
+        loop {
+            tokio::time::sleep(POLL).await;
+            if let Some((name, status)) =
+                daemons.0.iter_mut().find_map(|(name, child)| Some((name.clone(), child.try_wait().ok()??)))
+            {
+                return Err(Failure::Job(format!("{name} has stopped ({status})")));
+            }
+            if !is_ready && client.links().await.iter().all(|link| link.problem.is_none()) {
+                is_ready = true;
+                say(&format!(
+                    "the cluster is up: pass --cluster {}. One user runs all of it, so it is not private",
+                    folder.join("user.toml").display()
+                ));
+            }
+        }
+    };
+    tokio::select! {
+        biased;
+        () = stop => Ok(()),
+        outcome = supervise => outcome,
+    }
+}

@@ -1,0 +1,71 @@
+//! `tallix allow`, `grants` and `revoke`.
+
+use clap::Args;
+use tallix_client::{Allowance, Grant};
+
+use crate::failure::Failure;
+use crate::options::{Connection, ProgramOptions, WithId};
+use crate::print::{show, table};
+
+#[derive(Args)]
+pub struct AllowOptions {
+    /// The stored value and the arguments that it fills, as for `run --stored`
+    #[arg(value_name = "[NAME=]VALUE")]
+    value: String,
+    #[command(flatten)]
+    program: ProgramOptions,
+    /// Who may run the program
+    #[arg(long)]
+    client: String,
+    /// Who may receive the results [default: the client]
+    #[arg(long, value_name = "CLIENT")]
+    recipient: Vec<String>,
+    /// How many times it may run [default: any number]
+    #[arg(long, value_name = "N")]
+    runs: Option<u64>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+/// Prints the grant's id.
+pub fn allow(options: &AllowOptions) -> Result<(), Failure> {
+    let (program, format) = options.program.load()?;
+    let grant = options.connection.call(async |client| {
+        let (value, bindings) = crate::arguments::bind(client, program.source(), &options.value).await?;
+        let mut allowance = Allowance::new(&value, &options.client, &program, bindings);
+        (allowance.format, allowance.runs) = (format, options.runs);
+        if !options.recipient.is_empty() {
+            allowance.recipients.clone_from(&options.recipient);
+        }
+        client.allow(&allowance).await
+    })?;
+    show(&format!("{}\n", grant.id))
+}
+
+pub fn list(connection: &Connection) -> Result<(), Failure> {
+    let row = |grant: Grant| {
+        let (runs, state) = (
+            grant.runs_left.map_or("any".into(), |runs| runs.to_string()),
+            if grant.is_complete { "" } else { "missing at a party" },
+        );
+        vec![
+            grant.id,
+            grant.value,
+            grant.owner,
+            grant.client,
+            grant.recipients.join(","),
+            runs,
+            grant.digest.chars().take(16).collect(),
+            state.into(),
+        ]
+    };
+    let grants = connection.call(async |client| client.grants().await)?;
+    show(&table(
+        &["id", "value", "owner", "client", "recipients", "runs left", "program", ""],
+        grants.into_iter().map(row),
+    ))
+}
+
+pub fn revoke(WithId { id, connection }: &WithId) -> Result<(), Failure> {
+    connection.call(async |client| client.revoke(id).await)
+}

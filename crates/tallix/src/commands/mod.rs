@@ -1,0 +1,11 @@
+//! One module for each command, or for a few that belong together.
+
+pub mod check;
+pub mod cluster;
+pub mod daemon;
+pub mod explain;
+pub mod grants;
+pub mod jobs;
+pub mod run;
+mod scaffold;
+pub mod values;

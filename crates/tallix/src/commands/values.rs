@@ -1,0 +1,88 @@
+//! `tallix put`, `get`, `ls` and `rm`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use indicatif::DecimalBytes;
+use tallix_client::{Put, StoredValue};
+
+use crate::failure::Failure;
+use crate::files::{self, Output};
+use crate::options::{Connection, FormatOptions};
+use crate::print::{say, show, table};
+
+#[derive(Args)]
+pub struct Named {
+    /// The value's name
+    name: String,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Args)]
+pub struct PutOptions {
+    #[command(flatten)]
+    value: Named,
+    /// An .npz or .safetensors whose keys are the labels, or LABEL= and one .npy or .csv
+    #[arg(long, value_name = "[LABEL=]FILE", required = true)]
+    input: Vec<String>,
+    #[command(flatten)]
+    format: FormatOptions,
+}
+
+#[derive(Args)]
+pub struct GetOptions {
+    #[command(flatten)]
+    value: Named,
+    /// An .npz or .safetensors, or an .npy or .csv for a single tensor. Without it, the tensors are printed
+    #[arg(long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+pub fn put(PutOptions { value: Named { name, connection }, input, format }: &PutOptions) -> Result<(), Failure> {
+    let tensors = input
+        .iter()
+        .map(|input| files::read_input(input).map(|(_, tensors)| tensors))
+        .collect::<Result<Vec<_>, _>>()?
+        .concat();
+    let (count, mut put) = (tensors.len(), Put::new(name, tensors));
+    put.format = format.get()?;
+    connection.call(async |client| client.put(put).await)?;
+    say(&format!("stored {name:?}, with {count} tensors"));
+    Ok(())
+}
+
+pub fn get(GetOptions { value: Named { name, connection }, output }: &GetOptions) -> Result<(), Failure> {
+    let value = connection.call(async |client| client.describe(name).await)?;
+    let output = Output::prepare(
+        output.as_deref(),
+        &value.tensors.iter().map(|(_, declared)| declared.clone()).collect::<Vec<_>>(),
+    )?;
+    output.write(connection.call(async |client| client.get(&value).await)?)
+}
+
+pub fn list(connection: &Connection) -> Result<(), Failure> {
+    let row = |value: StoredValue| {
+        let tensors =
+            if let [(_, only)] = &value.tensors[..] { only.to_string() } else { value.tensors.len().to_string() };
+        let (format, state) = (
+            format!("{}/{}", value.format.ring_bits(), value.format.fraction_bits()),
+            if value.is_complete { "" } else { "missing at a party" },
+        );
+        vec![
+            value.name,
+            value.keeper,
+            value.owners.join(","),
+            tensors,
+            format,
+            DecimalBytes(value.bytes).to_string(),
+            state.into(),
+        ]
+    };
+    let values = connection.call(async |client| client.list().await)?;
+    show(&table(&["name", "keeper", "owners", "tensors", "ring/fraction", "size", ""], values.into_iter().map(row)))
+}
+
+pub fn remove(Named { name, connection }: &Named) -> Result<(), Failure> {
+    connection.call(async |client| client.remove(name).await)
+}

@@ -1,0 +1,87 @@
+//! The `tallix` command, as a library so that the Python package can hold it. Programs should use `tallix-client`.
+
+#![doc(hidden)]
+
+mod arguments;
+mod commands;
+pub mod explanation;
+mod failure;
+mod files;
+mod options;
+mod print;
+pub mod report;
+
+use std::ffi::OsString;
+
+use clap::{Parser, Subcommand};
+
+use crate::commands::{check, cluster, daemon, explain, grants, jobs, run, values};
+
+/// Runs JAX programs on secret-shared data.
+#[derive(Parser)]
+#[command(name = "tallix", version, after_help = failure::EXIT_STATUSES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Runs a program, on a cluster or between parties that this process starts
+    Run(run::Options),
+    /// Runs sample data in the clear, and names the first op that overflows or loses precision
+    Check(check::Options),
+    /// Shows what is secret, and the bytes, rounds and time that a program will take
+    Explain(explain::Options),
+    /// Makes, starts and diagnoses clusters
+    #[command(subcommand)]
+    Cluster(cluster::Command),
+    /// Runs a party's daemon
+    Party(daemon::Options),
+    /// Runs the daemon of semi2k's dealer
+    Dealer(daemon::Options),
+    /// Stores tensors as a secret value
+    Put(values::PutOptions),
+    /// Fetches a stored value
+    Get(values::GetOptions),
+    /// Lists stored values
+    Ls(options::Connection),
+    /// Removes a stored value
+    Rm(values::Named),
+    /// Lets a client run one program on a stored value
+    Allow(grants::AllowOptions),
+    /// Lists the grants given and received
+    Grants(options::Connection),
+    /// Ends a grant
+    Revoke(options::WithId),
+    /// Lists running and finished jobs
+    Jobs(options::Connection),
+    /// Ends a running job
+    Cancel(options::WithId),
+}
+
+/// Returns the exit status. `launcher` is the command line that starts this command, for `cluster up`.
+pub fn main(launcher: Vec<OsString>, arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let command = match Cli::try_parse_from(std::iter::once("tallix".into()).chain(arguments)) {
+        Ok(cli) => cli.command,
+        Err(error) => return error.print().map_or(1, |()| error.exit_code() as u8),
+    };
+    let outcome = match command {
+        Command::Run(options) => run::run(&options),
+        Command::Check(options) => check::check(&options),
+        Command::Explain(options) => explain::explain(&options),
+        Command::Cluster(command) => cluster::run(&command, &launcher),
+        Command::Party(options) => daemon::serve(&options, false),
+        Command::Dealer(options) => daemon::serve(&options, true),
+        Command::Put(options) => values::put(&options),
+        Command::Get(options) => values::get(&options),
+        Command::Ls(connection) => values::list(&connection),
+        Command::Rm(options) => values::remove(&options),
+        Command::Allow(options) => grants::allow(&options),
+        Command::Grants(connection) => grants::list(&connection),
+        Command::Revoke(options) => grants::revoke(&options),
+        Command::Jobs(connection) => jobs::list(&connection),
+        Command::Cancel(options) => jobs::cancel(&options),
+    };
+    outcome.map_or_else(failure::Failure::report, |()| 0)
+}

@@ -1,0 +1,147 @@
+//! Flags that several commands share.
+
+use std::io::Read;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use tallix_client::{Client, Error, NumberFormat, Program, Protocol, Rules, Source};
+use tallix_wire::MAX_PROGRAM_BYTES;
+
+use crate::failure::Failure;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum RulesName {
+    Strict,
+    Extended,
+}
+
+#[derive(Args)]
+pub struct FormatOptions {
+    /// The bits of the ring: 64 or 128
+    #[arg(long, default_value_t = 64, value_name = "BITS")]
+    ring: u32,
+    /// The fraction bits of secret floats
+    #[arg(long, default_value_t = 18, value_name = "N")]
+    fraction_bits: u32,
+}
+
+impl FormatOptions {
+    pub fn get(&self) -> Result<NumberFormat, Failure> {
+        NumberFormat::new(self.ring, self.fraction_bits).map_err(Failure::usage)
+    }
+}
+
+#[derive(Args)]
+pub struct ProgramOptions {
+    /// StableHLO, MHLO or HLO text
+    program: PathBuf,
+    /// Arguments that all parties may see; * and ? are wildcards. The others are secret
+    #[arg(long, value_name = "NAME")]
+    public: Vec<String>,
+    /// Whether secret indices, shift amounts and branch conditions are refused, or run obliviously
+    #[arg(long, default_value = "strict")]
+    rules: RulesName,
+    #[command(flatten)]
+    format: FormatOptions,
+}
+
+impl ProgramOptions {
+    pub fn load(&self) -> Result<(Program, NumberFormat), Failure> {
+        let (format, path, mut bytes) = (self.format.get()?, self.program.display().to_string(), Vec::new());
+        let unreadable = |reason: String| Failure::Program(format!("cannot read the program {path}: {reason}"));
+        let file = std::fs::File::open(&self.program)
+            .and_then(|file| file.take(MAX_PROGRAM_BYTES as u64 + 1).read_to_end(&mut bytes));
+        file.map_err(|error| unreadable(error.to_string()))?;
+        let not_text = "it is not UTF-8 text. For MLIR bytecode or a serialized proto, save jax.jit(f).lower(*args).as_text(debug_info=True) instead";
+        let text = String::from_utf8(bytes)
+            .ok()
+            .filter(|text| !text.contains('\0'))
+            .ok_or_else(|| unreadable(not_text.into()))?;
+        let source = Source::parse(text, &path)?;
+        let rules = if self.rules == RulesName::Extended { Rules::Extended } else { Rules::Strict };
+        Ok((source.compile(&crate::arguments::secrecy(&source, &self.public)?, rules)?, format))
+    }
+}
+
+#[derive(Args)]
+pub struct Inputs {
+    /// An .npz or .safetensors whose keys are argument names, or NAME= and one .npy or .csv
+    #[arg(long, value_name = "[NAME=]FILE")]
+    pub input: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum ProtocolName {
+    /// Three parties, of whom one may be corrupt
+    Aby3,
+    /// Evaluators, of whom all but one may be corrupt, and a dealer
+    Semi2k,
+    /// The same steps with one evaluator, who sees everything
+    Plain,
+}
+
+#[derive(Args)]
+pub struct ProtocolOptions {
+    /// [default: aby3]
+    #[arg(long)]
+    protocol: Option<ProtocolName>,
+    /// The evaluators of semi2k, from 2 to 8; the dealer is extra [default: 2]
+    #[arg(long, value_name = "N")]
+    parties: Option<usize>,
+}
+
+impl ProtocolOptions {
+    pub fn get(&self) -> Result<Protocol, Failure> {
+        let (least, most) = Protocol::SEMI2K_EVALUATORS.into_inner();
+        match (self.protocol.unwrap_or(ProtocolName::Aby3), self.parties) {
+            (ProtocolName::Aby3, None) => Ok(Protocol::Aby3),
+            (ProtocolName::Plain, None) => Ok(Protocol::Plain),
+            (ProtocolName::Semi2k, parties) if (least..=most).contains(&parties.unwrap_or(least)) => {
+                Ok(Protocol::Semi2k(parties.unwrap_or(least)))
+            }
+            (ProtocolName::Semi2k, _) => {
+                Err(Failure::Usage(format!("semi2k takes --parties {least} to {most}; the dealer is extra")))
+            }
+            _ => Err(Failure::Usage(format!(
+                "--parties ({least} to {most}) goes only with --protocol semi2k; aby3 always has three parties"
+            ))),
+        }
+    }
+
+    /// A cluster has its own protocol, which the flags may only repeat.
+    pub fn check_against(&self, actual: Protocol) -> Result<(), Failure> {
+        let fits = match (self.protocol, actual) {
+            (None | Some(ProtocolName::Semi2k), Protocol::Semi2k(count)) => {
+                self.parties.is_none_or(|parties| parties == count)
+            }
+            _ => self.get()? == actual,
+        };
+        fits.then_some(())
+            .ok_or_else(|| Failure::Usage(format!("the cluster runs {actual}; leave out --protocol and --parties")))
+    }
+}
+
+#[derive(Args)]
+pub struct Connection {
+    /// The client's TOML file
+    #[arg(long, value_name = "FILE")]
+    cluster: PathBuf,
+}
+
+impl Connection {
+    pub fn call<T>(&self, call: impl AsyncFnOnce(&Client) -> Result<T, Error>) -> Result<T, Failure> {
+        Ok(block_on(call(&Client::from_file(&self.cluster)?))??)
+    }
+}
+
+#[derive(Args)]
+pub struct WithId {
+    /// As the listing shows it
+    pub id: String,
+    #[command(flatten)]
+    pub connection: Connection,
+}
+
+pub fn block_on<T>(task: impl Future<Output = T>) -> Result<T, Failure> {
+    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Failure::job)?.block_on(task))
+}
