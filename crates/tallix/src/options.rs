@@ -52,6 +52,12 @@ impl ProgramOptions {
         let file = std::fs::File::open(&self.program)
             .and_then(|file| file.take(MAX_PROGRAM_BYTES as u64 + 1).read_to_end(&mut bytes));
         file.map_err(|error| unreadable(error.to_string()))?;
+        if bytes.len() > MAX_PROGRAM_BYTES {
+            return Err(unreadable(format!(
+                "it is past the limit of {} MiB; pass large constants as arguments",
+                MAX_PROGRAM_BYTES >> 20
+            )));
+        }
         let not_text = "it is not UTF-8 text. For MLIR bytecode or a serialized proto, save jax.jit(f).lower(*args).as_text(debug_info=True) instead";
         let text = String::from_utf8(bytes)
             .ok()

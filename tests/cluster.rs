@@ -1,0 +1,163 @@
+//! A cluster of daemons, each a process of its own.
+
+use std::fs::File;
+use std::ops::Deref;
+use std::process::Child;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tallix_client::{Argument, Client, ElementType, Error, Job, Literal, Program, Rules, Source};
+use tallix_wire::Config;
+
+use crate::command::Folder;
+
+pub const PROTOCOLS: [&str; 2] = ["--protocol aby3", "--protocol semi2k --parties 2"];
+
+/// Free ports are found by trying them, so one cluster at a time is between finding and binding.
+static STARTING: Mutex<()> = Mutex::new(());
+
+/// Only a hang takes this long.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < PATIENCE, "it never happened: {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+pub fn block_on<T>(task: impl Future<Output = T>) -> T {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    runtime.block_on(async { tokio::time::timeout(10 * PATIENCE, task).await.expect("the call hangs") })
+}
+
+pub fn vector(values: &[f64]) -> Literal {
+    Literal::from_floats(ElementType::F32, &[values.len()], values.iter().copied())
+}
+
+pub fn compile(text: &str, secret: &[bool]) -> Program {
+    Source::parse(text.into(), "test").unwrap().compile(secret, Rules::Strict).unwrap()
+}
+
+/// Squares the stored value `name` so many times.
+pub async fn square(client: &Client, name: &str, times: u32) -> Result<Vec<f64>, Error> {
+    let arguments =
+        vec![Argument::stored(name, "w"), Argument::Input(Literal::splat(ElementType::I32, &[], times.into()))];
+    let outcome = client.run(Job::new(&compile(crate::command::LOOP, &[true, false]), arguments), |_| ()).await?;
+    Ok(outcome.results[0].as_ref().unwrap().floats())
+}
+
+pub struct Cluster {
+    folder: Folder,
+    pub names: Vec<String>,
+    daemons: Vec<Option<Child>>,
+}
+
+impl Deref for Cluster {
+    type Target = Folder;
+
+    fn deref(&self) -> &Folder {
+        &self.folder
+    }
+}
+
+impl Cluster {
+    /// The files are in `c/`. `limits` is the body of every member's `[limits]`.
+    pub fn new(protocol: &str, limits: &str) -> Self {
+        Self::prepared(protocol, limits, |_| ())
+    }
+
+    pub fn prepared(protocol: &str, limits: &str, prepare: impl FnOnce(&Folder)) -> Self {
+        let (folder, _turn) = (Folder::new(), STARTING.lock());
+        folder.run(&format!("cluster init c {protocol}"));
+        let names: Vec<_> = Config::load(&folder.path("c/user.toml"))
+            .unwrap()
+            .cluster
+            .parties
+            .into_iter()
+            .map(|party| party.member.name)
+            .collect();
+        for path in names.iter().map(String::as_str).chain(["owner", "user"]).map(|name| format!("c/{name}.toml")) {
+            folder.write(&path, format!("{}\n[limits]\n{limits}\n", folder.read(&path)));
+        }
+        prepare(&folder);
+        let mut cluster = Self { daemons: names.iter().map(|_| None).collect(), folder, names };
+        (0..cluster.names.len()).rev().for_each(|party| cluster.start(party));
+        cluster
+    }
+
+    pub fn config(&self, name: &str) -> Config {
+        Config::load(&self.path(&format!("c/{name}.toml"))).unwrap()
+    }
+
+    pub fn client(&self, name: &str) -> Client {
+        Client::from_config(self.config(name))
+    }
+
+    /// Returns once the daemon listens.
+    pub fn start(&mut self, party: usize) {
+        let name = &self.names[party];
+        let (role, log) = (if name == "dealer" { "dealer" } else { "party" }, format!("{name}.log"));
+        let command = format!("{role} --config c/{name}.toml --log trace");
+        let mut child = self.command(&command).stderr(File::create(self.path(&log)).unwrap()).spawn().unwrap();
+        eventually("the daemon listens", || {
+            assert!(child.try_wait().unwrap().is_none(), "{}", self.read(&log));
+            self.read(&log).contains("listening")
+        });
+        self.daemons[party] = Some(child);
+    }
+
+    pub fn pid(&self, party: usize) -> Pid {
+        Pid::from_child(self.daemons[party].as_ref().unwrap())
+    }
+
+    pub fn signal(&self, party: usize, signal: Signal) {
+        kill_process(self.pid(party), signal).unwrap();
+    }
+
+    /// Whether it exited with success.
+    pub fn stop(&mut self, party: usize, signal: Signal) -> bool {
+        self.signal(party, signal);
+        self.daemons[party].take().unwrap().wait().unwrap().success()
+    }
+
+    pub fn crash_and_restart_all(&mut self) {
+        (0..self.names.len()).for_each(|party| assert!(!self.stop(party, Signal::KILL)));
+        (0..self.names.len()).for_each(|party| self.start(party));
+    }
+
+    pub fn await_job(&self, client: &str, state: &str) -> String {
+        let find = || {
+            block_on(self.client(client).jobs()).unwrap().pop().filter(|job| job.state == state && job.kind == "run")
+        };
+        eventually(state, || find().is_some());
+        find().unwrap().id
+    }
+
+    pub fn stored_files(&self, party: usize) -> Vec<std::path::PathBuf> {
+        self.path(&format!("c/{}-store/values", self.names[party]))
+            .read_dir()
+            .unwrap()
+            .map(|entry| entry.unwrap().path())
+            .collect()
+    }
+
+    pub fn metrics(&self, party: usize) -> String {
+        use std::io::Write;
+        let mut stream =
+            std::net::TcpStream::connect(self.config(&self.names[party]).daemon.unwrap().metrics.unwrap()).unwrap();
+        stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
+        std::io::read_to_string(stream).unwrap()
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        for mut child in self.daemons.drain(..).flatten() {
+            drop((child.kill(), child.wait()));
+        }
+    }
+}

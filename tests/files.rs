@@ -1,0 +1,106 @@
+//! Files as users save them give the clean file's result, or a message.
+
+use std::io::Write;
+
+use crate::command::Folder;
+
+const IDENTITY: &str = "func.func @main(%x: tensor<2x3xf32>) -> tensor<2x3xf32> {\nreturn %x : tensor<2x3xf32>\n}";
+const VALUES: [f64; 6] = [1.5, -2.0, 3.0, 4.25, 5.0, 600.0];
+const CLEAN: &str = "[[  1.5  -2.0   3.0]\n [ 4.25   5.0 600.0]]";
+
+fn folder() -> Folder {
+    let folder = Folder::new();
+    folder.write("identity.mlir", IDENTITY);
+    folder
+}
+
+fn npy(descr: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+    let header = format!("{{'descr': '{descr}', 'fortran_order': {fortran}, 'shape': ({shape}), }}\n");
+    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
+}
+
+fn npz(entry: &[u8]) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    archive
+        .start_file(
+            "arg0.npy",
+            zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Deflated),
+        )
+        .unwrap();
+    archive.write_all(entry).unwrap();
+    archive.finish().unwrap().into_inner()
+}
+
+#[test]
+fn numpy_files_of_any_layout_agree() {
+    let folder = folder();
+    let plain = npy("<f8", "False", "2, 3", &VALUES.map(f64::to_le_bytes).concat());
+    let big_endian = npy(">f4", "False", "2, 3", &VALUES.map(|x| (x as f32).to_be_bytes()).concat());
+    let fortran_half =
+        npy("<f2", "True", "2, 3", &[0, 3, 1, 4, 2, 5].map(|i| half::f16::from_f64(VALUES[i]).to_le_bytes()).concat());
+    for bytes in [plain, big_endian, fortran_half] {
+        folder.write("x.npy", &bytes);
+        folder.write("x.npz", npz(&bytes));
+        assert_eq!(
+            [folder.run("run identity.mlir --input arg0=x.npy"), folder.run("run identity.mlir --input x.npz")],
+            [CLEAN; 2]
+        );
+    }
+}
+
+#[test]
+fn pickles_and_headers_that_lie_are_refused() {
+    let folder = folder();
+    for (entry, words) in [
+        (npy("|O", "False", "2, 3", b"\x80\x04pickle"), "not a plain number type"),
+        (npy("<f8", "False", "200000000,", &[0; 8]), "not as long as its header says"),
+        (npy("<f8", "False", "4294967296, 4294967296", &[0; 8]), "arg0.npy"),
+    ] {
+        folder.write("x.npz", npz(&entry));
+        folder.fails("run identity.mlir --input x.npz", 4, &[words]);
+    }
+}
+
+#[test]
+fn every_output_format_reads_back() {
+    let folder = folder();
+    folder.write("x.csv", "1.5,-2,3\n4.25,5,600\n");
+    folder.write("named.mlir", IDENTITY.replace("(%x: tensor<2x3xf32>", "(%x: tensor<2x3xf32> loc(\"result0\")"));
+    for (name, extension) in [("", "npz"), ("", "safetensors"), ("arg0=", "npy"), ("arg0=", "csv")] {
+        folder.run(&format!("run identity.mlir --input arg0=x.csv --output y.{extension}"));
+        assert_eq!(folder.run(&format!("run named.mlir --input {name}y.{extension}")), CLEAN);
+    }
+}
+
+#[test]
+fn tables_from_spreadsheets_agree() {
+    let folder = folder();
+    for table in [
+        "\u{feff}1.5,-2,3\r\n4.25,5,600\r\n",
+        "age,dose,weight\n1.5,-2,3\n4.25,5,600",
+        "Export of 3 May\n\nage,dose,weight\n\n1.5, -2, 3\n,,\n\"4.25\",5,6e2\n\n",
+        "age;dose;weight\r\n1,5;-2;3\r\n4,25;5;600\r\n",
+        "1.5;-2;3\n4.25;5;600\n",
+        "1.5\t-2\t3\n4.25\t5\t600\n",
+    ] {
+        folder.write("x.csv", table);
+        assert_eq!(folder.run("run identity.mlir --input arg0=x.csv"), CLEAN, "{table}");
+    }
+}
+
+#[test]
+fn a_doubtful_table_is_refused_by_row_and_cause() {
+    let folder = folder();
+    for (table, words) in [
+        ("1.5,-2,3\n4.25,,600\n", ["row 2, column 2", "empty"]),
+        ("1.5,n/a,3\n4.25,5,600\n1,2,3\n", ["row 1, column 2", "not a number"]),
+        ("1.5,-2,3\n4.25,5,600\ntotal,,\n", ["row 3, column 1", "not a number"]),
+        ("1.5,-2,3\n4.25,5\n", ["row 2", "3 columns"]),
+        ("1;2;3\n4;1.234;6\n", ["row 2, column 2", "thousands"]),
+        ("1,5;2;3\n4;1.25;6\n", ["row 2, column 2", "decimal"]),
+        ("1,2,3\n4,\"1,234\",6\n", ["row 2, column 2", "thousands"]),
+    ] {
+        folder.write("x.csv", table);
+        folder.fails("run identity.mlir --input arg0=x.csv", 4, &words);
+    }
+}

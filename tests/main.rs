@@ -1,0 +1,11 @@
+//! End-to-end tests of the `tallix` command and its daemons. Everything listens on loopback.
+
+mod cluster;
+mod command;
+mod faults;
+mod files;
+mod limits;
+mod load;
+mod operations;
+mod policy;
+mod run;
