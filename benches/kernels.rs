@@ -23,7 +23,7 @@ fn words(count: usize) -> Vec<Z64> {
 }
 
 /// Items are multiply-adds.
-#[divan::bench(args = kernels::available().iter().map(|kernel| kernel.name))]
+#[divan::bench(args = kernels::available().into_iter().map(|kernel| kernel.name))]
 fn gemm_tile(bencher: Bencher, name: &str) {
     let kernel = kernels::available().into_iter().find(|kernel| kernel.name == name).unwrap();
     let (rows, columns, mut tile) =

@@ -73,13 +73,11 @@ impl Cluster {
     pub fn prepared(protocol: &str, limits: &str, prepare: impl FnOnce(&Folder)) -> Self {
         let (folder, _turn) = (Folder::new(), STARTING.lock());
         folder.run(&format!("cluster init c {protocol}"));
-        let names: Vec<_> = Config::load(&folder.path("c/user.toml"))
-            .unwrap()
-            .cluster
-            .parties
-            .into_iter()
-            .map(|party| party.member.name)
-            .collect();
+        let lanes = (1..).zip(Config::load(&folder.path("c/user.toml")).unwrap().lanes());
+        let daemons = lanes
+            .flat_map(|(number, lane)| lane.cluster.parties.into_iter().map(move |party| (number, party.member.name)));
+        let names: Vec<_> =
+            daemons.map(|(lane, name)| if lane == 1 { name } else { format!("{name}-lane{lane}") }).collect();
         for path in names.iter().map(String::as_str).chain(["owner", "user"]).map(|name| format!("c/{name}.toml")) {
             folder.write(&path, format!("{}\n[limits]\n{limits}\n", folder.read(&path)));
         }
@@ -100,7 +98,7 @@ impl Cluster {
     /// Returns once the daemon listens.
     pub fn start(&mut self, party: usize) {
         let name = &self.names[party];
-        let (role, log) = (if name == "dealer" { "dealer" } else { "party" }, format!("{name}.log"));
+        let (role, log) = (if name.starts_with("dealer") { "dealer" } else { "party" }, format!("{name}.log"));
         let command = format!("{role} --config c/{name}.toml --log trace");
         let mut child = self.command(&command).stderr(File::create(self.path(&log)).unwrap()).spawn().unwrap();
         eventually("the daemon listens", || {

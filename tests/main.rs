@@ -4,6 +4,7 @@ mod cluster;
 mod command;
 mod faults;
 mod files;
+mod lanes;
 mod limits;
 mod load;
 mod operations;

@@ -157,7 +157,7 @@ fn secrets_stay_out_of_logs_and_names_stay_text() {
         "jobs".into(),
     ]
     .map(|command| cluster.try_run(&format!("{command} --cluster c/owner.toml")));
-    assert_eq!(said.each_ref().map(|(status, ..)| *status), [0, 0, 4, 1, 0, 0]);
+    assert_eq!(said.each_ref().map(|(status, ..)| *status), [0, 0, 4, 1, 0, 0], "{said:?}");
     assert!(said[4].1.contains(name));
 
     let mut texts = vec![format!("{said:?}"), cluster.read("report.json"), cluster.read("trace.json")];

@@ -8,6 +8,7 @@ use tallix_wire::describe;
 use tonic::transport::Channel;
 use tonic::{Response, Status};
 
+use crate::lanes::Lane;
 use crate::{Client, Error, Refusal};
 
 /// When a party gives up, how long to wait for news of the failure that made it.
@@ -45,7 +46,17 @@ pub(crate) async fn all_or_cause<T>(
     Ok(results.into_iter().flatten().collect())
 }
 
-impl Client {
+impl Lane {
+    /// The error for a call that a party did not take. If the link is at fault, a probe can say how.
+    pub(crate) async fn diagnose(&self, party: usize, status: &Status) -> Error {
+        match Error::from_status(&self.name(party), status) {
+            Error::Lost { party: name, reason } if !reason.starts_with("timed out") => Error::Lost {
+                party: name,
+                reason: tallix_wire::probe(&self.config, party, false).await.err().unwrap_or(reason),
+            },
+            error => error,
+        }
+    }
     pub(crate) fn parties(&self) -> std::ops::Range<usize> {
         0..self.config.cluster.parties.len()
     }
@@ -53,7 +64,7 @@ impl Client {
     pub(crate) async fn dial(&self, party: usize) -> Result<Channel, Error> {
         tallix_wire::dial(&self.config, party)
             .await
-            .map_err(|error| Error::Lost { party: self.config.cluster.name(party).into(), reason: describe(&error) })
+            .map_err(|error| Error::Lost { party: self.name(party), reason: describe(&error) })
     }
 
     /// Waits for every party, so that a change reaches as many as it can.
@@ -63,10 +74,10 @@ impl Client {
     {
         let call = &call;
         let ask = |party| async move {
-            call(self.dial(party).await?)
-                .await
-                .map(Response::into_inner)
-                .map_err(|status| Error::from_status(self.config.cluster.name(party), &status))
+            match call(self.dial(party).await?).await {
+                Ok(response) => Ok(response.into_inner()),
+                Err(status) => Err(self.diagnose(party, &status).await),
+            }
         };
         futures::future::join_all(self.parties().map(ask)).await
     }
@@ -77,13 +88,20 @@ impl Client {
     {
         self.try_each(call).await.into_iter().collect()
     }
+}
 
-    /// For a removal. An earlier try may have reached some parties, so it is "not found" only if all say so.
+impl Client {
+    /// For a removal, in every lane. An earlier try may have reached some parties, so it is "not found" only if all say so.
     pub(crate) async fn end_at_all<T, F>(&self, call: impl Fn(Channel) -> F) -> Result<(), Error>
     where
         F: Future<Output = Result<Response<T>, Status>>,
     {
-        let outcomes = self.try_each(call).await;
+        let outcomes: Vec<_> =
+            futures::future::join_all(self.lanes.iter().map(|lane| lane.try_each(&call)).collect::<Vec<_>>())
+                .await
+                .into_iter()
+                .flatten()
+                .collect();
         let is_absent = |outcome: &Result<T, Error>| {
             outcome.as_ref().is_err_and(|error| error.refusal() == Some(Refusal::NotFound))
         };

@@ -17,6 +17,7 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 
 use crate::calls::all_or_cause;
+use crate::lanes::Lane;
 use crate::outputs::{self, Events};
 use crate::{Client, Error, Literal, NumberFormat, Program, Report, check_range, inputs};
 
@@ -135,6 +136,7 @@ impl Job {
                 .collect(),
             keep: self.keep.iter().cloned().map(keep).collect(),
             trace: self.trace,
+            copy: None,
         }
     }
 
@@ -173,28 +175,59 @@ pub struct Outcome {
 }
 
 impl Client {
-    /// Each call is a new job with new keys, so a failed one may be tried again.
+    /// Runs the job on the least busy lane, and on another if that one fails or says no. Each try has new keys, so
+    /// calling again after a failure is safe too. What the job keeps is then copied to every other lane.
     pub async fn run(&self, job: Job, progress: impl Fn(Progress) + Sync) -> Result<Outcome, Error> {
         job.check()?;
-        if job.format.ring_bits() == 64 {
-            self.run_in::<Z64>(&job, &progress).await
-        } else {
-            self.run_in::<Z128>(&job, &progress).await
+        let (mut rng, mut tries) = (self.rng()?, self.tries()?);
+        let (lane, id, outcome) = loop {
+            let (lane, id) = (tries.next_lane()?, rng.random());
+            let outcome = match job.format.ring_bits() {
+                64 => lane.run::<Z64>(&job, id, &mut rng, &progress).await,
+                _ => lane.run::<Z128>(&job, id, &mut rng, &progress).await,
+            };
+            match outcome {
+                Ok(outcome) => break (lane.index, id, outcome),
+                Err(error) => tries.failed(&lane, error)?,
+            }
+        };
+        let others: Vec<_> = self.lanes.iter().filter(|other| other.index != lane).collect();
+        for keep in &job.keep {
+            self.copy(&keep.name, &id, &others).await?;
         }
+        Ok(outcome)
     }
 
-    async fn submit(&self, index: usize, job: proto::Job) -> Result<(mpsc::Sender<RunRequest>, Events), Error> {
-        let (party, (requests, stream)) = (self.config.cluster.name(index), mpsc::channel(4));
+    /// Has these lanes fetch the version of a value that `job` wrote. It tries all of them, even if one fails.
+    pub(crate) async fn copy(&self, name: &str, job: &[u8], lanes: &[&Lane]) -> Result<(), Error> {
+        let (mut rng, copy) = (self.rng()?, proto::Copy { name: name.into(), job: job.to_vec().into() });
+        let request = |_| proto::Job {
+            id: rng.random::<[u8; 16]>().to_vec().into(),
+            copy: Some(copy.clone()),
+            ..Default::default()
+        };
+        let copies: Vec<_> = lanes.iter().zip((0..).map(request)).map(|(lane, request)| lane.copy(request)).collect();
+        futures::future::join_all(copies).await.into_iter().collect()
+    }
+}
+
+impl Lane {
+    async fn submit_to(&self, index: usize, job: proto::Job) -> Result<(mpsc::Sender<RunRequest>, Events), Error> {
+        let (requests, stream) = mpsc::channel(4);
         let stream =
             tokio_stream::once(RunRequest { kind: Some(Request::Job(job)) }).chain(ReceiverStream::new(stream));
-        let response =
-            JobsClient::new(self.dial(index).await?).max_decoding_message_size(MAX_MESSAGE_BYTES).run(stream).await;
-        let mut events = Events {
-            stream: response.map_err(|status| Error::from_status(party, &status))?.into_inner(),
-            party: party.into(),
+        let mut events = match JobsClient::new(self.dial(index).await?)
+            .max_decoding_message_size(MAX_MESSAGE_BYTES)
+            .run(stream)
+            .await
+        {
+            Ok(response) => Events { stream: response.into_inner(), party: self.name(index) },
+            Err(status) => return Err(self.diagnose(index, &status).await),
         };
-        let expected =
-            Event::Accepted(Accepted { index: index as u32, evaluators: self.protocol().evaluators() as u32 });
+        let expected = Event::Accepted(Accepted {
+            index: index as u32,
+            evaluators: self.config.cluster.protocol.evaluators() as u32,
+        });
         if events.next().await? == expected {
             Ok((requests, events))
         } else {
@@ -202,17 +235,30 @@ impl Client {
         }
     }
 
-    async fn run_in<R: Ring>(&self, job: &Job, progress: &(dyn Fn(Progress) + Sync)) -> Result<Outcome, Error> {
-        let mut rng = self.rng()?;
-        let request = job.message(rng.random());
-        // No share leaves until every party has accepted the job.
-        let (requests, events): (Vec<_>, Vec<_>) =
-            all_or_cause(self.parties().map(|index| self.submit(index, request.clone()))).await?.into_iter().unzip();
+    /// Returns once every party has accepted the job. No share leaves before that.
+    async fn submit(&self, job: &proto::Job) -> Result<(Vec<mpsc::Sender<RunRequest>>, Vec<Events>), Error> {
+        Ok(all_or_cause(self.parties().map(|index| self.submit_to(index, job.clone()))).await?.into_iter().unzip())
+    }
+
+    async fn copy(&self, job: proto::Job) -> Result<(), Error> {
+        let (_requests, events) = self.submit(&job).await?;
+        outputs::receive::<Z64>(&[], NumberFormat::default(), events, &|_| ()).await.map(drop)
+    }
+
+    async fn run<R: Ring>(
+        &self,
+        job: &Job,
+        id: [u8; 16],
+        rng: &mut rand_chacha::ChaCha20Rng,
+        progress: &(dyn Fn(Progress) + Sync),
+    ) -> Result<Outcome, Error> {
+        let (request, cluster) = (job.message(id), &self.config.cluster);
+        let (requests, events) = self.submit(&request).await?;
         let send = async {
             let (start, mut sent) = (Instant::now(), (request.encoded_len() * requests.len()) as u64);
             for (_, value, is_secret) in job.inputs().collect::<Vec<_>>() {
-                sent += inputs::send::<R>(value, is_secret.then_some(job.format), self.protocol(), &requests, &mut rng)
-                    .await;
+                sent +=
+                    inputs::send::<R>(value, is_secret.then_some(job.format), cluster.protocol, &requests, rng).await;
             }
             Ok((sent, start.elapsed()))
         };
@@ -220,7 +266,7 @@ impl Client {
             try_join(send, outputs::receive::<R>(&job.delivered(), job.format, events, progress)).await?;
         Ok(Outcome {
             results: received.results,
-            report: Report::new(&self.config.cluster, &received.accounts, sent + received.bytes, share_time),
+            report: Report::new(cluster, &received.accounts, sent + received.bytes, share_time),
         })
     }
 }

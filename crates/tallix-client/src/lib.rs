@@ -1,6 +1,7 @@
 //! The Rust SDK of tallix: runs programs on a cluster, stores secret values there, and grants others their use.
 //!
-//! Every method is a call on all parties, and needs a Tokio runtime. Dropping a future cancels its work.
+//! Methods call all parties of one lane or of every lane, and need a Tokio runtime.
+//! Dropping a future cancels its work.
 //!
 //! ```no_run
 #![doc = include_str!("../examples/vendor_and_hospital.rs")]
@@ -11,6 +12,8 @@ mod error;
 mod grants;
 mod inputs;
 mod job;
+mod lanes;
+mod new_lanes;
 mod outputs;
 mod program;
 mod report;
@@ -32,10 +35,11 @@ pub use tallix_tensor::{ElementType, FloatType, Literal, NumberFormat, TensorTyp
 use tallix_wire::Config;
 pub use values::{Put, StoredValue};
 
-/// One client of a cluster. It holds no connection between calls, so it outlives restarts of the parties.
+/// One client of a cluster. It holds no connection between calls, so it outlives restarts of the parties. Its clones
+/// share what it knows of the lanes' load and health.
 #[derive(Clone)]
 pub struct Client {
-    config: Config,
+    lanes: std::sync::Arc<[lanes::Lane]>,
     #[cfg(feature = "fixed-seed")]
     seed: Option<u64>,
 }
@@ -49,7 +53,7 @@ impl Client {
     #[doc(hidden)]
     pub fn from_config(config: Config) -> Self {
         Self {
-            config,
+            lanes: lanes::Lane::all(&config).into(),
             #[cfg(feature = "fixed-seed")]
             seed: None,
         }
@@ -63,11 +67,11 @@ impl Client {
 
     /// What grants and recipients call this client.
     pub fn name(&self) -> &str {
-        &self.config.credentials.member.name
+        &self.lanes[0].config.credentials.member.name
     }
 
     pub fn protocol(&self) -> Protocol {
-        self.config.cluster.protocol
+        self.lanes[0].config.cluster.protocol
     }
 
     fn rng(&self) -> Result<rand_chacha::ChaCha20Rng, Error> {

@@ -3,6 +3,7 @@
 use tallix_wire::proto::jobs_client::JobsClient;
 use tallix_wire::proto::{self, Empty, JobId};
 
+use crate::lanes::Lane;
 use crate::{Client, Error, Progress};
 
 #[derive(Clone, Debug)]
@@ -18,7 +19,7 @@ pub struct LinkStatus {
 #[non_exhaustive]
 pub struct JobStatus {
     pub id: String,
-    /// `run`, `put` or `get`.
+    /// `run`, `put`, `get`, or `copy` from another lane.
     pub kind: String,
     /// `waiting`, `running`, `done` or `failed`.
     pub state: String,
@@ -28,21 +29,20 @@ pub struct JobStatus {
     pub reason: String,
 }
 
-impl Client {
-    /// Tries this client's link to each party, and has each party that it reaches try its own.
-    pub async fn links(&self) -> Vec<LinkStatus> {
+impl Lane {
+    async fn links(&self) -> Vec<LinkStatus> {
         let probes =
             futures::future::join_all(self.parties().map(|party| tallix_wire::probe(&self.config, party, true))).await;
         let (mut own, mut between) = (Vec::new(), Vec::new());
         for (party, probe) in probes.into_iter().enumerate() {
-            let name = self.config.cluster.name(party);
+            let name = self.name(party);
             let problem = probe.as_ref().map_or_else(
                 |problem| Some(problem.clone()),
                 |status| status.draining.then(|| "it is shutting down".into()),
             );
-            own.push(LinkStatus { from: self.name().into(), to: name.into(), problem });
+            own.push(LinkStatus { from: self.config.credentials.member.name.clone(), to: name.clone(), problem });
             let link = |link: proto::LinkStatus| LinkStatus {
-                from: name.into(),
+                from: name.clone(),
                 to: link.party,
                 problem: Some(link.problem).filter(|problem| !problem.is_empty()),
             };
@@ -51,12 +51,11 @@ impl Client {
         [own, between].concat()
     }
 
-    /// This client's unfinished jobs and its latest others, oldest first, as the first party sees them.
-    pub async fn jobs(&self) -> Result<Vec<JobStatus>, Error> {
+    async fn jobs(&self) -> Result<Vec<JobStatus>, Error> {
         let list = JobsClient::new(self.dial(0).await?)
             .list(Empty {})
             .await
-            .map_err(|status| Error::from_status(self.config.cluster.name(0), &status))?;
+            .map_err(|status| Error::from_status(&self.name(0), &status))?;
         let status = |proto::JobStatus { id, state, kind, seconds, progress, reason }| JobStatus {
             id: hex::encode(id),
             kind,
@@ -66,6 +65,18 @@ impl Client {
             reason,
         };
         Ok(list.into_inner().jobs.into_iter().map(status).collect())
+    }
+}
+
+impl Client {
+    /// Tries this client's link to each daemon, and has each daemon that it reaches try its own.
+    pub async fn links(&self) -> Vec<LinkStatus> {
+        futures::future::join_all(self.lanes.iter().map(Lane::links).collect::<Vec<_>>()).await.concat()
+    }
+
+    /// This client's unfinished jobs and its latest others, lane by lane and oldest first, as the first party sees them.
+    pub async fn jobs(&self) -> Result<Vec<JobStatus>, Error> {
+        Ok(futures::future::try_join_all(self.lanes.iter().map(Lane::jobs).collect::<Vec<_>>()).await?.concat())
     }
 
     /// Cancelling a job that has ended does nothing.

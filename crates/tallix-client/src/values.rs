@@ -1,11 +1,12 @@
 //! Secret values that the parties keep.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tallix_wire::MAX_MESSAGE_BYTES;
 use tallix_wire::proto::values_client::ValuesClient;
 use tallix_wire::proto::{self, ValueFilter, ValueName, Version};
 
+use crate::lanes::Lane;
 use crate::{Argument, Client, Error, Job, Keep, Literal, NumberFormat, Refusal, Report, TensorType};
 
 /// Labelled tensors to store under a name.
@@ -41,7 +42,7 @@ pub struct StoredValue {
     pub note: String,
     /// At each party.
     pub bytes: u64,
-    /// False if an interrupted put or removal has left it at only some parties. Then it cannot be used.
+    /// False if an interrupted put or removal has left it at only some parties, or if some lane lacks this version.
     pub is_complete: bool,
 }
 
@@ -79,18 +80,52 @@ impl Client {
 
     /// The values that this client keeps, owns a part of, may get, or has a grant on.
     pub async fn list(&self) -> Result<Vec<StoredValue>, Error> {
-        self.find("").await
+        let lanes =
+            futures::future::try_join_all(self.lanes.iter().map(|lane| lane.values("")).collect::<Vec<_>>()).await?;
+        let all: BTreeMap<_, _> = lanes.iter().flatten().collect();
+        let value =
+            |(name, (value, _)): (&String, &Held)| StoredValue::new(value.clone(), agreed_job(&lanes, name).is_some());
+        Ok(all.into_iter().filter_map(value).collect())
     }
 
+    /// As the first lane that answers and has the value describes it.
     pub async fn describe(&self, name: &str) -> Result<StoredValue, Error> {
-        self.find(name).await?.into_iter().find(|value| value.name == name).ok_or_else(|| Error::Refused {
-            party: self.config.cluster.name(0).into(),
-            kind: Refusal::NotFound,
-            reason: format!("there is no value {name:?} that {} owns or has been allowed to use", self.name()),
-        })
+        let mut tries = self.tries()?;
+        loop {
+            let lane = tries.next_lane()?;
+            let reason = format!("there is no value {name:?} that {} owns or has been allowed to use", self.name());
+            let missing = Error::Refused { party: lane.name(0), kind: Refusal::NotFound, reason };
+            let found = lane.values(name).await.map(|mut values| {
+                values.remove(name).and_then(|(value, is_complete)| StoredValue::new(value, is_complete))
+            });
+            match found.and_then(|value| value.ok_or(missing)) {
+                Ok(value) => return Ok(value),
+                Err(error) => tries.failed(&lane, error)?,
+            }
+        }
     }
 
-    async fn find(&self, name: &str) -> Result<Vec<StoredValue>, Error> {
+    /// Removes a value that this client keeps, and revokes this client's grants on it.
+    pub async fn remove(&self, name: &str) -> Result<(), Error> {
+        self.end_at_all(|channel| async { ValuesClient::new(channel).remove(ValueName { name: name.into() }).await })
+            .await
+    }
+}
+
+/// A value's version that counts in a lane, and whether all parties there hold it.
+pub(crate) type Held = (proto::StoredValue, bool);
+
+/// The job that wrote a value, if all these lanes hold that version whole.
+pub(crate) fn agreed_job<'a>(lanes: &'a [BTreeMap<String, Held>], name: &str) -> Option<&'a [u8]> {
+    let job = |lane: &'a BTreeMap<String, Held>| {
+        Some(&lane.get(name).filter(|(_, is_complete)| *is_complete)?.0.version.as_ref()?.job[..])
+    };
+    job(lanes.first()?).filter(|&first| lanes.iter().all(|lane| job(lane) == Some(first)))
+}
+
+impl Lane {
+    /// By name. An empty `name` asks for all.
+    pub(crate) async fn values(&self, name: &str) -> Result<BTreeMap<String, Held>, Error> {
         let ask = |channel| async {
             ValuesClient::new(channel)
                 .max_decoding_message_size(MAX_MESSAGE_BYTES)
@@ -113,14 +148,8 @@ impl Client {
             let common = Version::latest_common(&held.iter().map(Vec::as_slice).collect::<Vec<_>>());
             let value =
                 all().find(|value| value.name == *name && (common.is_none() || value.version.as_ref() == common))?;
-            StoredValue::new(value.clone(), common.is_some())
+            Some((name.clone(), (value.clone(), common.is_some())))
         };
         Ok(all().map(|value| &value.name).collect::<BTreeSet<_>>().into_iter().filter_map(current).collect())
-    }
-
-    /// Removes a value that this client keeps, and revokes this client's grants on it.
-    pub async fn remove(&self, name: &str) -> Result<(), Error> {
-        self.end_at_all(|channel| async { ValuesClient::new(channel).remove(ValueName { name: name.into() }).await })
-            .await
     }
 }

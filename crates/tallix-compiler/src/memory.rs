@@ -6,7 +6,9 @@ use tallix_ir::{Instruction, Op, Program, Region, Value};
 use tallix_tensor::{Movement, shape};
 
 /// What a kernel holds for each element while it waits for a round, in shares.
-const WORKING_SHARES: usize = 4;
+const WORKING_SHARES: usize = 8;
+/// The interpreter works on no more elements at once.
+const WORKING_ELEMENTS: usize = 1 << 21;
 
 /// About the most shares that a party holds at once.
 pub fn peak_elements(program: &Program) -> usize {
@@ -36,7 +38,8 @@ fn working_space(program: &Program, instruction: &Instruction) -> usize {
         Op::Dot(_) => 2 * count(&instruction.results),
         Op::Gather { indexing, .. } => one_hot(&indexing.indexed_axes, 1).min(shape::MAX_ELEMENTS),
         Op::Scatter(indexing) => one_hot(&indexing.indexed_axes, instruction.results.len()).min(shape::MAX_ELEMENTS),
-        _ => WORKING_SHARES * count(&instruction.operands),
+        op if op.is_elementwise() => WORKING_SHARES * count(&instruction.operands).min(WORKING_ELEMENTS),
+        _ => WORKING_SHARES / 2 * count(&instruction.operands),
     }
 }
 

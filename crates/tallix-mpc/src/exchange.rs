@@ -30,6 +30,8 @@ struct Published<W> {
 
 impl Party {
     fn send<W: Word>(&self, to: usize, step: Step, words: &[W], width: usize) {
+        #[cfg(test)]
+        crate::privacy::record(self.index(), to, step, words, width);
         self.mailbox.borrow_mut().send(to, step, words, width);
     }
 
@@ -117,10 +119,7 @@ impl Party {
         if collects(self.index()) {
             self.other_evaluators().for_each(|peer| self.receive(peer, step, &mut masked, width));
         }
-        if width < W::BITS {
-            let kept = (-W::ONE).low(width).bits();
-            masked = simd::map(&masked, |m| W::from_bits(m.bits() & kept));
-        }
+
         if let Some(leader) = leader {
             if leader == self.index() {
                 self.other_evaluators().for_each(|peer| self.send(peer, step, &masked, width));
@@ -130,6 +129,10 @@ impl Party {
                 masked.fill(W::ZERO);
                 self.receive(leader, step, &mut masked, width);
             }
+        }
+        if width < W::BITS {
+            let kept = (-W::ONE).low(width).bits();
+            masked = simd::map(&masked, |m| W::from_bits(m.bits() & kept));
         }
         Published { step, masked, pad }
     }

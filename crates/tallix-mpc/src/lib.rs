@@ -17,6 +17,8 @@ pub mod local;
 mod mailbox;
 mod masks;
 mod party;
+#[cfg(test)]
+mod privacy;
 mod protocol;
 mod share;
 pub mod sharing;

@@ -11,15 +11,28 @@ use crate::Key;
 pub(crate) struct Step(pub u64);
 
 /// AES-128 in counter mode, where a block's counter is its step and its offset within the step.
-pub(crate) struct MaskStream(Aes128);
+pub(crate) struct MaskStream {
+    cipher: Aes128,
+    /// In test builds, a bit for each step that has been drawn.
+    drawn: std::cell::RefCell<Vec<u64>>,
+}
 
 impl MaskStream {
     pub fn new(key: &Key) -> Self {
-        Self(Aes128::new(&Array::from_fn(|i| key.bytes()[i])))
+        Self { cipher: Aes128::new(&Array::from_fn(|i| key.bytes()[i])), drawn: Default::default() }
+    }
+
+    fn is_first_draw(&self, Step(step): Step) -> bool {
+        let (mut drawn, word, bit) = (self.drawn.borrow_mut(), step as usize / 64, 1 << (step % 64));
+        let words = drawn.len().max(word + 1);
+        drawn.resize(words, 0);
+        drawn[word] ^= bit;
+        drawn[word] & bit != 0
     }
 
     /// Words that are uniform in at least their low `width` bits, rounded up to bytes.
     pub fn draw<W: Word>(&self, step: Step, count: usize, width: usize) -> Vec<W> {
+        debug_assert!(self.is_first_draw(step), "a pad is used twice");
         if width <= 32 {
             let mut narrow = vec![0u32; count.next_multiple_of(4)];
             self.fill(step, bytemuck::cast_slice_mut(&mut narrow));
@@ -43,7 +56,7 @@ impl MaskStream {
                     }
                 },
             );
-            self.0.encrypt_blocks(Array::cast_slice_from_core_mut(blocks));
+            self.cipher.encrypt_blocks(Array::cast_slice_from_core_mut(blocks));
         }
     }
 }
@@ -61,6 +74,14 @@ mod tests {
         // AES-128 of the zero block under the zero key.
         let words = MaskStream::new(&Key::from_bytes(&[0; 32]).unwrap()).draw::<Z64>(Step(0), 2, 64);
         assert_eq!(u128::from_be_bytes(bytemuck::cast([words[0], words[1]])), 0x66e94bd4ef8a2c3b884cfa59ca342b2e);
+    }
+
+    #[test]
+    #[cfg(debug_assertions)]
+    #[should_panic(expected = "used twice")]
+    fn a_second_draw_of_a_step_fails() {
+        let stream = MaskStream::new(&Key::from_bytes(&[7; 32]).unwrap());
+        [3, 200, 3].into_iter().for_each(|step| drop(stream.draw::<Z64>(Step(step), 1, 64)));
     }
 
     #[test]

@@ -86,8 +86,17 @@ impl Grant {
     }
 
     fn read(path: &Path) -> Result<Self, Status> {
-        let (grant, _): (Self, _) = Reader::open(path)?.header()?;
-        let mut reader = Reader::open(&path.with_extension("program"))?;
+        let ((grant, _), (program, format)): ((Self, _), _) =
+            (Reader::open(path)?.header()?, Self::read_program(&path.with_extension("program"))?);
+        Ok(Self {
+            digest: Compiled::new(&program)?.digest(format.checked()?),
+            bytes: 4096 + program.text.len() as u64,
+            ..grant
+        })
+    }
+
+    fn read_program(path: &Path) -> Result<(proto::Program, proto::NumberFormat), Status> {
+        let mut reader = Reader::open(path)?;
         let (Approved { secret, extended_rules, ring_bits, fraction_bits, text_checksum }, _) = reader.header()?;
         let text = reader.read(reader.remaining()? as usize)?;
         let text =
@@ -97,8 +106,7 @@ impl Grant {
             secret,
             extended_rules,
         };
-        let digest = Compiled::new(&program)?.digest(proto::NumberFormat { ring_bits, fraction_bits }.checked()?);
-        Ok(Self { digest, bytes: 4096 + program.text.len() as u64, ..grant })
+        Ok((program, proto::NumberFormat { ring_bits, fraction_bits }))
     }
 }
 
@@ -166,6 +174,34 @@ impl Grants {
             disk::remove(&self.path(grant, "program"))?;
         }
         Ok(revoked.len())
+    }
+
+    /// The request that gives another lane the same grant, with up to `runs` that this one no longer has.
+    pub fn give_up(&self, owner: &str, id: &str, runs: u64) -> Result<AllowRequest, Status> {
+        let mut grants = lock(&self.grants);
+        let grant = grants
+            .get_mut(id)
+            .filter(|grant| grant.owner == owner)
+            .ok_or_else(|| Status::not_found(format!("{owner} has given no such grant")))?;
+        let ((program, format), given) =
+            (Grant::read_program(&self.path(grant, "program"))?, grant.runs_left.map(|left| left.min(runs)));
+        grant.runs_left = grant.runs_left.map(|left| left.saturating_sub(runs));
+        disk::write(&self.path(grant, "grant"), grant, |_, _| Ok(()))?;
+        let Grant { value, client, bindings, recipients, .. } = grant.clone();
+        let (bindings, recipients) = (
+            bindings.into_iter().map(|(position, label)| proto::Binding { position, label }).collect(),
+            recipients.into_iter().collect(),
+        );
+        Ok(AllowRequest {
+            request_id: Default::default(),
+            value,
+            client,
+            program: Some(program),
+            format: Some(format),
+            bindings,
+            recipients,
+            runs: given,
+        })
     }
 
     /// Takes a run from each grant, if all are still as they were given and have one left.

@@ -65,6 +65,21 @@ impl Node {
         }
     }
 
+    /// The right to write a value of so many bytes.
+    pub fn claim(&self, name: &str, client: &str, bytes: u64) -> Result<crate::store::Claim<'_>, tonic::Status> {
+        // The version that this one replaces does not count. Older ones, which failed writes left, do.
+        let replaced = self
+            .store
+            .versions(name)
+            .iter()
+            .filter(|held| held.is_kept_by(client))
+            .map(|held| held.bytes)
+            .max()
+            .unwrap_or(0);
+        let claim = self.store.claim(name, client, bytes.saturating_sub(replaced))?;
+        self.check_quota(client, 0).map(|()| claim)
+    }
+
     /// Refuses what would take a client past its quota.
     pub fn check_quota(&self, client: &str, more: u64) -> Result<(), tonic::Status> {
         let (used, quota) =

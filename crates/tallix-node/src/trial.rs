@@ -43,8 +43,10 @@ impl Trial {
             });
             parties.push((runtime, listener, credentials));
         }
-        let (client, mut servers) =
-            (Config { cluster, credentials, limits: Limits::default(), daemon: None }, Vec::new());
+        let (client, mut servers) = (
+            Config { cluster, credentials, limits: Limits::default(), further_lanes: Vec::new(), daemon: None },
+            Vec::new(),
+        );
         for (index, (runtime, listener, credentials)) in parties.into_iter().enumerate() {
             let node =
                 Node::open(Config { credentials, ..client.clone() }, index, &stores.path().join(index.to_string()));

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{ElementType, Movement, Tensor, TensorType};
+use crate::{ElementType, Movement, Tensor, TensorType, simd};
 
 /// A typed tensor in the clear. `Debug` shows only its type, since it may be a client's secret input.
 #[derive(Clone)]
@@ -33,9 +33,13 @@ impl Literal {
     /// Reads little-endian elements of whole bytes, or nothing if they do not fill the shape.
     pub fn from_bytes(element: ElementType, shape: &[usize], bytes: &[u8]) -> Option<Self> {
         let size = element.bits().div_ceil(8) as usize;
-        let cell = |bytes: &[u8]| element.wrap(bytes.iter().rev().fold(0, |cell, &byte| cell << 8 | u64::from(byte)));
-        (crate::shape::count(shape).checked_mul(size) == Some(bytes.len()))
-            .then(|| Self::new(element, shape, bytes.chunks_exact(size).map(cell).collect()))
+        let cells = || match size {
+            1 => simd::map(bytes, |byte| element.wrap(byte.into())),
+            2 => simd::map(bytes.as_chunks().0, |bytes| element.wrap(u16::from_le_bytes(bytes).into())),
+            4 => simd::map(bytes.as_chunks().0, |bytes| element.wrap(u32::from_le_bytes(bytes).into())),
+            _ => simd::map(bytes.as_chunks().0, u64::from_le_bytes),
+        };
+        (crate::shape::count(shape).checked_mul(size) == Some(bytes.len())).then(|| Self::new(element, shape, cells()))
     }
 
     /// The inverse of [`Self::from_bytes`].

@@ -10,8 +10,13 @@ pub fn zip_indexed<T: Copy, U, const N: usize>(inputs: [&[T]; N], f: impl Fn(usi
     assert!(inputs.iter().all(|input| input.len() == count), "the inputs must have one length");
     let mut results = Vec::with_capacity(count);
     for (i, result) in results.spare_capacity_mut()[..count].iter_mut().enumerate() {
-        // SAFETY: `i` is below `count`, the length of every input. Bounds checks would stop vectorisation.
-        result.write(f(i, std::array::from_fn(|k| unsafe { *inputs[k].get_unchecked(i) })));
+        // A plain loop, because `array::from_fn` is not inlined for many inputs.
+        let mut elements = [inputs[0][i]; N];
+        for k in 1..N {
+            // SAFETY: `i` is below `count`, the length of every input. Bounds checks would stop vectorisation.
+            elements[k] = unsafe { *inputs[k].get_unchecked(i) };
+        }
+        result.write(f(i, elements));
     }
     // SAFETY: the loop wrote the first `count` elements. Zeroing them beforehand would cost a pass.
     unsafe { results.set_len(count) };

@@ -14,7 +14,7 @@ use tallix_tensor::Ring;
 use crate::{Machine, OpCost, Value};
 
 /// No op starts beside others if their results would then have more elements than this.
-const ELEMENTS_IN_FLIGHT: usize = 1 << 21;
+pub(crate) const ELEMENTS_IN_FLIGHT: usize = 1 << 21;
 
 pub(crate) type Task<'a, R> = Pin<Box<dyn Future<Output = Vec<Value<R>>> + 'a>>;
 

@@ -1,4 +1,5 @@
-//! Runs element-wise work in tiles that fit the cache. All tiles share their rounds.
+//! Runs element-wise work in tiles that fit the cache. Tiles share their rounds, up to a number of elements that
+//! bounds the memory for what is half done.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -9,6 +10,7 @@ use tallix_tensor::{ElementType, Literal, Ring, Tensor, shape};
 use crate::Machine;
 use crate::bounds::Bounds;
 use crate::lanes::{Lane, Number};
+use crate::schedule::ELEMENTS_IN_FLIGHT;
 use crate::value::{Numbers, Value};
 
 /// Part of the schedule, so it is the same on every machine.
@@ -91,7 +93,9 @@ impl<R: Ring> Machine<'_, R> {
                 }
             }
         };
-        join_all((0..count.max(1)).step_by(tile).map(run)).await;
+        for wave in (0..count.max(1)).step_by(tile).collect::<Vec<_>>().chunks(ELEMENTS_IN_FLIGHT.div_ceil(tile)) {
+            join_all(wave.iter().map(|&start| run(start))).await;
+        }
         let value = |sink| match sink {
             Sink::Numbers { shares, bounds, scale } => {
                 Value::Numbers(Numbers { element, shares: Tensor::new(shape, shares), bounds, scale })

@@ -66,6 +66,9 @@ pub struct Daemon {
     pub listen: SocketAddr,
     pub store: PathBuf,
     pub metrics: Option<SocketAddr>,
+    /// This party's daemons in other lanes, from which it may copy values.
+    #[serde(default)]
+    pub siblings: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -73,6 +76,8 @@ pub struct Config {
     pub cluster: Cluster,
     pub credentials: Credentials,
     pub limits: Limits,
+    /// The parties' addresses in each lane after the first.
+    pub further_lanes: Vec<Vec<String>>,
     /// A client has none.
     pub daemon: Option<Daemon>,
 }
@@ -109,9 +114,24 @@ struct File {
     dealer: Option<ServerEntry>,
     #[serde(default)]
     clients: Vec<ClientEntry>,
+    #[serde(default)]
+    lanes: Vec<LaneEntry>,
     daemon: Option<Daemon>,
     #[serde(default)]
     limits: Limits,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LaneEntry {
+    addresses: Vec<String>,
+}
+
+fn check_address(address: &String) -> Result<(), String> {
+    let is_valid = address
+        .rsplit_once(':')
+        .is_some_and(|(host, port)| !host.is_empty() && !host.contains('/') && port.parse::<u16>().is_ok());
+    is_valid.then_some(()).ok_or_else(|| format!("the address {address:?} is not host:port"))
 }
 
 impl File {
@@ -131,11 +151,8 @@ impl File {
         let read =
             |path: &Path| std::fs::read_to_string(folder.join(path)).map_err(|error| about(path, error.to_string()));
         let member = |name: &str, path: &Path| Member::new(name, read(path)?).map_err(|problem| about(path, problem));
-        let server = |entry: &ServerEntry| match entry.address.rsplit_once(':').map(|(_, port)| port.parse::<u16>()) {
-            Some(Ok(_)) if !entry.address.contains('/') => {
-                Ok(Server { member: member(&entry.name, &entry.certificate)?, address: entry.address.clone() })
-            }
-            _ => Err(format!("the address {:?} is not host:port", entry.address)),
+        let server = |entry: &ServerEntry| {
+            member(&entry.name, &entry.certificate).map(|member| Server { member, address: entry.address.clone() })
         };
         let cluster = Cluster {
             protocol: self.protocol()?,
@@ -146,6 +163,15 @@ impl File {
                 .map(|entry| member(&entry.name, &entry.certificate))
                 .collect::<Result<_, _>>()?,
         };
+        let further_lanes: Vec<_> = self.lanes.into_iter().map(|lane| lane.addresses).collect();
+        if further_lanes.iter().any(|addresses| addresses.len() != cluster.parties.len()) {
+            return Err(
+                "each of the [[lanes]] needs an address for every party, and then one for the dealer if there is one"
+                    .into(),
+            );
+        }
+        let others = further_lanes.iter().flatten().chain(self.daemon.iter().flat_map(|daemon| &daemon.siblings));
+        cluster.parties.iter().map(|party| &party.address).chain(others).try_for_each(check_address)?;
         // This also keeps an evaluator from being the dealer, and a client from being a party.
         let members: Vec<_> = cluster.parties.iter().map(|party| &party.member).chain(&cluster.clients).collect();
         if let Some((_, twice)) =
@@ -174,7 +200,7 @@ impl File {
         }
         let credentials = Credentials { member: (*own).clone(), key_pem: read(&self.key)?.into() };
         let daemon = self.daemon.map(|daemon| Daemon { store: folder.join(daemon.store), ..daemon });
-        Ok(Config { cluster, credentials, limits: self.limits, daemon })
+        Ok(Config { cluster, credentials, limits: self.limits, further_lanes, daemon })
     }
 }
 
@@ -192,6 +218,20 @@ impl Config {
             file.resolve(path.parent().unwrap_or(path))
         };
         load().map_err(|problem| ConfigError { path: path.into(), problem })
+    }
+
+    /// The configuration for each lane alone.
+    pub fn lanes(&self) -> Vec<Self> {
+        let lane = |addresses: &[String]| {
+            let mut lane = Self { further_lanes: Vec::new(), ..self.clone() };
+            lane.cluster
+                .parties
+                .iter_mut()
+                .zip(addresses)
+                .for_each(|(party, address)| party.address.clone_from(address));
+            lane
+        };
+        std::iter::once(lane(&[])).chain(self.further_lanes.iter().map(|addresses| lane(addresses))).collect()
     }
 
     /// Where this member is among the parties.

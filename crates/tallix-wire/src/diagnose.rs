@@ -48,13 +48,26 @@ pub fn mismatch(config: &Config, version: &str, cluster_digest: &[u8]) -> Option
         .then(|| "other configuration: its protocol, or its parties' certificates or their order, differ".into())
 }
 
+/// In TLS 1.3 a server judges the caller's certificate after the handshake, and its alert may be lost as it closes.
+fn refusal(status: tonic::Status) -> String {
+    match describe(&status) {
+        cause
+            if ["closed", "broken pipe", "reset", "canceled"]
+                .iter()
+                .any(|sign| cause.to_lowercase().contains(sign)) =>
+        {
+            format!(
+                "unknown certificate: it hung up after the handshake, as it does if this member's certificate is unlisted or expired ({cause})"
+            )
+        }
+        cause => cause,
+    }
+}
+
 /// Asks a party for its status, and for that of its own links if `links` is set.
 pub async fn probe(config: &Config, party: usize, links: bool) -> Result<PartyStatus, String> {
     let channel = dial(config, party).await.map_err(|error| describe(&error))?;
-    let status = ClusterClient::new(channel)
-        .status(StatusRequest { probe: links })
-        .await
-        .map_err(|status| describe(&status))?
-        .into_inner();
+    let status =
+        ClusterClient::new(channel).status(StatusRequest { probe: links }).await.map_err(refusal)?.into_inner();
     mismatch(config, &status.version, &status.cluster_digest).map_or(Ok(status), Err)
 }

@@ -19,7 +19,7 @@ macro_rules! opaque_debug {
     )*};
 }
 
-opaque_debug!(Input, Output, Frame, InputCheck);
+opaque_debug!(Input, Output, Frame, InputCheck, FilePiece);
 
 impl From<&tallix_tensor::TensorType> for TensorType {
     fn from(declared: &tallix_tensor::TensorType) -> Self {

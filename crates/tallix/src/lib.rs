@@ -54,6 +54,8 @@ enum Command {
     Grants(options::Connection),
     /// Ends a grant
     Revoke(options::WithId),
+    /// Gives new lanes this client's values, and a part of its grants' runs
+    Sync(values::SyncOptions),
     /// Lists running and finished jobs
     Jobs(options::Connection),
     /// Ends a running job
@@ -80,6 +82,7 @@ pub fn main(launcher: Vec<OsString>, arguments: impl IntoIterator<Item = OsStrin
         Command::Allow(options) => grants::allow(&options),
         Command::Grants(connection) => grants::list(&connection),
         Command::Revoke(options) => grants::revoke(&options),
+        Command::Sync(options) => values::sync(&options),
         Command::Jobs(connection) => jobs::list(&connection),
         Command::Cancel(options) => jobs::cancel(&options),
     };

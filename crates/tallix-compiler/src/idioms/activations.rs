@@ -59,10 +59,14 @@ impl Rewriter {
             (Op::Unary(Unary::Exp), &[x]) => self.is_less_its_maximum(x).then_some((Unary::ExpNonPositive, x)),
             (Op::Binary(Binary::Add), &[x, y]) => self.stable_softplus(x, y).or_else(|| self.stable_softplus(y, x)),
             (Op::Binary(Binary::Multiply), &[x, y]) => {
-                let (mut scale, mut factors) = (1.0, Vec::new());
-                [x, y].into_iter().for_each(|factor| self.factorise(factor, &mut scale, &mut factors, 3));
-                let [x, y] = factors[..] else { return None };
-                self.gated(scale, x, y).or_else(|| self.gated(scale, y, x))
+                let outer = self
+                    .scaling([x, y])
+                    .map(|(scale, inner)| (scale, self.operands(inner, &Op::Binary(Binary::Multiply))));
+                let (scale, [x, y]) = outer.map_or(Some((1.0, [x, y])), |(scale, factors)| Some((scale, factors?)))?;
+                let mut readings = self.readings(x).flat_map(|x| self.readings(y).map(move |y| (x, y)));
+                readings.find_map(|((a, x), (b, y))| {
+                    self.gated(scale * a * b, x, y).or_else(|| self.gated(scale * a * b, y, x))
+                })
             }
             _ => None,
         }
@@ -90,14 +94,18 @@ impl Rewriter {
         })
     }
 
-    fn factorise(&self, value: Value, scale: &mut f64, factors: &mut Vec<Value>, depth: usize) {
-        match (self.uniform(value), self.operands::<2>(value, &Op::Binary(Binary::Multiply))) {
-            (Some(constant), _) => *scale *= constant,
-            (_, Some(pair)) if depth > 0 && pair.iter().any(|&factor| self.uniform(factor).is_some()) => {
-                pair.into_iter().for_each(|factor| self.factorise(factor, scale, factors, depth - 1));
-            }
-            _ => factors.push(value),
-        }
+    /// The constant among two factors, and the other.
+    fn scaling(&self, [x, y]: [Value; 2]) -> Option<(f64, Value)> {
+        self.uniform(x).map(|scale| (scale, y)).or(self.uniform(y).map(|scale| (scale, x)))
+    }
+
+    /// Ways to read `value` as a constant times another value. The function's own argument may be such a product too.
+    fn readings(&self, value: Value) -> impl Iterator<Item = (f64, Value)> {
+        let peel = |&(outer, value): &(f64, Value)| {
+            self.scaling(self.operands(value, &Op::Binary(Binary::Multiply))?)
+                .map(|(inner, rest)| (outer * inner, rest))
+        };
+        std::iter::successors(Some((1.0, value)), peel).take(3)
     }
 
     /// The function that scale·x·gate is.

@@ -46,9 +46,11 @@ impl Session {
         plan: &Plan,
         access: &mut Access,
         meeting: &Meeting,
+        entry: &Entry,
     ) -> Result<Vec<Loaded<R>>, Failure> {
         let (mut stored, mut received) =
             (access.load::<R>(&self.node, plan)?, Received::new(meeting.party.protocol().evaluators()));
+        self.accept(entry)?;
         let mut argument = |position| match stored.remove(&position) {
             Some(loaded) => Ok(loaded),
             None if plan.is_secret(position) => {
@@ -70,7 +72,7 @@ impl Session {
         entry: &Entry,
     ) -> Result<Finished, Failure> {
         let (arguments, Meeting { party, link, public_seed }) =
-            (self.arguments::<R>(plan, &mut access, meeting)?, meeting);
+            (self.arguments::<R>(plan, &mut access, meeting, entry)?, meeting);
         link.barrier()?;
         let start = Instant::now();
         link.waits.replace(plan.job.trace.then(Vec::new));

@@ -1,5 +1,6 @@
 //! One job at one party, on its own thread: check it, meet the peers, wait for room, take the inputs, run, and answer.
 
+mod copy;
 mod execute;
 mod inputs;
 mod plan;
@@ -79,7 +80,10 @@ impl Session {
         let (kind, id) = (plan::kind(&job), hex::encode(&job.id));
         let entry = self.node.ledger.enter(&self.client, &job.id, kind)?;
         self.watch.cancelled = entry.cancelled.clone();
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.run(&job, &entry)));
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| match &job.copy {
+            Some(copy) => self.copy(&job, copy, &entry),
+            None => self.run(&job, &entry),
+        }));
         let outcome = outcome.unwrap_or_else(|_| {
             Err(Status::internal("the job met a bug in tallix; the party's log has its place").into())
         });
@@ -122,13 +126,16 @@ impl Session {
             Ok(room)
         })?;
 
-        entry.running(Default::default());
-        self.tell(Event::Accepted(Accepted {
-            index: node.index as u32,
-            evaluators: node.config.cluster.protocol.evaluators() as u32,
-        }))?;
         let execute = if plan.format.ring_bits() == 64 { Self::execute::<Z64> } else { Self::execute::<Z128> };
         execute(self, &plan, access, &meeting, entry)
+    }
+
+    fn accept(&self, entry: &crate::ledger::Entry) -> Result<(), Failure> {
+        entry.running(Default::default());
+        self.tell(Event::Accepted(Accepted {
+            index: self.node.index as u32,
+            evaluators: self.node.config.cluster.protocol.evaluators() as u32,
+        }))
     }
 
     #[cfg(not(test))]

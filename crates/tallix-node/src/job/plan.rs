@@ -21,6 +21,7 @@ const BASE_MEMORY_BYTES: u64 = 16 << 20;
 
 pub(super) fn kind(job: &Job) -> &'static str {
     match (&job.program, job.keep.is_empty()) {
+        _ if job.copy.is_some() => "copy",
         (Some(_), _) => "run",
         (None, false) => "put",
         (None, true) => "get",
@@ -36,7 +37,7 @@ pub(super) fn reads(job: &Job) -> Vec<&str> {
 }
 
 pub(super) fn writes(job: &Job) -> Vec<&str> {
-    job.keep.iter().map(|keep| &keep.name[..]).collect()
+    job.copy.iter().map(|copy| &copy.name[..]).chain(job.keep.iter().map(|keep| &keep.name[..])).collect()
 }
 
 pub(super) struct Plan<'a> {
@@ -131,7 +132,7 @@ impl<'a> Plan<'a> {
         let elements = self
             .compiled
             .as_ref()
-            .map_or_else(|| sizes().sum::<usize>() + 4 * sizes().max().unwrap_or(0), |compiled| compiled.peak_elements);
+            .map_or_else(|| sizes().sum::<usize>() + 2 * sizes().max().unwrap_or(0), |compiled| compiled.peak_elements);
         BASE_MEMORY_BYTES + self.share_bytes(elements).max(access.stored_bytes())
     }
 }

@@ -27,18 +27,7 @@ pub(super) fn claim<'n>(node: &'n Node, client: &str, plan: &Plan) -> Result<Vec
             .results
             .iter()
             .map(|kept| plan.share_bytes(plan.results[kept.result as usize].count()) + 128 + kept.label.len() as u64);
-        let bytes = 4096 + keep.note.len() as u64 + tensors.sum::<u64>();
-        // The version that this one replaces does not count. Older ones, which failed writes left, do.
-        let replaced = node
-            .store
-            .versions(&keep.name)
-            .iter()
-            .filter(|held| held.is_kept_by(client))
-            .map(|held| held.bytes)
-            .max()
-            .unwrap_or(0);
-        let claim = node.store.claim(&keep.name, client, bytes.saturating_sub(replaced))?;
-        node.check_quota(client, 0).map(|()| claim)
+        node.claim(&keep.name, client, 4096 + keep.note.len() as u64 + tensors.sum::<u64>())
     };
     plan.job.keep.iter().map(claim).collect()
 }
@@ -47,7 +36,7 @@ pub(super) fn claim<'n>(node: &'n Node, client: &str, plan: &Plan) -> Result<Vec
 #[derive(Default)]
 pub(super) struct Agreed {
     reads: Vec<Result<Opened, Status>>,
-    writes: Vec<Version>,
+    pub writes: Vec<Version>,
     has_other_clients: bool,
 }
 

@@ -2,7 +2,7 @@
 
 use tallix_wire::proto::cluster_server::Cluster;
 use tallix_wire::proto::peers_server::Peers;
-use tallix_wire::proto::{LinkStatus, PartyStatus, PeerMessage, StatusRequest};
+use tallix_wire::proto::{FetchRequest, FilePiece, LinkStatus, PartyStatus, PeerMessage, StatusRequest};
 use tokio_stream::StreamExt;
 use tokio_stream::adapters::Map;
 use tokio_stream::wrappers::ReceiverStream;
@@ -10,9 +10,43 @@ use tonic::{Request, Response, Status, Streaming};
 
 use super::Routes;
 
+const PIECE_BYTES: usize = 1 << 20;
+
 #[tonic::async_trait]
 impl Peers for Routes {
     type ExchangeStream = Map<ReceiverStream<PeerMessage>, fn(PeerMessage) -> Result<PeerMessage, Status>>;
+
+    type FetchStream = ReceiverStream<Result<FilePiece, Status>>;
+
+    async fn fetch(&self, request: Request<FetchRequest>) -> Result<Response<Self::FetchStream>, Status> {
+        if self.party(&request) != Some(self.node.index) {
+            return Err(Status::permission_denied("shares are copied only between one party's own daemons"));
+        }
+        let FetchRequest { value, keeper } = request.into_inner();
+        let (wanted, (pieces, stream)) = (value.unwrap_or_default(), tokio::sync::mpsc::channel(4));
+        let opened = self
+            .node
+            .store
+            .open_versions(&wanted.name)
+            .into_iter()
+            .find(|opened| opened.held.version.job == wanted.job && opened.held.is_kept_by(&keeper));
+        let decision = opened.ok_or_else(|| Status::not_found("it does not hold that version"));
+        let opened = self.node.audit.decide(
+            &keeper,
+            "copy to another lane",
+            serde_json::json!({"value": wanted.name}),
+            decision,
+        )?;
+        let (file_bytes, mut reader) = (opened.held.bytes, opened.reader?);
+        tokio::task::spawn_blocking(move || {
+            let sizes =
+                (0..file_bytes).step_by(PIECE_BYTES).map(|start| PIECE_BYTES.min((file_bytes - start) as usize));
+            sizes
+                .map(|size| reader.read(size).map(|bytes| FilePiece { file_bytes, bytes: bytes.into() }))
+                .all(|piece| pieces.blocking_send(piece).is_ok())
+        });
+        Ok(Response::new(stream.into()))
+    }
 
     async fn exchange(
         &self,

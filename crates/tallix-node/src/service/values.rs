@@ -108,6 +108,14 @@ impl Values for Routes {
         self.handle(request, revoke).await
     }
 
+    async fn give_up_runs(&self, request: Request<proto::GiveUpRequest>) -> Answer<AllowRequest> {
+        let give_up = |node: &Node, owner: &str, proto::GiveUpRequest { id, runs }| {
+            let subject = json!({"grant": id.chars().take(64).collect::<String>(), "runs": runs});
+            node.audit.decide(owner, "give up runs", subject, node.grants.give_up(owner, &id, runs))
+        };
+        self.handle(request, give_up).await
+    }
+
     async fn list_grants(&self, request: Request<Empty>) -> Answer<GrantList> {
         let list = |node: &Node, client: &str, _| {
             Ok(GrantList {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tempfile::NamedTempFile;
 use tonic::Status;
 
 const MAGIC: &[u8; 8] = b"\x89tallix\n";
@@ -48,6 +49,17 @@ fn sync_folder_of(path: &Path) -> io::Result<()> {
     File::open(path.parent().unwrap_or(path))?.sync_all()
 }
 
+pub(crate) fn draft(path: &Path) -> io::Result<NamedTempFile> {
+    tempfile::Builder::new().prefix(DRAFT_PREFIX).tempfile_in(path.parent().unwrap_or(path))
+}
+
+/// Returns the file's size.
+pub(crate) fn commit(draft: NamedTempFile, path: &Path) -> io::Result<u64> {
+    draft.as_file().sync_all()?;
+    let size = draft.persist(path)?.metadata()?.len();
+    sync_folder_of(path).map(|()| size)
+}
+
 /// Replaces the file, durably. `body` writes what follows the header, and is given the header's checksum. Returns the
 /// file's size.
 pub(crate) fn write(
@@ -64,16 +76,12 @@ pub(crate) fn write(
             )));
         }
         let start = [&MAGIC[..], &FORMAT_VERSION.to_le_bytes(), &(json.len() as u32).to_le_bytes(), &json].concat();
-        let (checksum, draft) = (
-            blake3::hash(&start),
-            tempfile::Builder::new().prefix(DRAFT_PREFIX).tempfile_in(path.parent().unwrap_or(path))?,
-        );
+        let (checksum, draft) = (blake3::hash(&start), draft(path)?);
         let mut file = BufWriter::new(draft.as_file());
         file.write_all(&[&start[..], checksum.as_bytes()].concat())?;
         body(&mut file, checksum)?;
-        file.into_inner()?.sync_all()?;
-        let size = draft.persist(path)?.metadata()?.len();
-        sync_folder_of(path).map(|()| size)
+        file.into_inner()?;
+        commit(draft, path)
     };
     write().map_err(cannot("write", path))
 }

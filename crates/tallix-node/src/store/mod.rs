@@ -34,7 +34,7 @@ pub(crate) struct Held {
 /// A version that a job can read even if it is replaced meanwhile.
 pub(crate) struct Opened {
     pub held: Arc<Held>,
-    reader: Result<Reader, Status>,
+    pub reader: Result<Reader, Status>,
 }
 
 /// The right to write or remove a value. It also reserves quota.
@@ -186,9 +186,46 @@ impl Store {
 }
 
 impl Claim<'_> {
+    fn path(&self, version: &Version) -> PathBuf {
+        self.store.folder.join(format!(
+            "{}_{}_{}_{}.value",
+            self.key,
+            version.sequence,
+            hex::encode(&version.job),
+            self.keeper
+        ))
+    }
+
+    /// Stores the file of another lane, which `next_piece` gives.
+    pub fn adopt<E: From<Status>>(
+        &self,
+        version: Version,
+        party: usize,
+        mut next_piece: impl FnMut() -> Result<Option<bytes::Bytes>, E>,
+    ) -> Result<(), E> {
+        let path = self.path(&version);
+        let mut draft = disk::draft(&path).map_err(cannot("write", &path))?;
+        while let Some(piece) = next_piece()? {
+            std::io::Write::write_all(&mut draft, &piece).map_err(cannot("write", &path))?;
+        }
+        let header = value::verify(Reader::open(draft.path())?)?;
+        if (&key(&header.name), &header.keeper, &header.job, header.party)
+            != (&self.key, &self.keeper, &hex::encode(&version.job), party)
+        {
+            return Err(disk::damaged(&path, "the other lane sent another value").into());
+        }
+        let held = Held {
+            version,
+            bytes: disk::commit(draft, &path).map_err(cannot("write", &path))?,
+            header: Ok(header),
+            keeper: self.keeper.clone(),
+            path,
+        };
+        lock(&self.store.values).entry(self.key.clone()).or_default().push(Arc::new(held));
+        Ok(())
+    }
     pub fn write<R: Ring>(&self, version: Version, header: Header, shares: &Shares<R>) -> Result<(), Status> {
-        let path =
-            self.store.folder.join(format!("{}_{}_{}_{}.value", self.key, version.sequence, header.job, self.keeper));
+        let path = self.path(&version);
         let held = Held {
             version,
             bytes: value::write(&path, &header, shares)?,

@@ -76,6 +76,16 @@ pub(super) fn write<R: Ring>(path: &Path, header: &Header, tensors: &Shares<R>) 
     })
 }
 
+/// The header of a file whose checksums hold.
+pub(super) fn verify(mut reader: Reader) -> Result<Header, Status> {
+    let (header, header_checksum) = reader.header()?;
+    let mut checksum = blake3::Hasher::new_keyed(header_checksum.as_bytes());
+    while let left @ 33.. = reader.remaining()? {
+        checksum.update(&reader.read((left as usize - 32).min(1 << 20))?);
+    }
+    reader.expect_checksum(checksum.finalize()).map(|()| header)
+}
+
 pub(super) fn read<R: Ring>(reader: &mut Reader) -> Result<Shares<R>, Status> {
     let (header, header_checksum): (Header, _) = reader.header()?;
     let types = header.tensors.iter().map(|tensor| tensor.declared().checked()).collect::<Result<Vec<_>, _>>()?;

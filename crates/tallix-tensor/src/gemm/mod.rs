@@ -170,9 +170,27 @@ fn multiply_vector<R: Ring, A: Element, B: Element>(
     right: &Side<B, impl Fn(B) -> R>,
 ) {
     let vector = simd::map(&right.layout.depth, |offset| right.at::<R>(right.layout.lines[0] + offset));
-    for (sum, line) in product.iter_mut().zip(&left.layout.lines) {
-        *sum =
-            left.layout.depth.iter().zip(&vector).fold(*sum, |sum, (offset, &x)| sum + left.at::<R>(line + offset) * x);
+    let Layout { lines, depth, .. } = left.layout;
+    let run = |start: isize, count: usize| &left.data[(left.origin + start) as usize..][..count];
+    if lines.len() > 1 && is_consecutive(lines) {
+        for (offset, &x) in depth.iter().zip(&vector) {
+            simd::update(product, run(lines[0] + offset, lines.len()), |sum, element| sum + (left.read)(element) * x);
+        }
+    } else if is_consecutive(depth) {
+        simd::vectorized(
+            #[inline(always)]
+            || {
+                for (sum, line) in product.iter_mut().zip(lines) {
+                    for (&element, &x) in run(line + depth[0], depth.len()).iter().zip(&vector) {
+                        *sum = *sum + (left.read)(element) * x;
+                    }
+                }
+            },
+        );
+    } else {
+        for (sum, line) in product.iter_mut().zip(lines) {
+            *sum = depth.iter().zip(&vector).fold(*sum, |sum, (offset, &x)| sum + left.at::<R>(line + offset) * x);
+        }
     }
 }
 

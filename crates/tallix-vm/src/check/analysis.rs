@@ -196,12 +196,8 @@ impl<'a> Analysis<'a> {
                 differing: ResultError::differing(float, fixed),
             });
         }
-        Findings {
-            format: self.format,
-            tolerance: self.tolerance,
-            results: errors,
-            largest: self.largest,
-            problem: self.problem,
-        }
+        let largest = self.largest.as_ref().map_or(1.0, |(size, _)| *size);
+        let cure = self.problem.as_ref().and_then(|problem| problem.cure(self.format, self.tolerance, largest));
+        Findings { format: self.format, cure, results: errors, largest: self.largest, problem: self.problem }
     }
 }

@@ -20,6 +20,22 @@ pub(super) enum Problem {
     Precision { place: Place, size: f64, error: f64 },
 }
 
+impl Problem {
+    /// A format that has the precision that this problem lacks, and the range for `largest`.
+    pub fn cure(&self, format: NumberFormat, tolerance: f64, largest: f64) -> Option<NumberFormat> {
+        let fraction_bits = match self {
+            Self::Overflow { .. } => format.fraction_bits(),
+            Self::Precision { size, .. } => {
+                ((SPARE_BITS - (size * tolerance).log2()).ceil() as u32).max(format.fraction_bits() + 4)
+            }
+        };
+        let fraction_bits = fraction_bits.min(NumberFormat::most_fraction_bits(128));
+        let mut formats =
+            [64, 128].into_iter().filter_map(|ring_bits| NumberFormat::new(ring_bits, fraction_bits).ok());
+        formats.find(|cure| *cure != format && f64::from(cure.range_bits()) >= largest.log2() + SPARE_BITS)
+    }
+}
+
 /// How far a result in fixed point is from the one in floats.
 pub struct ResultError {
     pub declared: TensorType,
@@ -39,7 +55,7 @@ impl ResultError {
 pub struct Findings {
     pub results: Vec<ResultError>,
     pub(super) format: NumberFormat,
-    pub(super) tolerance: f64,
+    pub(super) cure: Option<NumberFormat>,
     pub(super) largest: Option<(f64, Place)>,
     pub(super) problem: Option<Problem>,
 }
@@ -91,38 +107,28 @@ impl Findings {
 
     /// The first op that overflows or loses precision.
     pub fn problem(&self) -> Option<Diagnostic> {
-        let (place, message, fraction_bits) = match self.problem.as_ref()? {
-            Problem::Overflow { place, size } => (
-                place,
-                format!("overflows: it reaches {size:.3e}, and the range is ±2^{}", self.format.range_bits()),
-                self.format.fraction_bits(),
-            ),
+        let (place, message) = match self.problem.as_ref()? {
+            Problem::Overflow { place, size } => {
+                (place, format!("overflows: it reaches {size:.3e}, and the range is ±2^{}", self.format.range_bits()))
+            }
             Problem::Precision { place, size, error } => {
                 let (unit, percent) = (self.format.unit(), 100.0 * error);
-                let message = format!(
-                    "loses precision: it holds values near {size:.1e} in steps of {unit:.1e}, and a later value is {percent:.0}% off"
-                );
                 (
                     place,
-                    message,
-                    ((SPARE_BITS - (size * self.tolerance).log2()).ceil() as u32).max(self.format.fraction_bits() + 4),
+                    format!(
+                        "loses precision: it holds values near {size:.1e} in steps of {unit:.1e}, and a later value is {percent:.0}% off"
+                    ),
                 )
             }
         };
-        Some(Diagnostic {
-            help: Some(self.cure(fraction_bits)),
-            ..place.diagnostic(format!("{} {message}", place.name()))
-        })
-    }
-
-    fn cure(&self, fraction_bits: u32) -> String {
-        let size = self.largest.as_ref().map_or(1.0, |(size, _)| *size);
-        let formats = [64, 128].into_iter().filter_map(|ring_bits| NumberFormat::new(ring_bits, fraction_bits).ok());
-        match formats.into_iter().find(|format| f64::from(format.range_bits()) >= size.log2() + SPARE_BITS) {
-            Some(format) => {
-                format!("pass --ring {} --fraction-bits {fraction_bits}, or rescale the data", format.ring_bits())
-            }
-            None => "no number format covers these values: rescale the data".into(),
-        }
+        let help = match self.cure {
+            Some(format) => format!(
+                "pass --ring {} --fraction-bits {}, or rescale the data",
+                format.ring_bits(),
+                format.fraction_bits()
+            ),
+            None => "no number format cures this: rescale the data".into(),
+        };
+        Some(Diagnostic { help: Some(help), ..place.diagnostic(format!("{} {message}", place.name())) })
     }
 }

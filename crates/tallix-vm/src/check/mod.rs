@@ -15,6 +15,7 @@ pub use self::findings::{Findings, ResultError};
 use crate::{Machine, MachineRing, Value};
 
 pub const DEFAULT_TOLERANCE: f64 = 0.01;
+const CURES_TRIED: usize = 4;
 
 /// `arguments` have a flag for being secret, for which the program must have been compiled. `tolerance` is the error
 /// that counts as a loss, relative to the size of a tensor.
@@ -25,7 +26,18 @@ pub fn check(
     tolerance: f64,
 ) -> Result<Findings, LinkError> {
     let check = if format.ring_bits() == 64 { check_in::<Z64> } else { check_in::<Z128> };
-    check(program, arguments, format, tolerance)
+    let mut findings = check(program, arguments, format, tolerance)?;
+    // One cure may uncover the next loss, so each is tried.
+    for _ in 0..CURES_TRIED {
+        let Some(cure) = findings.cure else { break };
+        let check = if cure.ring_bits() == 64 { check_in::<Z64> } else { check_in::<Z128> };
+        let cured = check(program, arguments, cure, tolerance)?;
+        if cured.problem.is_none() {
+            return Ok(findings);
+        }
+        findings.cure = cured.cure;
+    }
+    Ok(Findings { cure: None, ..findings })
 }
 
 fn check_in<R: MachineRing>(

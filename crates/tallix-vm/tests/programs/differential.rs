@@ -5,8 +5,9 @@ use std::fmt::Write;
 use tallix_ir::Domain;
 use tallix_mpc::Protocol;
 use tallix_mpc::local::Simulation;
-use tallix_tensor::NumberFormat;
+use tallix_tensor::{Literal, NumberFormat, Z64};
 use tallix_vm::explain::forecast;
+use tallix_vm::simulate::simulate;
 
 use crate::catalogue::{Row, name_of, rows};
 use crate::draw::Draw;
@@ -58,6 +59,52 @@ fn every_op_agrees_in_the_large_ring() {
 #[test]
 fn every_op_agrees_when_owners_mix() {
     agrees_with_the_evaluator(Protocol::Aby3, NumberFormat::default(), true, 11);
+}
+
+#[test]
+fn traffic_does_not_depend_on_secrets() {
+    for (row, protocol) in
+        rows().iter().flat_map(|row| [Protocol::Aby3, Protocol::Semi2k(3)].map(|protocol| (row, protocol)))
+    {
+        let (program, arguments) = draw_case(row, &mut Draw::new(5, false));
+        let traffic = |value: f64| {
+            let replace = |(input, is_secret): &(Literal, bool)| {
+                (
+                    if *is_secret { Literal::splat(input.element, input.shape(), value) } else { input.clone() },
+                    *is_secret,
+                )
+            };
+            run_in(&program, &arguments.iter().map(replace).collect(), protocol, NumberFormat::default(), false).1.bytes
+        };
+        let drawn = run_in(&program, &arguments, protocol, NumberFormat::default(), false).1.bytes;
+        assert!(
+            [traffic(0.0), traffic(-1e11)] == [drawn; 2] || (protocol == Protocol::Aby3 && row.name == "sort"),
+            "{} under {protocol}",
+            row.name
+        );
+    }
+}
+
+/// What a sort reveals shapes its traffic. Unshuffled or tied keys would take far more comparisons.
+#[test]
+fn a_sorts_traffic_has_one_distribution_for_all_keys() {
+    let (program, inputs) = (rows().into_iter().find(|row| row.name == "sort").unwrap().draw)(&mut Draw::new(0, true));
+    let bytes = |key: fn(f64) -> f64| {
+        let keys = Literal::from_floats(inputs[0].element, inputs[0].shape(), (0..1024).map(|i| key(i.into())));
+        let arguments = vec![(keys, true), (inputs[1].clone(), true)];
+        let run = |seed| {
+            simulate::<Z64>(
+                &mut Simulation::new(Protocol::Aby3, seed),
+                &compiled(&program, &arguments),
+                &arguments,
+                NumberFormat::default(),
+                false,
+            )
+        };
+        (0..20).map(|seed| run(seed).unwrap().1.bytes as f64).sum::<f64>()
+    };
+    let totals = [bytes(|_| 0.0), bytes(|i| i), bytes(|i| -i), bytes(|i| (i * 77.0 % 31.0 - 15.0) * 1e10)];
+    assert!(totals.iter().all(|total| (total / totals[0] - 1.0).abs() < 0.02), "{totals:?}");
 }
 
 #[test]

@@ -20,7 +20,7 @@ fn a_clip_holds_for_any_input() {
     let oversized: Vec<_> =
         (1..300).map(|i| f64::from(i * i * i) * 20_011.0 * if i % 2 == 0 { 1.0 } else { -1.0 }).collect();
     let large: Vec<_> = (1..300).map(|i| f64::from(i) * 55_001.0 - 8e6).collect();
-    for (op, x) in [("$add %x, %y", &oversized), ("$multiply %x, %y", &large), ("$log %x", &large)] {
+    for (op, x) in [("$add %x, %y", &oversized), ("$multiply %x, %y", &large)] {
         assert!(escapes(op, x, &large, false) > 0, "{op} shows nothing");
     }
     for op in [

@@ -55,6 +55,11 @@ fn both_gelus_are_single_functions() {
         %x2 = $multiply %x, %x; %x3 = $multiply %x2, %x; %a = $multiply %c, %x3; %b = $add %x, %a; %i = $multiply %k, %b; %t = $tanh %i;
         %g = $add %one, %t; %h = $multiply %half, %g; %z = $multiply %x, %h;";
     assert_eq!(with_and_without(tanh, ("0.044715", "0.045"), "gelu_tanh"), [1, 0]);
+    let scaled = format!(
+        "%big = $constant dense<8.0>; %u = $multiply %x, %big; {}",
+        tanh.replace("%x,", "%u,").replace("%x;", "%u;")
+    );
+    assert_eq!(with_and_without(&scaled, ("%z = $multiply %u", "%z = $multiply %y"), "gelu_tanh"), [1, 0]);
     let erf = r#"%k = $constant dense<-0.707106769>; %half = $constant dense<0.5>; %i = $multiply %x, %k; %e = "chlo.erfc"(%i) : (T) -> T
         %h = $multiply %half, %x; %z = $multiply %h, %e;"#;
     assert_eq!(with_and_without(erf, ("-0.707", "0.707"), "gelu_erf"), [1, 0]);
@@ -82,7 +87,7 @@ fn sums_of_products_are_truncated_once() {
     let reduced = "%zero = $constant dense<0.0> : tensor<f32>\n%p = $multiply %x, %y;
         %s = $reduce(%p init: %zero) applies $add across dimensions = [1] : (T, tensor<f32>) -> tensor<4xf32>
         %z = $broadcast_in_dim %s, dims = [0] : (tensor<4xf32>) -> T";
-    assert_eq!(with_and_without(reduced, ("applies $add", "applies $maximum"), "Dot"), [1, 0]);
+    assert_eq!(with_and_without(reduced, ("applies $add", "applies $maximum"), "Dot("), [1, 0]);
 }
 
 #[test]

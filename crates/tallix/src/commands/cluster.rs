@@ -25,6 +25,9 @@ pub enum Command {
         folder: PathBuf,
         #[command(flatten)]
         protocol: ProtocolOptions,
+        /// How many daemons each party has. A job runs on one of each
+        #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=16))]
+        lanes: u16,
         /// The first of the ports to use [default: free ones]
         #[arg(long, value_parser = clap::value_parser!(u16).range(1..65_000))]
         port: Option<u16>,
@@ -56,7 +59,9 @@ pub enum Command {
 
 pub fn run(command: &Command, launcher: &[OsString]) -> Result<(), Failure> {
     match command {
-        Command::Init { folder, protocol, port } => scaffold::cluster(folder, protocol.get()?, *port),
+        Command::Init { folder, protocol, lanes, port } => {
+            scaffold::cluster(folder, protocol.get()?, (*lanes).into(), *port)
+        }
         Command::Up { folder } => block_on(up(folder, launcher))?,
         Command::Status { path, cluster } => status(path.as_ref().or(cluster.as_ref()).expect("clap requires one")),
         Command::Key { name, days } => scaffold::key(Path::new("."), name, *days),
@@ -94,9 +99,11 @@ async fn up(folder: &Path, launcher: &[OsString]) -> Result<(), Failure> {
         super::daemon::stop_signal()?,
         Daemons(Vec::new()),
     );
-    for index in 0..config.cluster.parties.len() {
+    for (lane, index) in (0..=config.further_lanes.len())
+        .flat_map(|lane| (0..config.cluster.parties.len()).map(move |index| (lane, index)))
+    {
         let (name, role) = (
-            config.cluster.name(index),
+            scaffold::daemon_name(config.cluster.name(index), lane),
             if config.cluster.protocol == Protocol::Semi2k(index) { "dealer" } else { "party" },
         );
         let child = std::process::Command::new(&launcher[0])
@@ -104,7 +111,7 @@ async fn up(folder: &Path, launcher: &[OsString]) -> Result<(), Failure> {
             .args([role, "--config"])
             .arg(folder.join(format!("{name}.toml")))
             .spawn();
-        daemons.0.push((name.into(), child.map_err(|error| Failure::Job(format!("cannot start {name}: {error}")))?));
+        daemons.0.push((name.clone(), child.map_err(|error| Failure::Job(format!("cannot start {name}: {error}")))?));
     }
     let supervise = async {
         let (client, mut is_ready) = (Client::from_config(config), false);

@@ -46,7 +46,7 @@ pub fn list(connection: &Connection) -> Result<(), Failure> {
     let row = |grant: Grant| {
         let (runs, state) = (
             grant.runs_left.map_or("any".into(), |runs| runs.to_string()),
-            if grant.is_complete { "" } else { "missing at a party" },
+            if grant.is_complete { "" } else { "not at every daemon" },
         );
         vec![
             grant.id,

@@ -34,7 +34,7 @@ pub fn key(folder: &Path, name: &str, days: u16) -> Result<(), Failure> {
 /// Free ports below those that the system hands to outgoing connections, starting at a place that depends on the process.
 fn free_ports(count: usize) -> io::Result<Vec<u16>> {
     const PORTS: std::ops::Range<u32> = 20_000..32_000;
-    let candidates = PORTS.cycle().skip(std::process::id() as usize * 32 % PORTS.len()).take(PORTS.len());
+    let candidates = PORTS.cycle().skip(std::process::id() as usize * 48 % PORTS.len()).take(PORTS.len());
     let free: Vec<_> = candidates
         .map(|port| port as u16)
         .filter(|&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok())
@@ -43,7 +43,12 @@ fn free_ports(count: usize) -> io::Result<Vec<u16>> {
     if free.len() == count { Ok(free) } else { Err(io::Error::other("no free ports")) }
 }
 
-pub fn cluster(folder: &Path, protocol: Protocol, first_port: Option<u16>) -> Result<(), Failure> {
+/// What a daemon's files are called. `lane` counts from 0.
+pub fn daemon_name(party: &str, lane: usize) -> String {
+    if lane == 0 { party.into() } else { format!("{party}-lane{}", lane + 1) }
+}
+
+pub fn cluster(folder: &Path, protocol: Protocol, lanes: usize, first_port: Option<u16>) -> Result<(), Failure> {
     let protocol_name = match protocol {
         Protocol::Aby3 => "aby3",
         Protocol::Semi2k(_) => "semi2k",
@@ -59,39 +64,44 @@ pub fn cluster(folder: &Path, protocol: Protocol, first_port: Option<u16>) -> Re
     let (count, parties): (_, Vec<_>) =
         (protocol.parties(), (0..protocol.parties()).map(|index| protocol.party_name(index)).collect());
     let ports = first_port
-        .map_or_else(|| free_ports(2 * count), |first| Ok((first..).take(2 * count).collect()))
+        .map_or_else(|| free_ports(2 * count * lanes), |first| Ok((first..).take(2 * count * lanes).collect()))
         .map_err(Failure::job)?;
+    let addresses: Vec<_> = ports.iter().map(|port| format!("127.0.0.1:{port}")).collect();
+    // Each lane has its daemons' addresses, and then those of their metrics.
+    let lanes: Vec<_> = addresses.chunks(2 * count).collect();
 
-    let server = |(name, port): (&String, &u16)| {
-        let table = if name == "dealer" { "[dealer]" } else { "[[parties]]" };
-        format!("\n{table}\nname = \"{name}\"\naddress = \"127.0.0.1:{port}\"\ncertificate = \"{name}.crt\"\n")
-    };
-    let servers: String = parties.iter().zip(&ports).map(server).collect();
-    let member = |name: &str, daemon: String, clients: &[&str]| {
-        let clients: String = clients
-            .iter()
-            .map(|name| format!("\n[[clients]]\nname = \"{name}\"\ncertificate = \"{name}.crt\"\n"))
-            .collect();
-        key(folder, name, CERTIFICATE_DAYS)?;
+    let write = |file: &str, name: &str, lane: &[String], clients: &[&str], rest: String| {
+        let server = |(name, address): (&String, &String)| {
+            let table = if name == "dealer" { "[dealer]" } else { "[[parties]]" };
+            format!("\n{table}\nname = {name:?}\naddress = {address:?}\ncertificate = \"{name}.crt\"\n")
+        };
+        let clients =
+            clients.iter().map(|name| format!("\n[[clients]]\nname = {name:?}\ncertificate = \"{name}.crt\"\n"));
+        let members: String = parties.iter().zip(lane).map(server).chain(clients).collect();
         create(
-            &folder.join(format!("{name}.toml")),
+            &folder.join(format!("{file}.toml")),
             0o644,
-            &format!(
-                "name = \"{name}\"\nkey = \"{name}.key\"\nprotocol = \"{protocol_name}\"\n{daemon}{servers}{clients}"
-            ),
+            &format!("name = {name:?}\nkey = \"{name}.key\"\nprotocol = {protocol_name:?}\n{members}{rest}"),
         )
     };
-    for (index, name) in parties.iter().enumerate() {
-        let (listen, metrics) = (ports[index], ports[count + index]);
-        member(
-            name,
-            format!(
-                "\n[daemon]\nlisten = \"127.0.0.1:{listen}\"\nmetrics = \"127.0.0.1:{metrics}\"\nstore = \"{name}-store\"\n"
-            ),
-            &CLIENTS,
-        )?;
+    parties.iter().map(String::as_str).chain(CLIENTS).try_for_each(|name| key(folder, name, CERTIFICATE_DAYS))?;
+    for (number, lane) in lanes.iter().enumerate() {
+        for (index, name) in parties.iter().enumerate() {
+            let (file, siblings): (_, Vec<_>) = (
+                daemon_name(name, number),
+                lanes.iter().filter(|other| *other != lane).map(|other| &other[index]).collect(),
+            );
+            let daemon = format!(
+                "\n[daemon]\nlisten = {:?}\nmetrics = {:?}\nstore = \"{file}-store\"\nsiblings = {siblings:?}\n",
+                lane[index],
+                lane[count + index]
+            );
+            write(&file, name, lane, &CLIENTS, daemon)?;
+        }
     }
-    CLIENTS.into_iter().try_for_each(|name| member(name, String::new(), &[name]))?;
+    let further_lanes: String =
+        lanes[1..].iter().map(|lane| format!("\n[[lanes]]\naddresses = {:?}\n", &lane[..count])).collect();
+    CLIENTS.into_iter().try_for_each(|name| write(name, name, lanes[0], &[name], further_lanes.clone()))?;
     say(&format!("wrote a cluster for {protocol}; start it with: tallix cluster up {}", folder.display()));
     Ok(())
 }

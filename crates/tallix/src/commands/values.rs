@@ -1,4 +1,4 @@
-//! `tallix put`, `get`, `ls` and `rm`.
+//! `tallix put`, `get`, `ls`, `rm` and `sync`.
 
 use std::path::PathBuf;
 
@@ -39,6 +39,19 @@ pub struct GetOptions {
     output: Option<PathBuf>,
 }
 
+#[derive(Args)]
+pub struct SyncOptions {
+    /// A new lane. The first is 1, and the [[lanes]] of the client's file follow
+    #[arg(long, value_name = "N", required = true)]
+    lane: Vec<usize>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub fn sync(SyncOptions { lane, connection }: &SyncOptions) -> Result<(), Failure> {
+    connection.call(async |client| client.fill_lanes(lane).await)
+}
+
 pub fn put(PutOptions { value: Named { name, connection }, input, format }: &PutOptions) -> Result<(), Failure> {
     let tensors = input
         .iter()
@@ -67,7 +80,7 @@ pub fn list(connection: &Connection) -> Result<(), Failure> {
             if let [(_, only)] = &value.tensors[..] { only.to_string() } else { value.tensors.len().to_string() };
         let (format, state) = (
             format!("{}/{}", value.format.ring_bits(), value.format.fraction_bits()),
-            if value.is_complete { "" } else { "missing at a party" },
+            if value.is_complete { "" } else { "not at every daemon" },
         );
         vec![
             value.name,

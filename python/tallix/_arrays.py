@@ -1,0 +1,69 @@
+"""Arrays to and from the extension's tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from tallix import _native
+from tallix._errors import InputError
+
+_DTYPES = {
+    "i1": np.dtype(bool),
+    "bf16": np.dtype(jnp.bfloat16),
+    **{f"f{bits}": np.dtype(f"float{bits}") for bits in (16, 32, 64)},
+    **{f"{sign}i{bits}": np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)},
+}
+_ELEMENTS = {dtype: element for element, dtype in _DTYPES.items()}
+
+
+def is_key(leaf: Any) -> bool:
+    return hasattr(leaf, "dtype") and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+def abstract(leaf: Any) -> jax.ShapeDtypeStruct:
+    """The type that `jax.jit` would trace a leaf with."""
+    if isinstance(leaf, jax.core.Tracer):
+        raise InputError(
+            "a tallix function cannot run inside jit, grad or vmap; apply those first, and tallix.jit last"
+        )
+    if is_key(leaf):
+        return jax.ShapeDtypeStruct(leaf.shape, leaf.dtype)
+    array = leaf if hasattr(leaf, "dtype") else np.asarray(leaf)
+    if not isinstance(array.dtype, np.dtype) or array.dtype.newbyteorder("=") not in _ELEMENTS:
+        raise InputError(f"a {type(leaf).__name__} of {array.dtype} cannot be an argument; see static_argnums")
+    is_weak = type(leaf) in (int, float) or getattr(leaf, "weak_type", False)
+    dtype = jax.dtypes.canonicalize_dtype(array.dtype.newbyteorder("="))
+    return jax.ShapeDtypeStruct(array.shape, dtype, weak_type=is_weak)
+
+
+def describe(element: str, shape: Sequence[int]) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct(tuple(shape), _DTYPES[element])
+
+
+def to_tensor(leaf: Any) -> _native.Tensor:
+    if isinstance(leaf, jax.ShapeDtypeStruct):
+        raise InputError("an argument is only a shape, where its value is needed")
+    given = np.asarray(jax.random.key_data(leaf) if is_key(leaf) else leaf)
+    array = given.astype(abstract(given).dtype, copy=False)
+    if array.dtype != given.dtype and array.dtype.kind in "iu" and (array != given).any():
+        raise InputError(f"an integer does not fit {array.dtype}; turn on jax_enable_x64")
+    return _native.Tensor(_ELEMENTS[array.dtype], array.shape, array.tobytes())
+
+
+def from_tensor(tensor: _native.Tensor, like: jax.ShapeDtypeStruct) -> jax.Array:
+    element, shape, data = tensor.parts()
+    array = jnp.asarray(np.frombuffer(data, _DTYPES[element]).reshape(shape))
+    if is_key(like):
+        # JAX has no public way from a key's dtype to its generator.
+        return jax.random.wrap_key_data(array, impl=like.dtype._impl)
+    return array
+
+
+def strong(like: jax.ShapeDtypeStruct) -> jax.ShapeDtypeStruct:
+    """A stored scalar is an array, as another client will see it."""
+    return jax.ShapeDtypeStruct(like.shape, like.dtype)

@@ -1,0 +1,47 @@
+"""What can go wrong. No message holds a secret."""
+
+import re
+
+_OPTIONS = {
+    r"--rules extended": 'rules="extended"',
+    r"pass --public arg\d+": "list it in public_argnums",
+    r"--ring (\d+) --fraction-bits (\d+)": r"ring=\1, fraction_bits=\2",
+}
+
+
+def in_python_terms(message: str) -> str:
+    """The runtime's advice names the command's flags."""
+    for flag, option in _OPTIONS.items():
+        message = re.sub(flag, option, message)
+    return message
+
+
+class TallixError(Exception):
+    """The base of all of tallix's errors."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(in_python_terms(message))
+
+
+class ConfigError(TallixError, ValueError):
+    """A configuration file or an option is unfit."""
+
+
+class ProgramError(TallixError):
+    """The function is unsupported, or would leak. The message names the op and the Python line that it came from."""
+
+
+class InputError(TallixError, ValueError):
+    """An argument is out of range, or of a type that cannot be shared."""
+
+
+class RefusedError(TallixError):
+    """A party said no: for want of a grant, a value, quota or room, or because a stored file is damaged."""
+
+
+class JobError(TallixError):
+    """A party was lost, or the job was cancelled. Trying again is safe."""
+
+
+class PublicConstantWarning(UserWarning):
+    """The function holds an array, which every party can read."""

@@ -1,0 +1,79 @@
+"""Two clients of real daemons."""
+
+import subprocess
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import tallix
+from conftest import COMMAND
+
+PARAMS = {"layers": [(np.eye(2, dtype=np.float32) * 3, 0.5)], "unused": None}
+X = np.array([1.0, -2.0], np.float32)
+
+
+def model(params, x):
+    w, b = params["layers"][0]
+    return x @ w + b
+
+
+def test_a_hospital_may_run_only_what_the_vendor_allowed(owner, user):
+    weights = owner.put("model/v1", PARAMS)
+    with pytest.raises(tallix.RefusedError, match="no value"):
+        user.ref("model/v1")
+    grant = owner.allow(weights, model, like=(weights, X), client="user", runs=2)
+
+    ref = user.ref("model/v1")
+    assert user.jit(model)(ref, X).tolist() == [3.5, -5.5]
+    assert [g.runs_left for g in user.grants() if g.id == grant.id] == [1]
+    for steal in (lambda: user.get(ref), lambda: user.jit(lambda params: params)(ref), lambda: user.remove(ref)):
+        with pytest.raises(tallix.RefusedError):
+            steal()
+    owner.revoke(grant)
+    with pytest.raises(tallix.RefusedError, match="has not allowed"):
+        user.jit(model)(ref, X)
+
+    assert owner.get("model/v1")["layers"][0][1] == 0.5
+    owner.remove(weights)
+    assert "model/v1" not in owner.values()
+
+
+def test_an_owner_allows_the_reuse_of_a_cache_before_it_exists(owner, user):
+    def step(params, cache):
+        return cache.sum(), model(params, cache)
+
+    weights, cache = owner.put("model/v2", PARAMS), owner.ref("user/cache", like=X)
+    for value in (weights, cache):
+        owner.allow(value, step, like=(weights, cache), client="user")
+    private, state = user.jit(step, keep=(None, "user/cache")), X
+    for expected in (-1, -2, -5):
+        total, state = private(user.ref("model/v2"), state)
+        assert total == expected
+
+
+def test_closed_over_arrays_are_refused_before_anything_is_sent(owner, cluster):
+    weights = owner.put("model/v3", PARAMS)
+    audit = (cluster / "party0-store/audit.log").read_text()
+    with pytest.raises(tallix.ProgramError, match="test_cluster.py.*Pass them as arguments"):
+        owner.jit(lambda x: model(PARAMS, x))(X)
+    with pytest.raises(tallix.ProgramError, match="public_constants"):
+        owner.allow(weights, lambda params: model(params, X), like=(weights,), client="user")
+    assert (cluster / "party0-store/audit.log").read_text() == audit
+    assert owner.jit(lambda x: model(PARAMS, x), public_constants=True)(X).tolist() == [3.5, -5.5]
+
+
+def test_a_value_that_the_command_stored_is_a_dict(owner, cluster, tmp_path):
+    np.savez(tmp_path / "w.npz", b=X, a=np.float32(2))
+    subprocess.run(
+        [*COMMAND, "put", "flat", "--input", tmp_path / "w.npz", "--cluster", cluster / "owner.toml"], check=True
+    )
+    assert owner.jit(lambda w: w["a"] * w["b"])(owner.ref("flat")).tolist() == [2, -4]
+
+
+def test_a_cluster_that_is_down_and_a_missing_file(tmp_path):
+    with pytest.raises(tallix.ConfigError, match="user.toml"):
+        tallix.connect(tmp_path / "user.toml")
+    subprocess.run([*COMMAND, "cluster", "init", tmp_path], check=True)
+    with pytest.raises(tallix.JobError, match="lost party.: refused"):
+        tallix.connect(tmp_path / "user.toml").jit(jnp.negative)(X)
