@@ -13,7 +13,8 @@ import numpy as np
 from tokenizers import Tokenizer
 
 import tallix
-from common import Weights, attend, layer_norm, load_weights, model_file, print_costs
+from models import Weights, attend, layer_norm, load_weights, model_file
+from trial import print_costs
 
 LAYERS, HEADS, WIDTH, EPSILON = 6, 12, 768, 1e-5
 PROMPTS = ["The doctor told me that", "In the middle of the night,", "Secure computation lets two companies"]

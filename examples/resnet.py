@@ -13,7 +13,8 @@ from PIL import Image, ImageOps
 from sklearn.datasets import load_sample_image
 
 import tallix
-from common import Weights, load_weights, print_costs
+from models import Weights, load_weights
+from trial import print_costs
 
 SIZE, CROP = 224, 0.95
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)

@@ -12,7 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from tokenizers import BertWordPieceTokenizer
 
-from common import Weights, attend, layer_norm, load_weights, model_file, print_costs, two_organisations
+from models import Weights, attend, layer_norm, load_weights, model_file
+from trial import print_costs, two_organisations
 
 LAYERS, HEADS, EPSILON = 6, 12, 1e-12
 BATCH, TOKENS = 10, 20

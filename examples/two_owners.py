@@ -16,7 +16,7 @@ import optax
 from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import train_test_split
 
-from common import print_costs, two_organisations
+from trial import print_costs, two_organisations
 
 STEPS, LAB_COLUMNS = 60, 15
 

@@ -5,8 +5,6 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import numpy as np
-from sklearn.datasets import load_digits
-from sklearn.model_selection import train_test_split
 
 HERE = Path(__file__).parent
 LAYER_SIZES = (64, 64, 32, 10)
@@ -44,6 +42,10 @@ def train(images: jax.Array, labels: jax.Array) -> Weights:
 
 
 def main() -> None:
+    # Importing the model alone needs no scikit-learn.
+    from sklearn.datasets import load_digits
+    from sklearn.model_selection import train_test_split
+
     images, labels = load_digits(return_X_y=True)
     seen, held_out, seen_labels, held_out_labels = train_test_split(
         images.astype(np.float32), labels, test_size=0.2, random_state=0, stratify=labels

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tallix
-from conftest import COMMAND
+from daemons import COMMAND
 
 PARAMS = {"layers": [(np.eye(2, dtype=np.float32) * 3, 0.5)], "unused": None}
 X = np.array([1.0, -2.0], np.float32)

@@ -70,7 +70,7 @@ def test_jax_functions(name):
 def test_a_public_key_draws_jaxs_numbers_and_comes_back_as_a_key():
     def f(key, x):
         key, drawn = jax.random.split(key)
-        return key, x + jax.random.normal(drawn, x.shape)
+        return key, x + jax.random.normal(drawn, x.shape) + jax.random.truncated_normal(key, -1, 2, x.shape)
 
     (key, y), (expected_key, expected) = tallix.jit(f, public_argnums=0)(jax.random.key(7), X), f(jax.random.key(7), X)
     assert key == expected_key

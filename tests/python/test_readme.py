@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+from daemons import ROOT
 
 
 def snippets(language, page="README.md"):

@@ -25,6 +25,9 @@ pub fn unary(op: Unary, element: ElementType, cell: u64) -> u64 {
 }
 
 pub fn binary(op: Binary, element: ElementType, x: u64, y: u64) -> u64 {
+    if op == Binary::NextAfter {
+        return next_after(element, x, y);
+    }
     if element.is_float() {
         return element.cell(float_binary(op, element.float(x), element.float(y)));
     }
@@ -51,8 +54,20 @@ pub fn binary(op: Binary, element: ElementType, x: u64, y: u64) -> u64 {
         Binary::ShiftRightArithmetic => {
             (ElementType::Signed(element.bits()).wrap(x) as i64).unbounded_shr(amount) as u64
         }
-        Binary::Atan2 => unreachable!("the verifier gives atan2 only floats"),
+        Binary::Atan2 | Binary::NextAfter => unreachable!("the verifier gives {op:?} only floats"),
     })
+}
+
+/// Neighbouring floats of one sign have neighbouring bit patterns.
+fn next_after(element: ElementType, cell: u64, toward: u64) -> u64 {
+    let (x, y) = (element.float(cell), element.float(toward));
+    match x.partial_cmp(&y) {
+        None => element.cell(f64::NAN),
+        Some(Ordering::Equal) => toward,
+        Some(_) if x == 0.0 => element.cell(0f64.copysign(y)) + 1,
+        Some(order) if order.is_lt() == (x > 0.0) => cell + 1,
+        Some(_) => cell - 1,
+    }
 }
 
 fn float_binary(op: Binary, x: f64, y: f64) -> f64 {

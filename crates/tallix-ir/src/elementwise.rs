@@ -113,6 +113,7 @@ op_table!(Binary {
     Remainder "remainder" Numbers;
     Power "power" Numbers;
     Atan2 "atan2" Floats;
+    NextAfter "next_after" Floats;
     Maximum "maximum" Any;
     Minimum "minimum" Any;
     And "and" Bits;

@@ -112,6 +112,11 @@ impl<R: Ring> Machine<'_, R> {
             }),
             (Binary::Power, x, y) if is_float => Box::pin(self.power(self.number(x), y)),
             (Binary::Power, x, y) => Box::pin(self.integer_power(element, self.number(x), self.number(y))),
+            (Binary::NextAfter, x, y) => Box::pin(async move {
+                // A secret's neighbours are one unit away.
+                let x = self.number(x);
+                self.sign((self.number(y) - &x).read_at(0)).await.read_at(scale) + &x
+            }),
             (Binary::Atan2, y, x) => Box::pin(self.atan2(self.number(y), self.number(x))),
             (Binary::And | Binary::Or | Binary::Xor, x, y) => Box::pin(self.bitwise(op, element, x, y)),
             (Binary::ShiftLeft | Binary::ShiftRightArithmetic | Binary::ShiftRightLogical, x, y) => {

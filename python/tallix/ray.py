@@ -1,0 +1,67 @@
+"""Batch inference on Ray Data, which does the partitioning, the retries and the back-pressure.
+
+It needs `pip install 'tallix[ray]'`. The Ray cluster sees the rows in the clear, so it must be the data owner's own.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from tallix._client import connect
+from tallix._errors import ConfigError, InputError
+
+__all__ = ["Predictor"]
+
+
+class Predictor:
+    """A callable class for `Dataset.map_batches`. It adds `function(weights, rows)` to each batch as a column.
+
+    Args:
+        cluster: The client's TOML file, at a path that every Ray worker has.
+        function: Takes the weights and `batch_size` rows, and gives an array with one entry for each row. Rows must not
+            affect each other, because a short batch is filled up with copies of its last row.
+        weights: The name of a stored value.
+        batch_size: The number of rows in the approved program. Pass the same to `map_batches`.
+        column: The column that holds the rows.
+        output: The column to add.
+        options: Those of `tallix.jit`.
+    """
+
+    def __init__(
+        self,
+        cluster: str | os.PathLike[str],
+        function: Callable[..., Any],
+        weights: str,
+        *,
+        batch_size: int,
+        column: str,
+        output: str = "prediction",
+        **options: Any,
+    ) -> None:
+        if batch_size < 1:
+            raise ConfigError("batch_size must be at least 1")
+        client = connect(cluster)
+        self._function, self._weights = client.jit(function, **options), client.ref(weights)
+        self._batch_size, self._column, self._output = batch_size, column, output
+
+    def __call__(self, batch: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        if self._column not in batch or self._output in batch:
+            raise InputError(f"a batch needs the column {self._column!r} and no {self._output!r}; it has {list(batch)}")
+        rows = batch[self._column]
+        # A Parquet column of lists arrives as an array of arrays.
+        rows = np.stack(list(rows)) if rows.dtype == object else rows
+        results = [
+            self._predict(rows[first : first + self._batch_size]) for first in range(0, len(rows), self._batch_size)
+        ]
+        return {**batch, self._output: np.concatenate(results) if results else np.empty(0)}
+
+    def _predict(self, rows: np.ndarray) -> np.ndarray:
+        padded = np.concatenate([rows, np.repeat(rows[-1:], self._batch_size - len(rows), axis=0)])
+        result = self._function(self._weights, padded)
+        if getattr(result, "shape", ())[:1] != (self._batch_size,):
+            raise ConfigError("the function must return one array, with an entry for each row")
+        return np.asarray(result)[: len(rows)]

@@ -1,0 +1,60 @@
+"""Batch inference over two lanes. `ROWS=100000 pytest -s` makes it a load test."""
+
+import contextlib
+import os
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import jax
+import numpy as np
+import pytest
+
+import tallix
+from daemons import COMMAND, ROOT, daemon, wait_until
+from tallix.ray import Predictor
+
+
+def test_a_short_batch_is_padded_and_a_long_one_is_split(owner, cluster):
+    def scale(weight, rows):
+        return weight * rows.sum(axis=1)
+
+    weight = owner.put("weight", 2.0)
+    owner.allow(weight, scale, like=(weight, np.zeros((4, 2))), client="user")
+    predictor = Predictor(cluster / "user.toml", scale, "weight", batch_size=4, column="x")
+    for count in (1, 4, 9):
+        rows = np.arange(2.0 * count).reshape(count, 2)
+        assert predictor({"x": rows})["prediction"].tolist() == (2 * rows.sum(axis=1)).tolist()
+    with pytest.raises(tallix.InputError, match="column 'x'"):
+        predictor({"y": rows})
+
+
+def test_every_row_comes_out_once_while_a_party_is_killed(tmp_path, monkeypatch):
+    ray = pytest.importorskip("ray")
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    import pyarrow.parquet as pq
+
+    import batch_digits as example
+
+    rows, folder = int(os.environ.get("ROWS", 20_000)), tmp_path / "cluster"
+    subprocess.run([*COMMAND, "cluster", "init", folder, "--lanes", "2"], check=True)
+    images = example.write_images(tmp_path / "in.parquet", rows)
+    with contextlib.ExitStack() as stack:
+        daemons = {path.stem: stack.enter_context(daemon(path)) for path in folder.glob("party*.toml")}
+        example.publish(tallix.connect(folder / "owner.toml"))
+        example.start_ray()
+        stack.callback(ray.shutdown)
+
+        def kill_once_it_has_a_job():
+            wait_until(lambda: '"action":"run"' in (folder / "party1-lane2-store/audit.log").read_text())
+            daemons["party1-lane2"].kill()
+
+        killed, start = stack.enter_context(ThreadPoolExecutor()).submit(kill_once_it_has_a_job), time.monotonic()
+        example.predict(folder / "user.toml", tmp_path / "in.parquet", tmp_path / "out", workers=2)
+        print(f"{rows / (time.monotonic() - start):,.0f} rows a second")
+        killed.result()
+
+    table = pq.read_table(tmp_path / "out").sort_by("id")
+    assert table["id"].to_pylist() == list(range(rows))
+    assert (table["digit"].to_numpy() == jax.jit(example.classify)(example.load_weights(), images)).all()
