@@ -142,9 +142,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name in names:
             report = best_report([*write(name, Path(folder)), *flags], Path(folder))
-            print(
-                f"{name:18}{report['seconds']['execute']:7.3f} s{report['bytes'] / 1e6:7.1f} MB{report['rounds']:5} rounds"
-            )
+            seconds, megabytes = report["seconds"]["execute"], report["bytes"] / 1e6
+            print(f"{name:18}{seconds:7.3f} s{megabytes:7.1f} MB{report['rounds']:5} rounds", flush=True)
 
 
 if __name__ == "__main__":

@@ -56,7 +56,7 @@ def main() -> None:
     parser.add_argument("--model", default="distilbert/distilgpt2")
     parser.add_argument("--tokens", type=int, default=16)
     options = parser.parse_args()
-    tokenizer = Tokenizer.from_file(model_file(options.model, "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(model_file(options.model, "tokenizer.json")).compile()
     prompts = [tokenizer.encode(prompt).ids for prompt in options.prompts]
     # The file also holds each layer's causal mask.
     weights = {name: array for name, array in load_weights(options.model).items() if not name.endswith(".attn.bias")}

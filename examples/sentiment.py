@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from tokenizers import BertWordPieceTokenizer
+from tokenizers import Padding, Tokenizer, Truncation
 
 from models import Weights, attend, layer_norm, load_weights, model_file
 from trial import print_costs, two_organisations
@@ -41,10 +41,9 @@ def distilbert(weights: Weights, ids: jax.Array, is_token: jax.Array) -> jax.Arr
 
 def batches(model: str, sentences: list[str]) -> list[tuple[Any, Any]]:
     """A grant is for one shape, so long sentences are cut and the last batch is filled up."""
-    tokenizer = BertWordPieceTokenizer(model_file(model, "vocab.txt"))
-    tokenizer.enable_truncation(TOKENS)
-    tokenizer.enable_padding(length=TOKENS)
-    encoded = tokenizer.encode_batch(sentences + [""] * (-len(sentences) % BATCH))
+    tokenizer = Tokenizer.from_file(model_file(model, "tokenizer.json"))
+    tokenizer.truncation, tokenizer.padding = Truncation(max_length=TOKENS), Padding(length=TOKENS)
+    encoded = tokenizer.compile().encode_batch(sentences + [""] * (-len(sentences) % BATCH))
     ids, is_token = np.array([e.ids for e in encoded], np.int32), np.array([e.attention_mask for e in encoded], bool)
     return list(zip(ids.reshape(-1, BATCH, TOKENS), is_token.reshape(-1, BATCH, TOKENS), strict=True))
 
@@ -52,10 +51,11 @@ def batches(model: str, sentences: list[str]) -> list[tuple[Any, Any]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="distilbert/distilbert-base-uncased-finetuned-sst-2-english")
+    parser.add_argument("--tokenizer", default="distilbert/distilbert-base-uncased")
     parser.add_argument("--sentences", type=Path, default=Path(__file__).with_name("sentences.txt"), help="one a line")
     options = parser.parse_args()
     sentences = [line for line in options.sentences.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
-    weights, requests = load_weights(options.model), batches(options.model, sentences)
+    weights, requests = load_weights(options.model), batches(options.tokenizer, sentences)
     expected = np.concatenate([jax.jit(distilbert)(weights, *request) for request in requests])[: len(sentences)]
 
     with two_organisations() as (vendor, hospital):
