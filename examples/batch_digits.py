@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 import tempfile
 import time
@@ -53,7 +54,9 @@ def predict(client_file: Path, source: Path, destination: Path, workers: int) ->
 
 
 def start_ray() -> None:
-    ray.init(address="local", include_dashboard=False, runtime_env={"env_vars": {"PYTHONPATH": ":".join(sys.path)}})
+    """A Ray cluster on loopback, which reports nothing and whose workers can import this example."""
+    os.environ.update(RAY_USAGE_STATS_ENABLED="0", PYTHONPATH=os.pathsep.join(sys.path))
+    ray.init(address="local", include_dashboard=False, _node_ip_address="127.0.0.1")
 
 
 def main() -> None:

@@ -73,10 +73,10 @@ fn a_new_lane_gets_the_values_and_only_the_runs_that_another_gives_up() {
 fn shares_are_copied_only_within_one_organisation() {
     let cluster = Cluster::new("--lanes 2", "");
     cluster.run(&format!("put model --input w=w.csv {VENDOR}"));
-    let job = hex::decode(cluster.stored_files(0)[0].to_str().unwrap().rsplit('_').nth(1).unwrap()).unwrap();
+    let version = hex::decode(cluster.stored_files(0)[0].to_str().unwrap().rsplit('_').nth(1).unwrap()).unwrap();
     let fetch = |caller: &str| {
         let request = FetchRequest {
-            value: Some(Copy { name: "model".into(), job: job.clone().into() }),
+            value: Some(Copy { name: "model".into(), version: version.clone().into() }),
             keeper: "owner".into(),
         };
         block_on(async {

@@ -3,7 +3,9 @@
 `jit` runs a function between parties in this process, as a trial. `connect` gives a client of a real cluster.
 """
 
-from tallix._client import Client, Grant, connect, embedded, jit
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from tallix._errors import (
     ConfigError,
     InputError,
@@ -13,8 +15,11 @@ from tallix._errors import (
     RefusedError,
     TallixError,
 )
-from tallix._function import CheckResult, Explanation, Function
-from tallix._ref import Ref
+
+if TYPE_CHECKING:
+    from tallix._client import Client, Grant, connect, embedded, jit
+    from tallix._function import CheckResult, Explanation, Function
+    from tallix._ref import Ref
 
 __all__ = [
     "CheckResult",
@@ -34,3 +39,16 @@ __all__ = [
     "embedded",
     "jit",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    # JAX is imported on first use, so that the command and the daemons start without it.
+    if name in __all__:
+        for module in ("tallix._client", "tallix._function"):
+            if name in (names := vars(importlib.import_module(module))):
+                return names[name]
+    raise AttributeError(f"module 'tallix' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -32,7 +32,6 @@ def test_a_short_batch_is_padded_and_a_long_one_is_split(owner, cluster):
 def test_every_row_comes_out_once_while_a_party_is_killed(tmp_path, monkeypatch):
     ray = pytest.importorskip("ray")
     monkeypatch.syspath_prepend(ROOT / "examples")
-    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     import pyarrow.parquet as pq
 
     import batch_digits as example

@@ -1,16 +1,15 @@
 """The README's snippets run as they are written."""
 
-import os
 import re
+import shlex
 import subprocess
 import sys
-from pathlib import Path
 
-from daemons import ROOT
+from daemons import COMMAND, ROOT
 
 
-def snippets(language, page="README.md"):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+def snippets(language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
 
 
 def test_the_python_way():
@@ -19,7 +18,7 @@ def test_the_python_way():
 
 
 def test_the_command_line_way():
-    script = next(snippet for snippet in snippets("sh") if snippet.startswith("tallix run"))
-    environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    done = subprocess.run(["sh", "-ec", script], cwd=ROOT, env=environment, capture_output=True, text=True, check=True)
+    name, *arguments = shlex.split(snippets("sh")[0])
+    done = subprocess.run([*COMMAND, *arguments], cwd=ROOT, capture_output=True, text=True, check=True)
+    assert name == "tallix"
     assert re.findall(r"\d", done.stdout) == (ROOT / "examples/digits/jax-predictions.csv").read_text().split()

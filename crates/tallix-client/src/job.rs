@@ -180,27 +180,27 @@ impl Client {
     pub async fn run(&self, job: Job, progress: impl Fn(Progress) + Sync) -> Result<Outcome, Error> {
         job.check()?;
         let (mut rng, mut tries) = (self.rng()?, self.tries()?);
-        let (lane, id, outcome) = loop {
+        let (lane, (outcome, version)) = loop {
             let (lane, id) = (tries.next_lane()?, rng.random());
             let outcome = match job.format.ring_bits() {
                 64 => lane.run::<Z64>(&job, id, &mut rng, &progress).await,
                 _ => lane.run::<Z128>(&job, id, &mut rng, &progress).await,
             };
             match outcome {
-                Ok(outcome) => break (lane.index, id, outcome),
+                Ok(outcome) => break (lane.index, outcome),
                 Err(error) => tries.failed(&lane, error)?,
             }
         };
         let others: Vec<_> = self.lanes.iter().filter(|other| other.index != lane).collect();
         for keep in &job.keep {
-            self.copy(&keep.name, &id, &others).await?;
+            self.copy(&keep.name, &version, &others).await?;
         }
         Ok(outcome)
     }
 
-    /// Has these lanes fetch the version of a value that `job` wrote. It tries all of them, even if one fails.
-    pub(crate) async fn copy(&self, name: &str, job: &[u8], lanes: &[&Lane]) -> Result<(), Error> {
-        let (mut rng, copy) = (self.rng()?, proto::Copy { name: name.into(), job: job.to_vec().into() });
+    /// Has these lanes fetch a version of a value. It tries all of them, even if one fails.
+    pub(crate) async fn copy(&self, name: &str, version: &[u8], lanes: &[&Lane]) -> Result<(), Error> {
+        let (mut rng, copy) = (self.rng()?, proto::Copy { name: name.into(), version: version.to_vec().into() });
         let request = |_| proto::Job {
             id: rng.random::<[u8; 16]>().to_vec().into(),
             copy: Some(copy.clone()),
@@ -251,7 +251,7 @@ impl Lane {
         id: [u8; 16],
         rng: &mut rand_chacha::ChaCha20Rng,
         progress: &(dyn Fn(Progress) + Sync),
-    ) -> Result<Outcome, Error> {
+    ) -> Result<(Outcome, bytes::Bytes), Error> {
         let (request, cluster) = (job.message(id), &self.config.cluster);
         let (requests, events) = self.submit(&request).await?;
         let send = async {
@@ -264,9 +264,7 @@ impl Lane {
         };
         let ((sent, share_time), received) =
             try_join(send, outputs::receive::<R>(&job.delivered(), job.format, events, progress)).await?;
-        Ok(Outcome {
-            results: received.results,
-            report: Report::new(cluster, &received.accounts, sent + received.bytes, share_time),
-        })
+        let report = Report::new(cluster, &received.accounts, sent + received.bytes, share_time);
+        Ok((Outcome { results: received.results, report }, received.accounts[0].version.clone()))
     }
 }

@@ -8,7 +8,7 @@ use tallix_wire::proto::values_client::ValuesClient;
 use tallix_wire::proto::{AllowRequest, GiveUpRequest};
 
 use crate::lanes::Lane;
-use crate::values::agreed_job;
+use crate::values::agreed_version;
 use crate::{Client, Error};
 
 /// What only some of the old lanes have may be half removed or half revoked, so it is not spread.
@@ -59,14 +59,14 @@ impl Client {
         let names: BTreeSet<_> =
             held.iter().flatten().filter(|(_, (value, _))| value.keeper == self.name()).map(|(name, _)| name).collect();
         for name in names {
-            let job = agreed_job(&held, name).ok_or_else(|| uneven(format!("the value {name:?}")))?;
+            let version = agreed_version(&held, name).ok_or_else(|| uneven(format!("the value {name:?}")))?;
             let lacking: Vec<_> = new
                 .iter()
                 .zip(present.chunks(1))
-                .filter(|(_, values)| agreed_job(values, name) != Some(job))
+                .filter(|(_, values)| agreed_version(values, name) != Some(version))
                 .map(|(lane, _)| *lane)
                 .collect();
-            self.copy(name, job, &lacking).await?;
+            self.copy(name, version, &lacking).await?;
         }
         Ok(())
     }

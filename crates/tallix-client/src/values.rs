@@ -83,8 +83,9 @@ impl Client {
         let lanes =
             futures::future::try_join_all(self.lanes.iter().map(|lane| lane.values("")).collect::<Vec<_>>()).await?;
         let all: BTreeMap<_, _> = lanes.iter().flatten().collect();
-        let value =
-            |(name, (value, _)): (&String, &Held)| StoredValue::new(value.clone(), agreed_job(&lanes, name).is_some());
+        let value = |(name, (value, _)): (&String, &Held)| {
+            StoredValue::new(value.clone(), agreed_version(&lanes, name).is_some())
+        };
         Ok(all.into_iter().filter_map(value).collect())
     }
 
@@ -115,12 +116,12 @@ impl Client {
 /// A value's version that counts in a lane, and whether all parties there hold it.
 pub(crate) type Held = (proto::StoredValue, bool);
 
-/// The job that wrote a value, if all these lanes hold that version whole.
-pub(crate) fn agreed_job<'a>(lanes: &'a [BTreeMap<String, Held>], name: &str) -> Option<&'a [u8]> {
-    let job = |lane: &'a BTreeMap<String, Held>| {
-        Some(&lane.get(name).filter(|(_, is_complete)| *is_complete)?.0.version.as_ref()?.job[..])
+/// The id of a value's version, if all these lanes hold that version whole.
+pub(crate) fn agreed_version<'a>(lanes: &'a [BTreeMap<String, Held>], name: &str) -> Option<&'a [u8]> {
+    let id = |lane: &'a BTreeMap<String, Held>| {
+        Some(&lane.get(name).filter(|(_, is_complete)| *is_complete)?.0.version.as_ref()?.id[..])
     };
-    job(lanes.first()?).filter(|&first| lanes.iter().all(|lane| job(lane) == Some(first)))
+    id(lanes.first()?).filter(|&first| lanes.iter().all(|lane| id(lane) == Some(first)))
 }
 
 impl Lane {

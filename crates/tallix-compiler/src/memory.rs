@@ -1,6 +1,6 @@
 //! An estimate of the memory that a program needs, from its shapes alone.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use tallix_ir::{Instruction, Op, Program, Region, Value};
 use tallix_tensor::{Movement, shape};
@@ -47,16 +47,27 @@ fn peak(program: &Program, region: &Region) -> usize {
     // Each buffer's size and the steps that make it and last read it. A view keeps its operand's buffer alive.
     let mut buffers: Vec<_> = region.parameters.iter().map(|&value| (program.type_of(value).count(), 0, 0)).collect();
     let mut buffer_of: HashMap<_, _> = region.parameters.iter().copied().zip(0..).collect();
+    let mut strided = HashSet::new();
     for (step, instruction) in region.body.iter().enumerate() {
         let inputs = instruction.operands.iter().copied().chain(instruction.captures());
         inputs.filter_map(|input| buffer_of.get(&input)).for_each(|&buffer: &usize| buffers[buffer].2 = step);
         for &result in &instruction.results {
-            if is_view(&instruction.op) {
-                buffer_of.extend(buffer_of.get(&instruction.operands[0]).map(|&buffer| (result, buffer)));
-            } else if !matches!(instruction.op, Op::Constant(_) | Op::Iota { .. }) {
-                buffer_of.insert(result, buffers.len());
-                buffers.push((program.type_of(result).count(), step, step));
-            }
+            let (declared, is_reshape) =
+                (program.type_of(result), matches!(instruction.op, Op::Move(Movement::Reshape(_))));
+            let size = match instruction.op {
+                Op::Constant(ref literal) => literal.cells.distinct().count(),
+                Op::Iota { axis, .. } => declared.shape[axis],
+                // Reshaping a strided view may copy it.
+                ref op if is_view(op) && !(is_reshape && strided.contains(&instruction.operands[0])) => {
+                    buffer_of.extend(buffer_of.get(&instruction.operands[0]).map(|&buffer| (result, buffer)));
+                    strided.extend((!is_reshape).then_some(result));
+                    continue;
+                }
+                _ => declared.count(),
+            };
+            strided.extend((size < declared.count()).then_some(result));
+            buffer_of.insert(result, buffers.len());
+            buffers.push((size, step, step));
         }
     }
     region

@@ -15,6 +15,9 @@ use crate::lock;
 use crate::programs::Compiled;
 use crate::store::disk::{self, Reader};
 
+/// Even if every character is escaped, they fit a file's header.
+const MOST_BINDING_BYTES: usize = 2 << 20;
+
 /// The label of the tensor that goes to each argument position.
 pub(crate) type Bindings = BTreeMap<u32, String>;
 
@@ -60,6 +63,9 @@ impl Grant {
             return Err(Status::invalid_argument(
                 "a grant needs a 16-byte id, and binds its value to secret arguments of the program",
             ));
+        }
+        if bindings.values().map(|label| label.len() + 16).sum::<usize>() > MOST_BINDING_BYTES {
+            return Err(Status::invalid_argument("a grant's labels are past the limit of 2 MiB"));
         }
         let identity = serde_json::json!([owner, request.value, request.client, digest, bindings]).to_string();
         Ok(Self {
@@ -129,6 +135,11 @@ impl Grants {
                 }
             }
         }
+        // A crash or a failed write may have left a program with no grant.
+        disk::open_folder(&folder, "program")?
+            .iter()
+            .filter(|path| !path.with_extension("grant").exists())
+            .try_for_each(|path| disk::remove(path))?;
         Ok(Self { folder, grants: Mutex::new(grants), damage })
     }
 

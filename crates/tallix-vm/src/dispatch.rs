@@ -47,7 +47,9 @@ impl<R: Ring> Machine<'_, R> {
     pub(crate) async fn dispatch(&self, step: &Step<'_>, mut operands: Vec<Value<R>>) -> Vec<Value<R>> {
         let (instruction, op) = (step.instruction, &step.instruction.op);
         let mut captured = operands.split_off(instruction.operands.len());
+        // The evaluator cannot be stopped, so it gets no loop.
         if !matches!(op, Op::While | Op::Case | Op::Move(_))
+            && !step.plans.iter().any(|plan| plan.has_loop)
             && let (Some(literals), Some(captured)) = (Value::all_public(&operands), Value::all_public(&captured))
         {
             // An update writes in place once nothing else holds its operand.
@@ -65,8 +67,7 @@ impl<R: Ring> Machine<'_, R> {
             .iter()
             .map(|plan| Closure { plan, captured: captured.drain(..plan.captures.len()).collect() })
             .collect();
-        let has_public_factor =
-            operands.iter().skip(usize::from(*op == Op::Binary(Binary::Divide))).any(|x| x.public().is_some());
+        let kind = self.guard_operands(op, &mut operands);
         let result = match op {
             Op::Unary(_)
             | Op::Binary(_)
@@ -109,17 +110,18 @@ impl<R: Ring> Machine<'_, R> {
                 unreachable!("the rules keep {op:?} public")
             }
         };
-        vec![self.guard(op, has_public_factor, result).await]
+        vec![self.guard(op, kind, result).await]
     }
 
     async fn repeat(&self, regions: &[Closure<'_, R>], mut carried: Vec<Value<R>>) -> Vec<Value<R>> {
-        for trip in 1.. {
+        loop {
             let condition = self.call(&regions[0], carried.clone()).await;
             if condition[0].public().expect("the rules keep a loop's condition public").integers()[0] == 0 {
                 break;
             }
             carried = self.call(&regions[1], carried).await;
-            if trip % TRIPS_BETWEEN_ROUNDS == 0 {
+            self.trips.update(|trips| trips + 1);
+            if self.trips.get().is_multiple_of(TRIPS_BETWEEN_ROUNDS) {
                 next_round().await;
             }
         }

@@ -86,6 +86,8 @@ pub struct Machine<'p, R> {
     costs: RefCell<HashMap<usize, OpCost>>,
     /// Whether an op's cost is being measured, which then covers the ops in its regions.
     measuring: Cell<bool>,
+    /// Of all loops together.
+    trips: Cell<usize>,
 }
 
 impl<'p, R: Ring> Machine<'p, R> {
@@ -101,6 +103,7 @@ impl<'p, R: Ring> Machine<'p, R> {
             tables: RefCell::default(),
             costs: RefCell::default(),
             measuring: Cell::new(false),
+            trips: Cell::new(0),
             is_guarded: false,
         }
     }

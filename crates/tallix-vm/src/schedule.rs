@@ -33,6 +33,7 @@ pub(crate) struct Plan<'p> {
     pub captures: Vec<tallix_ir::Value>,
     /// Whether the region works on whole tensors as it does on scalars.
     pub is_elementwise: bool,
+    pub has_loop: bool,
     steps: Vec<Step<'p>>,
     users: Vec<Vec<usize>>,
     results: Vec<usize>,
@@ -67,6 +68,9 @@ impl<'p> Plan<'p> {
             results: region.results.iter().map(|value| slots[value]).collect(),
             captures,
             is_elementwise,
+            has_loop: steps
+                .iter()
+                .any(|step| step.instruction.op == Op::While || step.plans.iter().any(|plan| plan.has_loop)),
             steps,
             users,
         }

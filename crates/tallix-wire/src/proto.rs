@@ -60,7 +60,7 @@ impl Version {
     /// The latest version that every party holds.
     pub fn latest_common<'a>(parties: &[&'a [Self]]) -> Option<&'a Self> {
         let common = parties.first()?.iter().filter(|version| parties.iter().all(|held| held.contains(version)));
-        common.max_by_key(|version| (version.sequence, &version.job))
+        common.max_by_key(|version| (version.sequence, &version.id))
     }
 }
 
@@ -77,7 +77,7 @@ mod tests {
 
     #[test]
     fn a_version_that_one_party_lacks_does_not_count() {
-        let [old, new] = [1, 2].map(|sequence| Version { sequence, job: Default::default() });
+        let [old, new] = [1, 2].map(|sequence| Version { sequence, id: Default::default() });
         let (both, only_old) = ([new.clone(), old.clone()], [old.clone()]);
         assert_eq!(Version::latest_common(&[&both, &only_old, &both]), Some(&old));
         assert_eq!(Version::latest_common(&[&both, &both]), Some(&new));

@@ -39,18 +39,20 @@ impl Session {
 
     pub(super) fn copy(&self, job: &Job, copy: &Copy, entry: &Entry) -> Result<Finished, Failure> {
         let node = &self.node;
-        if job.program.is_some() || !job.arguments.is_empty() || !job.keep.is_empty() || copy.job.len() != 16 {
-            return Err(Status::invalid_argument("a copy names a job by its 16-byte id, and does nothing else").into());
+        if job.program.is_some() || !job.arguments.is_empty() || !job.keep.is_empty() || copy.version.len() != 16 {
+            return Err(
+                Status::invalid_argument("a copy names a version by its 16-byte id, and does nothing else").into()
+            );
         }
         crate::store::check_name(&copy.name)?;
         let (first, mut pieces) = self.watch.wait(self.fetch(copy))??;
         let subject = json!({"job": hex::encode(&job.id), "writes": [copy.name]});
         let claim =
             node.audit.decide(&self.client, "copy", subject, node.claim(&copy.name, &self.client, first.file_bytes))?;
-        let link = self.meet(job)?.link;
+        let meeting = self.meet(job)?;
         let version = Version {
-            job: bytes::Bytes::copy_from_slice(&copy.job),
-            ..stored::agree(&link, job)?.writes.swap_remove(0)
+            id: bytes::Bytes::copy_from_slice(&copy.version),
+            ..stored::agree(&meeting, job)?.writes.swap_remove(0)
         };
         self.accept(entry)?;
 
@@ -60,8 +62,8 @@ impl Session {
             None => Ok(self.watch.wait(pieces.message())?.map_err(lost)?.map(|piece| piece.bytes)),
             first => Ok(first),
         })?;
-        link.barrier()?;
-        link.close();
+        meeting.link.barrier()?;
+        meeting.link.close();
         Ok(claim.remove_all_but(Some(&version)).map(|()| Finished::default())?)
     }
 }

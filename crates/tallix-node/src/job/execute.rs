@@ -71,7 +71,7 @@ impl Session {
         meeting: &Meeting,
         entry: &Entry,
     ) -> Result<Finished, Failure> {
-        let (arguments, Meeting { party, link, public_seed }) =
+        let (arguments, Meeting { party, link, public_seed, version_id }) =
             (self.arguments::<R>(plan, &mut access, meeting, entry)?, meeting);
         link.barrier()?;
         let start = Instant::now();
@@ -114,6 +114,7 @@ impl Session {
         let (traffic, ops) = (party.traffic(), machine.costs().into_iter().map(op).collect());
         self.node.metrics.sent_bytes.inc_by(traffic.bytes);
         Ok(Finished {
+            version: version_id.to_vec().into(),
             execute_seconds,
             bytes_sent: traffic.bytes,
             rounds: traffic.rounds,

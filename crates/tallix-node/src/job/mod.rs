@@ -67,6 +67,8 @@ struct Meeting {
     party: Party,
     link: GrpcLink,
     public_seed: [u8; 32],
+    /// For what the job keeps.
+    version_id: [u8; 16],
 }
 
 impl Session {
@@ -115,7 +117,7 @@ impl Session {
         let digest = plan.digest.as_ref();
         let claims = stored::claim(&node, &client, &plan).map_err(|status| refuse(digest, status))?;
         let meeting = self.meet(job)?;
-        let versions = stored::agree(&meeting.link, job)?;
+        let versions = stored::agree(&meeting, job)?;
         let access =
             stored::Access::new(&node, &client, &plan, versions, claims).map_err(|status| refuse(digest, status))?;
         let megabytes = node.admission.size(plan.memory_bytes(&access)).map_err(|status| refuse(digest, status))?;
@@ -182,6 +184,7 @@ impl Session {
             party: Party::new(node.config.cluster.protocol, node.index, &keys, Box::new(link.clone())),
             link,
             public_seed: seed.finalize().into(),
+            version_id: seed.update(b"version").finalize().as_bytes().as_chunks().0[0],
         })
     }
 }

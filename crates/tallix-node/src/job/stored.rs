@@ -40,7 +40,8 @@ pub(super) struct Agreed {
     has_other_clients: bool,
 }
 
-pub(super) fn agree(link: &GrpcLink, job: &Job) -> Result<Agreed, LinkError> {
+pub(super) fn agree(meeting: &super::Meeting, job: &Job) -> Result<Agreed, LinkError> {
+    let link = &meeting.link;
     let (node, reads, mut agreed) = (&link.node, plan::reads(job), Agreed::default());
     let names = [&reads[..], &plan::writes(job)].concat();
     for _ in 0..if names.is_empty() { 0 } else { LOOKS } {
@@ -85,7 +86,7 @@ pub(super) fn agree(link: &GrpcLink, job: &Job) -> Result<Agreed, LinkError> {
         };
         let next = |value: usize| Version {
             sequence: held(value).concat().iter().map(|version| version.sequence).max().unwrap_or(0) + 1,
-            job: bytes::Bytes::copy_from_slice(&job.id),
+            id: bytes::Bytes::copy_from_slice(&meeting.version_id),
         };
         agreed = Agreed {
             reads: opened.into_iter().take(reads.len()).enumerate().map(choose).collect(),
@@ -222,7 +223,7 @@ impl<'n> Access<'n> {
             custody.insert(client.into(), keep.recipients.iter().cloned().collect());
             let header = Header {
                 name: keep.name.clone(),
-                job: hex::encode(&version.job),
+                version: hex::encode(&version.id),
                 party: link.node.index,
                 evaluators: link.node.config.cluster.protocol.evaluators(),
                 keeper: client.into(),

@@ -14,11 +14,16 @@ use tallix_wire::proto::values_server::ValuesServer;
 use tallix_wire::{MAX_MESSAGE_BYTES, Member};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
+use tonic::service::interceptor::InterceptedService;
 use tonic::{Request, Status};
 use tonic_health::ServingStatus;
 
 use crate::daemon::DaemonError;
 use crate::node::Node;
+
+/// On the `Values` service.
+const MOST_GRANT_BYTES: usize = 64 << 20;
+const CALLS_PER_CLIENT: usize = 32;
 
 #[derive(Clone)]
 struct Routes {
@@ -36,6 +41,21 @@ pub(crate) fn serve(node: Arc<Node>, listener: TcpListener) -> Result<impl Futur
         .iter()
         .map(|client| (client.name.clone(), Arc::new(Semaphore::new(limits.jobs_per_client as usize))));
     let routes = Routes { node: node.clone(), places: Arc::new(places.collect()) };
+    let (callers, config) = (
+        Arc::new(Vec::from_iter(
+            node.config.cluster.clients.iter().map(|_| Arc::new(Semaphore::new(CALLS_PER_CLIENT))),
+        )),
+        node.clone(),
+    );
+    // The place is taken before the request is read, which bounds what one client can make a daemon hold.
+    let take_place = move |mut request: Request<()>| {
+        let client = config.config.cluster.clients.iter().position(|client| is_caller(&request, client));
+        let places = &callers[client.ok_or_else(|| Status::permission_denied("this certificate is not a client's"))?];
+        let full =
+            |_| Status::resource_exhausted(format!("the client is past the limit of {CALLS_PER_CLIENT} calls at once"));
+        request.extensions_mut().insert(Arc::new(places.clone().try_acquire_owned().map_err(full)?));
+        Ok(request)
+    };
     let reflection = || {
         tonic_reflection::server::Builder::configure()
             .register_encoded_file_descriptor_set(tallix_wire::proto::DESCRIPTORS)
@@ -44,7 +64,10 @@ pub(crate) fn serve(node: Arc<Node>, listener: TcpListener) -> Result<impl Futur
     let server = tallix_wire::server(&node.config)
         .map_err(DaemonError::start)?
         .add_service(JobsServer::new(routes.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES))
-        .add_service(ValuesServer::new(routes.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES))
+        .add_service(InterceptedService::new(
+            ValuesServer::new(routes.clone()).max_decoding_message_size(MOST_GRANT_BYTES),
+            take_place,
+        ))
         .add_service(ClusterServer::new(routes.clone()))
         .add_service(PeersServer::new(routes))
         .add_service(health)

@@ -29,7 +29,7 @@ impl Peers for Routes {
             .store
             .open_versions(&wanted.name)
             .into_iter()
-            .find(|opened| opened.held.version.job == wanted.job && opened.held.is_kept_by(&keeper));
+            .find(|opened| opened.held.version.id == wanted.version && opened.held.is_kept_by(&keeper));
         let decision = opened.ok_or_else(|| Status::not_found("it does not hold that version"));
         let opened = self.node.audit.decide(
             &keeper,

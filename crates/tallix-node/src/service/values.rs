@@ -22,7 +22,11 @@ impl Routes {
         handle: fn(&Node, &str, T) -> Result<U, Status>,
     ) -> Answer<U> {
         let (node, client) = (self.node.clone(), self.client(&request)?);
-        let answer = tokio::task::spawn_blocking(move || handle(&node, &client, request.into_inner())).await;
+        let answer = tokio::task::spawn_blocking(move || {
+            let (_, _place, message) = request.into_parts();
+            handle(&node, &client, message)
+        })
+        .await;
         answer.map_err(|_| Status::internal("the request's thread failed"))?.map(Response::new)
     }
 }

@@ -73,10 +73,10 @@ impl Held {
     /// The key of its name, and the version.
     fn read(path: PathBuf, party: usize, evaluators: usize) -> Option<(String, Self)> {
         let stem = path.file_stem()?.to_str()?.to_owned();
-        let [name_key, sequence, job, keeper] = stem.splitn(4, '_').collect::<Vec<_>>()[..] else { return None };
+        let [name_key, sequence, id, keeper] = stem.splitn(4, '_').collect::<Vec<_>>()[..] else { return None };
         let header = Reader::open(&path).and_then(|mut reader| reader.header()).and_then(|(header, _): (Header, _)| {
-            let is_in_place = (&key(&header.name)[..], &header.job[..], header.party, header.evaluators)
-                == (name_key, job, party, evaluators);
+            let is_in_place = (&key(&header.name)[..], &header.version[..], header.party, header.evaluators)
+                == (name_key, id, party, evaluators);
             if is_in_place {
                 Ok(header)
             } else {
@@ -86,7 +86,7 @@ impl Held {
         if let Err(status) = &header {
             tracing::error!(reason = status.message(), "a stored value cannot be read");
         }
-        let version = Version { sequence: sequence.parse().ok()?, job: hex::decode(job).ok()?.into() };
+        let version = Version { sequence: sequence.parse().ok()?, id: hex::decode(id).ok()?.into() };
         Some((
             name_key.into(),
             Self { version, bytes: path.metadata().ok()?.len(), header, keeper: keeper.into(), path },
@@ -191,7 +191,7 @@ impl Claim<'_> {
             "{}_{}_{}_{}.value",
             self.key,
             version.sequence,
-            hex::encode(&version.job),
+            hex::encode(&version.id),
             self.keeper
         ))
     }
@@ -209,8 +209,8 @@ impl Claim<'_> {
             std::io::Write::write_all(&mut draft, &piece).map_err(cannot("write", &path))?;
         }
         let header = value::verify(Reader::open(draft.path())?)?;
-        if (&key(&header.name), &header.keeper, &header.job, header.party)
-            != (&self.key, &self.keeper, &hex::encode(&version.job), party)
+        if (&key(&header.name), &header.keeper, &header.version, header.party)
+            != (&self.key, &self.keeper, &hex::encode(&version.id), party)
         {
             return Err(disk::damaged(&path, "the other lane sent another value").into());
         }

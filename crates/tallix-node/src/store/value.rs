@@ -19,8 +19,8 @@ pub(crate) type Custody = std::collections::BTreeMap<String, BTreeSet<String>>;
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Header {
     pub name: String,
-    /// The id of the job that wrote it, in hexadecimal.
-    pub job: String,
+    /// The id of its version, in hexadecimal.
+    pub version: String,
     /// Which share this is.
     pub party: usize,
     pub evaluators: usize,

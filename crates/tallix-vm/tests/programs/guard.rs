@@ -7,12 +7,21 @@ use crate::harness::{program, run_in, secrets};
 
 /// How many results leave [0, 1] when `op` is given these operands, which no honest client would share.
 fn escapes(op: &str, x: &[f64], y: &[f64], is_guarded: bool) -> usize {
+    let last = if op.contains("%z2") { "%z2" } else { "%z" };
     let body = format!(
-        "%zero = $constant dense<0.0>; %one = $constant dense<1.0>; %z = {op}; %clipped = $clamp %zero, %z, %one;"
+        "%zero = $constant dense<0.0>; %one = $constant dense<1.0>; %z = {op}; %clipped = $clamp %zero, {last}, %one;"
     );
     let clip = program(&format!("tensor<{}xf32>", x.len()), &["x", "y"], &body, &["clipped"]);
     let (results, _) = run_in(&clip, &secrets(&[x, y]), Protocol::Aby3, NumberFormat::default(), is_guarded);
     results[0].floats().iter().filter(|result| !(0.0..=1.0).contains(*result)).count()
+}
+
+#[test]
+fn a_clip_holds_for_a_value_that_has_wrapped_around_the_ring() {
+    let wrapped = "$abs %x; %huge = $constant dense<-1073741824.0>; %w = $multiply %z, %huge; %half = $constant dense<0.5>; %z2 = $add %w, %half";
+    let x: Vec<_> = (1..300).map(|i| f64::from(i) * 55_001.0).collect();
+    assert!(escapes(wrapped, &x, &x, false) > 0);
+    assert_eq!(escapes(wrapped, &x, &x, true), 0);
 }
 
 #[test]
