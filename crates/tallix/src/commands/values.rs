@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use indicatif::DecimalBytes;
-use tallix_client::{Put, StoredValue};
+use tallix_client::{ElementType, Literal, Put, StoredValue};
 
 use crate::failure::Failure;
 use crate::files::{self, Output};
@@ -53,11 +53,13 @@ pub fn sync(SyncOptions { lane, connection }: &SyncOptions) -> Result<(), Failur
 }
 
 pub fn put(PutOptions { value: Named { name, connection }, input, format }: &PutOptions) -> Result<(), Failure> {
-    let tensors = input
-        .iter()
-        .map(|input| files::read_input(input).map(|(_, tensors)| tensors))
-        .collect::<Result<Vec<_>, _>>()?
-        .concat();
+    let mut tensors = Vec::new();
+    for input in input {
+        let (path, read) = files::read_input(input)?;
+        // A table has no type, and must not change it with whether its numbers happen to be whole.
+        let typed = |tensor: Literal| if files::is_table(path) { tensor.convert(ElementType::F64) } else { tensor };
+        tensors.extend(read.into_iter().map(|(label, tensor)| (label, typed(tensor))));
+    }
     let (count, mut put) = (tensors.len(), Put::new(name, tensors));
     put.format = format.get()?;
     connection.call(async |client| client.put(put).await)?;
