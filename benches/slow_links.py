@@ -1,6 +1,6 @@
 """Runs daemons behind relays that add a 40 ms round trip and allow 100 Mbit/s: python benches/slow_links.py
 
-It holds `tallix explain` against the measured time, and measures what a second lane adds.
+It holds `tallix explain` against the measured time, and measures what a second lane adds. It needs the Python package.
 """
 
 from __future__ import annotations
@@ -18,10 +18,11 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from workloads import TALLIX, best_report, build, write
+import tallix
+from workloads import TALLIX, best_report, build, prepare, write
 
 ROUND_TRIP_MS, MEGABITS = 40, 100
-JOBS, CALLERS = 48, 6
+JOBS, CALLERS = 30, 6
 
 
 async def carry(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -82,8 +83,11 @@ def compare_with_explain(folder: Path) -> None:
 
 def jobs_per_second(folder: Path, lanes: int) -> float:
     with slow_cluster(folder / f"lanes{lanes}", lanes) as client, ThreadPoolExecutor(CALLERS) as callers:
-        command, start = [TALLIX, "run", *write("mlp", folder), "--cluster", client], time.monotonic()
-        list(callers.map(lambda _: subprocess.run(command, check=True, capture_output=True), range(JOBS)))
+        program, arrays = prepare("mlp")
+        private = tallix.connect(client).jit(program)
+        private(*arrays)
+        start = time.monotonic()
+        list(callers.map(lambda _: private(*arrays), range(JOBS)))
         return JOBS / (time.monotonic() - start)
 
 

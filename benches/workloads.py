@@ -101,8 +101,8 @@ WORKLOADS: dict[str, Callable[[Draw], Any]] = {
 }
 
 
-def write(name: str, folder: Path) -> list[Any]:
-    """Writes a workload's program and inputs, and returns the arguments of `tallix run` for them."""
+def prepare(name: str) -> tuple[Callable[..., Any], list[Any]]:
+    """A workload as a function of arrays, and random arrays for it."""
     arrays = []
 
     def invent(*shape: int, dtype: Any = np.float32) -> Any:
@@ -114,6 +114,12 @@ def write(name: str, folder: Path) -> list[Any]:
         return WORKLOADS[name](lambda *shape, dtype=None: next(unused))
 
     jax.eval_shape(lambda: WORKLOADS[name](invent))
+    return program, arrays
+
+
+def write(name: str, folder: Path) -> list[Any]:
+    """Writes a workload's program and inputs, and returns the arguments of `tallix run` for them."""
+    program, arrays = prepare(name)
     (folder / f"{name}.mlir").write_text(jax.jit(program).lower(*arrays).as_text())
     np.savez(folder / f"{name}.npz", allow_pickle=False, **{f"arg{index}": array for index, array in enumerate(arrays)})
     return [folder / f"{name}.mlir", "--input", folder / f"{name}.npz"]
