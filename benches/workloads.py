@@ -127,7 +127,7 @@ def write(name: str, folder: Path) -> list[Any]:
 
 def best_report(arguments: Sequence[Any], folder: Path, runs: int = 3) -> Any:
     def report() -> Any:
-        files = ["--output", folder / "out.npz", "--report", folder / "report.json"]
+        files: list[Any] = ["--output", folder / "out.npz", "--report", folder / "report.json"]
         if (done := subprocess.run([TALLIX, "run", *arguments, *files], capture_output=True, text=True)).returncode:
             sys.exit(done.stderr)
         return json.loads((folder / "report.json").read_text())

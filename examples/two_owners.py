@@ -58,7 +58,7 @@ def main() -> None:
         trained = private_train(clinic.ref("lab/columns"), clinic_columns)
 
     private, clear = (
-        np.mean((Network().apply(params, held_out) > 0) == held_out_labels)
+        np.mean((np.asarray(Network().apply(params, held_out)) > 0) == held_out_labels)
         for params in (trained, jax.jit(train)(lab_columns, clinic_columns))
     )
     print(f"accuracy on {len(held_out)} held-out rows: {private:.1%} trained privately, {clear:.1%} in plain JAX")

@@ -108,7 +108,8 @@ class Client:
             options: Those of `jit`, which the client must repeat.
         """
         if isinstance(function, Function):
-            function, options = function._function, {**vars(function._options), **options}
+            options = {**vars(function._options), **options}
+            function = function._function
         private = self.jit(function, **options)
         traced, leaves = private._trace(tuple(like), {})
         bindings = [

@@ -86,6 +86,7 @@ def _positions(argnums: int | Sequence[int], count: int) -> set[int]:
 
 def _subtrees(keep: Any, results: Any) -> tuple[Any, list[tuple[str | None, Any]]]:
     """The structure of `keep`, and each of its names with the part of the results that it covers."""
+    structure: Any
     kept, structure = jax.tree.flatten(keep, is_leaf=lambda name: name is None)
     try:
         return structure, list(zip(kept, structure.flatten_up_to(results), strict=True))

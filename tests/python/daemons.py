@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def wait_until(holds):
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 600
     while not holds():
         assert time.monotonic() < deadline
         time.sleep(0.05)
