@@ -21,13 +21,6 @@ pub(crate) struct Dealt<W> {
     pub first: Vec<W>,
 }
 
-/// What an evaluator has after an opening. The helper has only the step.
-struct Published<W> {
-    step: Step,
-    masked: Vec<W>,
-    pad: Vec<W>,
-}
-
 impl Party {
     fn send<W: Word>(&self, to: usize, step: Step, words: &[W], width: usize) {
         #[cfg(test)]
@@ -79,27 +72,26 @@ impl Party {
     /// Turns additive shares into a secret, modulo 2^`width`. Each evaluator publishes its share plus a pad that it
     /// draws with the helper. The sum is the new m, and the pads are the shares of the new λ.
     pub(crate) async fn open<W: Word>(&self, z: Additive<W>, width: usize) -> Secret<W> {
-        let (count, opened) = (z.count, self.publish(z, width, true).await);
-        if self.is_helper() {
-            self.helpers_view(opened.step, count, width)
-        } else {
-            Secret { masked: opened.masked, mask: opened.pad }
-        }
+        let mut mask = Vec::new();
+        let masked = self.open_and_use_mask(z, width, |own| mask = own).await;
+        Secret { masked, mask }
     }
 
     /// [`Self::open`] for a caller that needs only m at the evaluators and λ at the helper.
     pub(crate) async fn open_known<W: Word>(&self, z: Additive<W>) -> Vec<W> {
-        let (count, opened) = (z.count, self.publish(z, W::BITS, false).await);
-        if self.is_helper() { self.helpers_view(opened.step, count, W::BITS).mask } else { opened.masked }
+        let mut whole_mask = None;
+        let masked = self.open_and_use_mask(z, W::BITS, |own| whole_mask = self.is_helper().then_some(own)).await;
+        whole_mask.unwrap_or(masked)
     }
 
-    fn helpers_view<W: Word>(&self, step: Step, count: usize, width: usize) -> Secret<W> {
-        let (first, sum) = self.pads(self.protocol().evaluators(), step, count, width);
-        Secret { mask: sum.unwrap_or_else(|| first.clone()), masked: first }
-    }
-
-    /// All tiles of a tensor wait here together, so each holds no more than it must.
-    async fn publish<W: Word>(&self, z: Additive<W>, width: usize, keeps_pad: bool) -> Published<W> {
+    /// [`Self::open`], with the result's `mask` given to `use_mask` and its `masked` returned. All tiles of a tensor
+    /// wait here together, so an evaluator gives its mask away before it waits, and the helper draws after.
+    pub(crate) async fn open_and_use_mask<W: Word>(
+        &self,
+        z: Additive<W>,
+        width: usize,
+        use_mask: impl FnOnce(Vec<W>),
+    ) -> Vec<W> {
         let (step, protocol) = (self.step(), self.protocol());
         let leader = protocol.opens_through_leader(z.count).then(|| step.0 as usize % protocol.evaluators());
         if self.is_helper() || self.is_forecast() {
@@ -108,11 +100,13 @@ impl Party {
                 self.forecasts(z.count, |forecast, costs| forecast.exchange(costs.open(width).bytes / rounds));
                 next_round().await;
             }
-            return Published { step, pad: z.shares.clone(), masked: z.shares };
+            let (first, sum) = self.pads(protocol.evaluators(), step, z.count, width);
+            use_mask(sum.unwrap_or_else(|| first.clone()));
+            return first;
         }
         let (mut masked, pad) = (z.shares, self.pad(protocol.helper(), step, z.count, width));
         simd::update(&mut masked, &pad, W::add);
-        let pad = Some(pad).filter(|_| keeps_pad).unwrap_or_default();
+        use_mask(pad);
         let collects = |evaluator| leader.is_none_or(|leader| leader == evaluator);
         self.other_evaluators().filter(|&peer| collects(peer)).for_each(|peer| self.send(peer, step, &masked, width));
         next_round().await;
@@ -132,9 +126,12 @@ impl Party {
         }
         if width < W::BITS {
             let kept = (-W::ONE).low(width).bits();
-            masked = simd::map(&masked, |m| W::from_bits(m.bits() & kept));
+            simd::vectorized(
+                #[inline(always)]
+                || masked.iter_mut().for_each(|m| *m = W::from_bits(m.bits() & kept)),
+            );
         }
-        Published { step, masked, pad }
+        masked
     }
 
     /// An evaluator's share of zero, from the keys that the helper lacks.

@@ -96,6 +96,19 @@ impl<R: Ring> Secret<R> {
         );
     }
 
+    /// Stores from `first` on, and lengthens `shares` as need be. Appending takes one pass, with nothing zeroed first.
+    pub fn store_at(&self, shares: &mut Vec<Share<R>>, first: usize) {
+        if first == shares.len() {
+            let pairs = self.masked.iter().zip(&self.mask);
+            return simd::vectorized(
+                #[inline(always)]
+                || shares.extend(pairs.map(|(&masked, &mask)| Share { masked, mask })),
+            );
+        }
+        shares.resize(shares.len().max(first + self.count()), Share::default());
+        self.store(&mut shares[first..][..self.count()]);
+    }
+
     /// The lowest bit of each number, for free.
     pub fn lowest_bit(&self) -> Bits {
         let plane = |words| planes::pack(words, |word: R| word.bits() as u64 & 1);

@@ -42,13 +42,24 @@ pub fn map<T: Copy, U>(input: &[T], f: impl Fn(T) -> U) -> Vec<U> {
     )
 }
 
-/// Replaces each `target[i]` by `f(target[i], input[i])`.
+/// Replaces each `target[i]` by `f(i, target[i], input[i])`.
 #[multiversion(targets("x86_64+avx512f+avx512dq+avx512bw+avx512vl", "x86_64+avx2"))]
-pub fn update<T: Copy, U: Copy>(target: &mut [T], input: &[U], f: impl Fn(T, U) -> T) {
+pub fn update_indexed<T: Copy, U: Copy>(target: &mut [T], input: &[U], f: impl Fn(usize, T, U) -> T) {
     assert_eq!(target.len(), input.len(), "the inputs must have one length");
-    for (target, &x) in target.iter_mut().zip(input) {
-        *target = f(*target, x);
+    for (i, (target, &x)) in target.iter_mut().zip(input).enumerate() {
+        *target = f(i, *target, x);
     }
+}
+
+/// [`update_indexed`] without the index.
+#[inline]
+pub fn update<T: Copy, U: Copy>(target: &mut [T], input: &[U], f: impl Fn(T, U) -> T) {
+    update_indexed(
+        target,
+        input,
+        #[inline(always)]
+        move |_, own, x| f(own, x),
+    );
 }
 
 /// Runs `f`, which should be `#[inline(always)]`, with the widest vectors available.

@@ -1,12 +1,12 @@
 //! Sends each op to the code that runs it, and runs control flow.
 
 use tallix_eval::indexing;
-use tallix_ir::{Binary, Direction, Op};
+use tallix_ir::{Binary, Direction, Instruction, Op};
 use tallix_mpc::{join_all, next_round};
 use tallix_tensor::{ElementType, Literal, Movement, Ring};
 
 use crate::lanes::unpack;
-use crate::schedule::{Plan, Step, Task};
+use crate::schedule::{Plan, Task};
 use crate::{Machine, Value};
 
 /// A loop that sends nothing still ends a round this often, so that its job can be cancelled.
@@ -44,26 +44,29 @@ impl<R: Ring> Machine<'_, R> {
         (0..rows[0].len()).map(column).collect()
     }
 
-    pub(crate) async fn dispatch(&self, step: &Step<'_>, mut operands: Vec<Value<R>>) -> Vec<Value<R>> {
-        let (instruction, op) = (step.instruction, &step.instruction.op);
-        let mut captured = operands.split_off(instruction.operands.len());
+    pub(crate) async fn dispatch(
+        &self,
+        instruction: &Instruction,
+        plans: &[Plan<'_>],
+        mut operands: Vec<Value<R>>,
+    ) -> Vec<Value<R>> {
+        let (op, mut captured) = (&instruction.op, operands.split_off(instruction.operands.len()));
         // The evaluator cannot be stopped, so it gets no loop.
         if !matches!(op, Op::While | Op::Case | Op::Move(_))
-            && !step.plans.iter().any(|plan| plan.has_loop)
+            && !plans.iter().any(|plan| plan.has_loop)
             && let (Some(literals), Some(captured)) = (Value::all_public(&operands), Value::all_public(&captured))
         {
             // An update writes in place once nothing else holds its operand.
             drop(operands);
             let mut evaluator = self.evaluator.borrow_mut();
-            step.plans
+            plans
                 .iter()
                 .flat_map(|plan| &plan.captures)
                 .zip(captured)
                 .for_each(|(&value, literal)| evaluator.bind(value, literal));
             return evaluator.instruction(instruction, literals).into_iter().map(Value::Public).collect();
         }
-        let regions: Vec<_> = step
-            .plans
+        let regions: Vec<_> = plans
             .iter()
             .map(|plan| Closure { plan, captured: captured.drain(..plan.captures.len()).collect() })
             .collect();

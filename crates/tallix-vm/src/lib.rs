@@ -4,6 +4,7 @@
 //! follow from types, constants and the stated range, and never from secret data.
 
 mod bounds;
+mod chains;
 pub mod check;
 mod dispatch;
 pub mod explain;

@@ -18,9 +18,11 @@ pub(crate) const ELEMENTS_IN_FLIGHT: usize = 1 << 21;
 
 pub(crate) type Task<'a, R> = Pin<Box<dyn Future<Output = Vec<Value<R>>> + 'a>>;
 
-pub(crate) struct Step<'p> {
-    pub instruction: &'p Instruction,
-    pub plans: Vec<Plan<'p>>,
+struct Step<'p> {
+    instruction: &'p Instruction,
+    /// If sums are fused into the instruction: those, and then itself.
+    chain: Vec<&'p Instruction>,
+    plans: Vec<Plan<'p>>,
     /// The slots of the operands, and then of each region's captures.
     inputs: Vec<usize>,
     first_result: usize,
@@ -44,17 +46,27 @@ impl<'p> Plan<'p> {
         let captures = region.captures();
         let mut slots: HashMap<_, _> = region.parameters.iter().chain(&captures).copied().zip(0..).collect();
         let (mut steps, mut users) = (Vec::new(), vec![Vec::new(); slots.len()]);
-        for instruction in &region.body {
+        let (fused, mut sums) = (crate::chains::fused_values(program, region), Vec::new());
+        for instruction in region.body.iter().map(AsRef::as_ref) {
+            if instruction.results.iter().any(|result| fused.contains(result)) {
+                sums.push(instruction);
+                continue;
+            }
+            let ends_chain = instruction.operands.iter().any(|operand| fused.contains(operand));
+            let mut chain = if ends_chain { std::mem::take(&mut sums) } else { Vec::new() };
             let plans: Vec<_> = instruction.regions.iter().map(|region| Self::new(program, region)).collect();
-            let inputs: Vec<_> = instruction
-                .operands
+            let inputs: Vec<_> = chain
                 .iter()
+                .flat_map(|sum: &&Instruction| &sum.operands)
+                .chain(&instruction.operands)
+                .filter(|operand| !fused.contains(operand))
                 .chain(plans.iter().flat_map(|plan| &plan.captures))
                 .map(|value| slots[value])
                 .collect();
             inputs.iter().for_each(|&slot: &usize| users[slot].push(steps.len()));
             let elements = instruction.results.iter().map(|&result| program.type_of(result).count()).sum();
-            steps.push(Step { instruction, plans, inputs, first_result: users.len(), elements });
+            chain.extend(ends_chain.then_some(instruction));
+            steps.push(Step { instruction, chain, plans, inputs, first_result: users.len(), elements });
             slots.extend(instruction.results.iter().copied().zip(users.len()..));
             users.resize(slots.len(), Vec::new());
         }
@@ -153,7 +165,11 @@ impl<R: Ring> Machine<'_, R> {
     }
 
     fn start<'a>(&'a self, step: &'a Step<'a>, inputs: Vec<Value<R>>) -> Task<'a, R> {
-        Box::pin(self.dispatch(step, inputs))
+        if step.chain.is_empty() {
+            Box::pin(self.dispatch(step.instruction, &step.plans, inputs))
+        } else {
+            Box::pin(self.chain(&step.chain, inputs))
+        }
     }
 
     fn poll_measured(&self, step: &Step, task: &mut Task<R>, context: &mut Context) -> Poll<Vec<Value<R>>> {

@@ -78,14 +78,14 @@ impl<R: Ring> Machine<'_, R> {
                 if position == sinks.len() {
                     sinks.push(match &lane {
                         Lane::Number(x) => {
-                            Sink::Numbers { shares: bytemuck::zeroed_vec(count), bounds: x.bounds, scale: x.scale }
+                            Sink::Numbers { shares: Vec::with_capacity(count), bounds: x.bounds, scale: x.scale }
                         }
                         _ => Sink::Booleans(bytemuck::zeroed_vec(count)),
                     });
                 }
                 match (&mut sinks[position], lane) {
                     (Sink::Numbers { shares, bounds, .. }, Lane::Number(x)) => {
-                        x.secret.store(&mut shares[range.clone()]);
+                        x.secret.store_at(shares, range.start);
                         *bounds = bounds.union(x.bounds);
                     }
                     (Sink::Booleans(shares), Lane::Bits(bits)) => bits.store(&mut shares[range.clone()]),

@@ -79,22 +79,22 @@ impl Party {
     async fn drop_bits<R: Ring>(&self, known: Vec<R>, most: usize, shift: impl Fn(usize) -> usize + Copy) -> Secret<R> {
         let (count, top, offset) = (known.len(), R::BITS - 1, R::ONE << (R::BITS - 2));
         let high = self.deal(count, R::BITS, || simd::zip_indexed([&known], move |i, [r]| r >> shift(i)));
-        let wrapped = {
-            let sign = self.deal(count, most, || simd::map(&known, move |r| r >> top)).own;
-            self.evaluate(count, || {
-                simd::zip([&known, &sign], move |[c, sign]| sign & (((c + offset) >> top) - R::ONE))
-            })
-        };
-        let known = Some(known).filter(|_| !self.is_helper()).unwrap_or(high.first);
-        let wrapped = self.open(wrapped, most).await;
-        let with_wrap = move |i, [high, wrap]: [R; 2]| high + (wrap << (R::BITS - shift(i)));
-        let masked = if self.is_helper() {
-            simd::zip_indexed([&known, &wrapped.masked], with_wrap)
+        let mut sign = self.deal(count, most, || simd::map(&known, move |r| r >> top)).own;
+        let wrapped = self.evaluate(count, || {
+            simd::update(&mut sign, &known, move |sign, c| sign & (((c + offset) >> top) - R::ONE));
+            sign
+        });
+        // Every tile waits here, so each keeps only the buffers that become its result.
+        let (mut masked, mut mask) = (Some(known).filter(|_| !self.is_helper()).unwrap_or(high.first), high.own);
+        let with_wrap = move |i, high: R, wrap: R| high + (wrap << (R::BITS - shift(i)));
+        let wraps = self.open_and_use_mask(wrapped, most, |own| simd::update_indexed(&mut mask, &own, with_wrap)).await;
+        if self.is_helper() {
+            simd::update_indexed(&mut masked, &wraps, with_wrap);
         } else {
-            simd::zip_indexed([&known, &wrapped.masked], move |i, [c, wrap]| {
-                with_wrap(i, [((c + offset) >> shift(i)) - (offset >> shift(i)), wrap])
-            })
-        };
-        Secret { masked, mask: simd::zip_indexed([&high.own, &wrapped.mask], with_wrap) }
+            simd::update_indexed(&mut masked, &wraps, move |i, c, wrap| {
+                with_wrap(i, ((c + offset) >> shift(i)) - (offset >> shift(i)), wrap)
+            });
+        }
+        Secret { masked, mask }
     }
 }

@@ -45,7 +45,7 @@ impl<R: Ring> Machine<'_, R> {
         })
     }
 
-    async fn on_lanes(&self, op: &Op, element: ElementType, mut lanes: Vec<Lane<R>>) -> Lane<R> {
+    pub(crate) async fn on_lanes(&self, op: &Op, element: ElementType, mut lanes: Vec<Lane<R>>) -> Lane<R> {
         let (last, is_boolean) = (lanes.remove(lanes.len() - 1), element == ElementType::Bool);
         match *op {
             Op::Unary(Unary::Not) if is_boolean => Lane::Bits(self.bits(last).not(self.party)),
