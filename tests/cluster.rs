@@ -70,8 +70,17 @@ impl Cluster {
         Self::prepared(protocol, limits, |_| ())
     }
 
+    /// Each daemon may have 1 GiB.
+    pub fn capped(limits: &str) -> Self {
+        Self::start_in(Folder::capped(), "", limits, |_| ())
+    }
+
     pub fn prepared(protocol: &str, limits: &str, prepare: impl FnOnce(&Folder)) -> Self {
-        let (folder, _turn) = (Folder::new(), STARTING.lock());
+        Self::start_in(Folder::new(), protocol, limits, prepare)
+    }
+
+    fn start_in(folder: Folder, protocol: &str, limits: &str, prepare: impl FnOnce(&Folder)) -> Self {
+        let _turn = STARTING.lock();
         folder.run(&format!("cluster init c {protocol}"));
         let lanes = (1..).zip(Config::load(&folder.path("c/user.toml")).unwrap().lanes());
         let daemons = lanes

@@ -32,12 +32,15 @@ pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
-pub struct Folder(TempDir);
+pub struct Folder {
+    folder: TempDir,
+    is_capped: bool,
+}
 
 impl Folder {
     /// It starts with `product.mlir`, `loop.mlir`, `w.csv`, `x.csv` and the digits example.
     pub fn new() -> Self {
-        let folder = Self(TempDir::new().unwrap());
+        let folder = Self { folder: TempDir::new().unwrap(), is_capped: false };
         for (name, text) in
             [("product.mlir", PRODUCT), ("loop.mlir", LOOP), ("w.csv", "1.5,-2,4\n"), ("x.csv", "2,3,0.25\n")]
         {
@@ -47,8 +50,13 @@ impl Folder {
         folder
     }
 
+    /// Its processes may each have 1 GiB.
+    pub fn capped() -> Self {
+        Self { is_capped: true, ..Self::new() }
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
@@ -66,8 +74,9 @@ impl Folder {
 
     /// The arguments are split at spaces.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tallix"));
-        command.current_dir(self.0.path()).args(arguments.split(' ').filter(|argument| !argument.is_empty()));
+        let (mut command, cap) = (Command::new("sh"), if self.is_capped { "ulimit -d 1048576 && " } else { "" });
+        command.args(["-c", &format!(r#"{cap}exec "$0" "$@""#), env!("CARGO_BIN_EXE_tallix")]);
+        command.current_dir(self.folder.path()).args(arguments.split(' ').filter(|argument| !argument.is_empty()));
         command
     }
 

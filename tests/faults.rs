@@ -163,6 +163,17 @@ fn a_damaged_file_is_named_and_a_new_put_mends_it() {
 }
 
 #[test]
+fn a_grants_program_that_a_crash_left_alone_is_removed() {
+    let (mut cluster, _) = with_units("", "");
+    let id = cluster.run("allow units product.mlir --client user --cluster c/owner.toml");
+    let [grant, program] = ["grant", "program"].map(|end| cluster.path(&format!("c/party0-store/grants/{id}.{end}")));
+    std::fs::remove_file(grant).unwrap();
+    assert!(program.exists());
+    cluster.crash_and_restart_all();
+    assert!(!program.exists() && cluster.run("grants --cluster c/owner.toml").contains("not at every daemon"));
+}
+
+#[test]
 fn a_daemon_drains_on_sigterm() {
     let (mut cluster, client) = with_units("", "drain_seconds = 600");
     std::thread::scope(|scope| {

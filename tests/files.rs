@@ -9,7 +9,7 @@ const VALUES: [f64; 6] = [1.5, -2.0, 3.0, 4.25, 5.0, 600.0];
 const CLEAN: &str = "[[  1.5  -2.0   3.0]\n [ 4.25   5.0 600.0]]";
 
 fn folder() -> Folder {
-    let folder = Folder::new();
+    let folder = Folder::capped();
     folder.write("identity.mlir", IDENTITY);
     folder
 }
@@ -50,10 +50,14 @@ fn numpy_files_of_any_layout_agree() {
 
 #[test]
 fn pickles_and_headers_that_lie_are_refused() {
-    let folder = folder();
+    let (folder, nested) = (folder(), format!("{}2{}", "(".repeat(100), ")".repeat(100)));
     for (entry, words) in [
         (npy("|O", "False", "2, 3", b"\x80\x04pickle"), "not a plain number type"),
-        (npy("<f8", "False", "200000000,", &[0; 8]), "not as long as its header says"),
+        (npy("<f8", "False", "2000000,", &[0; 8]), "not as long as its header says"),
+        (npy("<f8", "False", "200000000,", &[0; 8]), "more elements than the program takes"),
+        (npy("<f8", "False", "300000000,", &[0; 8]), "limit of 268435456 elements"),
+        (npy("<f8", "False", &nested, &[0; 8]), "not a plain number type"),
+        (b"\x93NUMPY\x02\x00\xff\xff\xff\xff{}".into(), "header is past the limit of 10000 bytes"),
         (npy("<f8", "False", "4294967296, 4294967296", &[0; 8]), "arg0.npy"),
     ] {
         folder.write("x.npz", npz(&entry));

@@ -9,4 +9,6 @@ mod limits;
 mod load;
 mod operations;
 mod policy;
+mod program_limits;
+mod released;
 mod run;

@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use rustix::process::{Pid, Signal, kill_process};
-use tallix_wire::{Config, Limits};
+use tallix_wire::{Config, Limits, proto};
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
 use tonic_reflection::pb::v1::{self as reflection, server_reflection_request::MessageRequest};
 
@@ -105,15 +105,22 @@ fn an_expired_certificate_is_called_so() {
 
 #[test]
 fn a_daemon_of_another_version_is_refused() {
-    let folder = Folder::new();
-    folder.run("cluster init c");
-    let config = Config::load(&folder.path("c/party0.toml")).unwrap();
-    assert!(
-        tallix_wire::mismatch(&config, "9.9.9", &config.cluster.digest())
-            .unwrap()
-            .starts_with("other version: it runs tallix 9.9.9")
-    );
-    assert_eq!(tallix_wire::mismatch(&config, tallix_wire::VERSION, &config.cluster.digest()), None);
+    let (cluster, id) = (Cluster::new("", ""), || vec![1; 16].into());
+    let hello = proto::Hello { job_id: id(), version: "9.9.9".into(), ..Default::default() };
+    let job =
+        proto::Job { id: id(), format: Some(tallix_client::NumberFormat::default().into()), ..Default::default() };
+    let refusal = block_on(async {
+        let dial = async |name| tallix_wire::dial(&cluster.config(name), 0).await.unwrap();
+        let greeting = tokio_stream::once(proto::PeerMessage { kind: Some(proto::peer_message::Kind::Hello(hello)) });
+        let _link = proto::peers_client::PeersClient::new(dial("party1").await).exchange(greeting).await.unwrap();
+        let request = tokio_stream::once(proto::RunRequest { kind: Some(proto::run_request::Kind::Job(job)) });
+        let events = proto::jobs_client::JobsClient::new(dial("user").await).run(request).await.unwrap();
+        events.into_inner().message().await.unwrap_err()
+    });
+    let expected =
+        format!("lost party1: other version: it runs tallix 9.9.9, and this party runs {}", tallix_wire::VERSION);
+    assert_eq!(refusal.message(), expected);
+    assert_eq!(refusal.metadata().get(tallix_wire::LOST_TRAILER).unwrap(), "party1");
 }
 
 #[test]

@@ -208,7 +208,7 @@ fn raw_put(cluster: &Cluster, id: u8, masked: [u8; 2], seeds: [u8; 4]) -> Vec<Co
 #[test]
 fn inconsistent_shares_and_repeated_jobs_are_refused() {
     for protocol in PROTOCOLS {
-        let cluster = Cluster::new(protocol, "");
+        let mut cluster = Cluster::new(protocol, "");
         for (id, masked, seeds) in [(1, [5, 6], [1, 2, 1, 2]), (2, [5, 5], [1, 2, 1, 3]), (3, [5, 5], [9, 2, 1, 2])] {
             let codes = raw_put(&cluster, id, masked, seeds);
             assert!(codes.contains(&Code::InvalidArgument) && !codes.contains(&Code::Ok), "{codes:?}");
@@ -216,5 +216,13 @@ fn inconsistent_shares_and_repeated_jobs_are_refused() {
         assert!(cluster.stored_files(0).is_empty());
         assert_eq!(raw_put(&cluster, 4, [5, 5], [1, 2, 1, 2]), [Code::Ok; 3]);
         assert_eq!(raw_put(&cluster, 4, [7, 7], [1, 2, 1, 2]), [Code::AlreadyExists; 3]);
+
+        // A restart forgets the job's id. A version that the client could repeat would mix old shares with new.
+        let version =
+            |cluster: &Cluster| cluster.stored_files(0)[0].to_str().unwrap().rsplit('_').nth(1).unwrap().to_owned();
+        let first = version(&cluster);
+        cluster.crash_and_restart_all();
+        assert_eq!(raw_put(&cluster, 4, [7, 7], [1, 2, 1, 2]), [Code::Ok; 3]);
+        assert_ne!(version(&cluster), first);
     }
 }

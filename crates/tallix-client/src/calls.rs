@@ -29,7 +29,9 @@ pub(crate) async fn all_or_cause<T>(
                     while let Some((_, outcome)) = pending.next().await {
                         match outcome {
                             // A party that has left is itself only a witness.
-                            Err(error @ Error::Aborted { .. }) if hearsay.to_string().contains("it left") => {
+                            Err(error @ Error::Aborted { .. })
+                                if matches!(hearsay, Error::Aborted { lost: None, .. }) =>
+                            {
                                 hearsay = error
                             }
                             Ok(_) | Err(Error::Aborted { .. }) => {}
@@ -57,6 +59,7 @@ impl Lane {
             error => error,
         }
     }
+
     pub(crate) fn parties(&self) -> std::ops::Range<usize> {
         0..self.config.cluster.parties.len()
     }

@@ -19,12 +19,17 @@ pub enum Error {
     Input(String),
     /// A party said no.
     #[error("{party} refused: {reason}")]
+    #[non_exhaustive]
     Refused { party: String, kind: Refusal, reason: String },
-    /// A party's account of another's failure, or of a cancellation.
+    /// A party's account of another's failure. `lost` names that one, if the link to it broke.
     #[error("{party} gave up: {reason}")]
-    Aborted { party: String, reason: String },
+    #[non_exhaustive]
+    Aborted { party: String, lost: Option<String>, reason: String },
+    #[error("the job was cancelled")]
+    Cancelled,
     /// A party cannot be reached, or stopped answering. Trying again is safe.
     #[error("lost {party}: {reason}")]
+    #[non_exhaustive]
     Lost { party: String, reason: String },
 }
 
@@ -33,12 +38,14 @@ pub enum Error {
 pub enum Refusal {
     /// The request is malformed, or does not fit a stored value.
     Invalid,
-    /// The job needs more memory than the party allows.
+    /// The job is past a limit on its size or its memory.
     TooLarge,
+    /// The job ran past the party's `job_seconds`.
+    TooSlow,
     /// Policy forbids it.
     Denied,
     NotFound,
-    /// A quota, a time limit or the room for jobs is used up, or the party is shutting down.
+    /// A quota, a rate or the room for jobs is used up, or the party is shutting down.
     Exhausted,
     /// A stored file is damaged or cannot be written.
     Storage,
@@ -55,8 +62,14 @@ impl Error {
             Code::PermissionDenied => Refusal::Denied,
             Code::NotFound => Refusal::NotFound,
             Code::ResourceExhausted | Code::Unavailable => Refusal::Exhausted,
-            Code::DataLoss | Code::Internal if !reason.contains("EOF") => Refusal::Storage,
-            Code::Aborted => return Self::Aborted { party, reason },
+            Code::DeadlineExceeded => Refusal::TooSlow,
+            Code::DataLoss => Refusal::Storage,
+            Code::Cancelled => return Self::Cancelled,
+            Code::Aborted => {
+                let lost =
+                    status.metadata().get(tallix_wire::LOST_TRAILER).and_then(|name| Some(name.to_str().ok()?.into()));
+                return Self::Aborted { party, lost, reason };
+            }
             _ => return Self::Lost { party, reason },
         };
         Self::Refused { party, kind, reason }

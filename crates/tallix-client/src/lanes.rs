@@ -89,13 +89,11 @@ impl<'a> Tries<'a> {
     /// Passes on an error that no other lane should be tried after.
     pub fn failed(&mut self, lane: &Lane, error: Error) -> Result<(), Error> {
         match &error {
-            Error::Aborted { reason, .. } if reason.contains("cancelled") => return Err(error),
-            Error::Refused { reason, .. } if reason.contains("job_seconds") => return Err(error),
             Error::Lost { .. } | Error::Aborted { .. } => {
                 drop(lane.failed_at.lock().map(|mut time| *time = Some(Instant::now())))
             }
             // Another lane may have the value, the room, or runs left.
-            Error::Refused { kind, .. } if *kind != Refusal::Invalid => {}
+            Error::Refused { kind, .. } if !matches!(kind, Refusal::Invalid | Refusal::TooSlow) => {}
             _ => return Err(error),
         }
         // That a new lane lacks a value says less than why the lanes that have it failed.

@@ -24,6 +24,7 @@ use std::path::Path;
 
 pub use error::{Error, Refusal};
 pub use grants::{Allowance, Grant};
+#[doc(hidden)]
 pub use inputs::check_range;
 pub use job::{Argument, Job, Keep, Outcome, Progress};
 pub use program::{Program, Source};
@@ -31,7 +32,7 @@ pub use report::{OpReport, PartyReport, Report};
 pub use status::{JobStatus, LinkStatus};
 pub use tallix_compiler::Rules;
 pub use tallix_mpc::Protocol;
-pub use tallix_tensor::{ElementType, FloatType, Literal, NumberFormat, TensorType};
+pub use tallix_tensor::{ElementType, FloatType, FormatError, Literal, NumberFormat, TensorType};
 use tallix_wire::Config;
 pub use values::{Put, StoredValue};
 

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use tallix_ir::Diagnostic;
-use tallix_wire::{MAX_PROGRAM_BYTES, proto};
+use tallix_wire::{Limits, proto};
 
-use crate::{Error, Rules, TensorType};
+use crate::{Error, NumberFormat, Rules, TensorType};
 
 /// A program's text, read and verified.
 #[derive(Clone)]
@@ -27,12 +27,6 @@ pub struct Program {
 impl Source {
     /// Reads StableHLO, MHLO or HLO text. Messages call it `name`.
     pub fn parse(text: String, name: &str) -> Result<Self, Error> {
-        if text.len() > MAX_PROGRAM_BYTES {
-            return Err(Error::Program(format!(
-                "{name} is past the limit of {} MiB; pass large constants as arguments",
-                MAX_PROGRAM_BYTES >> 20
-            )));
-        }
         let written = tallix_ir::parse(&text).map_err(|diagnostic| Error::Program(diagnostic.render(&text, name)))?;
         Ok(Self { text: text.into(), name: name.into(), written: Arc::new(written) })
     }
@@ -96,6 +90,13 @@ impl Program {
     #[doc(hidden)]
     pub fn ir(&self) -> &tallix_ir::Program {
         &self.compiled
+    }
+
+    /// Holds a rehearsal in this process to the memory that a party allows by default.
+    #[doc(hidden)]
+    pub fn check_memory(&self, format: NumberFormat) -> Result<(), Error> {
+        let bytes = format.share_bytes(tallix_compiler::peak_elements(&self.compiled));
+        Limits::default().memory_for(bytes).map(drop).map_err(Error::Program)
     }
 
     pub(crate) fn message(&self) -> proto::Program {

@@ -7,6 +7,7 @@ mod memory;
 mod rewrite;
 mod rules;
 mod visibility;
+mod work;
 
 use tallix_ir::{Diagnostic, Program};
 
@@ -18,7 +19,10 @@ pub use visibility::Visibility;
 /// Checks `program` as written against the rules, and then optimises it. `secret` has a flag for each argument.
 pub fn compile(program: &Program, secret: &[bool], rules: Rules) -> Result<Program, Diagnostic> {
     rules::check(program, &Visibility::infer(program, secret), rules)?;
-    let folded = rewrite(program, secret, &fold::fold)?;
-    let recognised = rewrite(&folded, secret, &idioms::recognise)?;
-    comparisons::share(rewrite(&recognised, secret, &idioms::cheapen)?, secret)
+    let mut program = rewrite(program, secret, &fold::fold)?;
+    for pass in [idioms::recognise, idioms::cheapen] {
+        program = rewrite(&program, secret, &pass)?;
+    }
+    let compiled = comparisons::share(program, secret)?;
+    work::check(&compiled).map(|()| compiled)
 }

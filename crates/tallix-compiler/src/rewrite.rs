@@ -9,6 +9,9 @@ use tallix_tensor::{Literal, Movement};
 
 use crate::Visibility;
 
+/// How far a match looks through broadcasts and reshapes. A program may chain more than the stack holds.
+const MOST_VIEWS: usize = 16;
+
 /// An instruction whose operands and regions are already in the new program.
 pub(crate) struct Candidate<'a> {
     pub op: &'a Op,
@@ -152,19 +155,26 @@ impl Rewriter {
 
     /// What `value` is a broadcast or a reshape of, and the axis of `value` for each of its axes that is longer than 1.
     pub fn before_broadcast(&self, value: Value) -> (Value, Vec<usize>) {
+        self.before_views(value, MOST_VIEWS)
+    }
+
+    fn before_views(&self, value: Value, most: usize) -> (Value, Vec<usize>) {
         let long_axes = |value| {
             let shape = self.builder.shape(value);
             (0..shape.len()).filter(|&axis| shape[axis] > 1).collect::<Vec<_>>()
         };
-        let Some(definition) = self.builder.definition(value) else { return (value, long_axes(value)) };
+        let Some(definition) = self.builder.definition(value).filter(|_| most > 0) else {
+            return (value, long_axes(value));
+        };
         let lengths = |value| tallix_tensor::shape::pick(&self.builder.shape(value), &long_axes(value));
         match (&definition.op, &definition.operands[..]) {
             (Op::Move(Movement::Broadcast { axes, .. }), &[input]) => {
-                let (source, inner) = self.before_broadcast(input);
+                let (source, inner) = self.before_views(input, most - 1);
                 (source, tallix_tensor::shape::pick(axes, &inner))
             }
             (Op::Move(Movement::Reshape(_)), &[input]) if lengths(input) == lengths(value) => {
-                let ((source, inner), from, to) = (self.before_broadcast(input), long_axes(input), long_axes(value));
+                let ((source, inner), from, to) =
+                    (self.before_views(input, most - 1), long_axes(input), long_axes(value));
                 (source, from.iter().zip(to).filter(|(from, _)| inner.contains(from)).map(|(_, to)| to).collect())
             }
             _ => (value, long_axes(value)),

@@ -5,6 +5,7 @@ use tallix_ir::{Diagnostic, Instruction, Op, Program, Value};
 use crate::Visibility;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Rules {
     #[default]
     Strict,

@@ -1,24 +1,29 @@
 //! Which values are secret, and which argument makes each so.
 
-use tallix_ir::{Instruction, Op, Program, Region, Value};
+use tallix_ir::{Instruction, Op, Program, Value};
 
-/// For each value, an argument that it depends on and that is secret.
+/// For each value, the first secret argument that it depends on.
 pub struct Visibility {
     origins: Vec<Option<usize>>,
-    changed: bool,
 }
+
+/// For each value, and then for each op that mixes its inputs, what it passes secrecy on to.
+struct Flows(Vec<Vec<usize>>);
 
 impl Visibility {
     pub fn infer(program: &Program, secret: &[bool]) -> Self {
-        let mut visibility = Self { origins: vec![None; program.value_count()], changed: true };
-        for (position, &argument) in program.main.parameters.iter().enumerate() {
-            visibility.mark(argument, secret[position].then_some(position));
+        let mut flows = Flows(vec![Vec::new(); program.value_count()]);
+        program.main.walk(&mut |instruction| flows.add(instruction));
+        let mut origins = vec![None; flows.0.len()];
+        for (position, argument) in program.main.parameters.iter().enumerate().filter(|&(position, _)| secret[position])
+        {
+            let mut reached = vec![argument.index()];
+            while let Some(node) = reached.pop() {
+                origins[node].get_or_insert(position);
+                reached.append(&mut flows.0[node]);
+            }
         }
-        // Values only turn secret, so this ends.
-        while std::mem::take(&mut visibility.changed) {
-            visibility.region(&program.main);
-        }
-        visibility
+        Self { origins }
     }
 
     pub fn origin(&self, value: Value) -> Option<usize> {
@@ -28,55 +33,42 @@ impl Visibility {
     pub fn is_secret(&self, value: Value) -> bool {
         self.origin(value).is_some()
     }
+}
 
-    fn mark(&mut self, value: Value, origin: Option<usize>) {
-        if origin.is_some() && !self.is_secret(value) {
-            (self.origins[value.index()], self.changed) = (origin, true);
-        }
+impl Flows {
+    fn each_to_each(&mut self, from: &[Value], to: &[Value]) {
+        from.iter().zip(to).for_each(|(from, to)| self.0[from.index()].push(to.index()));
     }
 
-    fn flow(&mut self, from: &[Value], to: &[Value]) {
-        from.iter().zip(to).for_each(|(&from, &to)| self.mark(to, self.origin(from)));
+    fn any_to_all(&mut self, from: &[Value], to: &[Value]) {
+        let mixer = self.0.len();
+        from.iter().for_each(|from| self.0[from.index()].push(mixer));
+        self.0.push(to.iter().map(|to| to.index()).collect());
     }
 
-    fn taint(&mut self, from: &[Value], to: &[Value]) {
-        let origin = from.iter().find_map(|&value| self.origin(value));
-        to.iter().for_each(|&to| self.mark(to, origin));
-    }
-
-    fn region(&mut self, region: &Region) {
-        region.body.iter().for_each(|instruction| self.instruction(instruction));
-    }
-
-    fn instruction(&mut self, Instruction { op, operands, regions, results, .. }: &Instruction) {
+    fn add(&mut self, Instruction { op, operands, regions, results, .. }: &Instruction) {
         match op {
             Op::While => {
                 let carried = &regions[1].parameters;
-                self.flow(operands, carried);
-                self.flow(&regions[1].results, carried);
-                self.flow(carried, &regions[0].parameters);
-                self.flow(carried, results);
-                regions.iter().for_each(|region| self.region(region));
+                self.each_to_each(operands, carried);
+                self.each_to_each(&regions[1].results, carried);
+                self.each_to_each(carried, &regions[0].parameters);
+                self.each_to_each(carried, results);
             }
             Op::Case => {
-                self.taint(operands, results);
-                for branch in regions {
-                    self.region(branch);
-                    self.flow(&branch.results, results);
-                }
+                self.any_to_all(operands, results);
+                regions.iter().for_each(|branch| self.each_to_each(&branch.results, results));
             }
             Op::Map => {
-                self.flow(operands, &regions[0].parameters);
-                self.region(&regions[0]);
-                self.flow(&regions[0].results, results);
+                self.each_to_each(operands, &regions[0].parameters);
+                self.each_to_each(&regions[0].results, results);
             }
             // A region that combines elements sees its own results, so everything in it mixes.
             _ => {
-                self.taint(operands, results);
+                self.any_to_all(operands, results);
                 for region in regions {
-                    self.taint(results, &region.parameters);
-                    self.region(region);
-                    self.taint(&region.results, results);
+                    self.any_to_all(results, &region.parameters);
+                    self.any_to_all(&region.results, results);
                 }
             }
         }

@@ -74,18 +74,19 @@ impl Builder {
     }
 
     pub fn emit(&mut self, op: Op, operands: &[Value], regions: Vec<Region>) -> Result<Vec<Value>, Fault> {
-        self.instructions += 1;
+        let types = |values: &[Value]| values.iter().map(|&value| self.type_of(value).clone()).collect();
+        let signature =
+            |region: &Region| Signature { parameters: types(&region.parameters), results: types(&region.results) };
+        let operand_types: Vec<_> = operands.iter().map(|&value| self.type_of(value)).collect();
+        let results = infer(&op, &operand_types, &regions.iter().map(signature).collect::<Vec<_>>())?;
+        self.instructions +=
+            1 + (operands.len() + results.iter().map(|result| 4 + 2 * result.rank()).sum::<usize>()) / 32;
         if self.instructions > MAX_INSTRUCTIONS {
             return Err(format!(
                 "the program is past the limit of {MAX_INSTRUCTIONS} ops; use a loop such as lax.scan"
             )
             .into());
         }
-        let types = |values: &[Value]| values.iter().map(|&value| self.type_of(value).clone()).collect();
-        let signature =
-            |region: &Region| Signature { parameters: types(&region.parameters), results: types(&region.results) };
-        let operand_types: Vec<_> = operands.iter().map(|&value| self.type_of(value)).collect();
-        let results = infer(&op, &operand_types, &regions.iter().map(signature).collect::<Vec<_>>())?;
         // A convolution's windows are a view that is never copied.
         if !matches!(op, Op::Move(Movement::Windows(_))) {
             results.iter().try_for_each(|result| check_size(&result.shape))?;

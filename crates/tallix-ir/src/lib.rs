@@ -23,10 +23,20 @@ pub use program::{Instruction, Program, Region, Site, Value};
 
 /// How deeply regions, calls, tuples and attributes may nest.
 pub const MAX_NESTING: usize = 64;
-/// The most instructions that a program may have once its calls are inlined.
-pub const MAX_INSTRUCTIONS: usize = 2_000_000;
+/// The most instructions that a program may have once its calls are inlined. One with many operands, results or axes
+/// counts as several.
+pub const MAX_INSTRUCTIONS: usize = 500_000;
+/// The longest text, also with its calls inlined, and the most memory that its syntax tree may take.
+pub const MAX_TEXT_BYTES: usize = 256 << 20;
+
+pub fn check_length(text_bytes: usize) -> Result<(), Fault> {
+    let refusal =
+        || format!("the program is past the limit of {} MiB; pass large constants as arguments", MAX_TEXT_BYTES >> 20);
+    if text_bytes <= MAX_TEXT_BYTES { Ok(()) } else { Err(refusal().into()) }
+}
 
 /// Reads and verifies a program. Its content tells which language it is in.
 pub fn parse(text: &str) -> Result<Program, Diagnostic> {
+    check_length(text.len()).map_err(|fault| Diagnostic::new(0, fault.0))?;
     lower::lower(&syntax::parse(text)?)
 }

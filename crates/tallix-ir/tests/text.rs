@@ -79,7 +79,7 @@ fn inlining_stops_at_its_limit() {
         format!("func.func @f{n}() {{\ncall @f{0}() : () -> ()\ncall @f{0}() : () -> ()\nreturn\n}}\n", n + 1)
     };
     let text = (0..40).map(level).collect::<String>().replace("@f0", "@main") + "func.func @f40() {\nreturn\n}";
-    assert!(refusal(&text).contains("limit of 2000000 ops"));
+    assert!(refusal(&text).contains("limit of 500000 ops"));
 }
 
 #[test]

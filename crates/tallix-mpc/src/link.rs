@@ -25,6 +25,9 @@ impl fmt::Debug for Frame {
 pub enum LinkError {
     #[error("lost {party}: {reason}")]
     Lost { party: String, reason: String },
+    /// It ended the job in good order, and has its own reason.
+    #[error("lost {party}: it left the job")]
+    Left { party: String },
     #[error("{party} is out of step: it sent something other than what this round expects")]
     OutOfStep { party: String },
     #[error("the job was cancelled")]

@@ -31,6 +31,7 @@ impl Link for ChannelLink {
     fn name(&self, party: usize) -> String {
         self.protocol.party_name(party)
     }
+
     fn send(&mut self, to: usize, frame: Frame) -> Result<(), LinkError> {
         self.tap.iter().for_each(|tap| tap(self.index, to, &frame));
         self.senders[to].send(frame).map_err(|_| self.lost(to))
@@ -90,21 +91,27 @@ impl Simulation {
         sums.into_iter().map(|sum| sum.low(width)).collect()
     }
 
+    /// The keys of the next run: for each party, the one that it shares with each other.
+    pub fn draw_keys(&mut self) -> Vec<Vec<Option<Key>>> {
+        let parties = self.protocol.parties();
+        let mut keys = vec![vec![None; parties]; parties];
+        for (low, high) in (0..parties).flat_map(|low| (low + 1..parties).map(move |high| (low, high))) {
+            keys[low][high] = Some(Key::draw(&mut self.rng));
+            keys[high][low] = keys[low][high].clone();
+        }
+        keys
+    }
+
     /// Runs `job` as every party at once, and returns what each got.
     pub fn run<T: Send>(&mut self, job: impl Fn(&Party) -> T + Sync) -> Vec<T> {
-        let (protocol, parties) = (self.protocol, self.protocol.parties());
+        let (protocol, parties, keys) = (self.protocol, self.protocol.parties(), self.draw_keys());
         let link =
             |index| ChannelLink { protocol, index, senders: Vec::new(), receivers: Vec::new(), tap: self.tap.clone() };
         let mut links: Vec<_> = (0..parties).map(link).collect();
-        let mut keys = vec![vec![None; parties]; parties];
         for (from, to) in (0..parties).flat_map(|from| (0..parties).map(move |to| (from, to))) {
             let (sender, receiver) = channel();
             links[from].senders.push(sender);
             links[to].receivers.push(receiver);
-            if from < to {
-                keys[from][to] = Some(Key::draw(&mut self.rng));
-                keys[to][from] = keys[from][to].clone();
-            }
         }
         std::thread::scope(|scope| {
             let spawn = |(link, keys): (ChannelLink, Vec<Option<Key>>)| {

@@ -15,7 +15,19 @@ pub enum Protocol {
 }
 
 impl Protocol {
+    #[doc(hidden)]
     pub const SEMI2K_EVALUATORS: RangeInclusive<usize> = 2..=8;
+
+    /// Only `semi2k` takes a number of evaluators, which is 2 by default.
+    pub fn from_name(name: &str, evaluators: Option<usize>) -> Option<Self> {
+        match (name, evaluators) {
+            ("aby3", None) => Some(Self::Aby3),
+            ("plain", None) => Some(Self::Plain),
+            ("semi2k", None) => Some(Self::Semi2k(2)),
+            ("semi2k", Some(count)) if Self::SEMI2K_EVALUATORS.contains(&count) => Some(Self::Semi2k(count)),
+            _ => None,
+        }
+    }
 
     pub fn evaluators(self) -> usize {
         match self {
@@ -25,6 +37,7 @@ impl Protocol {
         }
     }
 
+    #[doc(hidden)]
     pub fn helper(self) -> usize {
         self.evaluators()
     }
@@ -34,6 +47,7 @@ impl Protocol {
     }
 
     /// What messages and reports call a party.
+    #[doc(hidden)]
     pub fn party_name(self, index: usize) -> String {
         if index == self.helper() && self != Self::Aby3 { "dealer".into() } else { format!("party{index}") }
     }
@@ -41,6 +55,7 @@ impl Protocol {
     /// Whether each opening goes through one evaluator, in two rounds, and not from all to all in one.
     ///
     /// Among n evaluators that sends 2(n − 1) messages and not n(n − 1). `docs/performance.md` has the measurement.
+    #[doc(hidden)]
     pub fn opens_through_leader(self, count: usize) -> bool {
         self.evaluators() >= 4 || (self.evaluators() == 3 && count >= 1024)
     }

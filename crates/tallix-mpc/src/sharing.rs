@@ -105,6 +105,7 @@ impl Party {
         assert_eq!((self.protocol(), self.index()), (Protocol::Plain, 0), "this party holds only a share");
         self.additive(&Secret::load(shares)).shares
     }
+
     /// This party's message to the recipient of `shares`: nothing from the helper, and from an evaluator its additive
     /// share plus a share of zero. Only the low `width` bits leave, since the rest may tell more than the result.
     pub fn release<R: Ring>(&self, shares: &[Share<R>], width: usize) -> Vec<u8> {

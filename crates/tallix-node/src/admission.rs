@@ -26,14 +26,6 @@ impl Admission {
         Self { limits: limits.clone(), jobs, megabytes, allowances: Mutex::default() }
     }
 
-    /// The megabytes to reserve for so many bytes, if they can ever fit.
-    pub fn size(&self, bytes: u64) -> Result<u32, Status> {
-        let (needed, budget) = (bytes.div_ceil(1 << 20), self.limits.memory_megabytes);
-        u32::try_from(needed).ok().filter(|&needed| needed <= budget).ok_or_else(|| {
-            Status::out_of_range(format!("the job needs about {needed} MiB, which is past the limit of {budget} MiB (limits.memory_megabytes); use smaller batches"))
-        })
-    }
-
     /// Jobs get room in the order in which they ask.
     pub async fn room(&self, megabytes: u32) -> Result<[SemaphorePermit<'_>; 2], Status> {
         let both =

@@ -3,6 +3,8 @@
 mod admission;
 mod audit;
 mod daemon;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod grants;
 mod job;
 mod ledger;

@@ -29,10 +29,11 @@ pub(crate) struct GrpcLink {
 }
 
 impl GrpcLink {
+    /// `act` gives nothing if the peer has left the job.
     fn with_peer<T>(
         &self,
         peer: usize,
-        act: impl AsyncFnOnce(&mut Connection) -> Result<T, String>,
+        act: impl AsyncFnOnce(&mut Connection) -> Result<Option<T>, String>,
     ) -> Result<T, LinkError> {
         let (start, mut connections) = (Instant::now(), self.connections.borrow_mut());
         let result = self.watch.wait(act(connections[peer].as_mut().expect("a party sends nothing to itself")))?;
@@ -44,24 +45,17 @@ impl GrpcLink {
         {
             waits.push((start, Instant::now(), peer));
         }
-        result.map_err(|reason| LinkError::Lost { party: self.name(peer), reason })
+        self.node.heard_from(peer, result)
     }
 
     pub fn write(&self, to: usize, kind: Kind) -> Result<(), LinkError> {
-        self.with_peer(to, async |connection| {
-            connection.outgoing.send(PeerMessage { kind: Some(kind) }).await.map_err(|_| "it left the job".into())
-        })
+        self.with_peer(to, async |connection| Ok(connection.outgoing.send(PeerMessage { kind: Some(kind) }).await.ok()))
     }
 
     /// The next message, which `expected` must take.
     pub fn read<T>(&self, from: usize, expected: impl FnOnce(Kind) -> Option<T>) -> Result<T, LinkError> {
         let message = self.with_peer(from, async |connection| {
-            connection
-                .incoming
-                .message()
-                .await
-                .map_err(|status| tallix_wire::describe(&status))?
-                .ok_or_else(|| "it left the job".into())
+            connection.incoming.message().await.map_err(|status| tallix_wire::describe(&status))
         })?;
         #[cfg(test)]
         self.node.record(&self.name(from), &message);

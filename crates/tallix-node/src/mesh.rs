@@ -16,6 +16,7 @@ use tonic::{Status, Streaming};
 
 use crate::lock;
 use crate::node::Node;
+
 /// The frames that the helper may queue for a peer beyond the HTTP/2 window.
 const HELPER_QUEUE: usize = 8;
 
@@ -45,14 +46,21 @@ impl Arrivals {
     }
 }
 
-async fn read_hello(incoming: &mut Streaming<PeerMessage>) -> Result<Hello, Status> {
-    match incoming.message().await?.and_then(|message| message.kind) {
-        Some(Kind::Hello(hello)) => Ok(hello),
-        _ => Err(Status::aborted("it left before the job started")),
-    }
+/// Nothing if the peer has left.
+async fn read_hello(incoming: &mut Streaming<PeerMessage>) -> Result<Option<Hello>, Status> {
+    let kind = incoming.message().await?.and_then(|message| message.kind);
+    Ok(if let Some(Kind::Hello(hello)) = kind { Some(hello) } else { None })
 }
 
 impl Node {
+    /// Tells a peer that has left the job, and so gave nothing, from one whose link is broken.
+    pub fn heard_from<T>(&self, peer: usize, answer: Result<Option<T>, String>) -> Result<T, LinkError> {
+        let party = || self.config.cluster.name(peer).into();
+        answer
+            .map_err(|reason| LinkError::Lost { party: party(), reason })?
+            .ok_or_else(|| LinkError::Left { party: party() })
+    }
+
     /// An evaluator never waits to send: its peer is at most a round behind.
     fn queue(&self) -> (mpsc::Sender<PeerMessage>, ReceiverStream<PeerMessage>) {
         let (sender, receiver) = mpsc::channel(if self.is_helper() { HELPER_QUEUE } else { Semaphore::MAX_PERMITS });
@@ -64,12 +72,13 @@ impl Node {
         peer: usize,
         mut incoming: Streaming<PeerMessage>,
     ) -> Result<ReceiverStream<PeerMessage>, Status> {
-        let (hello, (outgoing, stream)) = (read_hello(&mut incoming).await?, self.queue());
+        let hello = read_hello(&mut incoming).await?.ok_or_else(|| Status::aborted("a link starts with a hello"))?;
+        let (outgoing, stream) = self.queue();
         self.arrivals.put((hello.job_id.clone(), peer), Connection { outgoing, incoming, hello });
         Ok(stream)
     }
 
-    async fn meet(&self, peer: usize, hello: &Hello) -> Result<Connection, String> {
+    async fn meet(&self, peer: usize, hello: &Hello) -> Result<Option<Connection>, String> {
         let greeting = PeerMessage { kind: Some(Kind::Hello(hello.clone())) };
         if peer < self.index {
             let channel = tallix_wire::dial(&self.config, peer).await.map_err(|error| describe(&error))?;
@@ -77,17 +86,13 @@ impl Node {
             outgoing.send(greeting).await.map_err(|error| error.to_string())?;
             let mut incoming =
                 PeersClient::new(channel).exchange(stream).await.map_err(|status| describe(&status))?.into_inner();
-            return Ok(Connection {
-                hello: read_hello(&mut incoming).await.map_err(|status| describe(&status))?,
-                outgoing,
-                incoming,
-            });
+            let hello = read_hello(&mut incoming).await.map_err(|status| describe(&status))?;
+            return Ok(hello.map(|hello| Connection { hello, outgoing, incoming }));
         }
         loop {
             let changed = self.arrivals.changed.notified();
             if let Some(connection) = self.arrivals.take(&(hello.job_id.clone(), peer)) {
-                connection.outgoing.send(greeting).await.map_err(|_| "it left before the job started")?;
-                return Ok(connection);
+                return Ok(connection.outgoing.send(greeting).await.ok().map(|()| connection));
             }
             changed.await;
         }
@@ -105,18 +110,14 @@ impl Node {
             let met = timeout(patience, self.meet(peer, hello))
                 .await
                 .unwrap_or_else(|_| Err("it did not join the job in time".into()));
-            let met = met.and_then(|met| {
-                #[cfg(test)]
-                self.record(self.config.cluster.name(peer), &met.hello);
-                let other_job =
-                    (met.hello.job_digest != hello.job_digest).then(|| "it was given a different job".into());
-                tallix_wire::mismatch(&self.config, &met.hello.version, &met.hello.cluster_digest)
-                    .or(other_job)
-                    .map_or(Ok(met), Err)
-            });
-            connections.push(Some(
-                met.map_err(|reason| LinkError::Lost { party: self.config.cluster.name(peer).into(), reason })?,
-            ));
+            let (met, party) = (self.heard_from(peer, met)?, self.config.cluster.name(peer));
+            #[cfg(test)]
+            self.record(party, &met.hello);
+            let other_job = (met.hello.job_digest != hello.job_digest).then(|| "it was given a different job".into());
+            match tallix_wire::mismatch(&self.config, &met.hello.version, &met.hello.cluster_digest).or(other_job) {
+                Some(reason) => return Err(LinkError::Lost { party: party.into(), reason }),
+                None => connections.push(Some(met)),
+            }
         }
         Ok(connections)
     }

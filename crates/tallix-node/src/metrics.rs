@@ -73,7 +73,7 @@ impl Metrics {
     pub fn job_ended(&self, seconds: f64, failure: Option<&Status>) {
         let outcome = match failure.map(Status::code) {
             None => "done",
-            Some(Code::Aborted | Code::Cancelled | Code::Unknown | Code::DeadlineExceeded) => "aborted",
+            Some(Code::Aborted | Code::Cancelled | Code::Unknown) => "aborted",
             Some(Code::DataLoss | Code::Internal) => "failed",
             Some(_) => "refused",
         };

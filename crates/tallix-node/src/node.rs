@@ -38,7 +38,7 @@ impl Node {
             admission: Admission::new(&config.limits),
             ledger: Ledger::default(),
             arrivals: Arrivals::default(),
-            programs: Programs::default(),
+            programs: Programs::new(&config.cluster.clients),
             metrics: Metrics::new(),
             #[cfg(test)]
             view: Default::default(),

@@ -1,23 +1,24 @@
 //! Checks and compiles programs, and remembers the latest.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use lru::LruCache;
 use tallix_compiler::Rules;
 use tallix_tensor::NumberFormat;
-use tallix_wire::{MAX_PROGRAM_BYTES, proto};
+use tallix_wire::proto;
 use tonic::Status;
 
-/// The cache holds this many programs, with at most this much text behind them.
+/// The cache holds this many programs, in about this much memory.
 const CACHED_PROGRAMS: usize = 64;
-const CACHED_TEXT_BYTES: usize = 64 << 20;
+const CACHED_BYTES: usize = 256 << 20;
 
 pub(crate) struct Compiled {
     pub program: tallix_ir::Program,
     pub peak_elements: usize,
     /// Of the program as written, its arguments' visibilities and its rules.
     digest: blake3::Hasher,
-    text_bytes: usize,
+    bytes: usize,
 }
 
 impl Compiled {
@@ -25,12 +26,6 @@ impl Compiled {
         let refused = |diagnostic: tallix_ir::Diagnostic| {
             Status::invalid_argument(diagnostic.to_string().chars().take(2000).collect::<String>())
         };
-        if source.text.len() > MAX_PROGRAM_BYTES {
-            return Err(Status::out_of_range(format!(
-                "the program is past the limit of {} MiB",
-                MAX_PROGRAM_BYTES >> 20
-            )));
-        }
         let written = tallix_ir::parse(&source.text).map_err(refused)?;
         if source.secret.len() != written.main.parameters.len() {
             return Err(Status::invalid_argument("a program needs a visibility for each argument"));
@@ -43,12 +38,9 @@ impl Compiled {
         .map_err(refused)?;
         let mut digest = blake3::Hasher::new_derive_key("tallix grant");
         digest.update(&written.digest()).update(&flags(source));
-        Ok(Self {
-            peak_elements: tallix_compiler::peak_elements(&program),
-            program,
-            digest,
-            text_bytes: source.text.len(),
-        })
+        // A value comes with an instruction, and a constant takes up to four times its text.
+        let bytes = 512 * program.value_count() + 4 * source.text.len();
+        Ok(Self { peak_elements: tallix_compiler::peak_elements(&program), program, digest, bytes })
     }
 
     /// What a grant approves.
@@ -66,24 +58,30 @@ fn flags(source: &proto::Program) -> Vec<u8> {
     source.secret.iter().chain([&source.extended_rules]).map(|&flag| flag.into()).collect()
 }
 
-pub(crate) struct Programs(Mutex<LruCache<[blake3::Hash; 2], Arc<Compiled>>>);
-
-impl Default for Programs {
-    fn default() -> Self {
-        Self(Mutex::new(LruCache::unbounded()))
-    }
+pub(crate) struct Programs {
+    cache: Mutex<LruCache<[blake3::Hash; 2], Arc<Compiled>>>,
+    /// Each client compiles one program at a time, since that memory is outside the jobs' budget.
+    turns: HashMap<String, Mutex<()>>,
 }
 
 impl Programs {
-    pub fn compile(&self, source: &proto::Program) -> Result<Arc<Compiled>, Status> {
-        let key = [source.text.as_bytes(), &flags(source)].map(blake3::hash);
-        if let Some(compiled) = crate::lock(&self.0).get(&key) {
+    pub fn new(clients: &[tallix_wire::Member]) -> Self {
+        let turns = clients.iter().map(|client| (client.name.clone(), Mutex::default())).collect();
+        Self { cache: Mutex::new(LruCache::unbounded()), turns }
+    }
+
+    pub fn compile(&self, client: &str, source: &proto::Program) -> Result<Arc<Compiled>, Status> {
+        let (key, _turn) =
+            ([source.text.as_bytes(), &flags(source)].map(blake3::hash), crate::lock(&self.turns[client]));
+        if let Some(compiled) = crate::lock(&self.cache).get(&key) {
             return Ok(compiled.clone());
         }
-        let (compiled, mut cache) = (Arc::new(Compiled::new(source)?), crate::lock(&self.0));
-        cache.put(key, compiled.clone());
+        let (compiled, mut cache) = (Arc::new(Compiled::new(source)?), crate::lock(&self.cache));
+        if compiled.bytes <= CACHED_BYTES {
+            cache.put(key, compiled.clone());
+        }
         while cache.len() > CACHED_PROGRAMS
-            || cache.iter().map(|(_, compiled)| compiled.text_bytes).sum::<usize>() > CACHED_TEXT_BYTES
+            || cache.iter().map(|(_, compiled)| compiled.bytes).sum::<usize>() > CACHED_BYTES
         {
             cache.pop_lru();
         }

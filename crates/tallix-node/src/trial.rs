@@ -25,9 +25,13 @@ pub struct Trial {
 impl Trial {
     /// It must not be called from an asynchronous task.
     pub fn start(protocol: Protocol) -> Result<Self, DaemonError> {
+        Self::start_in(TempDir::with_prefix("tallix-").map_err(DaemonError::start)?, protocol, Limits::default())
+    }
+
+    /// Each party's store is the folder in `stores` that has its index as a name.
+    pub fn start_in(stores: TempDir, protocol: Protocol, limits: Limits) -> Result<Self, DaemonError> {
         let generate = |name: &str| Credentials::generate(name, CERTIFICATE_DAYS).map_err(DaemonError::Start);
-        let (credentials, stores, mut parties) =
-            (generate("client")?, TempDir::with_prefix("tallix-").map_err(DaemonError::start)?, Vec::new());
+        let (credentials, mut parties) = (generate("client")?, Vec::new());
         let mut cluster = Cluster { protocol, parties: Vec::new(), clients: vec![credentials.member.clone()] };
         for index in 0..protocol.parties() {
             let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -43,10 +47,8 @@ impl Trial {
             });
             parties.push((runtime, listener, credentials));
         }
-        let (client, mut servers) = (
-            Config { cluster, credentials, limits: Limits::default(), further_lanes: Vec::new(), daemon: None },
-            Vec::new(),
-        );
+        let (client, mut servers) =
+            (Config { cluster, credentials, limits, further_lanes: Vec::new(), daemon: None }, Vec::new());
         for (index, (runtime, listener, credentials)) in parties.into_iter().enumerate() {
             let node =
                 Node::open(Config { credentials, ..client.clone() }, index, &stores.path().join(index.to_string()));

@@ -40,16 +40,11 @@ fn number_format((ring_bits, fraction_bits): Format) -> PyResult<NumberFormat> {
 type ProtocolChoice = (String, Option<usize>);
 
 fn protocol((name, parties): &ProtocolChoice) -> PyResult<Protocol> {
-    match (&name[..], *parties) {
-        ("aby3", None) => Ok(Protocol::Aby3),
-        ("plain", None) => Ok(Protocol::Plain),
-        ("semi2k", parties) if Protocol::SEMI2K_EVALUATORS.contains(&parties.unwrap_or(2)) => {
-            Ok(Protocol::Semi2k(parties.unwrap_or(2)))
-        }
-        _ => Err(raise(Error::Config(
+    Protocol::from_name(name, *parties).ok_or_else(|| {
+        raise(Error::Config(
             "the protocol is aby3, plain or semi2k, and only semi2k takes `parties`, from 2 to 8".into(),
-        ))),
-    }
+        ))
+    })
 }
 
 /// A tensor in the clear, from and to little-endian bytes.

@@ -35,6 +35,7 @@ impl Program {
             Link { round_trip_ms: link.0, megabits: link.1 },
         );
         let explained = compute(py, move || {
+            program.check_memory(format)?;
             explanation::explain(&program, &public, protocol, format, link).map_err(Error::Config)
         })?;
         Ok((explained.to_string(), explanation::text(&explained, false)))
@@ -44,6 +45,7 @@ impl Program {
     fn check(&self, py: Python, arguments: Vec<Tensor>, format: Format) -> PyResult<(String, Option<String>)> {
         let (program, format) = (self.0.clone(), number_format(format)?);
         compute(py, move || {
+            program.check_memory(format)?;
             let arguments: Vec<_> =
                 arguments.into_iter().map(|tensor| tensor.0).zip(program.secret().iter().copied()).collect();
             for (position, (value, _)) in arguments.iter().enumerate().filter(|(_, (_, is_secret))| *is_secret) {

@@ -16,6 +16,7 @@ pub enum FloatType {
 
 impl FloatType {
     /// The widths of the exponent and mantissa fields.
+    #[doc(hidden)]
     pub fn fields(self) -> (u32, u32) {
         match self {
             Self::BF16 => (8, 7),
@@ -76,6 +77,7 @@ impl ElementType {
     }
 
     /// The least and greatest value of an integer or boolean type.
+    #[doc(hidden)]
     pub fn limits(self) -> (i128, i128) {
         let count = 1i128 << self.bits();
         if self.is_signed() { (-count / 2, count / 2 - 1) } else { (0, count - 1) }
@@ -83,6 +85,7 @@ impl ElementType {
 
     /// The cell for the low bits of `bits`.
     #[inline]
+    #[doc(hidden)]
     pub fn wrap(self, bits: u64) -> u64 {
         let unused = 64 - self.bits();
         if self.is_signed() { ((bits << unused) as i64 >> unused) as u64 } else { bits << unused >> unused }
@@ -90,12 +93,14 @@ impl ElementType {
 
     /// The value of an integer or boolean cell.
     #[inline]
+    #[doc(hidden)]
     pub fn integer(self, cell: u64) -> i128 {
         if self.is_signed() { (cell as i64).into() } else { cell.into() }
     }
 
     /// The value of any cell, as the nearest `f64`.
     #[inline]
+    #[doc(hidden)]
     pub fn float(self, cell: u64) -> f64 {
         match self {
             Self::Float(FloatType::BF16) => bf16::from_bits(cell as u16).to_f64(),
@@ -109,6 +114,7 @@ impl ElementType {
 
     /// The cell for `value`. Floats round to nearest even; integers truncate and saturate, with NaN as 0.
     #[inline]
+    #[doc(hidden)]
     pub fn cell(self, value: f64) -> u64 {
         match self {
             // Through f32, as XLA does.
@@ -123,6 +129,7 @@ impl ElementType {
 
     /// StableHLO's `convert` of one cell.
     #[inline]
+    #[doc(hidden)]
     pub fn convert(self, cell: u64, to: Self) -> u64 {
         match to {
             _ if to == self => cell,

@@ -10,6 +10,7 @@ pub struct NumberFormat {
 }
 
 #[derive(Debug, Error, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum FormatError {
     #[error("the ring has 64 or 128 bits, not {0}")]
     Ring(u32),
@@ -39,6 +40,7 @@ impl NumberFormat {
     }
 
     /// More would leave too little range in the small ring, and pass what `f64` can fit tables to in the large one.
+    #[doc(hidden)]
     pub fn most_fraction_bits(ring_bits: u32) -> u32 {
         if ring_bits == 64 { 24 } else { 48 }
     }
@@ -49,6 +51,12 @@ impl NumberFormat {
 
     pub fn fraction_bits(self) -> u32 {
         self.fraction_bits
+    }
+
+    /// What one party's shares of so many elements take.
+    #[doc(hidden)]
+    pub fn share_bytes(self, elements: usize) -> u64 {
+        (elements as u64).saturating_mul((self.ring_bits / 4).into())
     }
 
     /// Inputs and the results of products and functions lie within ±2^`range_bits`.
@@ -67,12 +75,14 @@ impl NumberFormat {
     }
 
     /// The stand-in for infinity, in units. Sixteen of them can be added and still compared.
+    #[doc(hidden)]
     pub fn infinity(self) -> i128 {
         1 << (self.ring_bits - 6)
     }
 
     /// The nearest number of units. Huge values saturate to the stand-in, and NaN becomes 0.
     #[inline]
+    #[doc(hidden)]
     pub fn encode(self, value: f64) -> i128 {
         let units = (value * (1u64 << self.fraction_bits) as f64).round_ties_even();
         // The narrow conversion is one instruction; the wide one is a library call.
@@ -81,6 +91,7 @@ impl NumberFormat {
     }
 
     /// Like [`Self::encode`], but only zero becomes zero, so that an epsilon still does its job.
+    #[doc(hidden)]
     pub fn encode_constant(self, value: f64) -> i128 {
         match self.encode(value) {
             0 => i128::from(value > 0.0) - i128::from(value < 0.0),
@@ -89,10 +100,12 @@ impl NumberFormat {
     }
 
     /// The units from which a value that may be infinite counts as infinite. It leaves room for scaling down.
+    #[doc(hidden)]
     pub fn infinity_threshold(self) -> i128 {
         self.infinity() >> 5
     }
 
+    #[doc(hidden)]
     pub fn decode(self, units: i128, may_be_infinite: bool) -> f64 {
         if may_be_infinite && units.unsigned_abs() >= self.infinity_threshold() as u128 {
             f64::INFINITY.copysign(units as f64)

@@ -9,10 +9,12 @@ use crate::{ElementType, Movement, Tensor, TensorType, simd};
 pub struct Literal {
     pub element: ElementType,
     /// The elements, as [`ElementType`] lays them out.
+    #[doc(hidden)]
     pub cells: Tensor<u64>,
 }
 
 impl Literal {
+    #[doc(hidden)]
     pub fn new(element: ElementType, shape: &[usize], cells: Vec<u64>) -> Self {
         Self { element, cells: Tensor::new(shape, cells) }
     }
@@ -21,11 +23,12 @@ impl Literal {
         Self { element, cells: Tensor::splat(shape, element.cell(value)) }
     }
 
+    /// `values` are in row-major order. It panics unless they fill the shape.
     pub fn from_floats(element: ElementType, shape: &[usize], values: impl IntoIterator<Item = f64>) -> Self {
         Self::new(element, shape, values.into_iter().map(|value| element.cell(value)).collect())
     }
 
-    /// Wraps `values` to an integer or boolean type.
+    /// Wraps `values` to an integer or boolean type. It panics unless they fill the shape.
     pub fn from_integers(element: ElementType, shape: &[usize], values: impl IntoIterator<Item = i128>) -> Self {
         Self::new(element, shape, values.into_iter().map(|value| element.wrap(value as u64)).collect())
     }
@@ -66,6 +69,7 @@ impl Literal {
     }
 
     /// The cell that every element holds, if there is one.
+    #[doc(hidden)]
     pub fn uniform_cell(&self) -> Option<u64> {
         let distinct = self.cells.distinct();
         let cells = distinct.elements();
@@ -73,6 +77,7 @@ impl Literal {
     }
 
     /// The value that every element has, if there is one.
+    #[doc(hidden)]
     pub fn uniform(&self) -> Option<f64> {
         self.uniform_cell().map(|cell| self.element.float(cell))
     }
@@ -81,6 +86,7 @@ impl Literal {
         Self { element: to, cells: self.cells.map(|cell| self.element.convert(cell, to)) }
     }
 
+    #[doc(hidden)]
     pub fn rearrange(movement: &Movement, inputs: Vec<Self>) -> Self {
         Self {
             element: inputs[0].element,

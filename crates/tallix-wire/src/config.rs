@@ -55,6 +55,14 @@ impl Default for Limits {
 }
 
 impl Limits {
+    /// The megabytes to reserve for so many bytes, if they can ever fit.
+    pub fn memory_for(&self, bytes: u64) -> Result<u32, String> {
+        let (needed, budget) = (bytes.div_ceil(1 << 20), self.memory_megabytes);
+        u32::try_from(needed).ok().filter(|&needed| needed <= budget).ok_or_else(|| {
+            format!("the job needs about {needed} MiB, which is past the limit of {budget} MiB (limits.memory_megabytes); use smaller batches")
+        })
+    }
+
     pub fn peer_timeout(&self) -> Duration {
         Duration::from_secs(self.peer_timeout_seconds.into())
     }

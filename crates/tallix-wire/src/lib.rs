@@ -1,6 +1,7 @@
 //! What clients and parties must agree on: the gRPC messages, who is in a cluster, and how they connect.
 
 mod cluster;
+pub mod codec;
 mod config;
 mod diagnose;
 pub mod proto;
@@ -17,5 +18,5 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The most elements in one `Input` or `Output` message.
 pub const PIECE_ELEMENTS: usize = 1 << 15;
 
-/// The longest program text.
-pub const MAX_PROGRAM_BYTES: usize = 256 << 20;
+/// The trailer that names the party whose link broke.
+pub const LOST_TRAILER: &str = "tallix-lost";

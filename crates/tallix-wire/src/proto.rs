@@ -1,4 +1,4 @@
-//! Generated from `proto/tallix/v1/tallix.proto`, with conversions to the types of the other crates.
+//! Generated from `proto/`, with conversions to the types of the other crates.
 
 use tallix_tensor::{ElementType, shape};
 use tonic::Status;
@@ -34,7 +34,7 @@ impl TensorType {
             Some(element) if shape.len() <= 64 && shape::is_within_limit(&shape) => {
                 Ok(tallix_tensor::TensorType { element, shape })
             }
-            Some(_) => Err(Status::invalid_argument(format!(
+            Some(_) => Err(Status::out_of_range(format!(
                 "a tensor is past the limit of {} elements or 64 axes",
                 shape::MAX_ELEMENTS
             ))),

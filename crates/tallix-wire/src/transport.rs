@@ -2,9 +2,10 @@
 
 use tonic::transport::{self, Certificate, Channel, ClientTlsConfig, Endpoint, Identity, Server, ServerTlsConfig};
 
-use crate::{Config, MAX_PROGRAM_BYTES};
+use crate::Config;
 
-pub const MAX_MESSAGE_BYTES: usize = MAX_PROGRAM_BYTES + (16 << 20);
+/// The longest program, and 16 MiB for the rest of its job.
+pub const MAX_MESSAGE_BYTES: usize = 272 << 20;
 
 /// How far a sender may run ahead of its reader. Each job has its own connections, so this is the helper's credit.
 const WINDOW_BYTES: u32 = 16 << 20;

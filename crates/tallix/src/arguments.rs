@@ -105,7 +105,7 @@ impl<'a> Arguments<'a> {
     pub fn read(&mut self, inputs: &[String], format: NumberFormat) -> Result<(), Failure> {
         let (source, types) = (self.program.source(), self.program.source().argument_types());
         for input in inputs {
-            let (path, tensors) = files::read_input(input)?;
+            let (path, tensors) = files::read_input(input, types.iter().map(TensorType::count).sum())?;
             for (name, value) in tensors {
                 let unknown = || {
                     Failure::Input(format!("{} gives `{name}`, which is no argument; {}", path.display(), list(source)))

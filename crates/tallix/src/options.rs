@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use tallix_client::{Client, Error, NumberFormat, Program, Protocol, Rules, Source};
-use tallix_wire::MAX_PROGRAM_BYTES;
+use tallix_ir::MAX_TEXT_BYTES;
 
 use crate::failure::Failure;
 
@@ -49,15 +49,13 @@ impl ProgramOptions {
     pub fn load(&self) -> Result<(Program, NumberFormat), Failure> {
         let (format, path, mut bytes) = (self.format.get()?, self.program.display().to_string(), Vec::new());
         let unreadable = |reason: String| Failure::Program(format!("cannot read the program {path}: {reason}"));
-        let file = std::fs::File::open(&self.program)
-            .and_then(|file| file.take(MAX_PROGRAM_BYTES as u64 + 1).read_to_end(&mut bytes));
-        file.map_err(|error| unreadable(error.to_string()))?;
-        if bytes.len() > MAX_PROGRAM_BYTES {
-            return Err(unreadable(format!(
-                "it is past the limit of {} MiB; pass large constants as arguments",
-                MAX_PROGRAM_BYTES >> 20
-            )));
-        }
+        let read = |file: std::fs::File| {
+            bytes.reserve_exact(file.metadata()?.len().min(MAX_TEXT_BYTES as u64 + 1) as usize);
+            file.take(MAX_TEXT_BYTES as u64 + 1).read_to_end(&mut bytes)
+        };
+        let length =
+            std::fs::File::open(&self.program).and_then(read).map_err(|error| unreadable(error.to_string()))?;
+        tallix_ir::check_length(length).map_err(|fault| unreadable(fault.0))?;
         let not_text = "it is not UTF-8 text. For MLIR bytecode or a serialized proto, save jax.jit(f).lower(*args).as_text(debug_info=True) instead";
         let text = String::from_utf8(bytes)
             .ok()
@@ -98,20 +96,10 @@ pub struct ProtocolOptions {
 
 impl ProtocolOptions {
     pub fn get(&self) -> Result<Protocol, Failure> {
-        let (least, most) = Protocol::SEMI2K_EVALUATORS.into_inner();
-        match (self.protocol.unwrap_or(ProtocolName::Aby3), self.parties) {
-            (ProtocolName::Aby3, None) => Ok(Protocol::Aby3),
-            (ProtocolName::Plain, None) => Ok(Protocol::Plain),
-            (ProtocolName::Semi2k, parties) if (least..=most).contains(&parties.unwrap_or(least)) => {
-                Ok(Protocol::Semi2k(parties.unwrap_or(least)))
-            }
-            (ProtocolName::Semi2k, _) => {
-                Err(Failure::Usage(format!("semi2k takes --parties {least} to {most}; the dealer is extra")))
-            }
-            _ => Err(Failure::Usage(format!(
-                "--parties ({least} to {most}) goes only with --protocol semi2k; aby3 always has three parties"
-            ))),
-        }
+        let name = self.protocol.unwrap_or(ProtocolName::Aby3).to_possible_value().unwrap_or_default();
+        Protocol::from_name(name.get_name(), self.parties).ok_or_else(|| {
+            Failure::usage("--parties goes only with --protocol semi2k, which takes 2 to 8 evaluators and a dealer; aby3 always has three parties")
+        })
     }
 
     /// A cluster has its own protocol, which the flags may only repeat.

@@ -10,12 +10,14 @@ use crate::rewrite::{Candidate, Replacement, Rewriter};
 
 /// Each extra key triples the outcomes to try.
 const MOST_KEYS: usize = 6;
+/// A region is run for each outcome, so larger ones are left as they are.
+const MOST_OPS: usize = 256;
 
 /// The pairs that `region` compares, if it looks at its parameters only by comparing a pair or selecting within one.
 fn compared_pairs(region: &Region, pairs: &[[Value; 2]]) -> Option<Vec<usize>> {
     let (mut booleans, mut compared) = (Vec::new(), Vec::new());
     let pair_of = |values: &[Value]| pairs.iter().position(|&[a, b]| values == [a, b] || values == [b, a]);
-    for instruction in &region.body {
+    for instruction in Some(&region.body).filter(|body| body.len().max(pairs.len()) <= MOST_OPS)? {
         match instruction.op {
             Op::Compare { .. } => compared.push(pair_of(&instruction.operands)?),
             Op::Binary(Binary::And | Binary::Or) | Op::Unary(Unary::Not)

@@ -20,10 +20,14 @@ enum Bundle {
 }
 
 impl Bundle {
-    fn leaves(&self) -> Vec<Value> {
+    /// Returns how many bundles that took.
+    fn add_leaves(&self, values: &mut Vec<Value>) -> usize {
         match self {
-            Self::Tensor(value) => vec![*value],
-            Self::Tuple(elements) => flatten(elements),
+            Self::Tensor(value) => {
+                values.push(*value);
+                1
+            }
+            Self::Tuple(elements) => 1 + elements.iter().map(|element| element.add_leaves(values)).sum::<usize>(),
         }
     }
 
@@ -36,10 +40,6 @@ impl Bundle {
             }
         }
     }
-}
-
-fn flatten(bundles: &[Bundle]) -> Vec<Value> {
-    bundles.iter().flat_map(Bundle::leaves).collect()
 }
 
 fn arrange(types: &[Type], values: Vec<Value>) -> Vec<Bundle> {
@@ -71,7 +71,9 @@ struct Lowering<'m, 'a> {
     /// The names of each open block of the current function.
     scopes: Vec<HashMap<&'a str, Vec<Bundle>>>,
     depth: usize,
+    /// The ops met so far, where four operands count as one more.
     visited: usize,
+    inlined_bytes: usize,
 }
 
 pub(crate) fn lower(module: &Module) -> Result<Program, Diagnostic> {
@@ -82,7 +84,8 @@ pub(crate) fn lower(module: &Module) -> Result<Program, Diagnostic> {
         }
     }
     let entry = *functions.get(module.entry).ok_or_else(|| Diagnostic::new(0, "the program has no function `main`"))?;
-    let mut lowering = Lowering { functions, builder: Builder::default(), scopes: Vec::new(), depth: 0, visited: 0 };
+    let mut lowering =
+        Lowering { functions, builder: Builder::default(), scopes: Vec::new(), depth: 0, visited: 0, inlined_bytes: 0 };
     let main = lowering.named_region(module.entry).map_err(|failure| match failure {
         Failure::Placed(diagnostic) => diagnostic,
         Failure::Here(fault) => Diagnostic::new(entry.offset, fault.0),
@@ -99,10 +102,27 @@ impl<'m, 'a> Lowering<'m, 'a> {
         self.functions.get(name).copied().ok_or_else(|| format!("there is no function `{name}`").into())
     }
 
+    fn visit(&mut self, ops: usize) -> Result<(), Fault> {
+        self.visited += ops;
+        match self.visited <= 4 * MAX_INSTRUCTIONS {
+            true => Ok(()),
+            false => Err(format!("inlining takes the program past the limit of {MAX_INSTRUCTIONS} ops").into()),
+        }
+    }
+
     fn look_up(&self, used: &Use) -> Result<Bundle, Diagnostic> {
         let bundle =
             self.scopes.iter().rev().find_map(|scope| scope.get(used.name)).and_then(|bundles| bundles.get(used.index));
         bundle.cloned().ok_or_else(|| Diagnostic::new(used.offset, format!("the value `{}` is not defined", used.name)))
+    }
+
+    /// A name may stand for a wide tuple, so this counts as it goes.
+    fn flatten(&mut self, bundles: &[Bundle]) -> Result<Vec<Value>, Fault> {
+        let mut values = Vec::new();
+        for bundle in bundles {
+            self.visit(bundle.add_leaves(&mut values) / 4)?;
+        }
+        self.visit(bundles.len() / 4).map(|()| values)
     }
 
     /// Checks `values` against the types that the text declares for them, and arranges them so.
@@ -147,11 +167,14 @@ impl<'m, 'a> Lowering<'m, 'a> {
         let results = block.results.iter().map(|used| self.look_up(used)).collect::<Result<Vec<_>, _>>()?;
         self.scopes.pop();
         (self.builder.site, self.depth) = (outer_site, self.depth - 1);
-        Ok(flatten(&results))
+        Ok(self.flatten(&results)?)
     }
 
     fn call(&mut self, name: &str, arguments: Vec<Value>) -> Result<Vec<Value>, Failure> {
         let (function, callers_scopes) = (self.function(name)?, std::mem::take(&mut self.scopes));
+        self.inlined_bytes += function.length;
+        crate::check_length(self.inlined_bytes)
+            .map_err(|fault| Fault(format!("with its calls inlined, {}", fault.0)))?;
         let results = self.block(&function.body, arguments)?;
         self.scopes = callers_scopes;
         if let Some(declared) = &function.results {
@@ -169,12 +192,7 @@ impl<'m, 'a> Lowering<'m, 'a> {
     }
 
     fn operation(&mut self, operation: &'m Operation<'a>) -> Result<(), Failure> {
-        self.visited += 1;
-        if self.visited > 2 * MAX_INSTRUCTIONS {
-            return Err(
-                Fault::from(format!("inlining takes the program past the limit of {MAX_INSTRUCTIONS} ops")).into()
-            );
-        }
+        self.visit(1)?;
         let bundles = operation.operands.iter().map(|used| self.look_up(used)).collect::<Result<Vec<_>, _>>()?;
         let values = self.structural(operation, &bundles)?;
         let mut results = self.as_declared("results", values, &operation.types)?.into_iter();
@@ -191,12 +209,10 @@ impl<'m, 'a> Lowering<'m, 'a> {
     fn structural(&mut self, operation: &'m Operation<'a>, bundles: &[Bundle]) -> Result<Vec<Value>, Failure> {
         let attributes = &operation.attributes;
         if let ("get_tuple_element", [Bundle::Tuple(elements)]) = (&operation.name[..], bundles) {
-            return Ok(elements
-                .get(attributes.size("index slice", None)?)
-                .ok_or(Fault::from("the tuple has no such element"))?
-                .leaves());
+            let index = attributes.size("index slice", None)?;
+            return Ok(self.flatten(elements.get(index..=index).ok_or(Fault::from("the tuple has no such element"))?)?);
         }
-        let operands = flatten(bundles);
+        let operands = self.flatten(bundles)?;
         let results: Vec<_> = operation.types.iter().flat_map(Type::leaves).collect();
 
         let mut name = &operation.name[..];
@@ -216,7 +232,8 @@ impl<'m, 'a> Lowering<'m, 'a> {
                 let index = operands.first().copied().ok_or(Fault::from("it needs a condition"))?;
                 for (position, body) in operation.regions.iter().enumerate() {
                     self.builder.begin_region([]);
-                    let results = self.inline(body, bundles.get(position + 1).map_or(Vec::new(), Bundle::leaves))?;
+                    let arguments = self.flatten(bundles.get(position + 1..position + 2).unwrap_or_default())?;
+                    let results = self.inline(body, arguments)?;
                     regions.push(self.builder.end_region(results));
                 }
                 let is_boolean = self.builder.element(index) == tallix_tensor::ElementType::Bool;
@@ -248,18 +265,20 @@ impl<'m, 'a> Lowering<'m, 'a> {
         match body {
             Body::Named(name) => self.named_region(name),
             Body::Inline(block) => {
-                let parameters = self.begin_region(block);
+                let parameters = self.begin_region(block)?;
                 self.block(block, parameters).map(|results| self.builder.end_region(results))
             }
         }
     }
 
     fn named_region(&mut self, name: &str) -> Result<Region, Failure> {
-        let parameters = self.begin_region(&self.function(name)?.body);
+        let parameters = self.begin_region(&self.function(name)?.body)?;
         self.call(name, parameters).map(|results| self.builder.end_region(results))
     }
 
-    fn begin_region(&mut self, block: &Block) -> Vec<Value> {
-        self.builder.begin_region(block.parameters.iter().flat_map(|parameter| parameter.declared.leaves()))
+    fn begin_region(&mut self, block: &Block) -> Result<Vec<Value>, Fault> {
+        let types: Vec<_> = block.parameters.iter().flat_map(|parameter| parameter.declared.leaves()).collect();
+        self.visit(1 + types.iter().map(|declared| 4 + declared.rank()).sum::<usize>() / 8)?;
+        Ok(self.builder.begin_region(types))
     }
 }

@@ -180,7 +180,7 @@ impl<'a> Cursor<'a> {
                 return Ok(if lists.len() == 1 { lists.swap_remove(0) } else { Attribute::List(lists) });
             }
             *self = ahead;
-            lists.push(Attribute::List(self.list("[", "]", Self::typed_attribute)?));
+            self.list("[", "]", Self::typed_attribute).and_then(|list| self.push(&mut lists, Attribute::List(list)))?;
         }
     }
 
@@ -200,6 +200,11 @@ impl<'a> Cursor<'a> {
         self.word()?;
         let elements = self.bracketed()?;
         self.expect(":")?;
-        dense::parse(elements, offset, &self.mlir_tensor_type()?).map(Attribute::Dense)
+        let declared = self.mlir_tensor_type()?;
+        // Other constants take at most four times their text, but booleans may come four to a digit.
+        if declared.element == tallix_tensor::ElementType::Bool {
+            self.hold::<u64>(declared.count().min(4 * elements.len()))?;
+        }
+        dense::parse(elements, offset, &declared).map(Attribute::Dense)
     }
 }

@@ -1,6 +1,6 @@
 //! A place in the text, and the tokens that both languages have. Every method skips spaces and comments first.
 
-use crate::{Diagnostic, MAX_NESTING};
+use crate::{Diagnostic, MAX_NESTING, MAX_TEXT_BYTES};
 
 pub(super) type Parsed<T> = Result<T, Diagnostic>;
 
@@ -9,6 +9,8 @@ pub(super) struct Cursor<'a> {
     pub text: &'a str,
     at: usize,
     depth: usize,
+    /// About what the syntax tree takes so far.
+    tree_bytes: usize,
 }
 
 pub(super) fn is_word_char(c: char) -> bool {
@@ -17,7 +19,7 @@ pub(super) fn is_word_char(c: char) -> bool {
 
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, at: 0, depth: 0 }
+        Self { text, at: 0, depth: 0, tree_bytes: 0 }
     }
 
     /// The text from the next token on.
@@ -126,6 +128,26 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    /// Counts `count` more of `T` in the syntax tree, which can take fifty times its text.
+    pub fn hold<T>(&mut self, count: usize) -> Parsed<()> {
+        self.tree_bytes += count * size_of::<T>();
+        if self.tree_bytes > MAX_TEXT_BYTES {
+            let limit = MAX_TEXT_BYTES >> 20;
+            return Err(self.error(format!(
+                "once parsed, the program is past the limit of {limit} MiB; use a loop such as lax.scan"
+            )));
+        }
+        Ok(())
+    }
+
+    pub fn push<T>(&mut self, items: &mut Vec<T>, item: T) -> Parsed<()> {
+        // Most lists have one or two items, and a vector would start with room for four.
+        if items.len() < 4 {
+            items.reserve_exact(1);
+        }
+        self.hold::<T>(1).map(|()| items.push(item))
+    }
+
     /// Guards recursion against text that nests without end.
     pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         self.enter()?;
@@ -153,7 +175,7 @@ impl<'a> Cursor<'a> {
         self.nested(|cursor| {
             let mut items = Vec::new();
             while !cursor.eat(close) {
-                items.push(item(cursor)?);
+                item(cursor).and_then(|item| cursor.push(&mut items, item))?;
                 if !cursor.sees(close) && !cursor.eat(",") {
                     return Err(cursor.expected(&format!("`,` or `{close}`")));
                 }

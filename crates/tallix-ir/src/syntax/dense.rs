@@ -25,10 +25,12 @@ pub(super) fn parse(text: &str, offset: usize, declared: &TensorType) -> Parsed<
     let tokens = code.flat_map(|code| code.split(|c: char| c.is_ascii_whitespace() || "[]{},".contains(c)));
     let read =
         |token| cell(token, element).ok_or_else(|| refuse(format!("`{token:.40}` is not a value of type {element}")));
-    let cells = tokens.filter(|token| !token.is_empty()).map(read).collect::<Parsed<Vec<_>>>()?;
+    let cells =
+        tokens.filter(|token| !token.is_empty()).take(declared.count() + 1).map(read).collect::<Parsed<Vec<_>>>()?;
     match cells[..] {
         [cell] if !text.contains(['[', '{']) => Ok(Literal { element, cells: Tensor::splat(shape, cell) }),
         _ if cells.len() == declared.count() => Ok(Literal::new(element, shape, cells)),
+        _ if cells.len() > declared.count() => Err(refuse(format!("it has too many elements for a {declared}"))),
         _ => Err(refuse(format!("{} elements do not make a {declared}", cells.len()))),
     }
 }

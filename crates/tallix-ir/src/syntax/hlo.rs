@@ -21,6 +21,9 @@ const REGIONS: [&str; 8] = [
 ];
 const TABLES: [&str; 4] = ["FileNames", "FunctionNames", "FileLocations", "StackFrames"];
 
+/// Every op may read the same row of a debug table, so longer ones are ignored.
+const LONGEST_ROW: usize = 4096;
+
 /// The rows of the debug tables, by table and number.
 type Tables<'a> = HashMap<(&'a str, &'a str), &'a str>;
 
@@ -33,6 +36,7 @@ pub(super) fn parse(mut cursor: Cursor<'_>) -> Parsed<Module<'_>> {
         let (is_entry, offset, name) = (cursor.eat("ENTRY "), cursor.offset(), cursor.hlo_name()?);
         if TABLES.contains(&name) {
             while cursor.peek().is_some_and(|c| c.is_ascii_digit()) {
+                cursor.hold::<[&str; 6]>(1)?;
                 tables.insert(
                     (name, cursor.word()?),
                     if cursor.sees("\"") { cursor.string()? } else { cursor.bracketed()? },
@@ -45,7 +49,8 @@ pub(super) fn parse(mut cursor: Cursor<'_>) -> Parsed<Module<'_>> {
             cursor.expect("->")?;
             cursor.hlo_type()?;
         }
-        functions.push(Function { name, offset, body: cursor.computation(&tables)?, results: None });
+        let (body, length) = (cursor.computation(&tables)?, cursor.offset() - offset);
+        cursor.push(&mut functions, Function { name, offset, length, body, results: None })?;
         cursor.hlo_attributes()?;
         entry = entry.or(is_entry.then_some(name));
     }
@@ -62,7 +67,8 @@ fn source(metadata: &str, tables: &Tables) -> Option<Arc<str>> {
     if let Some(path) = field(metadata, "source_file") {
         return Some(source_line(path, field(metadata, "source_line")?));
     }
-    let row = |table, text, key| tables.get(&(table, field(text, key)?)).copied();
+    let row =
+        |table, text, key| tables.get(&(table, field(text, key)?)).copied().filter(|row| row.len() <= LONGEST_ROW);
     let location = row("FileLocations", row("StackFrames", metadata, "stack_frame_id")?, "file_location_id")?;
     Some(source_line(row("FileNames", location, "file_name_id")?, field(location, " line")?))
 }
@@ -86,7 +92,7 @@ impl<'a> Cursor<'a> {
                 Some('{') => self.bracketed()?,
                 _ => self.take_while(|c| !c.is_whitespace() && c != ',' && c != '}'),
             };
-            attributes.push((key, value));
+            self.push(&mut attributes, (key, value))?;
         }
         Ok(attributes)
     }
@@ -116,9 +122,10 @@ impl<'a> Cursor<'a> {
                 let unnumbered = result.name.rsplit_once('.').map_or(result.name, |(name, _)| name);
                 let label = metadata.and_then(|(_, metadata)| field(metadata, "op_name")).unwrap_or(unnumbered);
                 let label = (!label.starts_with("Arg_")).then(|| unescape(label));
-                parameters.push((position, Parameter { name: result.name, declared, label }));
+                self.push(&mut parameters, (position, Parameter { name: result.name, declared, label }))?;
             } else {
-                operations.push(self.instruction(result.name, declared, tables)?);
+                self.instruction(result.name, declared, tables)
+                    .and_then(|operation| self.push(&mut operations, operation))?;
             }
         }
         parameters.sort_by_key(|(position, _)| *position);
@@ -155,6 +162,9 @@ impl<'a> Cursor<'a> {
         attributes.sort_by_key(|(key, _)| REGIONS.iter().position(|region| region == key));
         for (key, value) in attributes {
             let callee = |name: &'a str| name.trim().trim_start_matches('%');
+            if key != "metadata" {
+                self.hold::<(&str, Attribute)>(hlo_attribute::most_parts(key, value))?;
+            }
             match key {
                 "metadata" => operation.source = source(value, tables),
                 "to_apply" | "calls" if operation.name == "call" => {

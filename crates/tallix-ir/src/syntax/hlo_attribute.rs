@@ -7,6 +7,12 @@ fn split<'a>(text: &'a str, separator: char, item: impl Fn(&'a str) -> Attribute
     Attribute::List(text.split(separator).map(str::trim).filter(|part| !part.is_empty()).map(item).collect())
 }
 
+/// A bound on the attributes that [`add`] makes.
+pub(super) fn most_parts(key: &str, value: &str) -> usize {
+    let separators = value.matches([',', 'x', '_', ':', '=', '[']).count();
+    1 + if key == "dim_labels" { value.len() } else { 3 * separators }
+}
+
 pub(super) fn add<'a>(attributes: &mut Attributes<'a>, key: &'a str, value: &'a str) {
     match key {
         // `size=2x3 stride=2x1 pad=1_2x-1_1`

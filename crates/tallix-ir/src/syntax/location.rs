@@ -6,12 +6,17 @@ use std::sync::Arc;
 use super::cursor::{Cursor, is_word_char};
 use crate::MAX_NESTING;
 
+/// An argument with a longer name goes by its position.
+const LONGEST_LABEL: usize = 1002;
+/// Ops whose locations come after these have none in messages.
+const MOST_ALIASES: usize = 2 * crate::MAX_INSTRUCTIONS;
+
 /// A line of Python, and whether it is the user's and not a library's.
 type Line = (Arc<str>, bool);
 
 /// `model.py:12`.
 pub(super) fn source_line(path: &str, line: &str) -> Arc<str> {
-    format!("{}:{line}", path.rsplit(['/', '\\']).next().unwrap_or(path)).into()
+    format!("{:.200}:{line:.20}", path.rsplit(['/', '\\']).next().unwrap_or(path)).into()
 }
 
 pub(super) struct Locations<'a> {
@@ -26,7 +31,7 @@ impl<'a> Locations<'a> {
             let (name, location) = line.strip_prefix('#')?.split_once(" = loc(")?;
             Some((name, location.trim_end().strip_suffix(')')?))
         };
-        Self { aliases: text.lines().filter_map(alias).collect(), lines: HashMap::new() }
+        Self { aliases: text.lines().filter_map(alias).take(MOST_ALIASES).collect(), lines: HashMap::new() }
     }
 
     /// The innermost line of the user's own code in `location`, or failing that of any code.
@@ -56,9 +61,10 @@ impl<'a> Locations<'a> {
 
     fn aliased_line(&mut self, alias: &'a str, depth: usize) -> Option<Line> {
         if !self.lines.contains_key(alias) {
+            let location = *self.aliases.get(alias)?;
             // The placeholder ends a cycle of aliases.
             self.lines.insert(alias, None);
-            let line = self.line(self.aliases.get(alias)?, depth + 1);
+            let line = self.line(location, depth + 1);
             self.lines.insert(alias, line);
         }
         self.lines[alias].clone()
@@ -67,7 +73,8 @@ impl<'a> Locations<'a> {
     /// The name, if `location` is only a name.
     pub fn label(&self, location: &str) -> Option<String> {
         let location = location.strip_prefix('#').map_or(Some(location), |alias| self.aliases.get(alias).copied())?;
-        let mut cursor = Cursor::new(location);
+        // Many parameters may share one alias.
+        let mut cursor = Cursor::new(Some(location).filter(|location| location.len() <= LONGEST_LABEL)?);
         cursor.string().ok().filter(|_| cursor.peek().is_none()).map(unescape)
     }
 }

@@ -52,7 +52,7 @@ impl<'a> Cursor<'a> {
                 return Ok(types);
             }
             self.expect(",")?;
-            types.push(self.mlir_type()?);
+            self.mlir_type().and_then(|next| self.push(&mut types, next))?;
         }
     }
 
@@ -66,7 +66,7 @@ impl<'a> Cursor<'a> {
     pub fn span(&mut self) -> Parsed<Attribute<'a>> {
         let mut bounds = vec![Attribute::Text(self.word()?)];
         while self.eat(":") {
-            bounds.push(Attribute::Text(self.word()?));
+            self.word().and_then(|bound| self.push(&mut bounds, Attribute::Text(bound)))?;
         }
         Ok(Attribute::List(bounds))
     }
@@ -104,14 +104,16 @@ impl<'a> Parser<'a> {
                 self.cursor.skip_record()?;
             }
             let body = self.block(parameters)?;
-            self.functions.push(Function { name, offset, body, results });
+            let length = self.cursor.offset() - offset;
+            self.cursor.push(&mut self.functions, Function { name, offset, length, body, results })?;
         } else if cursor.sees("\"func.func\"") {
             let mut function = self.operation()?;
             let (Ok(name), Some(Body::Inline(body))) = (function.attributes.text("sym_name"), function.regions.pop())
             else {
                 return Err(Diagnostic::new(offset, "a function needs a name and a body"));
             };
-            self.functions.push(Function { name, offset, body, results: None });
+            let length = self.cursor.offset() - offset;
+            self.cursor.push(&mut self.functions, Function { name, offset, length, body, results: None })?;
         } else {
             return Err(
                 cursor.expected("`module`, `func.func` or `HloModule`: a program is StableHLO, MHLO or HLO text")
@@ -136,7 +138,8 @@ impl<'a> Parser<'a> {
             cursor.expect(":")?;
             let declared = cursor.mlir_type()?;
             cursor.skip_record()?;
-            Ok(Parameter { name, declared, label: self.locations.label(cursor.location()?) })
+            let label = self.locations.label(cursor.location()?);
+            cursor.hold::<u8>(label.as_ref().map_or(0, String::len)).map(|()| Parameter { name, declared, label })
         })
     }
 
@@ -158,14 +161,15 @@ impl<'a> Parser<'a> {
                 self.cursor.leave();
                 return self.cursor.expect("}").map(|()| Block { results: operation.operands, ..block });
             }
-            block.operations.push(operation);
+            self.cursor.push(&mut block.operations, operation)?;
         }
     }
 
     fn operation(&mut self) -> Parsed<Operation<'a>> {
         let (mut operation, cursor) = (Operation::default(), &mut self.cursor);
         while cursor.sees("%") {
-            operation.bindings.push((cursor.value_name()?, if cursor.eat(":") { cursor.size()? } else { 1 }));
+            let binding = (cursor.value_name()?, if cursor.eat(":") { cursor.size()? } else { 1 });
+            cursor.push(&mut operation.bindings, binding)?;
             if !cursor.eat(",") {
                 cursor.expect("=")?;
                 break;
@@ -198,7 +202,8 @@ impl<'a> Parser<'a> {
         }
         if self.cursor.eat("(") {
             while !self.cursor.eat(")") {
-                operation.regions.push(Body::Inline(self.block(Vec::new())?));
+                self.block(Vec::new())
+                    .and_then(|block| self.cursor.push(&mut operation.regions, Body::Inline(block)))?;
                 self.cursor.eat(",");
             }
         }
@@ -214,10 +219,11 @@ impl<'a> Parser<'a> {
     fn pretty_form(&mut self, operation: &mut Operation<'a>) -> Parsed<()> {
         let (cursor, attributes) = (&mut self.cursor, &mut operation.attributes);
         while !cursor.eat(":") {
+            let known = attributes.0.len();
             match cursor.peek() {
                 Some('}') => return Ok(()),
                 _ if cursor.sees("loc(") => return Ok(()),
-                Some('%') => operation.operands.push(cursor.operand()?),
+                Some('%') => cursor.operand().and_then(|operand| cursor.push(&mut operation.operands, operand))?,
                 Some('(' | ')' | ',') => drop(cursor.take_while(|c| "(),".contains(c))),
                 Some('@') => attributes.push("callee", cursor.attribute()?),
                 Some('"') => attributes.push("name", cursor.attribute()?),
@@ -236,7 +242,9 @@ impl<'a> Parser<'a> {
                     attributes.push(name, if cursor.eat("=") { cursor.attribute()? } else { Attribute::Skipped });
                 }
             }
+            cursor.hold::<(&str, Attribute)>(attributes.0.len() - known)?;
         }
+        attributes.0.shrink_to_fit();
         // Without an arrow, the results have the last types of the list.
         let mut types = cursor.function_type()?;
         let results = operation.bindings.iter().fold(0usize, |sum, (_, count)| sum.saturating_add(*count));
@@ -274,6 +282,7 @@ impl<'a> Parser<'a> {
         let mut starts = Vec::new();
         while self.cursor.eat("(") {
             operation.operands.push(self.cursor.operand()?);
+            self.cursor.hold::<Use>(2)?;
             self.cursor.expect("init:")?;
             starts.push(self.cursor.operand()?);
             self.cursor.expect(")")?;

@@ -78,6 +78,8 @@ pub(crate) struct Operation<'a> {
 pub(crate) struct Function<'a> {
     pub name: &'a str,
     pub offset: usize,
+    /// Of its text.
+    pub length: usize,
     pub body: Block<'a>,
     /// HLO declares none.
     pub results: Option<Vec<Type>>,

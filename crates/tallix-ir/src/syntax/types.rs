@@ -31,7 +31,7 @@ impl Cursor<'_> {
             return Err(self.expected("a tensor type"));
         }
         while self.peek().is_some_and(|c| c.is_ascii_digit()) {
-            shape.push(self.size()?);
+            self.size().and_then(|size| self.push(&mut shape, size))?;
             self.expect("x")?;
         }
         if self.sees("?") || self.sees("*") {

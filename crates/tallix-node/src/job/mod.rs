@@ -17,7 +17,7 @@ use tallix_wire::proto::run_event::Kind as Event;
 use tallix_wire::proto::run_request::Kind as Request;
 use tallix_wire::proto::{Accepted, Finished, Hello, Job, RunRequest};
 use tokio::sync::OwnedSemaphorePermit;
-use tonic::{Status, Streaming};
+use tonic::{Code, Status, Streaming};
 
 use self::plan::Plan;
 pub(crate) use self::session::Watch;
@@ -36,11 +36,16 @@ impl From<Status> for Failure {
 
 impl From<LinkError> for Failure {
     fn from(error: LinkError) -> Self {
-        Self(if let LinkError::TimedOut { .. } = error {
-            Status::resource_exhausted(error.to_string())
-        } else {
-            Status::aborted(error.to_string())
-        })
+        let code = match error {
+            LinkError::TimedOut { .. } => Code::DeadlineExceeded,
+            LinkError::Cancelled => Code::Cancelled,
+            LinkError::Lost { .. } | LinkError::Left { .. } | LinkError::OutOfStep { .. } => Code::Aborted,
+        };
+        let mut status = Status::new(code, error.to_string());
+        if let LinkError::Lost { party, .. } | LinkError::OutOfStep { party } = error {
+            status.metadata_mut().insert(tallix_wire::LOST_TRAILER, party.parse().expect("a member's name is ASCII"));
+        }
+        Self(status)
     }
 }
 
@@ -113,14 +118,15 @@ impl Session {
             Failure(node.audit.decide::<()>(&client, kind, subject(digest), Err(status)).expect_err("it was refused"))
         };
 
-        let plan = Plan::new(&node, job).map_err(|status| refuse(None, status))?;
+        let plan = Plan::new(&node, &client, job).map_err(|status| refuse(None, status))?;
         let digest = plan.digest.as_ref();
         let claims = stored::claim(&node, &client, &plan).map_err(|status| refuse(digest, status))?;
         let meeting = self.meet(job)?;
         let versions = stored::agree(&meeting, job)?;
         let access =
             stored::Access::new(&node, &client, &plan, versions, claims).map_err(|status| refuse(digest, status))?;
-        let megabytes = node.admission.size(plan.memory_bytes(&access)).map_err(|status| refuse(digest, status))?;
+        let megabytes = node.config.limits.memory_for(plan.memory_bytes(&access));
+        let megabytes = megabytes.map_err(|reason| refuse(digest, Status::out_of_range(reason)))?;
         // Runs are charged in turn too, so that all parties give a grant's last run to the same job.
         let _room = meeting.link.in_turn(|| -> Result<_, Failure> {
             let room = self.watch.wait(node.admission.room(megabytes))??;

@@ -57,16 +57,13 @@ fn require(holds: bool, fault: &str) -> Result<(), Status> {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(node: &Node, job: &'a Job) -> Result<Self, Status> {
+    pub fn new(node: &Node, client: &str, job: &'a Job) -> Result<Self, Status> {
         let format = job.format.unwrap_or_default().checked()?;
-        require(
-            job.arguments.len() <= MOST_ARGUMENTS,
-            &format!("the job is past the limit of {MOST_ARGUMENTS} arguments"),
-        )?;
-        require(
-            reads(job).len() + job.keep.len() <= MOST_VALUES,
-            &format!("the job is past the limit of {MOST_VALUES} stored values"),
-        )?;
+        if job.arguments.len() > MOST_ARGUMENTS || reads(job).len() + job.keep.len() > MOST_VALUES {
+            return Err(Status::out_of_range(format!(
+                "the job is past the limit of {MOST_ARGUMENTS} arguments, or of {MOST_VALUES} stored values"
+            )));
+        }
         reads(job).into_iter().try_for_each(crate::store::check_name)?;
         let input = |source: &Option<Source>| match source {
             Some(Source::Input(declared)) => declared.checked().map(Some),
@@ -76,7 +73,7 @@ impl<'a> Plan<'a> {
             None => Err(Status::invalid_argument("an argument has no source")),
         };
         let inputs = job.arguments.iter().map(|argument| input(&argument.source)).collect::<Result<Vec<_>, _>>()?;
-        let compiled = job.program.as_ref().map(|program| node.programs.compile(program)).transpose()?;
+        let compiled = job.program.as_ref().map(|program| node.programs.compile(client, program)).transpose()?;
         let (arguments, results) = match compiled.as_ref().zip(job.program.as_ref()) {
             Some((compiled, program)) => {
                 let types = compiled.program.argument_types();
@@ -123,7 +120,7 @@ impl<'a> Plan<'a> {
     }
 
     pub fn share_bytes(&self, elements: usize) -> u64 {
-        elements as u64 * u64::from(self.format.ring_bits() / 4)
+        self.format.share_bytes(elements)
     }
 
     pub fn memory_bytes(&self, access: &Access) -> u64 {
@@ -133,7 +130,7 @@ impl<'a> Plan<'a> {
             .compiled
             .as_ref()
             .map_or_else(|| sizes().sum::<usize>() + 2 * sizes().max().unwrap_or(0), |compiled| compiled.peak_elements);
-        BASE_MEMORY_BYTES + self.share_bytes(elements).max(access.stored_bytes())
+        self.share_bytes(elements).max(access.stored_bytes()).saturating_add(BASE_MEMORY_BYTES)
     }
 }
 

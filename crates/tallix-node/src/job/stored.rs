@@ -85,7 +85,7 @@ pub(super) fn agree(meeting: &super::Meeting, job: &Job) -> Result<Agreed, LinkE
             )
         };
         let next = |value: usize| Version {
-            sequence: held(value).concat().iter().map(|version| version.sequence).max().unwrap_or(0) + 1,
+            sequence: held(value).concat().iter().map(|version| version.sequence).max().unwrap_or(0).saturating_add(1),
             id: bytes::Bytes::copy_from_slice(&meeting.version_id),
         };
         agreed = Agreed {

@@ -9,8 +9,15 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::Routes;
+use super::callers::is_caller;
 
 const PIECE_BYTES: usize = 1 << 20;
+
+impl Routes {
+    fn party<T>(&self, request: &Request<T>) -> Option<usize> {
+        self.node.config.cluster.parties.iter().position(|party| is_caller(request, &party.member))
+    }
+}
 
 #[tonic::async_trait]
 impl Peers for Routes {
@@ -62,9 +69,7 @@ impl Peers for Routes {
 #[tonic::async_trait]
 impl Cluster for Routes {
     async fn status(&self, request: Request<StatusRequest>) -> Result<Response<PartyStatus>, Status> {
-        if self.party(&request).is_none() {
-            self.client(&request)?;
-        }
+        let _caller = self.party(&request).is_none().then(|| self.clients.admit(&request)).transpose()?;
         let config = &self.node.config;
         let link = |peer| async move {
             LinkStatus {

@@ -8,6 +8,7 @@ use tallix_wire::proto::{
 use tonic::{Request, Response, Status};
 
 use super::Routes;
+use super::callers::Caller;
 use crate::grants::Grant;
 use crate::node::Node;
 use crate::policy;
@@ -21,12 +22,8 @@ impl Routes {
         request: Request<T>,
         handle: fn(&Node, &str, T) -> Result<U, Status>,
     ) -> Answer<U> {
-        let (node, client) = (self.node.clone(), self.client(&request)?);
-        let answer = tokio::task::spawn_blocking(move || {
-            let (_, _place, message) = request.into_parts();
-            handle(&node, &client, message)
-        })
-        .await;
+        let (node, caller) = (self.node.clone(), Caller::of(&request)?);
+        let answer = tokio::task::spawn_blocking(move || handle(&node, &caller.name, request.into_inner())).await;
         answer.map_err(|_| Status::internal("the request's thread failed"))?.map(Response::new)
     }
 }
@@ -69,7 +66,7 @@ fn remove(node: &Node, client: &str, ValueName { name }: ValueName) -> Result<Em
 fn allow(node: &Node, owner: &str, request: AllowRequest) -> Result<proto::Grant, Status> {
     let program = request.program.as_ref().ok_or_else(|| Status::invalid_argument("a grant needs a program"))?;
     node.check_clients(request.recipients.iter().chain([&request.client]))?;
-    let grant = Grant::new(owner, &request, &*node.programs.compile(program)?)?;
+    let grant = Grant::new(owner, &request, &*node.programs.compile(owner, program)?)?;
     let is_foreign = node
         .store
         .versions(&grant.value)

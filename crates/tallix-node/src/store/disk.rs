@@ -16,7 +16,7 @@ const MOST_HEADER_BYTES: usize = 16 << 20;
 const DRAFT_PREFIX: &str = ".draft";
 
 pub(crate) fn cannot(action: &str, path: &Path) -> impl Fn(io::Error) -> Status {
-    move |error| Status::internal(format!("cannot {action} {}: {error}", path.display()))
+    move |error| Status::data_loss(format!("cannot {action} {}: {error}", path.display()))
 }
 
 pub(crate) fn damaged(path: &Path, how: &str) -> Status {

@@ -77,10 +77,10 @@ impl Held {
         let header = Reader::open(&path).and_then(|mut reader| reader.header()).and_then(|(header, _): (Header, _)| {
             let is_in_place = (&key(&header.name)[..], &header.version[..], header.party, header.evaluators)
                 == (name_key, id, party, evaluators);
-            if is_in_place {
-                Ok(header)
-            } else {
-                Err(disk::damaged(&path, "it belongs to another value or another party"))
+            match (is_in_place, header.is_sound()) {
+                (true, true) => Ok(header),
+                (true, false) => Err(disk::damaged(&path, "its header is malformed")),
+                (false, _) => Err(disk::damaged(&path, "it belongs to another value or another party")),
             }
         });
         if let Err(status) = &header {
@@ -224,6 +224,7 @@ impl Claim<'_> {
         lock(&self.store.values).entry(self.key.clone()).or_default().push(Arc::new(held));
         Ok(())
     }
+
     pub fn write<R: Ring>(&self, version: Version, header: Header, shares: &Shares<R>) -> Result<(), Status> {
         let path = self.path(&version);
         let held = Held {

@@ -45,6 +45,14 @@ pub(crate) struct TensorHeader {
 }
 
 impl Header {
+    /// Whether its number format, types and bounds are such as a job could have written.
+    pub fn is_sound(&self) -> bool {
+        let is_sound = |tensor: &TensorHeader| {
+            tensor.declared().checked().is_ok() && (-i128::MAX..=tensor.high).contains(&tensor.low)
+        };
+        self.format().checked().is_ok() && self.tensors.iter().all(is_sound)
+    }
+
     pub fn format(&self) -> proto::NumberFormat {
         proto::NumberFormat { ring_bits: self.ring_bits, fraction_bits: self.fraction_bits }
     }

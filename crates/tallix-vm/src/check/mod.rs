@@ -25,13 +25,16 @@ pub fn check(
     format: NumberFormat,
     tolerance: f64,
 ) -> Result<Findings, LinkError> {
-    let check = if format.ring_bits() == 64 { check_in::<Z64> } else { check_in::<Z128> };
-    let mut findings = check(program, arguments, format, tolerance)?;
+    let check = |format: NumberFormat| {
+        (if format.ring_bits() == 64 { check_in::<Z64> } else { check_in::<Z128> })(
+            program, arguments, format, tolerance,
+        )
+    };
+    let mut findings = check(format)?;
     // One cure may uncover the next loss, so each is tried.
     for _ in 0..CURES_TRIED {
         let Some(cure) = findings.cure else { break };
-        let check = if cure.ring_bits() == 64 { check_in::<Z64> } else { check_in::<Z128> };
-        let cured = check(program, arguments, cure, tolerance)?;
+        let cured = check(cure)?;
         if cured.problem.is_none() {
             return Ok(findings);
         }

@@ -44,6 +44,19 @@ fn sigmoid_and_silu_are_single_functions() {
 }
 
 #[test]
+fn fused_sums_keep_their_results_whatever_is_public() {
+    let body = "%c = $constant dense<0.75>; %a = $subtract %x, %y; %b = $negate %a; %d = $subtract %w, %b; %e = $add %d, %c; %z = $maximum %x, %e;";
+    let (program, mut draw) = (program("tensor<9000xf32>", &["x", "y", "w"], body, &["z"]), Draw::new(4, false));
+    for (secret, is_guarded) in
+        [([true; 3], false), ([true; 3], true), ([false, false, true], false), ([false, true, false], false)]
+    {
+        let arguments = secret.map(|is_secret| (draw.data(tallix_tensor::ElementType::F32, &[9000]), is_secret)).into();
+        let (got, _) = run_in(&program, &arguments, Protocol::Aby3, NumberFormat::default(), is_guarded);
+        assert_close(&got[0], &in_the_clear(&program, &arguments)[0], 1e-4, &program);
+    }
+}
+
+#[test]
 fn softplus_is_a_single_function() {
     let body = "%zero = $constant dense<0.0>; %r = $maximum %x, %zero; %a = $abs %x; %n = $negate %a; %e = $exponential %n; %l = $log_plus_one %e; %z = $add %r, %l;";
     assert_eq!(with_and_without(body, ("$abs %x", "$abs %y"), "maximum"), [0, 1]);

@@ -23,6 +23,7 @@ pub fn check(options: &Options) -> Result<(), Failure> {
         return Err(Failure::usage("--tolerance must be between 0 and 1"));
     }
     let (program, format) = options.program.load()?;
+    program.check_memory(format)?;
     let mut arguments = Arguments::new(&program);
     arguments.read(&options.inputs.input, format)?;
     let arguments: Vec<_> =

@@ -55,7 +55,7 @@ pub fn sync(SyncOptions { lane, connection }: &SyncOptions) -> Result<(), Failur
 pub fn put(PutOptions { value: Named { name, connection }, input, format }: &PutOptions) -> Result<(), Failure> {
     let mut tensors = Vec::new();
     for input in input {
-        let (path, read) = files::read_input(input)?;
+        let (path, read) = files::read_input(input, usize::MAX)?;
         // A table has no type, and must not change it with whether its numbers happen to be whole.
         let typed = |tensor: Literal| if files::is_table(path) { tensor.convert(ElementType::F64) } else { tensor };
         tensors.extend(read.into_iter().map(|(label, tensor)| (label, typed(tensor))));

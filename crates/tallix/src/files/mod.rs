@@ -13,6 +13,9 @@ pub use self::destination::{Destination, Output};
 use crate::failure::Failure;
 use tallix_tensor::{ElementType, FloatType, Literal, TensorType};
 
+/// A file with no more elements to spare is read, so that the message can say which argument is misshapen.
+const SPARE_ELEMENTS: usize = 1 << 22;
+
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 type Named = Vec<(String, Literal)>;
 
@@ -38,24 +41,25 @@ pub fn is_table(path: &Path) -> bool {
     format(path) == Ok(Format::Csv)
 }
 
-/// The path in `[NAME=]FILE`, and the tensors there.
-pub fn read_input(input: &str) -> Result<(&Path, Named), Failure> {
+/// The path in `[NAME=]FILE`, and the tensors there. A small archive can unpack to gigabytes, so it is refused unread if
+/// it has far more than `wanted` elements.
+pub fn read_input(input: &str, wanted: usize) -> Result<(&Path, Named), Failure> {
     let (name, path) = match input.split_once('=') {
         Some((name, path)) if !Path::new(input).exists() => (Some(name), Path::new(path)),
         _ => (None, Path::new(input)),
     };
-    read(path, name)
+    read(path, name, wanted.saturating_add(SPARE_ELEMENTS))
         .map(|tensors| (path, tensors))
         .map_err(|reason| Failure::Input(format!("cannot read {}: {reason}", path.display())))
 }
 
 /// `name` is for the formats that hold one tensor and no name.
-fn read(path: &Path, name: Option<&str>) -> Outcome<Named> {
+fn read(path: &Path, name: Option<&str>, mut room: usize) -> Outcome<Named> {
     let file = BufReader::new(File::open(path)?);
     match (format(path)?, name) {
-        (Format::Npz, None) => numpy::read_archive(file),
+        (Format::Npz, None) => numpy::read_archive(file, room),
         (Format::Safetensors, None) => safetensors::read(&std::fs::read(path)?),
-        (Format::Npy, Some(name)) => Ok(vec![(name.into(), numpy::read(file)?)]),
+        (Format::Npy, Some(name)) => Ok(vec![(name.into(), numpy::read(file, &mut room)?)]),
         (Format::Csv, Some(name)) => Ok(vec![(name.into(), table::read(file)?)]),
         (_, None) => Err("it does not say which argument it is: pass it as NAME=FILE".into()),
         (_, Some(_)) => Err("it names its own tensors: pass it without NAME=".into()),

@@ -8,8 +8,33 @@ use zip::write::SimpleFileOptions;
 
 use super::{Named, Outcome};
 
-pub fn read(mut file: impl Read) -> Outcome<Literal> {
-    let header = NpyHeader::from_reader(&mut file)?;
+/// As in NumPy.
+const MOST_HEADER_BYTES: u32 = 10_000;
+/// A header of plain numbers has two.
+const MOST_BRACKETS: usize = 8;
+
+/// npyz allocates whatever length a header claims, and takes exponential time over nested brackets.
+fn header(file: &mut impl Read) -> Outcome<NpyHeader> {
+    let mut bytes = Vec::new();
+    file.take(12).read_to_end(&mut bytes)?;
+    let rest = match bytes[..] {
+        [0x93, b'N', _, _, _, _, 1, _, low, high, _, _] => u16::from_le_bytes([low, high]).saturating_sub(2).into(),
+        [0x93, b'N', _, _, _, _, _, _, a, b, c, d] => u32::from_le_bytes([a, b, c, d]),
+        _ => 0,
+    };
+    if rest > MOST_HEADER_BYTES {
+        return Err(format!("its header is past the limit of {MOST_HEADER_BYTES} bytes").into());
+    }
+    file.take(rest.into()).read_to_end(&mut bytes)?;
+    if bytes.iter().filter(|byte| b"([{".contains(byte)).count() > MOST_BRACKETS {
+        return Err("its type is not a plain number type".into());
+    }
+    Ok(NpyHeader::from_reader(&bytes[..])?)
+}
+
+/// Takes its elements from `room`.
+pub fn read(mut file: impl Read, room: &mut usize) -> Outcome<Literal> {
+    let header = header(&mut file)?;
     let unsupported =
         || format!("its type {} is not a plain number type; save bfloat16 as float32", header.dtype().descr());
     let DType::Plain(kind) = header.dtype() else { return Err(unsupported().into()) };
@@ -26,6 +51,9 @@ pub fn read(mut file: impl Read) -> Outcome<Literal> {
     if !shape::is_within_limit(&shape) {
         return Err(format!("its shape {shape:?} is past the limit of {} elements", shape::MAX_ELEMENTS).into());
     }
+    *room = room
+        .checked_sub(shape::count(&shape))
+        .ok_or_else(|| format!("with its shape {shape:?}, the file has more elements than the program takes"))?;
     // Reading one byte more reaches the end, where an archive checks its checksum.
     let mut bytes = Vec::new();
     file.take((shape::count(&shape) * size) as u64 + 1).read_to_end(&mut bytes)?;
@@ -41,7 +69,7 @@ pub fn read(mut file: impl Read) -> Outcome<Literal> {
     Ok(Literal { element, cells: stored.cells.transpose(&axes) })
 }
 
-pub fn read_archive(file: impl Read + Seek) -> Outcome<Named> {
+pub fn read_archive(file: impl Read + Seek, mut room: usize) -> Outcome<Named> {
     let mut archive = zip::ZipArchive::new(file)?;
     let count = archive.len();
     let entry = |index| -> Outcome<_> {
@@ -49,7 +77,7 @@ pub fn read_archive(file: impl Read + Seek) -> Outcome<Named> {
         let name = entry.name()?.into_owned();
         Ok((
             name.strip_suffix(".npy").unwrap_or(&name).into(),
-            read(entry).map_err(|error| format!("{name}: {error}"))?,
+            read(entry, &mut room).map_err(|error| format!("{name}: {error}"))?,
         ))
     };
 
