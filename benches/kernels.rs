@@ -3,7 +3,7 @@
 use std::num::Wrapping;
 
 use divan::Bencher;
-use divan::counter::{BytesCount, ItemsCount};
+use divan::counter::ItemsCount;
 use tallix_mpc::local::Simulation;
 use tallix_mpc::{Party, Protocol, Secret, Share};
 use tallix_tensor::gemm::{Layout, Matrices, TILE_COLUMNS, TILE_ROWS, kernels, multiply_add};
@@ -62,12 +62,6 @@ fn between_parties(bencher: Bencher, kernel: impl Fn(&Party, &[Share<Z64>]) + Sy
     bencher
         .counter(ItemsCount::new(64 * TILE))
         .bench_local(|| simulation.run(|party| (0..64).for_each(|_| kernel(party, &shares[party.index()]))));
-}
-
-/// Two parties draw the same AES-CTR stream side by side, to hide a result's shares.
-#[divan::bench(sample_count = 20)]
-fn masks(bencher: Bencher) {
-    between_parties(bencher.counter(BytesCount::new(64 * TILE * 8)), |party, shares| drop(party.release(shares, 64)));
 }
 
 #[divan::bench(sample_count = 20)]

@@ -1,6 +1,7 @@
 """Times the workloads of docs/performance.md: python benches/workloads.py [NAME...] [-- FLAGS OF tallix run]
 
 It builds the command, and gives the best of three runs, each in a new process. Every argument is secret.
+Without flags, it also gives the floor that this machine's rates imply.
 """
 
 from __future__ import annotations
@@ -18,6 +19,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax, nn
+
+import floors
 
 ROOT = Path(__file__).parents[1]
 TALLIX = ROOT / "target/release/tallix"
@@ -145,11 +148,18 @@ def main() -> None:
     if set(names) - set(WORKLOADS):
         sys.exit(f"{__doc__}\nThe workloads: {', '.join(WORKLOADS)}")
     build()
+    if rates := None if flags else floors.measure_rates():
+        print(*(f"{name}: {rate:.3g}" for name, rate in rates.items()), sep="\n")
     with tempfile.TemporaryDirectory() as folder:
         for name in names:
             report = best_report([*write(name, Path(folder)), *flags], Path(folder))
             seconds, megabytes = report["seconds"]["execute"], report["bytes"] / 1e6
-            print(f"{name:18}{seconds:7.3f} s{megabytes:7.1f} MB{report['rounds']:5} rounds", flush=True)
+            row = f"{name:18}{seconds:7.3f} s{megabytes:7.1f} MB{report['rounds']:5} rounds"
+            if rates:
+                program, arrays = prepare(name)
+                products = floors.multiply_adds(jax.make_jaxpr(program)(*arrays).jaxpr)
+                row += f"{products / 1e6:7.0f} M multiply-adds, floor {floors.seconds(rates, products, report):.4f} s"
+            print(row, flush=True)
 
 
 if __name__ == "__main__":

@@ -42,6 +42,7 @@ fn a_bad_configuration_says_what_is_wrong() {
         ("\"dealer.crt\"", "\"party1.crt\"", "dealer has the name or the certificate of another member"),
         ("\"user.crt\"", "\"party1.crt\"", "user has the name or the certificate of another member"),
         ("\"user.crt\"", "\"user.key\"", "user.key: it holds no certificate"),
+        ("\"party0.key\"", "\"party0.crt\"", "party0.crt: it holds no private key"),
         ("[dealer]", "[[parties]]", "and a [dealer]"),
     ] {
         folder.write("c/bad.toml", folder.read("c/party0.toml").replace(old, new));

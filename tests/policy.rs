@@ -136,6 +136,7 @@ fn grants_are_listed_and_revoked_and_end_with_their_value() {
         cluster.run(&format!("grants {HOSPITAL}")).contains(&id)
             && cluster.run(&format!("ls {HOSPITAL}")).contains("model/v1")
     );
+    cluster.fails(&format!("allow model/v1 product.mlir --client user --runs 0 {VENDOR}"), 2, &["at least one run"]);
     cluster.fails(&format!("revoke {id} {HOSPITAL}"), 1, &["has given no grant"]);
     cluster.run(&format!("revoke {id} {VENDOR}"));
     let job = Job::new(

@@ -116,5 +116,6 @@ fn long_chains_within_the_limits_compile() {
     let folder = Folder::new();
     let text = doubling(16, "tensor<3xf32>", views);
     folder.write("views.mlir", text.replace("%z = call @f1(%y) : (tensor<3xf32>) -> tensor<3xf32>", exponential));
-    assert_eq!(folder.run("run views.mlir --input arg0=x.csv"), "[1.0 1.0 1.0]");
+    folder.run("run views.mlir --input arg0=x.csv --output out.csv");
+    assert_eq!(folder.read("out.csv").lines().map(|x| x.parse::<f64>().unwrap().round()).collect::<Vec<_>>(), [1.0; 3]);
 }

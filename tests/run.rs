@@ -127,7 +127,7 @@ fn a_bad_input_has_status_4_and_spares_the_output() {
         folder.write("bad.csv", content);
         folder.fails("run product.mlir --input w=w.csv --input x=bad.csv --output out.csv", 4, &["bad.csv", words]);
     }
-    folder.fails("run product.mlir --input w=w.csv", 4, &["no input gives arg1 (x)"]);
+    folder.fails("run product.mlir --input w=w.csv", 4, &["no --input gives arg1 (x)"]);
     folder.fails(&format!("run product.mlir {INPUTS} --input arg1=x.csv"), 4, &["given twice"]);
     folder.fails(&format!("run product.mlir {INPUTS} --input y=x.csv"), 4, &["`y`, which is no argument"]);
     assert_eq!(folder.read("out.csv"), "precious");

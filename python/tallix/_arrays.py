@@ -35,7 +35,8 @@ def abstract(leaf: Any) -> jax.ShapeDtypeStruct:
         return jax.ShapeDtypeStruct(leaf.shape, leaf.dtype)
     array = leaf if hasattr(leaf, "dtype") else np.asarray(leaf)
     if not isinstance(array.dtype, np.dtype) or array.dtype.newbyteorder("=") not in _ELEMENTS:
-        raise InputError(f"a {type(leaf).__name__} of {array.dtype} cannot be an argument; see static_argnums")
+        advice = "see static_argnums, or Client.ref for a stored value"
+        raise InputError(f"a {type(leaf).__name__} of {array.dtype} cannot be an argument; {advice}")
     is_weak = type(leaf) in (int, float) or getattr(leaf, "weak_type", False)
     dtype = jax.dtypes.canonicalize_dtype(array.dtype.newbyteorder("="))
     return jax.ShapeDtypeStruct(array.shape, dtype, weak_type=is_weak)

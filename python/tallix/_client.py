@@ -13,7 +13,7 @@ from typing import Any, overload
 import jax
 
 from tallix import _arrays, _native, _ref
-from tallix._errors import ConfigError, InputError
+from tallix._errors import ConfigError, InputError, RefusedError
 from tallix._function import Function, Options, names
 from tallix._ref import Ref, StoredLeaf
 
@@ -53,7 +53,7 @@ class Client:
         actual = self._native.protocol()
         if (options.pop("protocol", actual[0]), options.pop("parties", None) or actual[1]) != actual:
             raise ConfigError(f"the cluster runs {actual[0]}; leave out `protocol` and `parties`")
-        return Function(function, self._native, self._is_trial, Options(**options))
+        return Function(function, self._native, self._is_trial, Options.from_keywords(options))
 
     def put(self, name: str, tree: Any, *, ring: int = 64, fraction_bits: int = 18) -> Ref:
         """Shares a pytree once, for the parties to keep. It replaces this client's value of that name."""
@@ -69,12 +69,16 @@ class Client:
         """
         if like is None:
             return _ref.from_record(json.loads(self._native.describe(name)))
-        return Ref(name, jax.tree.map(lambda leaf: _arrays.strong(_arrays.abstract(leaf)), like))
+        like = jax.tree.map(lambda leaf: _arrays.strong(_arrays.abstract(leaf)), like)
+        try:
+            return Ref(name, like, _ref.prefix_of(json.loads(self._native.describe(name)), like))
+        except RefusedError:
+            return Ref(name, like)
 
     def get(self, value: Ref | str) -> Any:
         """Fetches a stored pytree. Every other owner of it must have named this client as a recipient."""
         ref = value if isinstance(value, Ref) else self.ref(value)
-        tensors, leaves = dict(self._native.get(ref.name)), _ref.labelled(ref.like)
+        tensors, leaves = dict(self._native.get(ref.name)), _ref.labelled(ref.like, ref._prefix)
         if tensors.keys() != dict(leaves).keys():
             raise InputError(f"{ref.name!r} has another structure now; get it by its name")
         arrays = [_arrays.from_tensor(tensors[label], like) for label, like in leaves]
@@ -160,7 +164,8 @@ def jit(function: Callable[..., Any] | None = None, /, **options: Any) -> Functi
 
     Args:
         public_argnums: Arguments that all parties may see. The others are secret.
-        static_argnums: As for `jax.jit`. They are public too.
+        static_argnums, static_argnames: As for `jax.jit`. They are public too.
+        donate_argnums, donate_argnames: Accepted as by `jax.jit`, and of no effect.
         public_constants: The arrays that the function may hold, which all parties can read, or True for any.
         protocol: "aby3", "semi2k" or "plain".
         parties: The evaluators of semi2k, from 2 to 8.

@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import inspect
 import json
+import math
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -26,12 +27,22 @@ class Options:
 
     public_argnums: int | Sequence[int] = ()
     static_argnums: int | Sequence[int] = ()
+    static_argnames: str | Sequence[str] = ()
+    donate_argnums: int | Sequence[int] = ()
+    donate_argnames: str | Sequence[str] = ()
     public_constants: bool | Sequence[Any] = False
     rules: str = "strict"
     ring: int = 64
     fraction_bits: int = 18
     keep: Any = None
     recipients: Sequence[str] = ()
+
+    @classmethod
+    def from_keywords(cls, keywords: dict[str, Any]) -> Options:
+        known = [field.name for field in dataclasses.fields(cls)]
+        if unknown := sorted(keywords.keys() - {*known}):
+            raise ConfigError(f"jit has no option {unknown[0]}; it has protocol, parties, {', '.join(known)}")
+        return cls(**keywords)
 
     def __post_init__(self) -> None:
         if self.rules not in ("strict", "extended"):
@@ -80,8 +91,21 @@ def names(given: Sequence[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
 
 
-def _positions(argnums: int | Sequence[int], count: int) -> set[int]:
-    return {position + count * (position < 0) for position in ([argnums] if isinstance(argnums, int) else argnums)}
+def _positional_names(function: Callable[..., Any]) -> tuple[list[str], bool]:
+    """A function's positional parameters, and whether it may take more."""
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return [], True
+    named = [parameter.name for parameter in parameters if parameter.kind < parameter.VAR_POSITIONAL]
+    return named, any(parameter.kind == parameter.VAR_POSITIONAL for parameter in parameters)
+
+
+def _positions(argnums: int | Sequence[int], count: int, most: float) -> set[int]:
+    listed = [argnums] if isinstance(argnums, int) else list(argnums)
+    if not all(isinstance(position, int) and -count <= position < most for position in listed):
+        raise ConfigError(f"argnums are positions of the function's arguments, and {argnums!r} is not")
+    return {position + count * (position < 0) for position in listed}
 
 
 def _subtrees(keep: Any, results: Any) -> tuple[Any, list[tuple[str | None, Any]]]:
@@ -105,6 +129,7 @@ class Function:
         self._function, self._client, self._is_trial, self._options = function, client, is_trial, options
         self._name = getattr(function, "__name__", "function")
         self._programs: dict[Any, Traced] = {}
+        self._positional = _positional_names(function)
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else functools.partial(self, instance)
@@ -120,10 +145,14 @@ class Function:
     def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Traced, list[Any]]:
         """The program for these shapes, and the leaf for each of its arguments."""
         args, kwargs = self._bind(args, kwargs)
-        options = self._options
+        options, (positional, takes_more) = self._options, self._positional
         static, public = (
-            _positions(argnums, len(args)) for argnums in (options.static_argnums, options.public_argnums)
+            _positions(argnums, len(args), math.inf if takes_more else len(positional))
+            for argnums in (options.static_argnums, options.public_argnums)
         )
+        static |= {position for position, name in enumerate(positional) if name in names(options.static_argnames)}
+        fixed = {name: kwargs[name] for name in names(options.static_argnames) if name in kwargs}
+        kwargs = {name: arg for name, arg in kwargs.items() if name not in fixed}
         dynamic = {position: _ref.expand(arg) for position, arg in enumerate(args) if position not in static}
         leaves, structure = jax.tree.flatten((dynamic, _ref.expand(kwargs)))
         types = [leaf.like if isinstance(leaf, StoredLeaf) else _arrays.abstract(leaf) for leaf in leaves]
@@ -132,14 +161,20 @@ class Function:
             structure,
             tuple((like, like.weak_type) for like in types),
             constants,
+            tuple((name, type(arg), arg) for name, arg in fixed.items()),
             jax.dtypes.canonicalize_dtype(float),
         )
 
         if (traced := self._programs.pop(key, None)) is None:
             abstract, abstract_kwargs = jax.tree.unflatten(structure, types)
-            jitted = jax.jit(self._function, static_argnums=[position for position, *_ in constants], keep_unused=True)
+            jitted = jax.jit(
+                self._function,
+                static_argnums=[position for position, *_ in constants],
+                static_argnames=list(fixed),
+                keep_unused=True,
+            )
             staged = jitted.trace(
-                *(abstract.get(position, arg) for position, arg in enumerate(args)), **abstract_kwargs
+                *(abstract.get(position, arg) for position, arg in enumerate(args)), **abstract_kwargs, **fixed
             )
             _constants.check(self._function, staged.jaxpr, options.public_constants, self._is_trial)
             lowered = staged.lower(lowering_platforms=("cpu",))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,6 +21,8 @@ class Ref:
     name: str
     #: The pytree, with a `jax.ShapeDtypeStruct` for each array.
     like: Any = dataclasses.field(repr=False)
+    #: What stands before each path in the labels. The command stores arguments' whole names, such as `params['w']`.
+    _prefix: str = dataclasses.field(default="", repr=False)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,16 +32,35 @@ class StoredLeaf:
     like: jax.ShapeDtypeStruct
 
 
-def labelled(tree: Any) -> list[tuple[str, Any]]:
+def labelled(tree: Any, prefix: str = "") -> list[tuple[str, Any]]:
     """Each leaf with its path, such as `['layer']['w']`."""
-    return [(jax.tree_util.keystr(path), leaf) for path, leaf in jax.tree_util.tree_leaves_with_path(tree)]
+    return [(prefix + jax.tree_util.keystr(path), leaf) for path, leaf in jax.tree_util.tree_leaves_with_path(tree)]
+
+
+def prefix_of(record: dict[str, Any], like: Any) -> str:
+    """The argument's name, if the stored labels are the paths of `like` with one before them."""
+    labels = {label for label, *_ in record["tensors"]}
+    name = re.split(r"\W", min(labels))[0]
+    return name if labels == {label for label, _ in labelled(like, name)} else ""
+
+
+def _nested(types: dict[str, Any]) -> dict[str, Any]:
+    """The dicts that labels such as `params['layer']['w']` describe, as far as they do."""
+    tree: dict[str, Any] = {}
+    for label, like in types.items():
+        node, (*path, last) = tree, re.findall(r"\['([^']*)'\]", label) or [label]
+        for key in path:
+            if not isinstance(node := node.setdefault(key, {}), dict):
+                return {}
+        node[last] = like
+    return tree
 
 
 def expand(tree: Any) -> Any:
     """Puts a pytree of stored leaves in the place of each `Ref`."""
 
     def stored(ref: Ref) -> Any:
-        leaves = [StoredLeaf(ref.name, label, like) for label, like in labelled(ref.like)]
+        leaves = [StoredLeaf(ref.name, label, like) for label, like in labelled(ref.like, ref._prefix)]
         return jax.tree.unflatten(jax.tree.structure(ref.like), leaves)
 
     return jax.tree.map(lambda leaf: stored(leaf) if isinstance(leaf, Ref) else leaf, tree)
@@ -59,7 +81,7 @@ def note(like: Any) -> str:
 
 
 def from_record(record: dict[str, Any]) -> Ref:
-    """A value that the command stored has no structure, and becomes a dict by label."""
+    """A value that the command stored becomes nested dicts if its labels spell them, and else a dict by label."""
     name, types = record["name"], {label: _arrays.describe(*declared) for label, *declared in record["tensors"]}
 
     def build(outline: Any, path: str) -> Any:
@@ -72,7 +94,8 @@ def from_record(record: dict[str, Any]) -> Ref:
         return {"none": None, "leaf": types.get(path)}[kind]
 
     if not record["note"]:
-        return Ref(name, Flat(types))
+        prefix = prefix_of(record, nested := _nested(types))
+        return Ref(name, nested, prefix) if prefix and nested else Ref(name, Flat(types))
     try:
         return Ref(name, build(json.loads(record["note"])["pytree"], ""))
     except (KeyError, TypeError, ValueError, RecursionError):

@@ -71,6 +71,19 @@ def test_a_value_that_the_command_stored_is_a_dict(owner, cluster, tmp_path):
     assert owner.jit(lambda w: w["a"] * w["b"])(owner.ref("flat")).tolist() == [2, -4]
 
 
+def test_a_value_that_the_command_stored_under_argument_names_is_that_pytree(owner, cluster, tmp_path):
+    def stored(arrays):
+        np.savez(tmp_path / "w.npz", **arrays)
+        put = [*COMMAND, "put", "named", "--input", tmp_path / "w.npz", "--cluster", cluster / "owner.toml"]
+        subprocess.run(put, check=True)
+
+    stored({"params['dense']['w']": X, "params['b']": np.float32(2)})
+    assert owner.jit(lambda p: p["dense"]["w"] * p["b"])(owner.ref("named")).tolist() == [2, -4]
+    assert owner.get("named")["b"] == 2
+    stored({"params['layers'][0][0]": PARAMS["layers"][0][0], "params['layers'][0][1]": np.float32(0.5)})
+    assert owner.jit(model)(owner.ref("named", like=PARAMS), X).tolist() == [3.5, -5.5]
+
+
 def test_a_cluster_that_is_down_and_a_missing_file(tmp_path):
     with pytest.raises(tallix.ConfigError, match="user.toml"):
         tallix.connect(tmp_path / "user.toml")

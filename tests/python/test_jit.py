@@ -120,11 +120,33 @@ def test_bad_inputs(x, words):
 
 
 @pytest.mark.parametrize(
-    "options", [{"protocol": "spdz"}, {"parties": 3}, {"rules": "lax"}, {"ring": 32}, {"keep": ("a", "b")}]
+    "options",
+    [
+        {"protocol": "spdz"},
+        {"parties": 3},
+        {"rules": "lax"},
+        {"ring": 32},
+        {"keep": ("a", "b")},
+        {"public_argnums": 5},
+        {"public_argnums": "x"},
+        {"backend": "gpu"},
+    ],
 )
 def test_bad_options(options):
     with pytest.raises(tallix.ConfigError):
         tallix.jit(jnp.negative, **options)(X)
+
+
+def test_static_argnames_cover_positions_and_keywords():
+    def shifted(x, times, *, mode):
+        return x * len(times) + (mode == "up")
+
+    private = tallix.jit(shifted, static_argnames=("times", "mode"), donate_argnums=0)
+    assert [private(1.0, "ab", mode="up"), private(1.0, times="abc", mode="flat"), private(1.0, "ab", mode="flat")] == [
+        3,
+        3,
+        2,
+    ]
 
 
 def test_closed_over_arrays_are_warned_of_unless_they_are_marked():

@@ -95,6 +95,9 @@ impl Client {
     /// Replaces this client's grant for the same value, client, program and bindings.
     pub async fn allow(&self, allowance: &Allowance) -> Result<Grant, Error> {
         let Allowance { value, client, program, bindings, format, recipients, runs } = allowance.clone();
+        if runs == Some(0) {
+            return Err(Error::Config("a grant needs at least one run; revoke a grant to end it".into()));
+        }
         let bindings = bindings
             .into_iter()
             .map(|(position, label)| Binding { position: u32::try_from(position).unwrap_or(u32::MAX), label })

@@ -43,7 +43,7 @@ impl Client {
         let (new, old): (Vec<_>, Vec<_>) = self.lanes.iter().partition(|lane| numbers.contains(&(lane.index + 1)));
         if old.is_empty() || !numbers.iter().all(|number| (1..=self.lanes.len()).contains(number)) {
             return Err(Error::Config(format!(
-                "the lanes are 1 to {}, and at least one must not be new",
+                "this client's file has lanes 1 to {}; list a new lane under [[lanes]], and name only the new ones",
                 self.lanes.len()
             )));
         }

@@ -29,6 +29,7 @@ pub use kernels::lookup::Exponential;
 pub use kernels::select::Choice;
 pub use keys::{Key, KeyError, KeyExchange, fresh_rng};
 pub use link::{Frame, Link, LinkError};
+pub use masks::{MaskStream, Step};
 pub use party::{Party, Traffic, next_round};
 pub use protocol::Protocol;
 pub use share::{BitShare, Bits, Secret, Share, Terms};

@@ -8,10 +8,10 @@ use crate::Key;
 
 /// Names one draw. All parties count steps alike and never go back, so no pad is used twice.
 #[derive(Clone, Copy)]
-pub(crate) struct Step(pub u64);
+pub struct Step(pub u64);
 
 /// AES-128 in counter mode, where a block's counter is its step and its offset within the step.
-pub(crate) struct MaskStream {
+pub struct MaskStream {
     cipher: Aes128,
     /// In test builds, a bit for each step that has been drawn.
     drawn: std::cell::RefCell<Vec<u64>>,

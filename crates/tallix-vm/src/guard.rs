@@ -22,7 +22,7 @@ impl<R: Ring> Machine<'_, R> {
     /// Keeps as many low bits of a value as its bounds need. One that is within them stays as it is.
     pub(crate) async fn confine(&self, value: Value<R>) -> Value<R> {
         let Value::Numbers(Numbers { element, bounds, .. }) = value else { return value };
-        let bits = bounds.plus(Bounds::new(-bounds.low, -bounds.low)).width() - 1;
+        let bits = bounds.high.checked_sub(bounds.low).map_or(R::BITS, |span| Bounds::new(0, span).width() - 1);
         if bits >= R::BITS || bounds.width() > R::BITS {
             return value;
         }

@@ -4,9 +4,12 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rustls_pki_types::PrivateKeyDer;
+use rustls_pki_types::pem::PemObject;
 use serde::Deserialize;
 use tallix_mpc::Protocol;
 use thiserror::Error;
+use zeroize::Zeroize;
 
 use crate::{Cluster, Credentials, Member, Server};
 
@@ -187,10 +190,12 @@ impl File {
         {
             return Err(format!("{} has the name or the certificate of another member", twice.name));
         }
-        let own = members
-            .iter()
-            .find(|member| member.name == self.name)
-            .ok_or_else(|| format!("the name {:?} is not that of a party, the dealer or a client", self.name))?;
+        let own = members.iter().find(|member| member.name == self.name).ok_or_else(|| {
+            format!(
+                "the name {:?} is not that of a party, the dealer or a client; a client lists itself under [[clients]]",
+                self.name
+            )
+        })?;
         let limits = &self.limits;
         if [
             limits.peer_timeout_seconds,
@@ -207,6 +212,9 @@ impl File {
             );
         }
         let credentials = Credentials { member: (*own).clone(), key_pem: read(&self.key)?.into() };
+        PrivateKeyDer::from_pem_slice(credentials.key_pem.as_bytes())
+            .map_err(|_| about(&self.key, "it holds no private key in PEM form".into()))?
+            .zeroize();
         let daemon = self.daemon.map(|daemon| Daemon { store: folder.join(daemon.store), ..daemon });
         Ok(Config { cluster, credentials, limits: self.limits, further_lanes, daemon })
     }
@@ -216,6 +224,9 @@ impl Config {
     /// Paths in the file are relative to its folder.
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
         let load = || {
+            if path.is_dir() {
+                return Err("it is a folder; name a member's file in it, such as user.toml".into());
+            }
             let text = std::fs::read_to_string(path).map_err(|error| error.to_string())?;
             // The message leaves the line out, since the file may be a key that was passed by mistake.
             let place = |error: &toml::de::Error| {

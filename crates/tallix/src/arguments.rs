@@ -17,7 +17,9 @@ fn position_of(source: &Source, name: &str) -> Option<usize> {
 fn list(source: &Source) -> String {
     let count = source.argument_names().len();
     let shown: Vec<_> = (0..count.min(12)).map(|position| source.ir().describe_argument(position)).collect();
-    format!("the program has {count}: {}{}", shown.join(", "), if count > shown.len() { ", …" } else { "" })
+    let is_unnamed = count > 0 && source.argument_names().iter().all(Option::is_none);
+    let hint = if is_unnamed { " (for names, save it with debug_info=True)" } else { "" };
+    format!("the program has {count}: {}{}{hint}", shown.join(", "), if count > shown.len() { ", …" } else { "" })
 }
 
 /// Only `*` and `?` are special, since names hold brackets and quotes.
@@ -132,7 +134,7 @@ impl<'a> Arguments<'a> {
         let ir = self.program.ir();
         let missing = || {
             Failure::Input(format!(
-                "no input gives {}, a {}",
+                "no --input gives {}, a {}",
                 ir.describe_argument(position),
                 ir.type_of(ir.main.parameters[position])
             ))
@@ -165,7 +167,7 @@ pub async fn bind(client: &Client, source: &Source, stored: &str) -> Result<(Str
     let binding = |label: String| match alone.or_else(|| position_of(source, &format!("{name}{label}"))) {
         Some(position) => Ok((position, label)),
         None => Err(Error::Input(format!(
-            "the value {value:?} gives `{name}{label}`, which is no argument; {}",
+            "the value {value:?} gives `{name}{label}`, which is no argument; {}. Write NAME={value} to put NAME before its labels",
             list(source)
         ))),
     };

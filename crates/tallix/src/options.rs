@@ -98,7 +98,10 @@ impl ProtocolOptions {
     pub fn get(&self) -> Result<Protocol, Failure> {
         let name = self.protocol.unwrap_or(ProtocolName::Aby3).to_possible_value().unwrap_or_default();
         Protocol::from_name(name.get_name(), self.parties).ok_or_else(|| {
-            Failure::usage("--parties goes only with --protocol semi2k, which takes 2 to 8 evaluators and a dealer; aby3 always has three parties")
+            Failure::usage(match self.protocol {
+                Some(ProtocolName::Semi2k) => "semi2k takes --parties 2 to 8; the dealer is extra",
+                _ => "--parties goes only with --protocol semi2k; aby3 always has three parties",
+            })
         })
     }
 

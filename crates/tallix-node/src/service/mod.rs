@@ -21,7 +21,7 @@ use crate::daemon::DaemonError;
 use crate::node::Node;
 
 const MOST_GRANT_BYTES: usize = 64 << 20;
-/// For every request that holds no program.
+/// For every request that holds no program and no shares.
 const MOST_SMALL_BYTES: usize = 16 << 10;
 
 #[derive(Clone)]
@@ -53,13 +53,14 @@ pub(crate) fn serve(node: Arc<Node>, listener: TcpListener) -> Result<impl Futur
     let router = tonic::service::Routes::new(jobs(MOST_SMALL_BYTES))
         .add_service(values(MOST_SMALL_BYTES))
         .add_service(ClusterServer::new(routes.clone()).max_decoding_message_size(MOST_SMALL_BYTES))
-        .add_service(PeersServer::new(routes.clone()))
+        .add_service(PeersServer::new(routes.clone()).max_decoding_message_size(MOST_SMALL_BYTES))
         .add_service(health.max_decoding_message_size(MOST_SMALL_BYTES))
         .add_service(reflection().build_v1().map_err(DaemonError::start)?.max_decoding_message_size(MOST_SMALL_BYTES))
         .add_service(
             reflection().build_v1alpha().map_err(DaemonError::start)?.max_decoding_message_size(MOST_SMALL_BYTES),
         )
         .into_axum_router()
+        .route_service("/tallix.v1.Peers/Exchange", PeersServer::new(routes.clone()))
         .route_service("/tallix.v1.Jobs/Run", jobs(MAX_MESSAGE_BYTES))
         .route_service("/tallix.v1.Values/Allow", values(MOST_GRANT_BYTES));
     let server = tallix_wire::server(&node.config)

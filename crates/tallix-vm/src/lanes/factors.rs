@@ -23,50 +23,53 @@ impl<R: Ring> Machine<'_, R> {
         let saturated = |factor: f64| if factor.is_nan() { 0.0 } else { factor.clamp(-infinity, infinity) };
         let factors: Vec<_> =
             factors.cells.distinct().elements().iter().map(|&cell| saturated(element.float(cell))).collect();
+        let spare = (R::BITS as i32 - 2 - x.bounds.magnitude_bits() as i32).min(53);
+        let (is_whole, is_split) =
+            (factors.iter().all(|factor| factor.fract() == 0.0), spare < self.fraction_bits() as i32);
+        let shift = |&factor: &f64| {
+            let exponent = libm::frexp(factor).1;
+            let shift = if is_split { (R::BITS as i32 - 3 - exponent) / 2 } else { spare - exponent };
+            if is_whole { 0 } else { shift.clamp(1, R::BITS as i32 - 2) as usize }
+        };
+        let shifts: Vec<_> = factors.iter().map(shift).collect();
+        let mantissas: Vec<_> = factors
+            .iter()
+            .zip(&shifts)
+            .map(|(factor, &shift)| (factor * power_of_two(shift as i32)).round_ties_even())
+            .collect();
+        // The bounds are those of the factors as they are rounded.
+        let rounded = mantissas.iter().zip(&shifts).map(|(mantissa, &shift)| mantissa / power_of_two(shift as i32));
         let (least, most) =
-            factors.iter().fold((f64::MAX, f64::MIN), |(least, most), &factor| (least.min(factor), most.max(factor)));
+            rounded.fold((f64::MAX, f64::MIN), |(least, most), factor| (least.min(factor), most.max(factor)));
         let corners = [least, most]
             .map(|factor| [x.bounds.low, x.bounds.high].map(|bound| (bound as f64 * factor * (1.0 + 1e-5)) as i128));
         let bounds = Bounds::of_values(corners.as_flattened())
             .clamped(Bounds::within(126))
             .union(Bounds::ZERO)
             .plus(Bounds::within(0));
-        let bounds = Bounds { infinite: x.bounds.infinite || least.abs().max(most) == infinity, ..bounds };
+        let bounds =
+            Bounds { infinite: x.bounds.infinite || factors.iter().any(|factor| factor.abs() == infinity), ..bounds };
         let spread = |values: Vec<R>| if values.len() == count { values } else { vec![values[0]; count] };
-        let times = |x: &Number<R>, shifts: &[usize]| {
-            x.secret.times_each(&spread(
-                factors
-                    .iter()
-                    .zip(shifts)
-                    .map(|(factor, &shift)| R::from_float(factor * power_of_two(shift as i32)))
-                    .collect(),
-            ))
-        };
-        if factors.iter().all(|factor| factor.fract() == 0.0) {
-            return Number { secret: times(&x, &vec![0; factors.len()]), bounds, scale: x.scale };
-        }
-        let spare = (R::BITS as i32 - 2 - x.bounds.magnitude_bits() as i32).min(53);
-        let exponent = |factor: f64| libm::frexp(factor).1;
-        let limited = |shift: i32| shift.clamp(1, R::BITS as i32 - 2) as usize;
-        let shift_down = async |x, shifts: Vec<usize>| match shifts[..] {
+        let mantissas = spread(mantissas.into_iter().map(R::from_float).collect());
+        let times = |x: &Number<R>| x.secret.times_each(&mantissas);
+        let shift_down = async |x| match shifts[..] {
             [shift] => self.party.shift_down(x, shift).await,
             _ => self.party.shift_down_each(x, &shifts).await,
         };
-        let secret = if spare >= self.fraction_bits() as i32 {
-            let shifts: Vec<_> = factors.iter().map(|&factor| limited(spare - exponent(factor))).collect();
-            shift_down(times(&x, &shifts), shifts).await
+        let secret = if is_whole {
+            times(&x)
+        } else if !is_split {
+            shift_down(times(&x)).await
         } else {
             // With c = C / 2^s and x = 2^s·high + low, the product is C·high + C·low / 2^s, and only the second part is truncated.
-            let shifts: Vec<_> =
-                factors.iter().map(|&factor| limited((R::BITS as i32 - 3 - exponent(factor)) / 2)).collect();
-            let high = Number { secret: shift_down(x.secret.clone(), shifts.clone()).await, ..x };
+            let high = Number { secret: shift_down(x.secret.clone()).await, ..x };
             let low = Number {
                 secret: x.secret
                     - &high.secret.times_each(&spread(shifts.iter().map(|&shift| R::ONE << shift).collect())),
                 ..x
             };
-            let whole = times(&high, &shifts);
-            shift_down(times(&low, &shifts), shifts).await + &whole
+            let whole = times(&high);
+            shift_down(times(&low)).await + &whole
         };
         Number { secret, bounds, scale: x.scale }
     }

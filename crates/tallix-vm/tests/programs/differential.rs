@@ -59,6 +59,7 @@ fn every_op_agrees_in_the_large_ring() {
 #[test]
 fn every_op_agrees_when_owners_mix() {
     agrees_with_the_evaluator(Protocol::Aby3, NumberFormat::default(), true, 11);
+    agrees_with_the_evaluator(Protocol::Aby3, NumberFormat::new(128, 18).unwrap(), true, 12);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use tallix_mpc::Protocol;
 use tallix_tensor::NumberFormat;
 
-use crate::harness::{program, run_in, secrets};
+use crate::harness::{assert_close, in_the_clear, program, run_in, secrets};
 
 /// How many results leave [0, 1] when `op` is given these operands, which no honest client would share.
 fn escapes(op: &str, x: &[f64], y: &[f64], is_guarded: bool) -> usize {
@@ -22,6 +22,21 @@ fn a_clip_holds_for_a_value_that_has_wrapped_around_the_ring() {
     let x: Vec<_> = (1..300).map(|i| f64::from(i) * 55_001.0).collect();
     assert!(escapes(wrapped, &x, &x, false) > 0);
     assert_eq!(escapes(wrapped, &x, &x, true), 0);
+}
+
+#[test]
+fn honest_values_are_right_even_if_their_bounds_fill_the_ring() {
+    let body = "%c = $constant dense<1.0e6>; %p = $multiply %x, %c; %q = $multiply %p, %c; %s = $add %p, %y; %f = $floor %s; %z = $clamp %y, %q, %c;";
+    let (program, arguments) =
+        (program("tensor<3xf32>", &["x", "y"], body, &["s", "f", "z"]), secrets(&[&[1.0, -2.0, 0.0], &[1.5; 3]]));
+    for (ring, fraction) in [(64, 18), (128, 18), (128, 40)] {
+        let (results, _) =
+            run_in(&program, &arguments, Protocol::Aby3, NumberFormat::new(ring, fraction).unwrap(), true);
+        results
+            .iter()
+            .zip(in_the_clear(&program, &arguments))
+            .for_each(|(got, expected)| assert_close(got, &expected, 1e-6, &ring));
+    }
 }
 
 #[test]

@@ -64,7 +64,9 @@ pub fn run(command: &Command, launcher: &[OsString]) -> Result<(), Failure> {
         }
         Command::Up { folder } => block_on(up(folder, launcher))?,
         Command::Status { path, cluster } => status(path.as_ref().or(cluster.as_ref()).expect("clap requires one")),
-        Command::Key { name, days } => scaffold::key(Path::new("."), name, *days),
+        Command::Key { name, days } => scaffold::key(Path::new("."), name, *days).map(|()| {
+            say(&format!("wrote {name}.key, which stays here, and {name}.crt, which the other members need"))
+        }),
     }
 }
 

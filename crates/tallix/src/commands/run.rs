@@ -104,6 +104,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
         }
     };
     output.write(labels.into_iter().zip(results.into_iter().flatten()).collect())?;
+    options.keep.iter().for_each(|name| say(&format!("kept the results as {name:?}")));
     let save = |file: Destination, json: serde_json::Value| {
         file.write(|file| Ok(writeln!(file, "{json:#}")?)).map_err(Failure::Job)
     };

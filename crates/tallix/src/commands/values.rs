@@ -63,17 +63,24 @@ pub fn put(PutOptions { value: Named { name, connection }, input, format }: &Put
     let (count, mut put) = (tensors.len(), Put::new(name, tensors));
     put.format = format.get()?;
     connection.call(async |client| client.put(put).await)?;
-    say(&format!("stored {name:?}, with {count} tensors"));
+    say(&format!("stored {name:?}, with {count} tensor{}", if count == 1 { "" } else { "s" }));
     Ok(())
 }
 
 pub fn get(GetOptions { value: Named { name, connection }, output }: &GetOptions) -> Result<(), Failure> {
     let value = connection.call(async |client| client.describe(name).await)?;
+    let shows_labels = output.is_none() && value.tensors.len() > 1;
     let output = Output::prepare(
         output.as_deref(),
         &value.tensors.iter().map(|(_, declared)| declared.clone()).collect::<Vec<_>>(),
     )?;
-    output.write(connection.call(async |client| client.get(&value).await)?)
+    let tensors = connection.call(async |client| client.get(&value).await)?;
+    if shows_labels {
+        return tensors
+            .iter()
+            .try_for_each(|(label, tensor)| show(&format!("{label:?}\n{}\n", crate::print::array(tensor))));
+    }
+    output.write(tensors)
 }
 
 pub fn list(connection: &Connection) -> Result<(), Failure> {

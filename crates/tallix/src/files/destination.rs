@@ -42,7 +42,10 @@ impl Destination {
         if destination.0.exists() && !destination.0.is_file() {
             return Err(destination.problem("it is not a regular file"));
         }
-        destination.draft().map_err(|error| destination.problem(error.kind()))?;
+        destination.draft().map_err(|error| match error.kind() {
+            std::io::ErrorKind::NotFound => destination.problem("its folder does not exist"),
+            kind => destination.problem(kind),
+        })?;
         Ok(destination)
     }
 

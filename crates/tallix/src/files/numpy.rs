@@ -35,8 +35,10 @@ fn header(file: &mut impl Read) -> Outcome<NpyHeader> {
 /// Takes its elements from `room`.
 pub fn read(mut file: impl Read, room: &mut usize) -> Outcome<Literal> {
     let header = header(&mut file)?;
-    let unsupported =
-        || format!("its type {} is not a plain number type; save bfloat16 as float32", header.dtype().descr());
+    let unsupported = || {
+        let advice = "save one array for each argument, with no nested dicts, and bfloat16 as float32";
+        format!("its type {} is not a plain number type; {advice}", header.dtype().descr())
+    };
     let DType::Plain(kind) = header.dtype() else { return Err(unsupported().into()) };
     let size = kind.size_field().min(16) as usize;
     let element = match kind.type_char() {

@@ -126,7 +126,7 @@ pub fn read(file: impl Read) -> Outcome<Literal> {
             .try_for_each(|(field, column)| numbers.push(field, || format!("row {row}, column {column}")))?;
     }
     if rows == 0 {
-        return Err("it is empty, or has no numbers".into());
+        return Err("it is empty, or has no numbers between commas, semicolons or tabs".into());
     }
     // A single column has no axis of its own, and neither has a single row.
     Ok(numbers.finish(&[rows, columns].into_iter().filter(|&size| size != 1).collect::<Vec<_>>())?)

@@ -1,10 +1,16 @@
-//! A gRPC stream on loopback, with the TLS and HTTP/2 settings of a job: `cargo bench --bench link`.
+//! The rates that bound a job, as JSON: `cargo bench --bench rates`. The link is a gRPC stream on loopback, with the TLS
+//! and HTTP/2 settings of a job and both ends on this machine.
 
+use std::hint::black_box;
+use std::num::Wrapping;
 use std::time::Instant;
 
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use tallix_client::Protocol;
+use tallix_mpc::{Key, MaskStream, Step};
+use tallix_tensor::gemm::{TILE_COLUMNS, TILE_ROWS};
+use tallix_tensor::{Ring, Z64};
 use tallix_wire::proto::peer_message::Kind;
 use tallix_wire::proto::peers_client::PeersClient;
 use tallix_wire::proto::peers_server::{Peers, PeersServer};
@@ -38,6 +44,27 @@ impl Peers for Echo {
     }
 }
 
+/// The best of several timings of `work`, which does `amount` each time that it is called with a new number.
+fn rate(amount: usize, mut work: impl FnMut(u64)) -> f64 {
+    const CALLS: u64 = 2000;
+    let timing = |first: u64| {
+        let start = Instant::now();
+        (first * CALLS..(first + 1) * CALLS).for_each(&mut work);
+        (amount as u64 * CALLS) as f64 / start.elapsed().as_secs_f64()
+    };
+    (0..20).map(timing).fold(0.0, f64::max)
+}
+
+fn gemm_rate() -> f64 {
+    let (panel, mut tile) = (vec![Wrapping(7); 128 * TILE_COLUMNS], [[Wrapping(0); TILE_COLUMNS]; TILE_ROWS]);
+    rate(panel.len() * TILE_ROWS, |_| (Z64::kernel().run)(&panel[..128 * TILE_ROWS], &panel, black_box(&mut tile)))
+}
+
+fn mask_rate() -> f64 {
+    let masks = MaskStream::new(&Key::from_bytes(&[1; 32]).expect("a key has 32 bytes"));
+    rate(8192 * size_of::<Z64>(), |step| drop(black_box(masks.draw::<Z64>(Step(step), 8192, 64))))
+}
+
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (credentials, listener) = (Credentials::generate("echo", 1)?, TcpIncoming::bind(([127, 0, 0, 1], 0).into())?);
@@ -56,10 +83,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let start = Instant::now();
     let echoed =
         client.exchange(futures::stream::repeat(frame(FRAME_BYTES)).take(FRAMES)).await?.into_inner().count().await;
-    println!(
-        "{:.2} GB/s, with both ends on this machine",
-        (2 * echoed * FRAME_BYTES) as f64 / start.elapsed().as_secs_f64() / 1e9
-    );
+    let link_bytes = (2 * echoed * FRAME_BYTES) as f64 / start.elapsed().as_secs_f64();
 
     let (sender, receiver) = tokio::sync::mpsc::channel(1);
     let (mut echoes, start) =
@@ -68,6 +92,12 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         sender.send(frame(8)).await?;
         echoes.message().await?;
     }
-    println!("{:?} a round trip", start.elapsed() / FRAMES as u32);
+    let rates = serde_json::json!({
+        "round_trip_seconds": start.elapsed().as_secs_f64() / FRAMES as f64,
+        "link_bytes": link_bytes,
+        "multiply_adds_per_core": gemm_rate(),
+        "mask_bytes_per_core": mask_rate(),
+    });
+    println!("{rates}");
     Ok(())
 }
