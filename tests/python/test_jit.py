@@ -134,7 +134,7 @@ def test_bad_inputs(x, words):
 )
 def test_bad_options(options):
     with pytest.raises(tallix.ConfigError):
-        tallix.jit(jnp.negative, **options)(X)
+        tallix.jit(lambda x: -x, **options)(X)
 
 
 def test_static_argnames_cover_positions_and_keywords():
