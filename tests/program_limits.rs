@@ -96,6 +96,11 @@ fn the_work_of_one_op_is_limited() {
 }
 
 #[test]
+fn a_loop_that_plainly_never_ends_is_refused() {
+    refused(&crate::command::LOOP.replace("LT, %i, %n", "LE, %zero, %zero"), "`while`: its condition is always true");
+}
+
+#[test]
 fn a_rehearsal_is_held_to_a_partys_memory() {
     let (folder, names) = (Folder::capped(), ["%0"; 8].join(", "));
     let text = splat("16000x16000")

@@ -1,6 +1,8 @@
 //! A limit on what one op computes. A job can be cancelled between ops and rounds, and not within a local product.
 
-use tallix_ir::{Diagnostic, Fault, Instruction, Op, Program};
+use std::collections::HashSet;
+
+use tallix_ir::{Diagnostic, Fault, Instruction, Op, Program, Value};
 use tallix_tensor::shape::{count, pick};
 
 const MOST_MULTIPLY_ADDS: usize = 1 << 40;
@@ -28,13 +30,24 @@ fn work(program: &Program, instruction: &Instruction) -> usize {
     }
 }
 
+fn is_endless(Instruction { op, regions, .. }: &Instruction, truths: &HashSet<Value>) -> bool {
+    *op == Op::While && truths.contains(&regions[0].results[0])
+}
+
 pub(crate) fn check(program: &Program) -> Result<(), Diagnostic> {
-    let mut too_long = None;
+    let (mut truths, mut refusal) = (HashSet::new(), None);
     program.main.walk(&mut |instruction| {
-        if too_long.is_none() && work(program, instruction) > MOST_MULTIPLY_ADDS {
-            too_long = Some(&instruction.site);
-        }
+        let fault = match &instruction.op {
+            Op::Constant(literal) if literal.shape().is_empty() && literal.uniform() == Some(1.0) => {
+                return truths.extend(&instruction.results);
+            }
+            _ if is_endless(instruction, &truths) => "its condition is always true, so it would run past any limit",
+            _ if work(program, instruction) > MOST_MULTIPLY_ADDS => {
+                "its work is past the limit of 2^40 multiply-adds for one op; split it, or use smaller batches"
+            }
+            _ => return,
+        };
+        refusal.get_or_insert_with(|| Fault::from(fault).at(&instruction.site));
     });
-    let advice = "its work is past the limit of 2^40 multiply-adds for one op; split it, or use smaller batches";
-    too_long.map_or(Ok(()), |site| Err(Fault::from(advice).at(site)))
+    refusal.map_or(Ok(()), Err)
 }
