@@ -1,4 +1,5 @@
-//! Element-wise loops, compiled for AVX-512, AVX2 and the baseline, and chosen at run time.
+//! Element-wise loops, compiled for AVX-512, AVX2 and the baseline, and chosen at run time. `multiversion` takes
+//! AVX-512 only from Ice Lake and Zen 4 on.
 
 use multiversion::multiversion;
 

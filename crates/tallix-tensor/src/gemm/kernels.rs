@@ -53,6 +53,11 @@ pub fn available() -> Vec<Kernel<Z64>> {
             // SAFETY: the processor has the features that the kernel is compiled for.
             let run = |rows: &[Z64], columns: &[Z64], tile: &mut Tile<Z64>| unsafe { x86::avx512(rows, columns, tile) };
             kernels.push(Kernel { name: "avx512", is_paired: false, run });
+            // SAFETY: as above.
+            let run = |rows: &[Z64], columns: &[Z64], tile: &mut Tile<Z64>| unsafe {
+                x86::avx512_paired(rows, columns, tile)
+            };
+            kernels.insert(usize::from(!x86::is_intel()), Kernel { name: "avx512, paired", is_paired: true, run });
         }
         if is_x86_feature_detected!("avx2") {
             // SAFETY: as above.
@@ -77,6 +82,12 @@ mod x86 {
 
     use super::*;
 
+    /// Intel's 64-bit multiplication costs three additions, so pairing pays there.
+    pub fn is_intel() -> bool {
+        let vendor = __cpuid(0);
+        cast::<_, [u8; 12]>([vendor.ebx, vendor.edx, vendor.ecx]) == *b"GenuineIntel"
+    }
+
     /// The whole tile stays in 24 registers.
     #[target_feature(enable = "avx512f,avx512dq")]
     pub fn avx512(rows: &[Z64], columns: &[Z64], tile: &mut Tile<Z64>) {
@@ -91,6 +102,29 @@ mod x86 {
             }
         }
         *tile = cast(sums);
+    }
+
+    /// A pair of steps needs twice the registers for the columns, so it works on halves of the tile.
+    #[target_feature(enable = "avx512f,avx512dq")]
+    pub fn avx512_paired(rows: &[Z64], columns: &[Z64], tile: &mut Tile<Z64>) {
+        for half in 0..2 {
+            let mut sums = [[_mm512_setzero_si512(); 2]; TILE_ROWS];
+            for ([x0, x1], [y0, y1]) in pairs::<_, TILE_ROWS>(rows).iter().zip(pairs::<_, TILE_COLUMNS>(columns)) {
+                let [y0, y1]: [[__m512i; 2]; 2] = cast([y0.as_chunks::<16>().0[half], y1.as_chunks::<16>().0[half]]);
+                for row in 0..TILE_ROWS {
+                    for part in 0..2 {
+                        let first = _mm512_add_epi64(_mm512_set1_epi64(x0[row].0 as i64), y1[part]);
+                        let second = _mm512_add_epi64(_mm512_set1_epi64(x1[row].0 as i64), y0[part]);
+                        sums[row][part] = _mm512_add_epi64(sums[row][part], _mm512_mullo_epi64(first, second));
+                    }
+                }
+            }
+            for row in 0..TILE_ROWS {
+                for (words, sum) in tile[row].as_chunks_mut::<8>().0[2 * half..].iter_mut().zip(sums[row]) {
+                    *words = cast(_mm512_add_epi64(cast(*words), sum));
+                }
+            }
+        }
     }
 
     /// AVX2 multiplies only 32 bits. The low halves give 64-bit sums; both cross terms come from one more
