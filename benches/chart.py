@@ -7,7 +7,7 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 PAGE = Path(__file__).parents[1] / "docs/performance.md"
-LEFT, TOP, ROW, DECADE, LEAST = 230, 50, 24, 115, -3
+LEFT, TOP, ROW, DECADE, LEAST = 260, 50, 24, 115, -3
 #: The table's columns, with their names in the legend and their colours.
 SERIES = {"Floor": ("floor", "#999999"), "Seconds": ("tallix", "#0072b2"), "SPU, seconds": ("SPU", "#d55e00")}
 
