@@ -182,7 +182,7 @@ def test_a_state_stays_stored_between_calls():
         parties.ref("state")
 
 
-def test_a_long_job_shows_progress_frees_the_gil_and_ends_on_ctrl_c(monkeypatch):
+def test_a_long_job_shows_progress_frees_the_gil_and_ends_on_ctrl_c(monkeypatch, request):
     shown = threading.Event()
 
     class Terminal:
@@ -196,6 +196,9 @@ def test_a_long_job_shows_progress_frees_the_gil_and_ends_on_ctrl_c(monkeypatch)
         def flush(self):
             pass
 
+    # A shell's background job starts with SIGINT ignored, and Python then installs no handler.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     monkeypatch.setattr(sys, "stderr", Terminal())
     threading.Thread(target=lambda: (shown.wait(120), os.kill(os.getpid(), signal.SIGINT))).start()
     private = tallix.jit(square_often, public_argnums=1)
