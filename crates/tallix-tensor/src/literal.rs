@@ -33,10 +33,12 @@ impl Literal {
         Self::new(element, shape, values.into_iter().map(|value| element.wrap(value as u64)).collect())
     }
 
-    /// Reads little-endian elements of whole bytes, or nothing if they do not fill the shape.
+    /// Reads little-endian elements of whole bytes, or nothing if they do not fill the shape. As in NumPy, any byte but
+    /// 0 is true.
     pub fn from_bytes(element: ElementType, shape: &[usize], bytes: &[u8]) -> Option<Self> {
         let size = element.bits().div_ceil(8) as usize;
         let cells = || match size {
+            _ if element == ElementType::Bool => simd::map(bytes, |byte| (byte != 0).into()),
             1 => simd::map(bytes, |byte| element.wrap(byte.into())),
             2 => simd::map(bytes.as_chunks().0, |bytes| element.wrap(u16::from_le_bytes(bytes).into())),
             4 => simd::map(bytes.as_chunks().0, |bytes| element.wrap(u32::from_le_bytes(bytes).into())),

@@ -4,6 +4,9 @@ use crate::{Diagnostic, MAX_NESTING, MAX_TEXT_BYTES};
 
 pub(super) type Parsed<T> = Result<T, Diagnostic>;
 
+/// Text that is skipped may nest more deeply than what is parsed: a location has a level for each Python frame.
+const MOST_SKIPPED_DEPTH: usize = 4 * MAX_NESTING;
+
 #[derive(Clone)]
 pub(super) struct Cursor<'a> {
     pub text: &'a str,
@@ -116,6 +119,9 @@ impl<'a> Cursor<'a> {
                 Some(c @ ('(' | '[' | '{' | '<' | ')' | ']' | '}' | '>')) => {
                     self.at += 1;
                     depth = if "([{<".contains(c) { depth + 1 } else { depth.saturating_sub(1) };
+                    if depth > MOST_SKIPPED_DEPTH {
+                        return Err(Diagnostic::new(start, format!("this nests more than {MOST_SKIPPED_DEPTH} deep")));
+                    }
                     if depth == 0 {
                         return self
                             .text

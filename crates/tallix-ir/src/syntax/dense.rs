@@ -2,36 +2,84 @@
 
 use tallix_tensor::{ElementType, Literal, Tensor, TensorType};
 
-use super::cursor::Parsed;
-use crate::Diagnostic;
+use super::cursor::{Cursor, Parsed};
+use crate::{Diagnostic, Fault};
 
 /// Reads `text`, which starts at `offset`: one element for all, nested lists, or MLIR's string of hexadecimal bytes.
 pub(super) fn parse(text: &str, offset: usize, declared: &TensorType) -> Parsed<Literal> {
-    let refuse = |message: String| Diagnostic::new(offset, message);
-    let (element, shape) = (declared.element, &declared.shape[..]);
+    literal(text, declared).map_err(|fault| Diagnostic::new(offset, fault.0))
+}
+
+fn literal(text: &str, declared: &TensorType) -> Result<Literal, Fault> {
     if text.contains("...") || text.contains("__elided__") {
-        return Err(refuse(
-            "this constant was elided when the program was printed: print it with its large constants".into(),
-        ));
+        return Err("this constant was elided when the program was printed: print it with its large constants".into());
     }
     if let Some(digits) = text.trim().strip_prefix("\"0x").and_then(|text| text.strip_suffix('"')) {
-        let bytes =
-            hex::decode(digits).map_err(|error| refuse(format!("this constant is not hexadecimal: {error}")))?;
-        return from_bytes(&bytes, declared)
-            .ok_or_else(|| refuse(format!("{} bytes do not make a {declared}", bytes.len())));
+        let bytes = hex::decode(digits).map_err(|error| format!("this constant is not hexadecimal: {error}"))?;
+        let literal = from_bytes(&bytes, declared);
+        return literal.ok_or_else(|| format!("{} bytes do not make a {declared}", bytes.len()).into());
     }
-    // HLO numbers the slices of a large constant in comments.
-    let code = text.split("/*").map(|part| part.split_once("*/").map_or(part, |(_, code)| code));
-    let tokens = code.flat_map(|code| code.split(|c: char| c.is_ascii_whitespace() || "[]{},".contains(c)));
-    let read =
-        |token| cell(token, element).ok_or_else(|| refuse(format!("`{token:.40}` is not a value of type {element}")));
-    let cells =
-        tokens.filter(|token| !token.is_empty()).take(declared.count() + 1).map(read).collect::<Parsed<Vec<_>>>()?;
-    match cells[..] {
-        [cell] if !text.contains(['[', '{']) => Ok(Literal { element, cells: Tensor::splat(shape, cell) }),
-        _ if cells.len() == declared.count() => Ok(Literal::new(element, shape, cells)),
-        _ if cells.len() > declared.count() => Err(refuse(format!("it has too many elements for a {declared}"))),
-        _ => Err(refuse(format!("{} elements do not make a {declared}", cells.len()))),
+    // Both languages print a tensor with no elements as nothing, or as one empty list.
+    if declared.count() == 0 && ["", "[]", "{}"].contains(&text.trim()) {
+        return Ok(Literal::new(declared.element, &declared.shape, Vec::new()));
+    }
+    let mut lists = Lists { cursor: Cursor::new(text), declared, cells: Vec::new() };
+    let is_splat = !matches!(lists.cursor.peek(), Some('[' | '{'));
+    lists.item(if is_splat { &[] } else { &declared.shape })?;
+    if lists.cursor.peek().is_some() {
+        return Err(lists.misfit("something follows its last element"));
+    }
+    let cells = match is_splat {
+        true => Tensor::splat(&declared.shape, lists.cells[0]),
+        false => Tensor::new(&declared.shape, lists.cells),
+    };
+    Ok(Literal { element: declared.element, cells })
+}
+
+/// Reads nested lists, which have MLIR's brackets or HLO's braces.
+struct Lists<'a> {
+    cursor: Cursor<'a>,
+    declared: &'a TensorType,
+    cells: Vec<u64>,
+}
+
+impl Lists<'_> {
+    fn misfit(&self, how: &str) -> Fault {
+        format!("this constant is not a {}: {how}", self.declared).into()
+    }
+
+    /// Reads what has this shape. It recurses once for each axis, however deeply the text nests.
+    fn item(&mut self, shape: &[usize]) -> Result<(), Fault> {
+        let [length, ref inner @ ..] = *shape else { return self.element() };
+        let close = match () {
+            () if self.cursor.eat("[") => "]",
+            () if self.cursor.eat("{") => "}",
+            () => return Err(self.misfit("its lists nest less deeply than it has axes")),
+        };
+        for index in 0..length {
+            if self.cursor.sees(close) {
+                return Err(self.misfit(&format!("a list has {index} items, and not {length}")));
+            }
+            if index > 0 && !self.cursor.eat(",") {
+                return Err(self.misfit(&format!("a list lacks a `,` or its `{close}`")));
+            }
+            self.item(inner)?;
+        }
+        match self.cursor.eat(close) {
+            true => Ok(()),
+            false => Err(self.misfit(&format!("a list does not end after {length} items"))),
+        }
+    }
+
+    fn element(&mut self) -> Result<(), Fault> {
+        if matches!(self.cursor.peek(), Some('[' | '{')) {
+            return Err(self.misfit("its lists nest more deeply than it has axes"));
+        }
+        let token = self.cursor.take_while(|c| !c.is_ascii_whitespace() && !"[]{},".contains(c));
+        let element = self.declared.element;
+        let cell = cell(token, element).ok_or_else(|| format!("`{token:.40}` is not a value of type {element}"))?;
+        self.cells.push(cell);
+        Ok(())
     }
 }
 
@@ -48,7 +96,8 @@ fn from_bytes(bytes: &[u8], declared: &TensorType) -> Option<Literal> {
 
 fn cell(token: &str, element: ElementType) -> Option<u64> {
     if let Some(digits) = token.strip_prefix("0x") {
-        return u64::from_str_radix(digits, 16).ok().map(|bits| element.wrap(bits));
+        let fits = |bits: &u64| bits.unbounded_shr(element.bits()) == 0;
+        return u64::from_str_radix(digits, 16).ok().filter(fits).map(|bits| element.wrap(bits));
     }
     match (token, element) {
         ("true", ElementType::Bool) => Some(1),
