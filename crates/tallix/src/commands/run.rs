@@ -78,17 +78,15 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     let mut job = Job::new(&program, arguments.all()?);
 
     // Whatever would stop the results from being saved is found before the work is done.
-    let (labels, paths): (Vec<_>, _) = (
-        (0..source.result_types().len()).map(|i| format!("result{i}")).collect(),
-        [&options.output, &options.report, &options.trace],
-    );
-    if (0..3).any(|i| paths[i].is_some() && paths[..i].contains(&paths[i])) {
-        return Err(Failure::usage("--output, --report and --trace need a file each"));
-    }
+    let labels: Vec<_> = (0..source.result_types().len()).map(|i| format!("result{i}")).collect();
     let output = Output::prepare(options.output.as_deref(), &source.result_types())?;
     let [report_file, trace_file] = [&options.report, &options.trace]
         .map(|path| path.as_deref().map(Destination::prepare).transpose().map_err(Failure::Job));
     let (report_file, trace_file) = (report_file?, trace_file?);
+    let files = [output.destination(), report_file.as_ref(), trace_file.as_ref()];
+    if (0..files.len()).any(|i| files[i].is_some() && files[..i].contains(&files[i])) {
+        return Err(Failure::usage("--output, --report and --trace need a file each"));
+    }
     (job.format, job.trace) = (format, trace_file.is_some());
     if let Some(name) = &options.keep {
         job.keep.push(Keep::new(name, labels.iter().cloned().enumerate().collect()));
