@@ -1,7 +1,9 @@
 //! Files as users save them give the clean file's result, or a message.
 
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 
+use crate::cluster::Cluster;
 use crate::command::Folder;
 
 const IDENTITY: &str = "func.func @main(%x: tensor<2x3xf32>) -> tensor<2x3xf32> {\nreturn %x : tensor<2x3xf32>\n}";
@@ -107,4 +109,84 @@ fn a_doubtful_table_is_refused_by_row_and_cause() {
         folder.write("x.csv", table);
         folder.fails("run identity.mlir --input arg0=x.csv", 4, &words);
     }
+}
+
+#[test]
+fn a_leading_row_that_looks_like_data_is_no_header() {
+    let folder = folder();
+    for row in ["NA,NA,NA", "\"$3,855.06\",no,12 kg", "?,,-", "#DIV/0!,EUR 5,2024-05-03", "age,dose,weight\nnull,N/A,"]
+    {
+        folder.write("x.csv", format!("{row}\n1.5,-2,3\n4.25,5,600\n"));
+        folder.fails("run identity.mlir --input arg0=x.csv", 4, &["column 1 is not a number"]);
+    }
+}
+
+#[test]
+fn put_drops_no_row_that_could_be_a_record() {
+    let folder = folder();
+    folder.run("cluster init c");
+    for (table, words) in [
+        ("NA,NA\n\"$3,855.06\",no\n1,2\n", "row 1, column 1 is not a number"),
+        ("age\n30\n\n41\n", "row 3, column 1 is empty"),
+        ("30\r\n\"\"\r\n41\r\n", "row 2, column 1 is empty"),
+        ("30\r\r41\r", "row 2, column 1 is empty"),
+        ("age\n\n30\n41\n", "row 2 is empty"),
+        ("30\n41\n\"\"\n", "row 3 is empty"),
+        ("1,2\n,\n3,4\n", "row 2 is empty"),
+        ("age,dose\npending,refused\n3,4\n", "row 2 follows the header"),
+        ("pending,NA\n3,4\n", "row 1 may be a header, but column 2"),
+    ] {
+        folder.write("x.csv", table);
+        folder.fails("put table --input x=x.csv --cluster c/owner.toml", 4, &[words]);
+    }
+}
+
+#[test]
+fn put_says_what_it_stored() {
+    let cluster = Cluster::new("", "");
+    for (table, words) in [
+        (
+            "Export of 3 May,\n,\nage,dose\n\n1,2\n\n3,4\n5,6\n\n",
+            "<3x2xf64>  x.csv, without the headings in rows 1 to 3",
+        ),
+        ("age\r\r\n30\r\r\n41\r\r\n\r\n", "<2xf64>  x.csv, without the heading in row 1"),
+    ] {
+        cluster.write("x.csv", table);
+        cluster.fails("put table --input x=x.csv --cluster c/owner.toml", 0, &[words]);
+    }
+}
+
+#[test]
+fn a_shape_that_lacks_a_row_names_the_one_that_was_skipped() {
+    let folder = folder();
+    folder.write("x.csv", "1.5,-2,3\n,,\n");
+    folder.fails("run identity.mlir --input arg0=x.csv", 4, &["has shape [3]", "row 2 is empty"]);
+}
+
+#[test]
+fn any_byte_but_zero_is_true() {
+    let folder = folder();
+    folder.write("truths.mlir", IDENTITY.replace("2x3xf32", "4xi1"));
+    folder.write("x.npy", npy("|b1", "False", "4,", &[0, 1, 2, 254]));
+    assert_eq!(folder.run("run truths.mlir --input arg0=x.npy"), "[False  True  True  True]");
+}
+
+#[test]
+fn an_output_keeps_its_link_and_its_mode() {
+    let folder = Folder::new();
+    let run = "run product.mlir --input w=w.csv --input x=x.csv --output";
+    let mode = || folder.path("results/scores.csv").metadata().unwrap().permissions().mode() & 0o777;
+    std::fs::create_dir(folder.path("results")).unwrap();
+    for (target, link) in [("scores.csv", "results/latest.csv"), ("results/latest.csv", "out.csv"), ("o.csv", "o.csv")]
+    {
+        std::os::unix::fs::symlink(target, folder.path(link)).unwrap();
+    }
+    folder.run(&format!("{run} out.csv"));
+    assert_eq!((&folder.read("results/scores.csv")[..], mode()), ("3.5\n-5.5\n1.5\n", 0o600));
+
+    std::fs::set_permissions(folder.path("out.csv"), PermissionsExt::from_mode(0o664)).unwrap();
+    folder.run(&format!("{run} out.csv"));
+    assert!(folder.path("out.csv").is_symlink() && mode() == 0o664);
+    folder.fails(&format!("{run} out.csv --report results/scores.csv"), 2, &["a file each"]);
+    folder.fails(&format!("{run} o.csv"), 1, &["o.csv", "circle"]);
 }

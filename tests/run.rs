@@ -141,3 +141,12 @@ fn an_unwritable_output_has_status_1() {
         &["cannot write missing/out.npz"],
     );
 }
+
+#[test]
+fn a_constant_that_jax_made_an_argument_is_explained() {
+    let folder = Folder::new();
+    folder.write("hoisted.mlir", PRODUCT.replace("loc(\"w\")", "{jax.const = true} loc(unknown)"));
+    let words = ["arg0 (jax.const0)", "own arguments start at arg1", "jax_embedded_constants_max_bytes"];
+    folder.fails("run hoisted.mlir --input x=x.csv", 4, &words);
+    assert_eq!(folder.run("run hoisted.mlir --input x=x.csv --input jax.const0=w.csv"), "[ 3.5 -5.5  1.5]");
+}

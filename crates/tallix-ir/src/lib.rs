@@ -29,6 +29,9 @@ pub const MAX_INSTRUCTIONS: usize = 500_000;
 /// The longest text, also with its calls inlined, and the most memory that its syntax tree may take.
 pub const MAX_TEXT_BYTES: usize = 256 << 20;
 
+/// With a number after it, the name of an argument that stands for a constant whose value JAX left out of the text.
+pub const JAX_CONSTANT: &str = "jax.const";
+
 pub fn check_length(text_bytes: usize) -> Result<(), Fault> {
     let refusal =
         || format!("the program is past the limit of {} MiB; pass large constants as arguments", MAX_TEXT_BYTES >> 20);

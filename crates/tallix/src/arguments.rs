@@ -1,10 +1,11 @@
 //! Matches input files, stored values and `--public` patterns to a program's parameters.
 
 use tallix_client::{Argument, Client, Error, Program, Source, check_range};
+use tallix_ir::JAX_CONSTANT;
 use tallix_tensor::{Literal, NumberFormat, TensorType};
 
 use crate::failure::Failure;
-use crate::files;
+use crate::files::{self, Input};
 
 fn names(source: &Source, position: usize) -> impl Iterator<Item = String> {
     std::iter::once(format!("arg{position}")).chain(source.argument_names()[position].clone())
@@ -19,7 +20,29 @@ fn list(source: &Source) -> String {
     let shown: Vec<_> = (0..count.min(12)).map(|position| source.ir().describe_argument(position)).collect();
     let is_unnamed = count > 0 && source.argument_names().iter().all(Option::is_none);
     let hint = if is_unnamed { " (for names, save it with debug_info=True)" } else { "" };
-    format!("the program has {count}: {}{}{hint}", shown.join(", "), if count > shown.len() { ", …" } else { "" })
+    let more = if count > shown.len() { ", …" } else { "" };
+    format!("the program has {count}: {}{more}{hint}{}", shown.join(", "), about_constants(source))
+}
+
+/// Lines on the arguments that JAX has put before the function's own, if there are any.
+fn about_constants(source: &Source) -> String {
+    let names = source.argument_names();
+    // HLO text does not mark them, but they alone have no names.
+    let is_constant = |name: &&Option<String>| name.as_ref().is_none_or(|name| name.starts_with(JAX_CONSTANT));
+    let is_marked = |name: &&Option<String>| name.is_some() && is_constant(name);
+    let count = match names.iter().take_while(is_marked).count() {
+        0 if names.iter().any(Option::is_some) => names.iter().take_while(is_constant).count(),
+        marked => marked,
+    };
+    if count == 0 {
+        return String::new();
+    }
+    format!(
+        "\nnote: the function's own arguments start at arg{count}. Before them, JAX has put the arrays of over 1,024 \
+         bytes that the function closes over or builds, and has left their values out of the text (`jax.const`).\
+         \nhelp: give each with --input; it is secret unless --public names it. Or, if all parties may see them, call \
+         jax.config.update(\"jax_embedded_constants_max_bytes\", -1) and lower the function again"
+    )
 }
 
 /// Only `*` and `?` are special, since names hold brackets and quotes.
@@ -107,7 +130,7 @@ impl<'a> Arguments<'a> {
     pub fn read(&mut self, inputs: &[String], format: NumberFormat) -> Result<(), Failure> {
         let (source, types) = (self.program.source(), self.program.source().argument_types());
         for input in inputs {
-            let (path, tensors) = files::read_input(input, types.iter().map(TensorType::count).sum())?;
+            let Input { path, tensors, skipped } = files::read_input(input, types.iter().map(TensorType::count).sum())?;
             for (name, value) in tensors {
                 let unknown = || {
                     Failure::Input(format!("{} gives `{name}`, which is no argument; {}", path.display(), list(source)))
@@ -120,7 +143,12 @@ impl<'a> Arguments<'a> {
                         path.display()
                     ))
                 };
-                let value = fit(value, files::is_table(path), &types[position]).map_err(problem)?;
+                let doubt = skipped.as_ref().and_then(|skipped| skipped.doubt.as_ref());
+                let misfit = |misfit| {
+                    let doubt = doubt.map(|doubt| format!("; {doubt}")).unwrap_or_default();
+                    problem(format!("{misfit}{doubt}{}", about_constants(source)))
+                };
+                let value = fit(value, skipped.is_some(), &types[position]).map_err(misfit)?;
                 if self.program.secret()[position] {
                     check_range(&value, format).map_err(problem)?;
                 }
@@ -134,9 +162,10 @@ impl<'a> Arguments<'a> {
         let ir = self.program.ir();
         let missing = || {
             Failure::Input(format!(
-                "no --input gives {}, a {}",
+                "no --input gives {}, a {}{}",
                 ir.describe_argument(position),
-                ir.type_of(ir.main.parameters[position])
+                ir.type_of(ir.main.parameters[position]),
+                about_constants(self.program.source())
             ))
         };
         self.given[position].take().ok_or_else(missing)

@@ -3,7 +3,7 @@
 use super::cursor::{Cursor, Parsed, is_word_char};
 use super::location::Locations;
 use super::{Attribute, Block, Body, Function, Module, Operation, Parameter, Type, Use};
-use crate::Diagnostic;
+use crate::{Diagnostic, JAX_CONSTANT};
 
 pub(super) fn parse(cursor: Cursor<'_>) -> Parsed<Module<'_>> {
     let mut parser = Parser { locations: Locations::new(cursor.text), cursor, functions: Vec::new() };
@@ -133,12 +133,15 @@ impl<'a> Parser<'a> {
     }
 
     fn parameters(&mut self) -> Parsed<Vec<Parameter<'a>>> {
+        let mut constant_names = (0..).map(|number: usize| format!("{JAX_CONSTANT}{number}"));
         self.cursor.list("(", ")", |cursor| {
             let name = cursor.value_name()?;
             cursor.expect(":")?;
             let declared = cursor.mlir_type()?;
-            cursor.skip_record()?;
-            let label = self.locations.label(cursor.location()?);
+            let attributes = if cursor.sees("{") { cursor.bracketed()? } else { "" };
+            let is_constant = attributes.split(',').any(|attribute| attribute.trim() == "jax.const = true");
+            let location = cursor.location()?;
+            let label = if is_constant { constant_names.next() } else { self.locations.label(location) };
             cursor.hold::<u8>(label.as_ref().map_or(0, String::len)).map(|()| Parameter { name, declared, label })
         })
     }

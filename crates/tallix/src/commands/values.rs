@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 use indicatif::DecimalBytes;
-use tallix_client::{ElementType, Literal, Put, StoredValue};
+use tallix_client::{ElementType, Put, StoredValue};
 
 use crate::failure::Failure;
-use crate::files::{self, Output};
+use crate::files::{self, Input, Output};
 use crate::options::{Connection, FormatOptions};
 use crate::print::{say, show, table};
 
@@ -53,18 +53,37 @@ pub fn sync(SyncOptions { lane, connection }: &SyncOptions) -> Result<(), Failur
 }
 
 pub fn put(PutOptions { value: Named { name, connection }, input, format }: &PutOptions) -> Result<(), Failure> {
-    let mut tensors = Vec::new();
-    for input in input {
-        let (path, read) = files::read_input(input, usize::MAX)?;
-        // A table has no type, and must not change it with whether its numbers happen to be whole.
-        let typed = |tensor: Literal| if files::is_table(path) { tensor.convert(ElementType::F64) } else { tensor };
-        tensors.extend(read.into_iter().map(|(label, tensor)| (label, typed(tensor))));
-    }
-    let (count, mut put) = (tensors.len(), Put::new(name, tensors));
+    let mut put = Put::new(name, Vec::new());
     put.format = format.get()?;
+    let mut listing = Vec::new();
+    for input in input {
+        let input = files::read_input(input, usize::MAX)?;
+        // No program's shape can show here that a doubtful row is no record.
+        if let Some(doubt) = input.skipped.as_ref().and_then(|skipped| skipped.doubt.as_ref()) {
+            return Err(input.unreadable(doubt));
+        }
+        let origin = origin(&input);
+        for (label, tensor) in input.tensors {
+            // A table has no type, and must not change it with whether its numbers happen to be whole.
+            let tensor = if input.skipped.is_some() { tensor.convert(ElementType::F64) } else { tensor };
+            listing.push(vec![label.clone(), tensor.tensor_type().to_string(), origin.clone()]);
+            put.tensors.push((label, tensor));
+        }
+    }
     connection.call(async |client| client.put(put).await)?;
-    say(&format!("stored {name:?}, with {count} tensor{}", if count == 1 { "" } else { "s" }));
+    say(&format!("stored {name:?}, with {} tensor{}", listing.len(), if listing.len() == 1 { "" } else { "s" }));
+    say(table(&["label", "type", "from"], listing.into_iter()).trim_end());
     Ok(())
+}
+
+/// An input's file, and the rows of words that were left out of it.
+fn origin(input: &Input) -> String {
+    let path = input.path.display();
+    match input.skipped.as_ref().map_or(&[][..], |skipped| &skipped.headings) {
+        [] => path.to_string(),
+        [row] => format!("{path}, without the heading in row {row}"),
+        [first, .., last] => format!("{path}, without the headings in rows {first} to {last}"),
+    }
 }
 
 pub fn get(GetOptions { value: Named { name, connection }, output }: &GetOptions) -> Result<(), Failure> {

@@ -5,11 +5,13 @@ mod numpy;
 mod safetensors;
 mod table;
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{BufReader, BufWriter, Write};
 use std::path::Path;
 
 pub use self::destination::{Destination, Output};
+use self::table::Skipped;
 use crate::failure::Failure;
 use tallix_tensor::{ElementType, FloatType, Literal, TensorType};
 
@@ -37,33 +39,48 @@ fn format(path: &Path) -> Result<Format, String> {
     }
 }
 
-pub fn is_table(path: &Path) -> bool {
-    format(path) == Ok(Format::Csv)
+/// What `[NAME=]FILE` gives.
+pub struct Input<'a> {
+    pub path: &'a Path,
+    pub tensors: Named,
+    /// The rows that were left out, if the file is a table.
+    pub skipped: Option<Skipped>,
 }
 
-/// The path in `[NAME=]FILE`, and the tensors there. A small archive can unpack to gigabytes, so it is refused unread if
-/// it has far more than `wanted` elements.
-pub fn read_input(input: &str, wanted: usize) -> Result<(&Path, Named), Failure> {
+impl Input<'_> {
+    pub fn unreadable(&self, reason: impl Display) -> Failure {
+        unreadable(self.path, reason)
+    }
+}
+
+fn unreadable(path: &Path, reason: impl Display) -> Failure {
+    Failure::Input(format!("cannot read {}: {reason}", path.display()))
+}
+
+/// A small archive can unpack to gigabytes, so it is refused unread if it has far more than `wanted` elements.
+pub fn read_input(input: &str, wanted: usize) -> Result<Input<'_>, Failure> {
     let (name, path) = match input.split_once('=') {
         Some((name, path)) if !Path::new(input).exists() => (Some(name), Path::new(path)),
         _ => (None, Path::new(input)),
     };
-    read(path, name, wanted.saturating_add(SPARE_ELEMENTS))
-        .map(|tensors| (path, tensors))
-        .map_err(|reason| Failure::Input(format!("cannot read {}: {reason}", path.display())))
+    read(path, name, wanted.saturating_add(SPARE_ELEMENTS)).map_err(|reason| unreadable(path, reason))
 }
 
 /// `name` is for the formats that hold one tensor and no name.
-fn read(path: &Path, name: Option<&str>, mut room: usize) -> Outcome<Named> {
+fn read<'a>(path: &'a Path, name: Option<&str>, mut room: usize) -> Outcome<Input<'a>> {
     let file = BufReader::new(File::open(path)?);
-    match (format(path)?, name) {
-        (Format::Npz, None) => numpy::read_archive(file, room),
-        (Format::Safetensors, None) => safetensors::read(&std::fs::read(path)?),
-        (Format::Npy, Some(name)) => Ok(vec![(name.into(), numpy::read(file, &mut room)?)]),
-        (Format::Csv, Some(name)) => Ok(vec![(name.into(), table::read(file)?)]),
-        (_, None) => Err("it does not say which argument it is: pass it as NAME=FILE".into()),
-        (_, Some(_)) => Err("it names its own tensors: pass it without NAME=".into()),
-    }
+    let tensors = match (format(path)?, name) {
+        (Format::Npz, None) => numpy::read_archive(file, room)?,
+        (Format::Safetensors, None) => safetensors::read(&std::fs::read(path)?)?,
+        (Format::Npy, Some(name)) => vec![(name.into(), numpy::read(file, &mut room)?)],
+        (Format::Csv, Some(name)) => {
+            let (numbers, skipped) = table::read(file)?;
+            return Ok(Input { path, tensors: vec![(name.into(), numbers)], skipped: Some(skipped) });
+        }
+        (_, None) => return Err("it does not say which argument it is: pass it as NAME=FILE".into()),
+        (_, Some(_)) => return Err("it names its own tensors: pass it without NAME=".into()),
+    };
+    Ok(Input { path, tensors, skipped: None })
 }
 
 /// The format that `path` asks for, if it can hold these results.

@@ -1,9 +1,13 @@
 //! `.csv`, as people and spreadsheets save it. No message shows a field, since it may be a secret.
 
+mod skipped;
+
 use std::io::{Read, Write};
 
+use csv::StringRecord;
 use tallix_tensor::{ElementType, Literal, shape};
 
+pub use self::skipped::Skipped;
 use super::Outcome;
 
 /// Lines that are looked at to find the delimiter.
@@ -85,10 +89,47 @@ fn number(field: &str) -> Option<f64> {
     field.parse().or_else(|_| field.replacen(',', ".", 1).replacen('−', "-", 1).parse()).ok()
 }
 
-/// Blank rows are skipped, and so are rows of words before the first number: a title or a header.
-pub fn read(file: impl Read) -> Outcome<Literal> {
+/// Each row with its number. A blank line is a row with no field, which the `csv` crate would pass over.
+fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = csv::Result<(u64, StringRecord)>> {
+    let line_end = if text.contains('\n') { b'\n' } else { b'\r' };
+    let reader = csv::ReaderBuilder::new()
+        .has_headers(false)
+        .flexible(true)
+        .delimiter(delimiter)
+        .trim(csv::Trim::All)
+        .from_reader(text.as_bytes());
+    let line_ends = move |part: &[u8]| part.iter().filter(|&&byte| byte == line_end).count() as u64;
+    // Where the previous record starts, and how many lines end before that.
+    let (mut previous, mut lines_before) = (None, 0);
+    reader.into_records().flat_map(move |record| {
+        let record = match record {
+            Ok(record) => record,
+            Err(error) => return vec![Err(error)],
+        };
+        let is_break = |byte: &&u8| b"\r\n".contains(byte);
+        let position = record.position().map_or(0, |position| position.byte() as usize);
+        let start = position + text.as_bytes()[position..].iter().take_while(is_break).count();
+        let between = &text.as_bytes()[previous.unwrap_or(0)..start];
+        let breaks = between.iter().rev().take_while(is_break).count();
+        let has_blank_line = line_ends(&between[between.len() - breaks..]) > u64::from(previous.is_some());
+        lines_before += line_ends(between);
+        previous = Some(start);
+        let blank = has_blank_line.then(|| (lines_before, StringRecord::new()));
+        blank.into_iter().chain([(lines_before + 1, record)]).map(Ok).collect()
+    })
+}
+
+/// The numbers, and which rows were left out.
+pub fn read(file: impl Read) -> Outcome<(Literal, Skipped)> {
     let text = std::io::read_to_string(file)?;
-    let delimiter = delimiter(&text);
+    let text = text.trim_start_matches('\u{feff}');
+    let delimiter = delimiter(text);
+    let has_number = |fields: &StringRecord| fields.iter().any(|field| number(field).is_some());
+    let first_record = rows(text, delimiter).flatten().find(|(_, fields)| has_number(fields));
+    let (first_row, columns) = first_record
+        .map(|(row, fields)| (row, fields.len()))
+        .ok_or("it is empty, or has no numbers between commas, semicolons or tabs")?;
+
     let mut numbers = Numbers {
         delimiter,
         mark: None,
@@ -97,39 +138,33 @@ pub fn read(file: impl Read) -> Outcome<Literal> {
         floats: Vec::new(),
         integers: Some(Vec::new()),
     };
-    let mut reader = csv::ReaderBuilder::new()
-        .has_headers(false)
-        .flexible(true)
-        .delimiter(delimiter)
-        .trim(csv::Trim::All)
-        .from_reader(text.as_bytes());
-    let (mut rows, mut columns) = (0, 0);
-    for record in reader.records() {
-        let record = record?;
-        let row = record.position().map_or(0, |position| {
-            let blank = text[position.byte() as usize..].bytes().take_while(|byte| b"\r\n".contains(byte));
-            position.line() + blank.filter(|&byte| byte == b'\n').count() as u64
-        });
-        if record.iter().all(str::is_empty) || (rows == 0 && record.iter().all(|field| number(field).is_none())) {
+    let mut skipped = Skipped::default();
+    let mut records = 0;
+    for row in rows(text, delimiter) {
+        let (row, fields) = row?;
+        if row < first_row {
+            skipped.leading(row, &fields, columns)?;
             continue;
         }
-        if rows > 0 && record.len() != columns {
+        if fields.iter().all(str::is_empty) {
+            skipped.empty(row, fields.len(), columns);
+            continue;
+        }
+        skipped.record()?;
+        if fields.len() != columns {
             return Err(format!("row {row} does not have the {columns} columns of the rows before it").into());
         }
-        (rows, columns) = (rows + 1, record.len());
-        if !shape::is_within_limit(&[rows, columns]) {
+        records += 1;
+        if !shape::is_within_limit(&[records, columns]) {
             return Err(format!("it is past the limit of {} elements", shape::MAX_ELEMENTS).into());
         }
-        record
-            .iter()
-            .zip(1..)
-            .try_for_each(|(field, column)| numbers.push(field, || format!("row {row}, column {column}")))?;
-    }
-    if rows == 0 {
-        return Err("it is empty, or has no numbers between commas, semicolons or tabs".into());
+        for (field, column) in fields.iter().zip(1..) {
+            numbers.push(field, || format!("row {row}, column {column}"))?;
+        }
     }
     // A single column has no axis of its own, and neither has a single row.
-    Ok(numbers.finish(&[rows, columns].into_iter().filter(|&size| size != 1).collect::<Vec<_>>())?)
+    let shape: Vec<_> = [records, columns].into_iter().filter(|&size| size != 1).collect();
+    Ok((numbers.finish(&shape)?, skipped))
 }
 
 pub fn write(file: impl Write, literal: &Literal) -> Outcome<()> {

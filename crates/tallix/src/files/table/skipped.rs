@@ -1,0 +1,84 @@
+//! Rows that hold no number. Dropping one that is a record would shift every row after it, so a row is skipped only if
+//! it cannot be one.
+
+use csv::StringRecord;
+
+/// What programs and people write for a missing value or a truth value, in lower case.
+const VALUE_WORDS: [&str; 14] =
+    ["na", "n/a", "n.a.", "<na>", "nat", "null", "none", "nil", "missing", "unknown", "yes", "no", "true", "false"];
+/// The letters of a code such as USD.
+const CURRENCY_LETTERS: usize = 3;
+
+/// Whether a field that is no number still looks like data: `NA`, `?`, `#DIV/0!`, `$3,855.06`, `12 kg`, `EUR 5`.
+fn is_value(field: &str) -> bool {
+    let is_code = |code: &str| code.len() == CURRENCY_LETTERS && code.bytes().all(|byte| byte.is_ascii_uppercase());
+    let amount = field.split_once(' ').filter(|(code, _)| is_code(code)).map_or(field, |(_, amount)| amount);
+    let starts_with_a_word = amount.chars().find(|c| c.is_alphanumeric()).is_some_and(char::is_alphabetic);
+    let is_formula_error = field.starts_with('#') && !field.contains(char::is_lowercase);
+    !starts_with_a_word || is_formula_error || VALUE_WORDS.contains(&&field.to_lowercase()[..])
+}
+
+/// What has been skipped so far.
+#[derive(Default)]
+pub struct Skipped {
+    /// The numbers of the rows of words, such as a title and a header.
+    pub headings: Vec<u64>,
+    /// Why the first row that may be a record may be one. Only a shape that is known beforehand can tell.
+    pub doubt: Option<String>,
+    has_header: bool,
+    /// A blank line in a table of one column, with no number after it yet.
+    gap: Option<u64>,
+    has_numbers: bool,
+}
+
+impl Skipped {
+    /// A row before the first number, in a table that turns out to have so many columns.
+    pub fn leading(&mut self, row: u64, fields: &StringRecord, columns: usize) -> Result<(), String> {
+        let filled: Vec<_> = fields.iter().filter(|field| !field.is_empty()).collect();
+        if filled.is_empty() {
+            self.empty(row, fields.len(), columns);
+            return Ok(());
+        }
+        self.headings.push(row);
+        let is_as_wide = fields.len() >= columns;
+        let first_value = fields.iter().position(|field| !field.is_empty() && is_value(field));
+        match first_value.filter(|_| is_as_wide) {
+            Some(column) if filled.iter().all(|field| is_value(field)) => {
+                return Err(format!("row {row}, column {} is not a number", column + 1));
+            }
+            Some(column) => self.doubt_of(row, &format!("may be a header, but column {} looks like data", column + 1)),
+            None if self.has_header => self.doubt_of(row, "follows the header, but holds no number"),
+            // Spreadsheets fill a title's row up with empty fields.
+            None => self.has_header = is_as_wide && (filled.len() > 1 || columns == 1),
+        }
+        // Blank lines before this row were not records.
+        self.gap = None;
+        Ok(())
+    }
+
+    /// A row of so many empty fields. A blank line has none.
+    pub fn empty(&mut self, row: u64, fields: usize, columns: usize) {
+        if columns == 1 {
+            self.gap.get_or_insert(row);
+        }
+        let is_among_records = self.has_header || self.has_numbers || self.headings.is_empty();
+        if fields >= columns && is_among_records {
+            self.doubt_of(row, "is empty, as a record of missing values would be");
+        }
+    }
+
+    /// A row of numbers.
+    pub fn record(&mut self) -> Result<(), String> {
+        match self.gap.take() {
+            Some(row) if self.has_numbers => return Err(format!("row {row}, column 1 is empty")),
+            Some(row) => self.doubt_of(row, "is empty, as a missing value would be"),
+            None => {}
+        }
+        self.has_numbers = true;
+        Ok(())
+    }
+
+    fn doubt_of(&mut self, row: u64, reason: &str) {
+        self.doubt.get_or_insert_with(|| format!("row {row} {reason}; fill it in with numbers, or delete it"));
+    }
+}
