@@ -25,12 +25,19 @@ def is_key(leaf: Any) -> bool:
     return hasattr(leaf, "dtype") and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
+def refuse_masked(leaf: Any) -> None:
+    """NumPy's conversions drop a mask, which would bring back the values that it hides."""
+    if isinstance(leaf, np.ma.MaskedArray) and np.ma.is_masked(leaf):
+        raise InputError("a masked array cannot be an argument; pass array.filled(0), and its mask as another array")
+
+
 def abstract(leaf: Any) -> jax.ShapeDtypeStruct:
     """The type that `jax.jit` would trace a leaf with."""
     if isinstance(leaf, jax.core.Tracer):
         raise InputError(
             "a tallix function cannot run inside jit, grad or vmap; apply those first, and tallix.jit last"
         )
+    refuse_masked(leaf)
     if is_key(leaf):
         return jax.ShapeDtypeStruct(leaf.shape, leaf.dtype)
     array = leaf if hasattr(leaf, "dtype") else np.asarray(leaf)

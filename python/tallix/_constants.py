@@ -3,25 +3,40 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
 from tallix._arrays import is_key
-from tallix._errors import ProgramError, PublicConstantWarning
+from tallix._errors import ConfigError, ProgramError, PublicConstantWarning
 
 # JAX's own functions hold short lists of indices.
 _INDEX_LIST_SIZE = 16
 
 
+def marked(public_constants: Any) -> bool | list[Any]:
+    """The option's value, checked. Only True itself allows every array."""
+    if public_constants is None or isinstance(public_constants, bool):
+        return bool(public_constants)
+    is_list = isinstance(public_constants, Iterable) and not isinstance(public_constants, str | Mapping)
+    if not is_list or hasattr(public_constants, "shape"):
+        raise ConfigError("public_constants takes a list of arrays, or True")
+    return list(public_constants)
+
+
+def _array(constant: Any) -> np.ndarray:
+    return np.asarray(jax.random.key_data(constant) if is_key(constant) else constant)
+
+
 def _held(node: Any, is_nested: bool) -> Iterator[np.ndarray]:
-    """The arrays in a jaxpr, and in the jaxprs of its ops."""
-    equations = getattr(getattr(node, "jaxpr", node), "eqns", ())
-    literals = [operand.val for equation in equations for operand in equation.invars if hasattr(operand, "val")]
-    for constant in [*getattr(node, "consts", ()), *literals]:
-        array = np.asarray(jax.random.key_data(constant) if is_key(constant) else constant)
+    """The arrays in a jaxpr, and in the jaxprs of its ops. JAX holds each as a constant or as a literal."""
+    jaxpr = getattr(node, "jaxpr", node)
+    equations = getattr(jaxpr, "eqns", ())
+    operands = [operand for equation in equations for operand in equation.invars]
+    literals = [value.val for value in [*operands, *getattr(jaxpr, "outvars", ())] if hasattr(value, "val")]
+    for array in map(_array, [*getattr(node, "consts", ()), *literals]):
         if array.size > (_INDEX_LIST_SIZE if is_nested and array.dtype.kind in "iub" else 1):
             yield array
     for parameter in (parameter for equation in equations for parameter in equation.params.values()):
@@ -29,15 +44,20 @@ def _held(node: Any, is_nested: bool) -> Iterator[np.ndarray]:
             yield from _held(child, is_nested=True)
 
 
+def _is_same(held: np.ndarray, public: np.ndarray) -> bool:
+    """By their bytes, so that a NaN equals itself. JAX may have narrowed the type."""
+    return held.shape == public.shape and held.tobytes() == public.astype(held.dtype).tobytes()
+
+
 def check(function: Callable[..., Any], jaxpr: Any, public: bool | Sequence[Any], is_trial: bool) -> None:
     """Warns of arrays that are not marked as public, or refuses them on a real cluster."""
     if public is True:
         return
-    marked = [np.asarray(array) for array in public or ()]
+    allowed = [_array(array) for array in public or ()]
     unmarked = [
         f"{array.dtype}{list(array.shape)}"
         for array in _held(jaxpr, is_nested=False)
-        if not any(array.shape == other.shape and (array == other.astype(array.dtype)).all() for other in marked)
+        if not any(_is_same(array, other) for other in allowed)
     ]
     if not unmarked:
         return
@@ -50,4 +70,4 @@ def check(function: Callable[..., Any], jaxpr: Any, public: bool | Sequence[Any]
     )
     if not is_trial:
         raise ProgramError(message)
-    warnings.warn(message, PublicConstantWarning, stacklevel=4)
+    warnings.warn(message, PublicConstantWarning, stacklevel=5)

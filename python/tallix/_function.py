@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import inspect
 import json
-import math
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 
-from tallix import _arrays, _constants, _native, _ref
+from tallix import _arrays, _call, _constants, _lowering, _native, _ref
 from tallix._errors import ConfigError, InputError, in_python_terms
 from tallix._progress import progress_line
 from tallix._ref import Ref, StoredLeaf
@@ -25,9 +23,9 @@ _CACHED_PROGRAMS = 64
 class Options:
     """The keyword arguments of `jit`, which describes them."""
 
-    public_argnums: int | Sequence[int] = ()
-    static_argnums: int | Sequence[int] = ()
-    static_argnames: str | Sequence[str] = ()
+    public_argnums: Sequence[int] = ()
+    static_argnums: Sequence[int] = ()
+    static_argnames: Sequence[str] = ()
     donate_argnums: int | Sequence[int] = ()
     donate_argnames: str | Sequence[str] = ()
     public_constants: bool | Sequence[Any] = False
@@ -42,7 +40,13 @@ class Options:
         known = [field.name for field in dataclasses.fields(cls)]
         if unknown := sorted(keywords.keys() - {*known}):
             raise ConfigError(f"jit has no option {unknown[0]}; it has protocol, parties, {', '.join(known)}")
-        return cls(**keywords)
+        checked: dict[str, Any] = {
+            "public_argnums": _call.positions("public_argnums", keywords.get("public_argnums", ())),
+            "static_argnums": _call.positions("static_argnums", keywords.get("static_argnums", ())),
+            "static_argnames": names(keywords.get("static_argnames", ())),
+            "public_constants": _constants.marked(keywords.get("public_constants", False)),
+        }
+        return cls(**keywords | checked)
 
     def __post_init__(self) -> None:
         if self.rules not in ("strict", "extended"):
@@ -91,21 +95,12 @@ def names(given: Sequence[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
 
 
-def _positional_names(function: Callable[..., Any]) -> tuple[list[str], bool]:
-    """A function's positional parameters, and whether it may take more."""
+def _hashable(place: int | str, static: Any) -> Any:
     try:
-        parameters = inspect.signature(function).parameters.values()
-    except (TypeError, ValueError):
-        return [], True
-    named = [parameter.name for parameter in parameters if parameter.kind < parameter.VAR_POSITIONAL]
-    return named, any(parameter.kind == parameter.VAR_POSITIONAL for parameter in parameters)
-
-
-def _positions(argnums: int | Sequence[int], count: int, most: float) -> set[int]:
-    listed = [argnums] if isinstance(argnums, int) else list(argnums)
-    if not all(isinstance(position, int) and -count <= position < most for position in listed):
-        raise ConfigError(f"argnums are positions of the function's arguments, and {argnums!r} is not")
-    return {position + count * (position < 0) for position in listed}
+        hash(static)
+    except TypeError:
+        raise InputError(f"the static argument {place!r} is a {type(static).__name__}, which has no hash") from None
+    return static
 
 
 def _subtrees(keep: Any, results: Any) -> tuple[Any, list[tuple[str | None, Any]]]:
@@ -129,63 +124,54 @@ class Function:
         self._function, self._client, self._is_trial, self._options = function, client, is_trial, options
         self._name = getattr(function, "__name__", "function")
         self._programs: dict[Any, Traced] = {}
-        self._positional = _positional_names(function)
+        self._parameters = _call.Parameters(
+            function, options.static_argnums, options.static_argnames, options.public_argnums
+        )
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else functools.partial(self, instance)
 
-    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """Moves keyword arguments to their positions, so that argnums cover them."""
-        try:
-            bound = inspect.signature(self._function).bind(*args, **kwargs)
-        except (TypeError, ValueError):
-            return args, kwargs
-        return bound.args, bound.kwargs
-
     def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Traced, list[Any]]:
         """The program for these shapes, and the leaf for each of its arguments."""
-        args, kwargs = self._bind(args, kwargs)
-        options, (positional, takes_more) = self._options, self._positional
-        static, public = (
-            _positions(argnums, len(args), math.inf if takes_more else len(positional))
-            for argnums in (options.static_argnums, options.public_argnums)
-        )
-        static |= {position for position, name in enumerate(positional) if name in names(options.static_argnames)}
-        fixed = {name: kwargs[name] for name in names(options.static_argnames) if name in kwargs}
-        kwargs = {name: arg for name, arg in kwargs.items() if name not in fixed}
-        dynamic = {position: _ref.expand(arg) for position, arg in enumerate(args) if position not in static}
-        leaves, structure = jax.tree.flatten((dynamic, _ref.expand(kwargs)))
+        call = self._parameters.bind(args, kwargs)
+        # In the order in which JAX flattens them.
+        given = [*enumerate(call.args), *sorted(call.kwargs.items())]
+        static = {place: arg for place, arg in given if place in call.static}
+        dynamic = {place: _ref.expand(arg) for place, arg in given if place not in call.static}
+        leaves, structure = jax.tree.flatten(list(dynamic.values()))
         types = [leaf.like if isinstance(leaf, StoredLeaf) else _arrays.abstract(leaf) for leaf in leaves]
-        constants = tuple((position, type(arg), arg) for position, arg in enumerate(args) if position in static)
         key = (
-            structure,
+            (*dynamic, call.moved, structure),
             tuple((like, like.weak_type) for like in types),
-            constants,
-            tuple((name, type(arg), arg) for name, arg in fixed.items()),
-            jax.dtypes.canonicalize_dtype(float),
+            tuple((place, type(arg), _hashable(place, arg)) for place, arg in static.items()),
+            _lowering.configuration(),
         )
-
-        if (traced := self._programs.pop(key, None)) is None:
-            abstract, abstract_kwargs = jax.tree.unflatten(structure, types)
-            jitted = jax.jit(
-                self._function,
-                static_argnums=[position for position, *_ in constants],
-                static_argnames=list(fixed),
-                keep_unused=True,
-            )
-            staged = jitted.trace(
-                *(abstract.get(position, arg) for position, arg in enumerate(args)), **abstract_kwargs, **fixed
-            )
-            _constants.check(self._function, staged.jaxpr, options.public_constants, self._is_trial)
-            lowered = staged.lower(lowering_platforms=("cpu",))
-            module: Any = lowered.compiler_ir("stablehlo")
-            secret = [position not in public for position, tree in abstract.items() for _ in jax.tree.leaves(tree)]
-            secret += [True] * (len(leaves) - len(secret))
-            text = module.operation.get_asm(enable_debug_info=True)
-            results = jax.tree.map(lambda result: jax.ShapeDtypeStruct(result.shape, result.dtype), lowered.out_info)
-            traced = Traced(_native.Program(text, self._name, secret, options.rules == "extended"), secret, results)
+        traced = self._programs.pop(key, None)
+        if traced is None:
+            abstract = dict(zip(dynamic, jax.tree.unflatten(structure, types), strict=True))
+            traced = self._compile(call, static, abstract)
         self._programs = dict([*self._programs.items(), (key, traced)][-_CACHED_PROGRAMS:])
         return traced, leaves
+
+    def _compile(self, call: _call.Call, static: dict[Any, Any], abstract: dict[Any, Any]) -> Traced:
+        """`static` has the values of some arguments and `abstract` the types of the others, by position or keyword."""
+        jitted = jax.jit(
+            call.as_made(self._function),
+            static_argnums=[place for place in static if isinstance(place, int)],
+            static_argnames=[place for place in static if isinstance(place, str)],
+            keep_unused=True,
+        )
+        arguments = static | abstract
+        staged = jitted.trace(
+            *(arguments[position] for position in range(len(call.args))),
+            **{name: arguments[name] for name in call.kwargs},
+        )
+        _constants.check(self._function, staged.jaxpr, self._options.public_constants, self._is_trial)
+        lowered = _lowering.lower(staged)
+        secret = [place not in call.public for place, tree in abstract.items() for _ in jax.tree.leaves(tree)]
+        program = _native.Program(_lowering.text(lowered), self._name, secret, self._options.rules == "extended")
+        results = jax.tree.map(lambda result: jax.ShapeDtypeStruct(result.shape, result.dtype), lowered.out_info)
+        return Traced(program, secret, results)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         start = time.perf_counter()

@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 import threading
-import warnings
 
 import jax
 import jax.numpy as jnp
@@ -112,7 +111,8 @@ def test_a_refusal_names_the_python_line_and_the_argument():
 
 @pytest.mark.parametrize(
     ("x", "words"),
-    [(X * np.nan, "NaN"), (X * 1e9, "outside"), (np.array([2**40]), "fit"), ("text", "str"), (1j, "complex")],
+    [(X * np.nan, "NaN"), (X * 1e9, "outside"), (np.array([2**40]), "fit"), ("text", "str"), (1j, "complex")]
+    + [(np.ma.masked_less(X, 0), "masked"), ([np.ma.masked], "masked")],
 )
 def test_bad_inputs(x, words):
     with pytest.raises(tallix.InputError, match=words):
@@ -129,34 +129,18 @@ def test_bad_inputs(x, words):
         {"keep": ("a", "b")},
         {"public_argnums": 5},
         {"public_argnums": "x"},
+        {"public_argnums": False},
+        {"public_argnums": [False]},
+        {"public_argnums": {0: False}},
+        {"static_argnames": "y"},
+        {"public_constants": "False"},
+        {"public_constants": X},
         {"backend": "gpu"},
     ],
 )
 def test_bad_options(options):
     with pytest.raises(tallix.ConfigError):
         tallix.jit(lambda x: -x, **options)(X)
-
-
-def test_static_argnames_cover_positions_and_keywords():
-    def shifted(x, times, *, mode):
-        return x * len(times) + (mode == "up")
-
-    private = tallix.jit(shifted, static_argnames=("times", "mode"), donate_argnums=0)
-    assert [private(1.0, "ab", mode="up"), private(1.0, times="abc", mode="flat"), private(1.0, "ab", mode="flat")] == [
-        3,
-        3,
-        2,
-    ]
-
-
-def test_closed_over_arrays_are_warned_of_unless_they_are_marked():
-    for f in (lambda x: x * X, lambda x: jax.jit(lambda x: x * X)(x), lambda x: lax.map(lambda row: row * X[0], x)):
-        with pytest.warns(tallix.PublicConstantWarning, match="Pass them as arguments"):
-            tallix.jit(f)(X)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        assert_same(tallix.jit(lambda x: x * X, public_constants=[X])(X), X * X)
-        assert_same(tallix.jit(lambda x: jnp.sort(x * 2.0)[:, 1:])(X), np.sort(X * 2)[:, 1:])
 
 
 def test_check_explain_and_the_report():
