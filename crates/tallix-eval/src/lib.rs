@@ -58,7 +58,7 @@ impl Evaluator {
         match &instruction.op {
             Op::Map => vec![self.map(&regions[0], &operands)],
             Op::Reduce { axes, .. } => self.reduce(&regions[0], &operands, axes),
-            Op::ReduceWindow(window) => self.reduce_window(&regions[0], operands, window),
+            Op::ReduceWindow(window) => self.reduce_window(&regions[0], &operands, window),
             Op::Scan { axis } => self.scan(&regions[0], &operands, *axis),
             Op::SelectAndScatter(window) => vec![self.select_and_scatter(regions, &operands, window)],
             Op::Scatter(indexing) => self.scatter(&regions[0], &operands, indexing),

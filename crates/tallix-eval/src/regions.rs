@@ -87,21 +87,27 @@ impl Evaluator {
         totals.finish(&shape, &other_axes(shape.len(), &[]))
     }
 
-    pub(crate) fn reduce_window(
-        &mut self,
-        region: &Region,
-        mut operands: Vec<Literal>,
-        window: &Window,
-    ) -> Vec<Literal> {
-        let (count, rank) = (operands.len() / 2, window.slides.len());
-        for i in 0..count {
-            let padded = Literal::rearrange(
-                &Movement::Pad(window.padding.clone()),
-                vec![operands[i].clone(), operands[count + i].clone()],
-            );
-            operands[i] = Literal::rearrange(&Movement::Windows(window.slides.clone()), vec![padded]);
+    pub(crate) fn reduce_window(&mut self, region: &Region, operands: &[Literal], window: &Window) -> Vec<Literal> {
+        let (inputs, starts) = operands.split_at(operands.len() / 2);
+        let rank = window.slides.len();
+        let windows_of = |input: &Literal, fill: u64| {
+            let fill = Literal::new(input.element, &[], vec![fill]);
+            let padded = Literal::rearrange(&Movement::Pad(window.padding.clone()), vec![input.clone(), fill]);
+            Literal::rearrange(&Movement::Windows(window.slides.clone()), vec![padded])
+        };
+        if let Some(neutral) = region.as_reorderable().and_then(|op| op.neutral(inputs[0].element)) {
+            let windows = windows_of(&inputs[0], neutral);
+            return self.reduce(region, &[windows, starts[0].clone()], &(rank..2 * rank).collect::<Vec<_>>());
         }
-        self.reduce(region, &operands, &(rank..2 * rank).collect::<Vec<_>>())
+        let places = windows_of(&inputs[0], 0).shape()[..rank].to_vec();
+        let stretch = |start: &Literal| Literal { element: start.element, cells: start.cells.stretch(&places) };
+        let mut totals = Columns::flat(&starts.iter().map(stretch).collect::<Vec<_>>());
+        let elements = Columns::flat(inputs);
+        let size = window.slides.iter().map(|slide| slide.size).product();
+        for (place, members) in window_positions(window, inputs[0].shape()).chunks(size).enumerate() {
+            members.iter().flatten().for_each(|&member| self.combine(region, &mut totals, place, &elements, member));
+        }
+        totals.finish(&places, &other_axes(rank, &[]))
     }
 
     pub(crate) fn scan(&mut self, region: &Region, operands: &[Literal], axis: usize) -> Vec<Literal> {

@@ -45,6 +45,7 @@ pub enum Op {
         axes: Vec<usize>,
         neutral_start: bool,
     },
+    /// As in XLA, the initial values count once in each window, and padding not at all.
     ReduceWindow(Window),
     /// The running reduction along an axis, with no initial value.
     Scan {
@@ -150,6 +151,13 @@ impl Indexing {
 pub struct Window {
     pub padding: Vec<Padding>,
     pub slides: Vec<Slide>,
+}
+
+impl Window {
+    /// Whether a window can lie partly beside the operand, or between its elements.
+    pub fn is_padded(&self) -> bool {
+        self.padding.iter().any(|padding| padding.low > 0 || padding.high > 0 || padding.interior > 0)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

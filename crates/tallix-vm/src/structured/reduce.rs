@@ -89,15 +89,27 @@ impl<R: Ring> Machine<'_, R> {
         mut inputs: Vec<Value<R>>,
         window: &Window,
     ) -> Vec<Value<R>> {
-        let (starts, rank) = (inputs.split_off(inputs.len() / 2), window.slides.len());
+        let starts = inputs.split_off(inputs.len() / 2);
+        let rank = window.slides.len();
+        let op = region.plan.region.as_reorderable();
+        if op.is_none() && window.is_padded() {
+            return self.reduce_around_padding(region, inputs, starts, window).await;
+        }
+        // Padding must change nothing. More copies of the start change no extreme, and keep its bounds tight.
+        let fill = |start: &Value<R>| match op {
+            Some(op @ (Binary::Add | Binary::Multiply | Binary::Xor)) => {
+                Value::Public(Literal::new(start.element(), &[], Vec::from_iter(op.neutral(start.element()))))
+            }
+            _ => start.clone(),
+        };
         let pad = |(x, start): (Value<R>, &Value<R>)| {
-            self.rearrange(&Movement::Pad(window.padding.clone()), vec![x, start.clone()])
+            self.rearrange(&Movement::Pad(window.padding.clone()), vec![x, fill(start)])
         };
         let mut values: Vec<_> = inputs.into_iter().zip(&starts).map(pad).collect();
         // A reorderable op works one axis at a time, so that overlapping windows share work.
         let along = |axis: usize| (0..rank).map(|i| if i == axis { window.slides[i] } else { Slide::NONE }).collect();
         let mut passes: Vec<Vec<_>> = (0..rank).filter(|&axis| window.slides[axis] != Slide::NONE).map(along).collect();
-        if region.plan.region.as_reorderable().is_none() || passes.is_empty() {
+        if op.is_none() || passes.is_empty() {
             passes = vec![window.slides.clone()];
         }
         for (pass, slides) in passes.iter().enumerate() {
@@ -109,6 +121,42 @@ impl<R: Ring> Machine<'_, R> {
             values = self.reduce(region, windows, &(rank..2 * rank).collect::<Vec<_>>(), pass + 1 < passes.len()).await;
         }
         values
+    }
+
+    /// For a region with no known neutral value. Each node of the tree carries a public flag for holding more than
+    /// padding, and passes one side on unchanged if the other holds none.
+    async fn reduce_around_padding(
+        &self,
+        region: &Closure<'_, R>,
+        mut inputs: Vec<Value<R>>,
+        mut starts: Vec<Value<R>>,
+        window: &Window,
+    ) -> Vec<Value<R>> {
+        let width = inputs.len();
+        inputs.push(Value::scalar(ElementType::Bool, 1).stretch(inputs[0].shape()));
+        starts.push(Value::scalar(ElementType::Bool, 1));
+        let windows_of = |x: Value<R>| {
+            let zero = Value::scalar(x.element(), 0);
+            let padded = self.rearrange(&Movement::Pad(window.padding.clone()), vec![x, zero]);
+            padded.moved(&Movement::Windows(window.slides.clone()))
+        };
+        let windows: Vec<_> = inputs.into_iter().map(windows_of).collect();
+        let (places, sizes) = windows[0].shape().split_at(window.slides.len());
+        let rows = windows.iter().map(|x| x.reshape(&[shape::count(places), shape::count(sizes)])).collect();
+
+        let combine = async |pairs: Vec<Value<R>>| {
+            let (left, right) = pairs.split_at(width + 1);
+            let both = self.map(region, [&left[..width], &right[..width]].concat()).await;
+            let if_left_is_real = self.select_each(&right[width], &both, &left[..width]).await;
+            let mut combined = self.select_each(&left[width], &if_left_is_real, &right[..width]).await;
+            combined.push(self.binary(Binary::Or, &left[width], &right[width]).await);
+            combined
+        };
+        let totals = self.tree(rows, 1, &combine).await;
+        let starts = starts.iter().map(|start| start.stretch(places));
+        let mut results = combine(starts.chain(totals.iter().map(|total| total.reshape(places))).collect()).await;
+        results.truncate(width);
+        results
     }
 
     /// Combines pairs, scans those, and fills in the rest: twice the work of a loop, at logarithmic depth.
