@@ -4,6 +4,7 @@ mod comparisons;
 mod fold;
 mod idioms;
 mod memory;
+mod multiply_adds;
 mod rewrite;
 mod rules;
 mod visibility;
@@ -19,7 +20,8 @@ pub use visibility::Visibility;
 /// Checks `program` as written against the rules, and then optimises it. `secret` has a flag for each argument.
 pub fn compile(program: &Program, secret: &[bool], rules: Rules) -> Result<Program, Diagnostic> {
     rules::check(program, &Visibility::infer(program, secret), rules)?;
-    let mut program = rewrite(program, secret, &fold::fold)?;
+    let split = multiply_adds::split(program, secret)?;
+    let mut program = rewrite(split.as_ref().unwrap_or(program), secret, &fold::fold)?;
     for pass in [idioms::recognise, idioms::cheapen] {
         program = rewrite(&program, secret, &pass)?;
     }

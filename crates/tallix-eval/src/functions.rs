@@ -18,8 +18,10 @@ pub fn real(op: Unary, x: f64) -> f64 {
         Unary::Rsqrt => 1.0 / x.sqrt(),
         Unary::Cbrt => libm::cbrt(x),
         Unary::Exp | Unary::ExpNonPositive => libm::exp(x),
+        Unary::Exp2 => libm::exp2(x),
         Unary::Expm1 => libm::expm1(x),
         Unary::Log => libm::log(x),
+        Unary::Log2 => libm::log2(x),
         Unary::Log1p => libm::log1p(x),
         Unary::Logistic => 1.0 / (1.0 + libm::exp(-x)),
         Unary::Tanh => libm::tanh(x),
@@ -39,7 +41,8 @@ pub fn real(op: Unary, x: f64) -> f64 {
         Unary::Atanh => libm::atanh(x),
         Unary::Lgamma => libm::lgamma(x),
         Unary::Digamma => digamma(x),
-        Unary::BesselI1e => bessel_i1e(x.abs()).copysign(x),
+        Unary::BesselI0e => scaled_bessel(0.0, x.abs()),
+        Unary::BesselI1e => scaled_bessel(1.0, x.abs()).copysign(x),
         Unary::Silu => x * real(Unary::Logistic, x),
         Unary::Softplus => x.max(0.0) + libm::log1p(libm::exp(-x.abs())),
         Unary::GeluTanh => 0.5 * x * (1.0 + libm::tanh(FRAC_2_PI.sqrt() * (x + GELU_CUBIC * x * x * x))),
@@ -79,15 +82,16 @@ fn digamma(x: f64) -> f64 {
     libm::log(z) - 0.5 / z - r * (1.0 / 12.0 - r * (1.0 / 120.0 - r * (1.0 / 252.0 - r / 240.0))) - steps
 }
 
-/// e^−x·I₁(x) for x ≥ 0, by the power series or the asymptotic one.
-fn bessel_i1e(x: f64) -> f64 {
+/// e^−x·Iₙ(x) for x ≥ 0 and an order n of 0 or 1, by the power series or the asymptotic one.
+fn scaled_bessel(order: f64, x: f64) -> f64 {
     let series = |first: f64, terms: u32, ratio: &dyn Fn(f64) -> f64| {
         (1..terms).fold((first, first), |(sum, term), k| (sum + term * ratio(k.into()), term * ratio(k.into()))).0
     };
     if x < 30.0 {
-        libm::exp(-x) * series(x / 2.0, 80, &|k| x * x / (4.0 * k * (k + 1.0)))
+        libm::exp(-x) * series(libm::pow(x / 2.0, order), 80, &|k| x * x / (4.0 * k * (k + order)))
     } else {
-        series(1.0, 25, &|k| ((2.0 * k - 1.0) * (2.0 * k - 1.0) - 4.0) / (8.0 * k * x)) / (2.0 * PI * x).sqrt()
+        let ratio = |k: f64| ((2.0 * k - 1.0) * (2.0 * k - 1.0) - 4.0 * order * order) / (8.0 * k * x);
+        series(1.0, 25, &ratio) / (2.0 * PI * x).sqrt()
     }
 }
 
@@ -99,7 +103,10 @@ mod tests {
     fn the_functions_that_libm_lacks_have_their_known_values() {
         assert!((real(Unary::Digamma, 1.0) + 0.577_215_664_901_532_9).abs() < 1e-13);
         assert!((real(Unary::BesselI1e, -1.0) + 0.207_910_415_349_708_4).abs() < 1e-13);
-        assert!((bessel_i1e(30.0 - 1e-12) - bessel_i1e(30.0)).abs() < 1e-13);
+        assert!((real(Unary::BesselI0e, -1.0) - 0.465_759_607_593_640_4).abs() < 1e-13);
+        for order in [0.0, 1.0] {
+            assert!((scaled_bessel(order, 30.0 - 1e-12) - scaled_bessel(order, 30.0)).abs() < 1e-13);
+        }
         for x in [-0.999_999, -0.3, 0.0, 1e-5, 0.9] {
             assert!((libm::erf(real(Unary::ErfInv, x)) - x).abs() < 1e-14);
         }

@@ -118,6 +118,7 @@ pub fn evaluate(op: &Op, mut operands: Vec<Literal>) -> Option<Literal> {
             direction.holds(scalar::order(element, x, y, total_order)).into()
         }),
         Op::Select => zip(&operands, element, |[condition, x, y]| if condition == 1 { x } else { y }),
+        Op::MultiplyAdd => zip(&operands, element, |cells| scalar::multiply_add(element, cells)),
         Op::Convert(to) | Op::WholeFactor(to) => operands[0].convert(to),
         Op::SumOfProducts => {
             let products = operands.chunks(2).filter_map(|pair| evaluate(&Op::Binary(Binary::Multiply), pair.to_vec()));

@@ -58,6 +58,15 @@ pub fn binary(op: Binary, element: ElementType, x: u64, y: u64) -> u64 {
     })
 }
 
+/// x·y + z with one rounding. Like XLA, it takes the narrow types through f32.
+pub fn multiply_add(element: ElementType, cells: [u64; 3]) -> u64 {
+    let [x, y, z] = cells.map(|cell| element.float(cell));
+    element.cell(match element {
+        ElementType::F64 => libm::fma(x, y, z),
+        _ => libm::fmaf(x as f32, y as f32, z as f32).into(),
+    })
+}
+
 /// Neighbouring floats of one sign have neighbouring bit patterns.
 fn next_after(element: ElementType, cell: u64, toward: u64) -> u64 {
     let (x, y) = (element.float(cell), element.float(toward));

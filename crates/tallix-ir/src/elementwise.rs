@@ -74,8 +74,10 @@ op_table!(Unary {
     Rsqrt "rsqrt" Floats;
     Cbrt "cbrt" Floats;
     Exp "exponential" Floats;
+    Exp2 "exp2" Floats;
     Expm1 "exponential_minus_one" Floats;
     Log "log" Floats;
+    Log2 "log2" Floats;
     Log1p "log_plus_one" Floats;
     Logistic "logistic" Floats;
     Tanh "tanh" Floats;
@@ -97,6 +99,7 @@ op_table!(Unary {
     Digamma "digamma" Floats;
     BesselI1e "bessel_i1e" Floats;
     /// The compiler puts this op and those after it together from pieces.
+    BesselI0e "bessel_i0e" Floats;
     Silu "silu" Floats;
     Softplus "softplus" Floats;
     GeluTanh "gelu_tanh" Floats;

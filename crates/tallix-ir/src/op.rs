@@ -19,6 +19,8 @@ pub enum Op {
         total_order: bool,
     },
     Select,
+    /// x·y + z, rounded once. The compiler splits it if an operand is secret.
+    MultiplyAdd,
     Convert(ElementType),
     /// `Convert` of integers or booleans to floats that only a product with a secret reads. A secret then keeps no
     /// fraction bits, so that the product needs no truncation.
@@ -81,6 +83,7 @@ impl Op {
                 | Binary(_)
                 | Compare { .. }
                 | Select
+                | MultiplyAdd
                 | Convert(_)
                 | WholeFactor(_)
                 | SumOfProducts

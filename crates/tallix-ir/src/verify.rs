@@ -170,6 +170,7 @@ pub(crate) fn infer(op: &Op, operands: Types, regions: &[Signature]) -> Result<V
             )?;
             one(result)
         }
+        Op::MultiplyAdd => one(common::<3>(operands, Domain::Floats)?),
         &Op::Convert(to) => one(TensorType::new(to, &common::<1>(operands, Domain::Any)?.shape)),
         &Op::WholeFactor(to) => one(TensorType::new(to, &common::<1>(operands, Domain::Bits)?.shape)),
         Op::SumOfProducts => {

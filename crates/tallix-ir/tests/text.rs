@@ -91,3 +91,43 @@ fn a_program_that_is_cut_or_lacks_a_character_never_panics() {
         assert!(refused.count() > text.len());
     }
 }
+
+#[test]
+fn a_constants_lists_must_have_its_shape() {
+    let constant = |elements: &str, shape: &str| {
+        let text =
+            format!("func.func @main() -> T {{\n%0 = stablehlo.constant dense<{elements}> : T\nreturn %0 : T\n}}");
+        text.replace('T', &format!("tensor<{shape}>"))
+    };
+    for (elements, shape) in [("[[1, 2], [3, 4]]", "2x2xi8"), ("7", "2x2xi8"), ("", "0x2xi8"), ("[[], []]", "2x0xi8")] {
+        parse(&constant(elements, shape)).unwrap();
+    }
+    let deep = format!("{}1{}", "[".repeat(200_000), "]".repeat(200_000));
+    for (elements, shape, words) in [
+        ("[[1, 2, 3], [4, 5, 6]]", "3x2xi8", "does not end after 2 items"),
+        ("[[1], [2, 3, 4]]", "2x2xi8", "has 1 items, and not 2"),
+        ("[1, 2, 3, 4]", "2x2xi8", "less deeply"),
+        ("[[1], [2]]", "2xi8", "more deeply"),
+        ("[1 2]", "2xi8", "lacks a `,`"),
+        ("1, 2", "2xi8", "follows its last element"),
+        ("0x100", "i8", "not a value of type i8"),
+        (&deep, "1xi8", "nests more than"),
+    ] {
+        let message = refusal(&constant(elements, shape));
+        assert!(message.contains(words), "{message}");
+    }
+    assert!(refusal(&HLO.replace("{1, 2}", "{{1}, {2}}")).contains("more deeply"));
+}
+
+/// The ops of the StableHLO specification that no program can use.
+#[test]
+fn what_is_left_out_of_the_specification_is_refused_with_a_reason() {
+    let left_out = "after_all all_gather all_reduce all_to_all async_done async_start collective_broadcast \
+        collective_permute collective_reduce complex dynamic_broadcast_in_dim dynamic_conv dynamic_gather dynamic_iota \
+        dynamic_pad dynamic_reshape fft imag infeed outfeed partition_id real recv reduce_scatter replica_id send \
+        uniform_dequantize uniform_quantize";
+    for op in left_out.split_whitespace() {
+        let message = refusal(&PRETTY.replace("stablehlo.add", &format!("stablehlo.{op}")));
+        assert!(message.contains(op) && !message.contains("this op is not supported"), "{message}");
+    }
+}

@@ -109,8 +109,8 @@ impl<R: Ring> Machine<'_, R> {
             Op::Sort { axis, keys } => return Box::pin(self.sort(&regions[0], operands, *axis, keys.as_deref())).await,
             Op::While => return self.repeat(&regions, operands).await,
             Op::Case => return Box::pin(self.branch(&regions, &operands[0])).await,
-            Op::Constant(_) | Op::Iota { .. } | Op::Random { .. } | Op::RandomBits { .. } => {
-                unreachable!("the rules keep {op:?} public")
+            Op::Constant(_) | Op::Iota { .. } | Op::MultiplyAdd | Op::Random { .. } | Op::RandomBits { .. } => {
+                unreachable!("the compiler keeps {op:?} public")
             }
         };
         vec![self.guard(op, kind, result).await]

@@ -1,4 +1,4 @@
-//! The custom calls that JAX emits for linear algebra and top-k.
+//! The custom calls that JAX emits for linear algebra, top-k and special functions.
 
 use tallix_tensor::Literal;
 
@@ -69,7 +69,7 @@ impl Call<'_, '_> {
                 );
                 expand::top_k(self.builder, x, *kept, attributes.flag("largest", true)?)
             }
-            _ => match target.strip_prefix("mhlo.").and_then(Unary::from_name) {
+            _ => match special_function(target) {
                 Some(op) => self.builder.emit(Op::Unary(op), &self.operands, Vec::new()),
                 None => Err(format!("the target `{target}` is not supported: {}", reason_for_refusing(target)).into()),
             },
@@ -102,6 +102,13 @@ impl Call<'_, '_> {
         }
         Ok(vec![expand::triangular_solve(self.builder, matrix, right_side, solve)?])
     }
+}
+
+/// The op behind a target such as `mhlo.erf`, or JAX's `cpu_lgamma_ffi` and its twins for CUDA and ROCm.
+fn special_function(target: &str) -> Option<Unary> {
+    let platforms = ["cpu_", "cu_", "hip_"];
+    let foreign = || platforms.iter().find_map(|platform| target.strip_prefix(platform)?.strip_suffix("_ffi"));
+    Unary::from_name(target.strip_prefix("mhlo.").or_else(foreign)?)
 }
 
 fn reason_for_refusing(target: &str) -> &'static str {

@@ -3,7 +3,7 @@
 use tallix_tensor::{ElementType, Literal, Movement, TensorType};
 
 use super::dimensions;
-use crate::expand::{self, Solve};
+use crate::expand::{self, Cumulative, Solve};
 use crate::syntax::{Attribute, Attributes};
 use crate::verify::require;
 use crate::{Binary, BitAlgorithm, Builder, Direction, Distribution, DotAxes, Fault, Op, Region, Unary, Value};
@@ -24,7 +24,10 @@ fn reason_for_refusing(name: &str) -> &'static str {
         "infeed" | "outfeed" | "send" | "recv" | "after_all" | "create_token" => {
             "it exchanges data with the host, which would open a secret"
         }
-        "replica_id" | "partition_id" | "reduce_scatter" | "cross_replica_sum" => COLLECTIVE,
+        "replica_id" | "partition_id" | "reduce_scatter" | "cross_replica_sum" | "async_start" | "async_done" => {
+            COLLECTIVE
+        }
+        "uniform_quantize" | "uniform_dequantize" => "quantized types are not supported: use integers and a scale",
         _ if name.starts_with("collective_") || name.starts_with("all_") => COLLECTIVE,
         _ if name.contains("dynamic") || name == "set_dimension_size" => "dynamic shapes are not supported",
         _ => "this op is not supported",
@@ -76,6 +79,7 @@ impl Call<'_, '_> {
                 self.operands[0] = self.stretch_scalar(condition, when_true)?;
                 Op::Select
             }
+            "fma" => Op::MultiplyAdd,
             "convert" => Op::Convert(self.result()?.element),
             "bitcast_convert" => Op::Bitcast(self.result()?.element),
             "reduce_precision" => {
@@ -196,6 +200,16 @@ impl Call<'_, '_> {
         let result = match name {
             "custom_call" => return self.custom_call().map(Some),
             "square" => self.exactly().and_then(|[x]| self.builder.binary(Binary::Multiply, x, x))?,
+            "mulhi" => self.exactly().and_then(|[x, y]| expand::high_product(self.builder, x, y))?,
+            "scan" => {
+                let [x, start] = self.exactly()?;
+                let how = Cumulative {
+                    axis: attributes.size("dimension dimensions", None)?,
+                    is_reverse: attributes.flag("is_reverse", false)?,
+                    step: self.regions.first().ok_or("it needs a body")?,
+                };
+                return expand::cumulative(self.builder, &how, x, start).map(Some);
+            }
             "clamp" => {
                 let [low, x, high] = self.exactly()?;
                 let (low, high) = (self.stretch_scalar(low, x)?, self.stretch_scalar(high, x)?);

@@ -191,6 +191,7 @@ impl<'a> Parser<'a> {
             _ if is_generic => self.generic_form(&mut operation)?,
             "while" => self.loop_form(&mut operation)?,
             "reduce" => self.reduce_form(&mut operation)?,
+            "scan" => self.scan_form(&mut operation)?,
             _ => self.pretty_form(&mut operation)?,
         }
         operation.source = self.locations.source(self.cursor.location()?);
@@ -278,6 +279,23 @@ impl<'a> Parser<'a> {
             self.cursor.expect(keyword)?;
             operation.regions.push(Body::Inline(self.block(parameters.clone())?));
         }
+        Ok(())
+    }
+
+    /// `(%x) inits (%start) dimension=1 attributes {…} { body } : types`
+    fn scan_form(&mut self, operation: &mut Operation<'a>) -> Parsed<()> {
+        operation.operands = self.cursor.list("(", ")", Cursor::operand)?;
+        self.cursor.expect("inits")?;
+        operation.operands.extend(self.cursor.list("(", ")", Cursor::operand)?);
+        self.cursor.expect("dimension")?;
+        self.cursor.expect("=")?;
+        operation.attributes.push("dimension", self.cursor.attribute()?);
+        if self.cursor.eat("attributes") {
+            operation.attributes.0.extend(self.cursor.record("{", "}")?.0);
+        }
+        operation.regions.push(Body::Inline(self.block(Vec::new())?));
+        self.cursor.expect(":")?;
+        operation.types = self.cursor.function_type()?;
         Ok(())
     }
 

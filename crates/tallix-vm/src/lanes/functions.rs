@@ -26,6 +26,8 @@ impl<R: Ring> Machine<'_, R> {
             Unary::Exp => Box::pin(self.exp(x)),
             Unary::ExpNonPositive => self
                 .function(Unary::Exp, Number { bounds: Bounds { high: 0, low: x.bounds.low.min(0), ..x.bounds }, ..x }),
+            Unary::Exp2 => Box::pin(async { self.function(Unary::Exp, self.times_real(x, LN_2).await).await }),
+            Unary::Log2 => Box::pin(self.log2(x, scale)),
             Unary::Expm1 => Box::pin(async { self.plus(self.function(Unary::Exp, x).await, -1.0) }),
             Unary::Log => self.logarithm(x, scale),
             Unary::Log1p => self.logarithm(self.plus(x, 1.0), scale),
@@ -74,6 +76,7 @@ impl<R: Ring> Machine<'_, R> {
                     self.negate_if(&is_negative, self.odd_function(op, size).await).await
                 })
             }
+            Unary::BesselI0e => Box::pin(async move { self.scaled_bessel(op, self.magnitude(x).await.0).await }),
             Unary::Lgamma | Unary::Digamma => Box::pin(self.gamma(op, x)),
             Unary::Not | Unary::Popcnt | Unary::CountLeadingZeros | Unary::IsFinite => {
                 unreachable!("{op:?} does not map floats to floats")
@@ -167,13 +170,14 @@ impl<R: Ring> Machine<'_, R> {
                 let (depth, deepest) = (-&self.logarithm(below, fine).await, LN_2 * scale as f64 + 0.5);
                 self.tabulated(depth, op, (0.0, deepest), |depth| erfc_inv(libm::exp(-depth))).await
             }
-            _ => {
-                self.tabulated(self.root(above, -0.5, fine).await, op, (0.0, 1.0), move |v| {
-                    if v == 0.0 { 0.0 } else { real(op, 1.0 / (v * v) - 1.0) }
-                })
-                .await
-            }
+            _ => self.scaled_bessel(op, x).await,
         }
+    }
+
+    /// For x ≥ 0. Both fall as 1 / √x, so they are smooth in v = 1 / √(1 + x).
+    async fn scaled_bessel(&self, op: Unary, x: Number<R>) -> Number<R> {
+        let v = self.root(self.plus(x, 1.0), -0.5, self.fine_scale()).await;
+        self.tabulated(v, op, (0.0, 1.0), move |v| if v == 0.0 { 0.0 } else { real(op, 1.0 / (v * v) - 1.0) }).await
     }
 
     pub(super) async fn atan2(&self, y: Number<R>, x: Number<R>) -> Number<R> {

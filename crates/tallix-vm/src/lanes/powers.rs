@@ -71,6 +71,11 @@ impl<R: Ring> Machine<'_, R> {
         self.on_mantissa(mantissa, ("log", 0.0), &libm::log, scale).await + &whole
     }
 
+    pub(super) async fn log2(&self, x: Number<R>, scale: usize) -> Number<R> {
+        let (mantissa, whole) = self.normalise(x, &f64::from, scale).await;
+        self.on_mantissa(mantissa, ("log2", 0.0), &libm::log2, scale).await + &whole
+    }
+
     /// The fraction bits that a quotient times a mantissa has room for.
     fn quotient_bits(&self) -> usize {
         R::BITS - 5 - self.range_bits()

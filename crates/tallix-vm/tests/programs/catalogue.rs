@@ -31,6 +31,7 @@ pub fn name_of(op: &Op) -> &'static str {
         Op::Constant(_) | Op::Iota { .. } => "constant, iota",
         Op::Compare { .. } => "compare",
         Op::Select => "select",
+        Op::MultiplyAdd => "fma",
         Op::Convert(_) => "convert",
         Op::WholeFactor(_) | Op::SumOfProducts => "sum of products",
         Op::Bitcast(_) => "bitcast_convert",
@@ -316,6 +317,7 @@ pub fn rows() -> Vec<Row> {
                 draw.alike(Domain::Floats, 1),
             )
         }),
+        primitive(Domain::Floats, |draw| single(Op::MultiplyAdd, draw.alike(Domain::Floats, 3))),
         row("sum of products", Domain::Floats, sum_of_products),
         primitive(Domain::Any, movement),
         Row {

@@ -1,10 +1,12 @@
 //! Ops that the IR spells as several. The evaluator runs the same spelling, so each also has an answer worked by hand.
 
 use tallix_ir::Domain;
-use tallix_tensor::Literal;
+use tallix_mpc::Protocol;
+use tallix_tensor::{ElementType, Literal, NumberFormat};
 
 use crate::catalogue::{Row, row};
-use crate::harness::{assert_gives, parse};
+use crate::draw::Draw;
+use crate::harness::{assert_gives, parse, program, run_in};
 
 struct Worked {
     name: &'static str,
@@ -21,6 +23,22 @@ const COLUMNS: (&str, &[f64]) = ("2x2xf32", &[1.0, 2.0, 3.0, 6.0]);
 
 const WORKED: &[Worked] = &[
     Worked { name: "square", inputs: &[PAIR], op: r#""chlo.square"(%0)"#, results: &[("2xf32", &[1.0, 16.0])] },
+    Worked {
+        name: "mulhi",
+        inputs: &[("3xi32", &[-2147483648.0, 2147483647.0, -3.0]), ("3xi32", &[-2147483648.0, -2147483647.0, 5.0])],
+        op: "chlo.mulhi %0, %1",
+        results: &[("3xi32", &[1073741824.0, -1073741824.0, -1.0])],
+    },
+    Worked {
+        name: "scan",
+        inputs: &[COLUMNS, PAIR],
+        op: "chlo.scan(%0) inits (%1) dimension=1 attributes {is_associative = true, is_reverse = true} {
+             ^bb0(%x: tensor<2xf32>, %carry: tensor<2xf32>):
+               %sum = $add %x, %carry : tensor<2xf32>
+               $return %sum, %sum : tensor<2xf32>, tensor<2xf32>
+             }",
+        results: &[("2x2xf32", &[4.0, 3.0, 13.0, 10.0]), ("2xf32", &[4.0, 13.0])],
+    },
     Worked {
         name: "clamp",
         inputs: &[("f32", &[2.0]), PAIR, ("f32", &[3.5])],
@@ -117,13 +135,16 @@ impl Worked {
     }
 }
 
+/// How the names of the ops that also take integers start.
+const GENERIC: [&str; 7] = ["square", "scan", "clamp", "conv", "einsum", "top_k", "torch"];
+
 pub fn rows() -> impl Iterator<Item = Row> {
-    let is_generic = |name: &str| {
-        ["square", "clamp", "conv", "einsum", "top_k", "torch"].iter().any(|start| name.starts_with(start))
+    let domain = |name: &str| match name {
+        "mulhi" => Domain::Integers,
+        _ if GENERIC.iter().any(|start| name.starts_with(start)) => Domain::Numbers,
+        _ => Domain::Floats,
     };
-    WORKED.iter().map(move |worked| {
-        row(worked.name, if is_generic(worked.name) { Domain::Numbers } else { Domain::Floats }, |_| worked.sample())
-    })
+    WORKED.iter().map(move |worked| row(worked.name, domain(worked.name), |_| worked.sample()))
 }
 
 #[test]
@@ -137,5 +158,19 @@ fn compositions_give_their_worked_answers() {
             &worked.results.iter().map(|(_, values)| *values).collect::<Vec<_>>(),
             2e-4,
         );
+    }
+}
+
+#[test]
+fn the_high_half_of_a_product_is_exact_for_every_type() {
+    for element in ["i8", "ui8", "ui32", "i64", "ui64"].map(|name| ElementType::from_name(name).unwrap()) {
+        let program = program(&format!("tensor<200x{element}>"), &["x", "y"], "%z = chlo.mulhi %x, %y;", &["z"]);
+        let mut draw = Draw::new(1, false);
+        let arguments = vec![(draw.data(element, &[200]), true), (draw.data(element, &[200]), true)];
+        let high = |(x, y): (i128, i128)| x.wrapping_mul(y) >> element.bits();
+        let factors = arguments[0].0.integers().into_iter().zip(arguments[1].0.integers());
+        let expected = Literal::from_integers(element, &[200], factors.map(high));
+        let (results, _) = run_in(&program, &arguments, Protocol::Aby3, NumberFormat::default(), false);
+        assert_eq!(results[0].integers(), expected.integers(), "{element}");
     }
 }

@@ -22,9 +22,11 @@ pub const DOMAINS: &[(Unary, (f64, f64), &str)] = &[
     (Unary::Rsqrt, POSITIVE, "2^-18 to 2^24"),
     (Unary::Cbrt, LINE, "±2^24"),
     (Unary::Exp, (-TOP, 16.6), "−2^24 to 16.6"),
+    (Unary::Exp2, (-TOP, 23.9), "−2^24 to 23.9"),
     (Unary::Expm1, (-TOP, 16.6), "−2^24 to 16.6"),
     (Unary::ExpNonPositive, (-TOP, 0.0), "−2^24 to 0"),
     (Unary::Log, POSITIVE, "2^-18 to 2^24"),
+    (Unary::Log2, POSITIVE, "2^-18 to 2^24"),
     (Unary::Log1p, (UNIT - 1.0, TOP), "−1 to 2^24"),
     (Unary::Logistic, LINE, "±2^24"),
     (Unary::Tanh, LINE, "±2^24"),
@@ -48,6 +50,7 @@ pub const DOMAINS: &[(Unary, (f64, f64), &str)] = &[
     (Unary::Atanh, INSIDE_ONE, "±1"),
     (Unary::Lgamma, (UNIT, 1e6), "2^-18 to 1e6"),
     (Unary::Digamma, POSITIVE, "2^-18 to 2^24"),
+    (Unary::BesselI0e, LINE, "±2^24"),
     (Unary::BesselI1e, LINE, "±2^24"),
 ];
 

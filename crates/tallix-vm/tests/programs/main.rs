@@ -10,3 +10,4 @@ mod guard;
 mod harness;
 mod numbers;
 mod rewrites;
+mod xla;
