@@ -21,10 +21,11 @@ pub use visibility::Visibility;
 pub fn compile(program: &Program, secret: &[bool], rules: Rules) -> Result<Program, Diagnostic> {
     rules::check(program, &Visibility::infer(program, secret), rules)?;
     let split = multiply_adds::split(program, secret)?;
-    let mut program = rewrite(split.as_ref().unwrap_or(program), secret, &fold::fold)?;
-    for pass in [idioms::recognise, idioms::cheapen] {
-        program = rewrite(&program, secret, &pass)?;
-    }
+    let program = rewrite(split.as_ref().unwrap_or(program), secret, &fold::fold)?;
+    let expansions = idioms::Expansions::new(&program);
+    let program =
+        rewrite(&program, secret, &|rewriter, candidate| idioms::gather_up(&expansions, rewriter, candidate))?;
+    let program = rewrite(&program, secret, &idioms::cheapen)?;
     let compiled = comparisons::share(program, secret)?;
     work::check(&compiled).map(|()| compiled)
 }

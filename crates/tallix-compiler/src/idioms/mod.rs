@@ -1,20 +1,30 @@
 //! Patterns of dataflow that have a cheaper or more accurate form on secrets.
 
 mod activations;
+mod expansions;
 mod orders;
 mod products;
 mod reductions;
 
 use tallix_ir::Op;
 
+pub(crate) use self::expansions::Expansions;
 use crate::rewrite::{Candidate, Replacement, Rewriter};
+
+/// The first pass, which puts functions together from their pieces.
+pub(crate) fn gather_up(expansions: &Expansions, rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {
+    match expansions.rewrite(rewriter, candidate)? {
+        None => recognise(rewriter, candidate),
+        function => Ok(function),
+    }
+}
 
 /// The second pass. Idioms nest, as a sigmoid does in SiLU, and only what none of them took is worth fusing.
 pub(crate) fn cheapen(rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {
     recognise(rewriter, candidate)?.map_or_else(|| products::rewrite(rewriter, candidate), |results| Ok(Some(results)))
 }
 
-pub(crate) fn recognise(rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {
+fn recognise(rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {
     match candidate.op {
         Op::ReduceWindow(window) => match reductions::scan(rewriter, candidate, window)? {
             None => reductions::ramp_after_pooling(rewriter, candidate, window),

@@ -79,6 +79,38 @@ fn both_gelus_are_single_functions() {
 }
 
 #[test]
+fn idioms_match_through_fma() {
+    let body = "%c = $constant dense<0.044715>; %k = $constant dense<0.797884583>; %one = $constant dense<1.0>; %half = $constant dense<0.5>;
+        %x2 = $multiply %x, %x; %x3 = $multiply %x2, %x; %b = $fma %c, %x3, %x; %i = $multiply %k, %b; %t = $tanh %i;
+        %g = $add %one, %t; %h = $multiply %half, %g; %z = $multiply %x, %h;";
+    assert_eq!(with_and_without(body, ("%x3, %x;", "%x3, %y;"), "gelu_tanh"), [1, 0]);
+    let sum = "%a = $multiply %x, %x; %z = $fma %x, %y, %a;";
+    assert_eq!(with_and_without(sum, ("%y, %a", "%a, %y"), "SumOfProducts"), [1, 0]);
+}
+
+/// Abramowitz and Stegun's formula 7.1.26, which no version of JAX emits.
+const SPELT_ERFC: &str = "%zero = $constant dense<0.0>; %one = $constant dense<1.0>; %two = $constant dense<2.0>;
+    %p = $constant dense<0.3275911>; %c1 = $constant dense<0.254829592>; %c2 = $constant dense<-0.284496736>;
+    %c3 = $constant dense<1.421413741>; %c4 = $constant dense<-1.453152027>; %c5 = $constant dense<1.061405429>;
+    %a = $abs %x; %d = $fma %p, %a, %one; %t = $divide %one, %d; %h4 = $fma %c5, %t, %c4; %h3 = $fma %h4, %t, %c3;
+    %h2 = $fma %h3, %t, %c2; %h1 = $fma %h2, %t, %c1; %h = $multiply %h1, %t; %s = $multiply %a, %a; %n = $negate %s;
+    %e = $exponential %n; %r = $multiply %h, %e; %l = $subtract %two, %r;
+    %is_left = $compare LT, %x, %zero : (T, T) -> tensor<4x4xi1>
+    %z = $select %is_left, %l, %r : tensor<4x4xi1>, T";
+
+#[test]
+fn a_spelt_out_function_is_known_by_its_values() {
+    for near_miss in [
+        ("0.254829592", "0.2549"),
+        ("$abs %x", "$abs %y"),
+        ("%a = $abs %x;", "%top = $constant dense<2.5>; %b = $abs %x; %a = $minimum %b, %top;"),
+        ("%is_left = $compare LT, %x, %zero", "%low = $constant dense<-0.001>; %is_left = $compare LT, %x, %low"),
+    ] {
+        assert_eq!(with_and_without(SPELT_ERFC, near_miss, "erfc"), [1, 0], "{near_miss:?}");
+    }
+}
+
+#[test]
 fn softmax_knows_that_its_exponents_are_not_positive() {
     let body = "%low = $constant dense<0xFF800000> : tensor<f32>
         %m = $reduce(%x init: %low) applies $maximum across dimensions = [1] : (T, tensor<f32>) -> tensor<4xf32>
