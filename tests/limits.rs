@@ -29,7 +29,8 @@ fn refusal(cluster: &Cluster, id: u8, job: proto::Job) -> Status {
 
 #[test]
 fn a_jobs_lists_are_limited() {
-    let cluster = Cluster::capped("");
+    // This thread answers no ping while it encodes the longest list.
+    let cluster = Cluster::capped("peer_timeout_seconds = 600");
     let stored = |i: usize| proto::Argument {
         source: Some(Source::Stored(proto::StoredTensor { value: i.to_string(), label: String::new() })),
     };
