@@ -15,6 +15,7 @@ mod metrics;
 mod node;
 mod policy;
 mod programs;
+mod queue;
 mod service;
 mod store;
 #[cfg(test)]
