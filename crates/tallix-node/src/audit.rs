@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use serde_json::json;
 use tonic::Status;
 
-use crate::store::disk::cannot;
+use crate::store::disk::{cannot, sync_folder_of};
 
 pub(crate) struct Audit(PathBuf);
 
@@ -19,10 +19,19 @@ impl Audit {
         audit.append("").map(|()| audit)
     }
 
-    /// The file is opened for each line, so that it can be rotated by renaming it.
+    /// Returns once the line is on disk. The file is opened for each line, so that it can be rotated by renaming it.
     fn append(&self, line: &str) -> Result<(), Status> {
-        let file = OpenOptions::new().create(true).append(true).mode(0o600).open(&self.0);
-        file.and_then(|mut file| file.write_all(line.as_bytes())).map_err(cannot("write", &self.0))
+        let append = || {
+            let mut file = OpenOptions::new().create(true).append(true).mode(0o600).open(&self.0)?;
+            let found = file.metadata()?;
+            file.write_all(line.as_bytes())?;
+            // The log may be a link to a pipe or a device, which cannot be synced.
+            if found.is_file() {
+                file.sync_data()?;
+            }
+            if found.len() == 0 { sync_folder_of(&self.0) } else { Ok(()) }
+        };
+        append().map_err(cannot("write", &self.0))
     }
 
     /// Passes a decision on once it is logged. A request that cannot be logged is refused.

@@ -38,12 +38,11 @@ impl Peers for Routes {
             .into_iter()
             .find(|opened| opened.held.version.id == wanted.version && opened.held.is_kept_by(&keeper));
         let decision = opened.ok_or_else(|| Status::not_found("it does not hold that version"));
-        let opened = self.node.audit.decide(
-            &keeper,
-            "copy to another lane",
-            serde_json::json!({"value": wanted.name}),
-            decision,
-        )?;
+        let (node, subject) = (self.node.clone(), serde_json::json!({"value": wanted.name}));
+        // The audit log waits for the disk.
+        let logged =
+            tokio::task::spawn_blocking(move || node.audit.decide(&keeper, "copy to another lane", subject, decision));
+        let opened = logged.await.map_err(|_| Status::internal("the request's thread failed"))??;
         let (file_bytes, mut reader) = (opened.held.bytes, opened.reader?);
         tokio::task::spawn_blocking(move || {
             let sizes =

@@ -26,7 +26,7 @@ pub(crate) fn damaged(path: &Path, how: &str) -> Status {
 /// Makes a private folder if need be, removes the drafts that a crash left in it, and lists the files with `extension`.
 pub(crate) fn open_folder(folder: &Path, extension: &str) -> Result<Vec<PathBuf>, Status> {
     let list = || {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        make_folder(folder)?;
         let mut paths = Vec::new();
         for entry in folder.read_dir()? {
             match entry?.path() {
@@ -45,7 +45,16 @@ pub(crate) fn open_folder(folder: &Path, extension: &str) -> Result<Vec<PathBuf>
     list().map_err(cannot("open", folder))
 }
 
-fn sync_folder_of(path: &Path) -> io::Result<()> {
+/// Makes a folder and those above it, durably: a crash must not take them, and the values in them, away again.
+fn make_folder(folder: &Path) -> io::Result<()> {
+    let folder = std::path::absolute(folder)?;
+    let missing: Vec<_> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
+    DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+    missing.into_iter().try_for_each(sync_folder_of)
+}
+
+/// Makes a file's name durable.
+pub(crate) fn sync_folder_of(path: &Path) -> io::Result<()> {
     File::open(path.parent().unwrap_or(path))?.sync_all()
 }
 

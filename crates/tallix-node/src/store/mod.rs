@@ -8,7 +8,7 @@ mod value;
 
 use std::any::Any;
 use std::collections::{BTreeMap, HashSet};
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -98,14 +98,21 @@ impl Held {
     }
 }
 
+fn lock_failure(error: TryLockError, folder: &Path) -> Status {
+    match error {
+        TryLockError::WouldBlock => {
+            Status::failed_precondition(format!("another daemon is using the store {}", folder.display()))
+        }
+        TryLockError::Error(error) => cannot("lock the store", folder)(error),
+    }
+}
+
 impl Store {
     pub fn open(folder: &Path, config: &Config, party: usize) -> Result<Self, Status> {
         let (paths, lock_path) = (folder.join("values"), folder.join("lock"));
         disk::open_folder(folder, "")?;
         let exclusive = File::create(&lock_path).map_err(cannot("write", &lock_path))?;
-        exclusive.try_lock().map_err(|_| {
-            Status::failed_precondition(format!("another daemon is using the store {}", folder.display()))
-        })?;
+        exclusive.try_lock().map_err(|error| lock_failure(error, folder))?;
         let mut values = BTreeMap::<_, Vec<_>>::new();
         for path in disk::open_folder(&paths, "value")? {
             let (key, held) = Held::read(path.clone(), party, config.cluster.protocol.evaluators())
@@ -257,5 +264,16 @@ impl Claim<'_> {
 impl Drop for Claim<'_> {
     fn drop(&mut self) {
         lock(&self.store.claims).remove(&self.key);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_lock_that_is_held_is_called_another_daemons() {
+        let unsupported = TryLockError::Error(std::io::ErrorKind::Unsupported.into());
+        assert_eq!(lock_failure(unsupported, Path::new("store")).message(), "cannot lock the store store: unsupported");
     }
 }
