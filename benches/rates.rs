@@ -16,7 +16,7 @@ use tallix_wire::proto::peers_client::PeersClient;
 use tallix_wire::proto::peers_server::{Peers, PeersServer};
 use tallix_wire::proto::{FetchRequest, FilePiece, Frame, PeerMessage};
 use tallix_wire::{Cluster, Config, Credentials, Limits, Server};
-use tonic::transport::server::TcpIncoming;
+use tokio::net::TcpListener;
 use tonic::{Request, Response, Status, Streaming};
 
 #[global_allocator]
@@ -67,15 +67,12 @@ fn mask_rate() -> f64 {
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let (credentials, listener) = (Credentials::generate("echo", 1)?, TcpIncoming::bind(([127, 0, 0, 1], 0).into())?);
+    let (credentials, listener) = (Credentials::generate("echo", 1)?, TcpListener::bind("127.0.0.1:0").await?);
     let parties = vec![Server { member: credentials.member.clone(), address: listener.local_addr()?.to_string() }];
     let cluster = Cluster { protocol: Protocol::Plain, parties, clients: Vec::new() };
     let config = Config { cluster, credentials, limits: Limits::default(), further_lanes: Vec::new(), daemon: None };
-    tokio::spawn(
-        tallix_wire::server(&config)?
-            .add_service(PeersServer::new(Echo))
-            .serve_with_incoming(listener.with_nodelay(Some(true))),
-    );
+    let connections = tallix_wire::incoming(&config, listener)?;
+    tokio::spawn(tallix_wire::server(&config).add_service(PeersServer::new(Echo)).serve_with_incoming(connections));
     let mut client = PeersClient::new(tallix_wire::dial(&config, 0).await?);
     let frame =
         |size| PeerMessage { kind: Some(Kind::Frame(Frame { payload: vec![1; size].into(), ..Frame::default() })) };

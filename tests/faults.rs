@@ -5,6 +5,7 @@ use std::time::Duration;
 use rand::{RngExt, SeedableRng};
 use rustix::process::{Signal, kill_process};
 use tallix_client::{Client, Error, Put, Refusal};
+use tallix_wire::LinkFault;
 
 use crate::cluster::{Cluster, PROTOCOLS, block_on, eventually, square, vector};
 
@@ -60,6 +61,8 @@ fn killing_any_daemon_at_any_point_loses_nothing() {
             };
             killer.join().unwrap();
             assert_names(&error, &cluster.names[victim]);
+            let is_said = |fault: LinkFault| error.to_string().ends_with(&fault.to_string());
+            assert!(is_said(LinkFault::Closed) || is_said(LinkFault::Refused), "{error}");
             cluster.stop(victim, Signal::KILL);
             cluster.start(victim);
 
@@ -87,7 +90,9 @@ fn a_frozen_daemon_times_out_by_name() {
             let job = scope.spawn(|| block_on(square(&client, "units", FOREVER)));
             cluster.await_job("owner", "running");
             cluster.signal(2, Signal::STOP);
-            assert_names(&job.join().unwrap().unwrap_err(), &cluster.names[2]);
+            let error = job.join().unwrap().unwrap_err();
+            assert_names(&error, &cluster.names[2]);
+            assert!(error.to_string().ends_with(": timed out: it does not answer"), "{error}");
         });
         cluster.signal(2, Signal::CONT);
         assert_eq!(block_on(square(&client, "units", 1)).unwrap(), [1.0, 1.0, 0.0]);

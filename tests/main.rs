@@ -6,6 +6,7 @@ mod faults;
 mod files;
 mod lanes;
 mod limits;
+mod links;
 mod load;
 mod operations;
 mod policy;

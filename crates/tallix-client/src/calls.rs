@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use tallix_wire::describe;
 use tonic::transport::Channel;
 use tonic::{Response, Status};
 
@@ -67,7 +66,7 @@ impl Lane {
     pub(crate) async fn dial(&self, party: usize) -> Result<Channel, Error> {
         tallix_wire::dial(&self.config, party)
             .await
-            .map_err(|error| Error::Lost { party: self.name(party), reason: describe(&error) })
+            .map_err(|fault| Error::Lost { party: self.name(party), reason: fault.to_string() })
     }
 
     /// Waits for every party, so that a change reaches as many as it can.

@@ -29,8 +29,12 @@ pub enum DaemonError {
 }
 
 impl DaemonError {
-    pub(crate) fn start(error: impl std::error::Error + 'static) -> Self {
-        Self::Start(tallix_wire::describe(&error))
+    pub(crate) fn start(error: impl std::error::Error) -> Self {
+        Self::Start(error.to_string())
+    }
+
+    pub(crate) fn store(status: tonic::Status) -> Self {
+        Self::Start(status.message().into())
     }
 }
 
@@ -59,7 +63,7 @@ async fn watch(node: Arc<Node>, peer: usize) {
 /// Serves until `stop` ends. Then it refuses new jobs, and waits up to `drain_seconds` for those that it has.
 pub async fn serve(config: Config, stop: impl Future<Output = ()>) -> Result<(), DaemonError> {
     let (index, daemon) = config.party_index().zip(config.daemon.clone()).ok_or(DaemonError::NotADaemon)?;
-    let node = Arc::new(Node::open(config, index, &daemon.store).map_err(DaemonError::start)?);
+    let node = Arc::new(Node::open(config, index, &daemon.store).map_err(DaemonError::store)?);
     let mut tasks = tokio::task::JoinSet::new();
     tasks.spawn(service::serve(node.clone(), listen(daemon.listen).await?)?);
     if let Some(address) = daemon.metrics {

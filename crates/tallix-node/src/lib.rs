@@ -9,7 +9,6 @@ mod grants;
 mod job;
 mod ledger;
 mod link;
-mod listener;
 mod mesh;
 mod metrics;
 mod node;

@@ -81,7 +81,7 @@ impl Node {
     async fn meet(&self, peer: usize, hello: &Hello) -> Result<Option<Connection>, String> {
         let greeting = PeerMessage { kind: Some(Kind::Hello(hello.clone())) };
         if peer < self.index {
-            let channel = tallix_wire::dial(&self.config, peer).await.map_err(|error| describe(&error))?;
+            let channel = tallix_wire::dial(&self.config, peer).await.map_err(|fault| fault.to_string())?;
             let (outgoing, stream) = self.queue();
             outgoing.send(greeting).await.map_err(|error| error.to_string())?;
             let mut incoming =

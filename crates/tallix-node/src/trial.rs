@@ -52,7 +52,7 @@ impl Trial {
         for (index, (runtime, listener, credentials)) in parties.into_iter().enumerate() {
             let node =
                 Node::open(Config { credentials, ..client.clone() }, index, &stores.path().join(index.to_string()));
-            let node = Arc::new(node.map_err(DaemonError::start)?);
+            let node = Arc::new(node.map_err(DaemonError::store)?);
             runtime.spawn(service::serve(node.clone(), listener)?);
             servers.push((node, runtime));
         }

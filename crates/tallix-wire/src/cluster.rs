@@ -11,7 +11,7 @@ use zeroize::Zeroizing;
 pub struct Member {
     pub name: String,
     pub certificate_pem: String,
-    certificate_der: Vec<u8>,
+    pub(crate) certificate_der: Vec<u8>,
 }
 
 impl Member {

@@ -4,12 +4,18 @@ mod cluster;
 pub mod codec;
 mod config;
 mod diagnose;
+mod fault;
+mod listener;
+mod liveness;
 pub mod proto;
+mod tls;
 mod transport;
 
 pub use cluster::{Cluster, Credentials, Member, Server};
 pub use config::{Config, ConfigError, Daemon, Limits};
 pub use diagnose::{describe, mismatch, probe};
+pub use fault::LinkFault;
+pub use listener::incoming;
 pub use transport::{MAX_MESSAGE_BYTES, dial, server};
 
 /// Parties work together only if this is the same for all.

@@ -1,54 +1,70 @@
-//! HTTP/2 and TLS settings, the same for every link. There is no plaintext mode.
+//! HTTP/2 settings, the same for every link. There is no plaintext mode.
 
-use tonic::transport::{self, Certificate, Channel, ClientTlsConfig, Endpoint, Identity, Server, ServerTlsConfig};
+use std::time::Duration;
 
-use crate::Config;
+use hyper_util::rt::TokioIo;
+use rustls_pki_types::ServerName;
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+use tokio_rustls::client::TlsStream;
+use tonic::transport::{Channel, Endpoint, Server, Uri};
+
+use crate::liveness::Watched;
+use crate::{Config, LinkFault, tls};
 
 /// The longest program, and 16 MiB for the rest of its job.
 pub const MAX_MESSAGE_BYTES: usize = 272 << 20;
 
 /// How far a sender may run ahead of its reader. Each job has its own connections, so this is the helper's credit.
 const WINDOW_BYTES: u32 = 16 << 20;
+pub(crate) const CONNECTION_WINDOW_BYTES: u32 = 2 * WINDOW_BYTES;
 const FRAME_BYTES: u32 = 1 << 20;
 const CALLS_PER_CONNECTION: u32 = 16;
+/// How often an idle link is pinged within one `peer_timeout_seconds`.
+const PINGS_PER_TIMEOUT: u32 = 4;
+/// A late answer to a ping ends no link: [`Watched`] decides that.
+const PING_TIMEOUT: Duration = Duration::from_secs(u32::MAX as u64);
 
-fn identity(config: &Config) -> Identity {
-    Identity::from_pem(&config.credentials.member.certificate_pem, config.credentials.key_pem.as_bytes())
-}
-
-/// A server for the cluster's members. Its routes must still match the caller's certificate to a member.
-pub fn server(config: &Config) -> Result<Server, transport::Error> {
-    let (members, patience) = (
-        config.cluster.parties.iter().map(|party| &party.member).chain(&config.cluster.clients),
-        config.limits.peer_timeout(),
-    );
-    let trusted =
-        Certificate::from_pem(members.map(|member| &member.certificate_pem[..]).collect::<Vec<_>>().join("\n"));
+/// A server for the connections of [`crate::incoming`]. Its routes must still tell which member is calling.
+pub fn server(config: &Config) -> Server {
     Server::builder()
         .initial_stream_window_size(WINDOW_BYTES)
-        .initial_connection_window_size(2 * WINDOW_BYTES)
+        .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
         .max_frame_size(FRAME_BYTES)
         .max_concurrent_streams(CALLS_PER_CONNECTION)
-        .http2_keepalive_interval(Some(patience / 4))
-        .http2_keepalive_timeout(Some(patience * 3 / 4))
-        .tls_config(ServerTlsConfig::new().identity(identity(config)).client_ca_root(trusted).timeout(patience))
+        .http2_keepalive_interval(Some(config.limits.peer_timeout() / PINGS_PER_TIMEOUT))
+        .http2_keepalive_timeout(Some(PING_TIMEOUT))
 }
 
-/// Connects to a party, trusting its certificate alone. A party that answers no ping within the time-out is lost.
-pub async fn dial(config: &Config, party: usize) -> Result<Channel, transport::Error> {
-    let (server, patience) = (&config.cluster.parties[party], config.limits.peer_timeout());
-    let tls = ClientTlsConfig::new()
-        .identity(identity(config))
-        .ca_certificate(Certificate::from_pem(&server.member.certificate_pem));
-    Endpoint::from_shared(format!("https://{}", server.address))?
-        .tcp_nodelay(true)
-        .connect_timeout(patience)
+async fn connect(config: &Config, server: &crate::Server) -> Result<TlsStream<TcpStream>, LinkFault> {
+    let connector = tls::connector(&config.credentials, &server.member)?;
+    let name = ServerName::try_from(server.member.name.clone()).expect("a member's name is a label of a host name");
+    let stream = TcpStream::connect(&server.address).await.map_err(LinkFault::of_connecting)?;
+    stream.set_nodelay(true).map_err(LinkFault::of_connecting)?;
+    connector.connect(name, stream).await.map_err(LinkFault::of_stream)
+}
+
+/// Connects to a party, trusting its certificate alone. The channel is that one connection, and makes no other.
+pub async fn dial(config: &Config, party: usize) -> Result<Channel, LinkFault> {
+    let server = &config.cluster.parties[party];
+    let patience = config.limits.peer_timeout();
+    let origin: Uri = format!("https://{}", server.address)
+        .parse()
+        .map_err(|_| LinkFault::Unreachable(format!("{:?} is no address", server.address)))?;
+    let stream = timeout(patience, connect(config, server)).await.map_err(|_| LinkFault::TimedOut)??;
+
+    let mut unused = Some(TokioIo::new(Watched::new(stream, patience, None)));
+    let connector = tower::service_fn(move |_| std::future::ready(unused.take().ok_or(LinkFault::Closed)));
+    // This address is never dialled. With `https`, tonic would add TLS a second time.
+    Endpoint::from_static("http://connected")
+        .origin(origin)
         .initial_stream_window_size(WINDOW_BYTES)
-        .initial_connection_window_size(2 * WINDOW_BYTES)
+        .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
         .max_frame_size(FRAME_BYTES)
-        .http2_keep_alive_interval(patience / 4)
-        .keep_alive_timeout(patience * 3 / 4)
-        .tls_config(tls.domain_name(&server.member.name).timeout(patience))?
-        .connect()
+        .http2_keep_alive_interval(patience / PINGS_PER_TIMEOUT)
+        .keep_alive_timeout(PING_TIMEOUT)
+        .keep_alive_while_idle(true)
+        .connect_with_connector(connector)
         .await
+        .map_err(|error| LinkFault::of_call(&error))
 }

@@ -16,7 +16,7 @@ impl Session {
         for address in self.node.config.daemon.iter().flat_map(|daemon| &daemon.siblings) {
             config.cluster.parties[self.node.index].address.clone_from(address);
             let fetch = async {
-                let channel = tallix_wire::dial(&config, self.node.index).await.map_err(|error| describe(&error))?;
+                let channel = tallix_wire::dial(&config, self.node.index).await.map_err(|fault| fault.to_string())?;
                 let request = FetchRequest { value: Some(copy.clone()), keeper: self.client.clone() };
                 let mut pieces =
                     PeersClient::new(channel).fetch(request).await.map_err(|status| describe(&status))?.into_inner();

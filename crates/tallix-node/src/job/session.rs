@@ -80,7 +80,8 @@ impl Session {
     }
 
     pub fn request(&mut self) -> Result<Request, Failure> {
-        let request = Self::with_client(&self.node, &self.watch, self.requests.message())??;
+        let request = Self::with_client(&self.node, &self.watch, self.requests.message())?;
+        let request = request.map_err(|status| Status::new(status.code(), tallix_wire::describe(&status)))?;
         #[cfg(test)]
         request.iter().for_each(|request| self.node.record(&self.client, request));
         Ok(request

@@ -34,7 +34,7 @@ pub(super) struct Clients {
     places: Arc<[[Arc<Semaphore>; 2]]>,
 }
 
-/// TLS also accepts a certificate that a member has signed for somebody else, so only an exact match counts.
+/// TLS has let in some member, and this tells which.
 pub(super) fn is_caller<T>(request: &Request<T>, member: &Member) -> bool {
     request.peer_certs().is_some_and(|chain| chain.first().is_some_and(|own| member.has_certificate(own)))
 }

@@ -63,10 +63,8 @@ pub(crate) fn serve(node: Arc<Node>, listener: TcpListener) -> Result<impl Futur
         .route_service("/tallix.v1.Peers/Exchange", PeersServer::new(routes.clone()))
         .route_service("/tallix.v1.Jobs/Run", jobs(MAX_MESSAGE_BYTES))
         .route_service("/tallix.v1.Values/Allow", values(MOST_GRANT_BYTES));
-    let server = tallix_wire::server(&node.config)
-        .map_err(DaemonError::start)?
-        .add_routes(router.into())
-        .serve_with_incoming(crate::listener::incoming(listener, node.config.limits.connections));
+    let connections = tallix_wire::incoming(&node.config, listener).map_err(DaemonError::start)?;
+    let server = tallix_wire::server(&node.config).add_routes(router.into()).serve_with_incoming(connections);
     Ok(async move {
         let report_draining = async {
             node.ledger.draining.cancelled().await;

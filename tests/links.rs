@@ -1,0 +1,107 @@
+//! Slow links, foreign certificates and many members.
+
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::time::Duration;
+
+use rustix::process::Signal;
+use tallix_client::{Client, Put};
+use tallix_wire::{Credentials, LinkFault};
+
+use crate::cluster::{Cluster, block_on, vector};
+
+/// 1 Mbit/s.
+const BYTES_PER_TICK: usize = 12_500;
+const TICK: Duration = Duration::from_millis(100);
+
+/// Takes bytes at once and passes them on slowly, as a link with a large buffer does.
+fn trickle(mut from: TcpStream, mut to: TcpStream) {
+    let (sender, buffer) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        let mut bytes = [0; BYTES_PER_TICK];
+        while let Ok(count @ 1..) = from.read(&mut bytes) {
+            drop(sender.send(bytes[..count].to_vec()));
+        }
+    });
+    std::thread::spawn(move || {
+        for bytes in buffer {
+            drop(to.write_all(&bytes));
+            std::thread::sleep(TICK.mul_f64(bytes.len() as f64 / BYTES_PER_TICK as f64));
+        }
+        drop(to.shutdown(Shutdown::Write));
+    });
+}
+
+/// The address of a server on loopback that gives each caller to `serve`.
+fn listen(serve: impl Fn(TcpStream) + Send + 'static) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    std::thread::spawn(move || listener.incoming().flatten().for_each(serve));
+    address
+}
+
+#[test]
+fn a_put_and_a_get_outlast_the_time_out_on_a_slow_link() {
+    let cluster = Cluster::new("", "peer_timeout_seconds = 4");
+    let mut config = cluster.config("owner");
+    let daemon = config.cluster.parties[0].address.clone();
+    config.cluster.parties[0].address = listen(move |caller| {
+        let daemon = TcpStream::connect(&daemon).unwrap();
+        trickle(caller.try_clone().unwrap(), daemon.try_clone().unwrap());
+        trickle(daemon, caller);
+    });
+    // Ten seconds each way.
+    let (client, values) = (Client::from_config(config), vec![0.5; 160_000]);
+    let stored = block_on(async {
+        client.put(Put::new("w", vec![("w".into(), vector(&values))])).await.unwrap();
+        client.get(&client.describe("w").await.unwrap()).await.unwrap()
+    });
+    assert_eq!(stored[0].1.floats(), values);
+}
+
+#[test]
+fn a_broken_link_is_described_in_the_manuals_words_alone() {
+    let cluster = Cluster::new("", "peer_timeout_seconds = 4");
+    let problem = |address: &str| {
+        let mut config = cluster.config("user");
+        config.cluster.parties[0].address = address.into();
+        block_on(tallix_wire::probe(&config, 0, false)).unwrap_err()
+    };
+    let hangs_up = listen(|mut caller| drop(caller.read(&mut [0; 4096])));
+    assert_eq!(problem(&hangs_up), LinkFault::Closed.to_string());
+    let metrics = cluster.config("party0").daemon.unwrap().metrics.unwrap();
+    assert_eq!(problem(&metrics.to_string()), LinkFault::NotTallix.to_string());
+
+    cluster.signal(0, Signal::STOP);
+    assert_eq!(problem(&cluster.config("user").cluster.parties[0].address), LinkFault::TimedOut.to_string());
+}
+
+#[test]
+fn a_certificate_works_whatever_names_and_flags_it_has() {
+    let cluster = Cluster::prepared("", "", |folder| {
+        // As `openssl req -x509` makes one: an authority's, with no alternative name.
+        for name in ["party1", "user"] {
+            let (key, mut parameters) = (rcgen::KeyPair::generate().unwrap(), rcgen::CertificateParams::default());
+            parameters.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+            folder.write(&format!("c/{name}.crt"), parameters.self_signed(&key).unwrap().pem());
+            folder.write(&format!("c/{name}.key"), key.serialize_pem());
+        }
+    });
+    assert_eq!(cluster.run("cluster status c/user.toml").matches(" up").count(), 9);
+
+    cluster.write("c/mixed.toml", cluster.read("c/user.toml").replace("user.key", "owner.key"));
+    cluster.fails("cluster status c/mixed.toml", 1, &["key does not belong to its certificate"]);
+}
+
+#[test]
+fn a_party_can_have_two_thousand_clients() {
+    let cluster = Cluster::prepared("", "", |folder| {
+        let mut config = folder.read("c/party0.toml");
+        for name in (0..2000).map(|number| format!("department-of-cardiology-at-hospital-{number}")) {
+            folder.write(&format!("c/{name}.crt"), Credentials::generate(&name, 1).unwrap().member.certificate_pem);
+            config += &format!("[[clients]]\nname = \"{name}\"\ncertificate = \"{name}.crt\"\n");
+        }
+        folder.write("c/party0.toml", config);
+    });
+    assert_eq!(cluster.run("cluster status c/user.toml").matches(" up").count(), 9);
+}
