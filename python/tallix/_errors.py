@@ -19,8 +19,10 @@ def in_python_terms(message: str) -> str:
 class TallixError(Exception):
     """The base of all of tallix's errors."""
 
-    def __init__(self, message: str) -> None:
+    def __init__(self, message: str, _is_transient: bool = False) -> None:
         super().__init__(in_python_terms(message))
+        # A party is down, restarting or busy, so the same call may succeed later.
+        self._is_transient = _is_transient
 
 
 class ConfigError(TallixError, ValueError):

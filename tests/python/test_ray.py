@@ -27,6 +27,37 @@ def test_a_short_batch_is_padded_and_a_long_one_is_split(owner, cluster):
         assert predictor({"x": rows})["prediction"].tolist() == (2 * rows.sum(axis=1)).tolist()
     with pytest.raises(tallix.InputError, match="column 'x'"):
         predictor({"y": rows})
+    with pytest.raises(tallix.InputError, match="masked"):
+        predictor({"x": np.ma.masked_less(rows, 3)})
+
+
+def test_a_batch_outlasts_the_restart_of_a_party_in_the_only_lane(tmp_path, caplog):
+    def scale(weight, rows):
+        return weight * rows
+
+    subprocess.run([*COMMAND, "cluster", "init", tmp_path / "c"], check=True)
+    with contextlib.ExitStack() as stack:
+        daemons = [stack.enter_context(daemon(tmp_path / f"c/party{party}.toml")) for party in range(3)]
+        owner = tallix.connect(tmp_path / "c/owner.toml")
+        owner.put("weight", 2.0)
+
+        def start(weights="weight", **options):
+            return Predictor(tmp_path / "c/owner.toml", scale, weights, batch_size=2, column="x", **options)
+
+        with pytest.raises(tallix.RefusedError):
+            start("absent")
+        assert "trying again" not in caplog.text
+
+        patient, hasty, batch = start(), start(retry_seconds=0), {"x": np.array([1.0, 3.0])}
+        daemons[1].kill()
+        daemons[1].wait()
+        with pytest.raises(tallix.JobError, match="party1"):
+            hasty(batch)
+        pool = stack.enter_context(ThreadPoolExecutor())
+        results = [pool.submit(patient, batch), pool.submit(lambda: start()(batch))]
+        wait_until(lambda: len({record.thread for record in caplog.records if "trying again" in record.message}) == 2)
+        stack.enter_context(daemon(tmp_path / "c/party1.toml"))
+        assert [result.result()["prediction"].tolist() for result in results] == [[2, 6]] * 2
 
 
 def test_every_row_comes_out_once_while_a_party_is_killed(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ mod program;
 mod wait;
 
 use pyo3::prelude::*;
-use tallix_client::{ElementType, Error, Literal, NumberFormat, Protocol};
+use tallix_client::{ElementType, Error, Literal, NumberFormat, Protocol, Refusal};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -18,9 +18,14 @@ mod exceptions {
     pyo3::import_exception!(tallix._errors, JobError);
 }
 
+/// Marks an exception after which the same call may succeed later.
+const TRANSIENT: bool = true;
+
 fn raise(error: Error) -> PyErr {
     let message = error.to_string();
     match error {
+        Error::Lost { .. } | Error::Aborted { .. } => exceptions::JobError::new_err((message, TRANSIENT)),
+        Error::Refused { kind: Refusal::Exhausted, .. } => exceptions::RefusedError::new_err((message, TRANSIENT)),
         Error::Config(_) => exceptions::ConfigError::new_err(message),
         Error::Program(_) => exceptions::ProgramError::new_err(message.trim_start_matches("error: ").to_owned()),
         Error::Input(_) => exceptions::InputError::new_err(message),
