@@ -19,7 +19,7 @@ pub use visibility::Visibility;
 
 /// Checks `program` as written against the rules, and then optimises it. `secret` has a flag for each argument.
 pub fn compile(program: &Program, secret: &[bool], rules: Rules) -> Result<Program, Diagnostic> {
-    rules::check(program, &Visibility::infer(program, secret), rules)?;
+    rules::check(program, secret, rules)?;
     let split = multiply_adds::split(program, secret)?;
     let program = rewrite(split.as_ref().unwrap_or(program), secret, &fold::fold)?;
     let expansions = idioms::Expansions::new(&program);

@@ -47,23 +47,37 @@ fn rule<'a>(program: &Program, instruction: &'a Instruction) -> Option<Rule<'a>>
     Some(Rule { values, what, remedy })
 }
 
+/// Whether to suggest making an argument public. Users follow such advice, so it is only for what looks like a setting
+/// and not like data: one integer or boolean, which is all that keeps the rule from holding.
+fn is_only_a_setting(program: &Program, secret: &[bool], argument: usize, rule: &Rule) -> bool {
+    let declared = program.type_of(program.main.parameters[argument]);
+    let mut others = secret.to_vec();
+    others[argument] = false;
+    let visibility = Visibility::infer(program, &others);
+    declared.count() == 1
+        && !declared.element.is_float()
+        && !rule.values.iter().any(|&value| visibility.is_secret(value))
+}
+
 /// Refuses the first op that breaks a rule.
-pub(crate) fn check(program: &Program, visibility: &Visibility, rules: Rules) -> Result<(), Diagnostic> {
+pub(crate) fn check(program: &Program, secret: &[bool], rules: Rules) -> Result<(), Diagnostic> {
+    let visibility = Visibility::infer(program, secret);
     let mut refusal = None;
     program.main.walk(&mut |instruction| {
         if refusal.is_none()
-            && let Some(Rule { values, what, remedy }) = rule(program, instruction)
-            && (rules == Rules::Strict || remedy.is_err())
-            && let Some(argument) = values.iter().find_map(|&value| visibility.origin(value))
+            && let Some(rule) = rule(program, instruction)
+            && (rules == Rules::Strict || rule.remedy.is_err())
+            && let Some(argument) = rule.values.iter().find_map(|&value| visibility.origin(value))
         {
-            let remedy = remedy.map_or_else(String::from, |form| format!("pass --rules extended, which {form}"));
+            let mut help = rule.remedy.map_or_else(String::from, |form| format!("pass --rules extended, which {form}"));
+            if is_only_a_setting(program, secret, argument, &rule) {
+                help += &format!("; or, if all parties may see that argument, pass --public arg{argument}");
+            }
+            let message = format!("`{}`: its {} is secret, but must be public", instruction.site.op, rule.what);
             refusal = Some(Diagnostic {
                 notes: vec![format!("it depends on the secret argument {}", program.describe_argument(argument))],
-                help: Some(format!("{remedy}; or, if all parties may see that argument, pass --public arg{argument}")),
-                ..Diagnostic::at_site(
-                    &instruction.site,
-                    format!("`{}`: its {what} is secret, but must be public", instruction.site.op),
-                )
+                help: Some(help),
+                ..Diagnostic::at_site(&instruction.site, message)
             });
         }
     });

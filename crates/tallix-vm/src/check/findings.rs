@@ -77,6 +77,13 @@ impl Place {
 }
 
 impl Findings {
+    /// The format with the most fraction bits whose range holds every value of the sample.
+    pub(super) fn finest_format(&self) -> Option<NumberFormat> {
+        let largest = self.largest.as_ref().map_or(0.0, |(size, _)| *size);
+        let finest_first = (0..=NumberFormat::most_fraction_bits(128)).rev();
+        finest_first.filter_map(|bits| NumberFormat::new(128, bits).ok()).find(|format| format.limit() >= largest)
+    }
+
     /// Each result's error, and the value that comes closest to the range.
     pub fn summary(&self) -> String {
         let mut text = String::new();

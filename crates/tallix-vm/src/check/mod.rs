@@ -40,7 +40,12 @@ pub fn check(
         }
         findings.cure = cured.cure;
     }
-    Ok(Findings { cure: None, ..findings })
+    // No format is more exact than the finest one with room for the sample, so that one decides whether there is a cure.
+    findings.cure = match findings.finest_format() {
+        Some(finest) if check(finest)?.problem.is_none() => Some(finest),
+        _ => None,
+    };
+    Ok(findings)
 }
 
 fn check_in<R: MachineRing>(
