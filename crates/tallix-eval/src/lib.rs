@@ -17,6 +17,9 @@ use tallix_ir::{Binary, DotAxes, Instruction, Op, Program, Region, Unary, Value}
 use tallix_tensor::gemm::{Layout, Matrices, multiply_add};
 use tallix_tensor::{ElementType, Literal, Tensor, Word, Z64, shape};
 
+/// A strided operand is copied out in pieces of this size, and never whole.
+const CELLS_AT_ONCE: usize = 8192;
+
 /// Evaluates instructions, and holds the values that their regions may use.
 pub struct Evaluator {
     values: HashMap<Value, Literal>,
@@ -94,9 +97,14 @@ pub fn common_shapes<'a>(views: impl IntoIterator<Item = (Vec<usize>, &'a [usize
 /// Applies `f` element-wise, and only once along axes where all operands are broadcast.
 fn zip<const N: usize>(operands: &[Literal], element: ElementType, f: impl Fn([u64; N]) -> u64) -> Literal {
     let (distinct, full) = common_shapes(operands.iter().map(|x| (x.cells.distinct_shape(), x.shape())));
-    let cells: [_; N] = std::array::from_fn(|i| operands[i].cells.stretch(&distinct).to_vec());
-    let results = (0..shape::count(&distinct)).map(|at| f(std::array::from_fn(|i| cells[i][at])));
-    Literal { element, cells: Tensor::new(&distinct, results.collect()).stretch(&full) }
+    let views: [_; N] = std::array::from_fn(|i| operands[i].cells.stretch(&distinct));
+    let count = shape::count(&distinct);
+    let mut results = Vec::with_capacity(count);
+    for start in (0..count).step_by(CELLS_AT_ONCE) {
+        let cells = views.each_ref().map(|view| view.read(start..count.min(start + CELLS_AT_ONCE)));
+        results.extend((0..cells[0].len()).map(|at| f(std::array::from_fn(|i| cells[i][at]))));
+    }
+    Literal { element, cells: Tensor::new(&distinct, results).stretch(&full) }
 }
 
 /// The result of an op that has no region and is not random.
@@ -177,15 +185,15 @@ fn dot(axes: &DotAxes, left: &Literal, right: &Literal) -> Literal {
         multiply_add(&mut product, (&left, std::num::Wrapping), (&right, std::num::Wrapping));
         return Literal::new(element, &shape, product.into_iter().map(|sum| element.wrap(sum.0)).collect());
     }
-    let lines = |side: &Matrices<u64>, batch: usize| -> Vec<Vec<f64>> {
+    let line = |side: &Matrices<u64>, batch: usize, start: isize| -> Vec<f64> {
         let (cells, origin) = side.tensor.storage();
-        let at = |offset: isize| element.float(cells[(origin + side.layout.batches[batch] + offset) as usize]);
-        side.layout.lines.iter().map(|line| side.layout.depth.iter().map(|step| at(line + step)).collect()).collect()
+        let first = origin + side.layout.batches[batch] + start;
+        side.layout.depth.iter().map(|step| element.float(cells[(first + step) as usize])).collect()
     };
-    let mut sums = Vec::new();
+    let mut sums = Vec::with_capacity(shape::count(&shape));
     for batch in 0..left.layout.batches.len() {
-        let columns = lines(&right, batch);
-        for row in lines(&left, batch) {
+        let columns: Vec<_> = right.layout.lines.iter().map(|&start| line(&right, batch, start)).collect();
+        for row in left.layout.lines.iter().map(|&start| line(&left, batch, start)) {
             sums.extend(columns.iter().map(|column| row.iter().zip(column).fold(0.0, |sum, (x, y)| sum + x * y)));
         }
     }

@@ -60,14 +60,16 @@ impl Evaluator {
 
     pub(crate) fn map(&mut self, region: &Region, operands: &[Literal]) -> Literal {
         let (inputs, count) = (Columns::flat(operands), operands[0].cells.count());
-        let results: Vec<_> = (0..count).map(|at| self.region(region, inputs.row(at)).swap_remove(0)).collect();
-        let element = match results.first() {
-            Some(result) => result.element,
-            None => {
-                self.region(region, operands.iter().map(|x| Literal::splat(x.element, &[], 0.0)).collect())[0].element
-            }
-        };
-        Literal::new(element, operands[0].shape(), results.iter().map(|result| result.cells.elements()[0]).collect())
+        let (mut element, mut cells) = (None, Vec::with_capacity(count));
+        for at in 0..count {
+            let result = self.region(region, inputs.row(at)).swap_remove(0);
+            cells.push(result.cells.elements()[0]);
+            element = Some(result.element);
+        }
+        let element = element.unwrap_or_else(|| {
+            self.region(region, operands.iter().map(|x| Literal::splat(x.element, &[], 0.0)).collect())[0].element
+        });
+        Literal::new(element, operands[0].shape(), cells)
     }
 
     pub(crate) fn reduce(&mut self, region: &Region, operands: &[Literal], axes: &[usize]) -> Vec<Literal> {

@@ -40,7 +40,13 @@ impl<R: Ring> Machine<'_, R> {
         {
             return self.low_bits(x, mask.count_ones() as usize).await;
         }
-        let (x, y) = join(self.bit_lanes(x, width), self.bit_lanes(y, width)).await;
+        // A public operand takes a cell for each bit, so it is split only after the wait for the secret one.
+        let (x, y) = match (x, y) {
+            (secret, public @ Lane::Public(_)) | (public @ Lane::Public(_), secret) => {
+                (self.bit_lanes(secret, width).await, self.bit_lanes(public, width).await)
+            }
+            (x, y) => join(self.bit_lanes(x, width), self.bit_lanes(y, width)).await,
+        };
         self.join_bits(&join_all(x.into_iter().zip(y).map(|(x, y)| self.logic(op, x, y))).await, element.is_signed())
             .await
     }
