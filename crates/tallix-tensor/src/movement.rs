@@ -184,6 +184,7 @@ impl Movement {
                 strides[axis] *= -1;
                 input.view(shape.clone(), strides, (shape[axis] as isize - 1) * input.strides()[axis])
             }),
+            Self::Concatenate(_) if inputs.is_empty() => input,
             &Self::Concatenate(axis) => {
                 inputs.insert(0, input);
                 let blocks = shape::count(&shape[..axis]);

@@ -8,6 +8,7 @@ use tallix_ir::{Binary, Instruction, Op, Program, Region, Unary};
 use tallix_tensor::{ElementType, Movement, Ring};
 
 use crate::tiles::TILE;
+use crate::weight::Weight;
 use crate::{Machine, Value};
 
 /// The values of a region that the next op computes for itself. Nothing else is computed in between, so putting them
@@ -59,7 +60,9 @@ impl<R: Ring> Machine<'_, R> {
         }
         let element = inputs[0].element();
         let on_tile = async |link: &Instruction, lanes| self.on_lanes(&link.op, element, lanes).await;
-        self.tiled(inputs, element, async |lanes| vec![follow(links, lanes, on_tile).await]).await
+        let last = links[links.len() - 1];
+        let weight = Weight::of(&last.op, element, last.operands.len());
+        self.tiled(inputs, element, weight, async |lanes| vec![follow(links, lanes, on_tile).await]).await
     }
 }
 

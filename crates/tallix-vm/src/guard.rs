@@ -9,6 +9,7 @@ use tallix_tensor::Ring;
 use crate::bounds::Bounds;
 use crate::lanes::Lane;
 use crate::value::Numbers;
+use crate::weight::Weight;
 use crate::{Machine, Value};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -32,7 +33,7 @@ impl<R: Ring> Machine<'_, R> {
             x.bounds.infinite = bounds.infinite;
             vec![Lane::Number(x)]
         };
-        self.tiled([value], element, confine).await.swap_remove(0)
+        self.tiled([value], element, Weight::COMPARISON, confine).await.swap_remove(0)
     }
 
     /// Floats whose bounds come near the ring's size may have wrapped, so that not even their sign is known.

@@ -15,6 +15,7 @@ pub mod simulate;
 mod structured;
 mod tiles;
 mod value;
+mod weight;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;

@@ -1,5 +1,5 @@
-//! Runs element-wise work in tiles that fit the cache. Tiles share their rounds, up to a number of elements that
-//! bounds the memory for what is half done.
+//! Runs element-wise work in tiles that fit the cache. Tiles share their rounds, in waves that bound the memory
+//! for what is half done.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -10,8 +10,8 @@ use tallix_tensor::{ElementType, Literal, Ring, Tensor, shape};
 use crate::Machine;
 use crate::bounds::Bounds;
 use crate::lanes::{Lane, Number};
-use crate::schedule::ELEMENTS_IN_FLIGHT;
 use crate::value::{Numbers, Value};
+use crate::weight::Weight;
 
 /// Part of the schedule, so it is the same on every machine.
 pub(crate) const TILE: usize = 8192;
@@ -47,6 +47,7 @@ impl<R: Ring> Machine<'_, R> {
         &self,
         operands: impl Into<Vec<Value<R>>>,
         element: ElementType,
+        weight: Weight,
         kernel: impl AsyncFn(Vec<Lane<R>>) -> Vec<Lane<R>>,
     ) -> Vec<Value<R>> {
         let operands: Vec<_> = operands.into();
@@ -58,7 +59,7 @@ impl<R: Ring> Machine<'_, R> {
             operands.borrow_mut().retain(|_| range.end < shape::count(&distinct));
             lanes
         };
-        let results = self.generate(&distinct, TILE, element, async |range| kernel(lanes(range)).await).await;
+        let results = self.generate(&distinct, TILE, element, weight, async |range| kernel(lanes(range)).await).await;
         results.iter().map(|result| result.stretch(&full)).collect()
     }
 
@@ -68,6 +69,7 @@ impl<R: Ring> Machine<'_, R> {
         shape: &[usize],
         tile: usize,
         element: ElementType,
+        weight: Weight,
         kernel: impl AsyncFn(Range<usize>) -> Vec<Lane<R>>,
     ) -> Vec<Value<R>> {
         let (count, sinks) = (shape::count(shape), RefCell::new(Vec::new()));
@@ -93,7 +95,7 @@ impl<R: Ring> Machine<'_, R> {
                 }
             }
         };
-        for wave in (0..count.max(1)).step_by(tile).collect::<Vec<_>>().chunks(ELEMENTS_IN_FLIGHT.div_ceil(tile)) {
+        for wave in (0..count.max(1)).step_by(tile).collect::<Vec<_>>().chunks(weight.wave().div_ceil(tile)) {
             join_all(wave.iter().map(|&start| run(start))).await;
         }
         let value = |sink| match sink {

@@ -8,6 +8,7 @@ use tallix_tensor::{ElementType, Literal, Ring};
 
 use super::{Lane, Number, truths, unpack};
 use crate::bounds::Bounds;
+use crate::weight::Weight;
 use crate::{Machine, Value};
 
 /// Boxing keeps each op's future as small as that op needs, and keeps the types shallow.
@@ -37,7 +38,8 @@ impl<R: Ring> Machine<'_, R> {
                 }
                 _ => {
                     let result = if let Op::Convert(to) | Op::WholeFactor(to) = *op { to } else { element };
-                    self.tiled(operands, result, async |lanes| vec![self.on_lanes(op, element, lanes).await])
+                    let weight = Weight::of(op, element, operands.len());
+                    self.tiled(operands, result, weight, async |lanes| vec![self.on_lanes(op, element, lanes).await])
                         .await
                         .swap_remove(0)
                 }

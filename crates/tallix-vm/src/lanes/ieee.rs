@@ -5,6 +5,7 @@ use tallix_tensor::{ElementType, Movement, Ring};
 
 use super::{Lane, Number, unpack};
 use crate::bounds::Bounds;
+use crate::weight::Weight;
 use crate::{Machine, Value};
 
 /// The widths of the exponent and the mantissa.
@@ -126,7 +127,8 @@ impl<R: Ring> Machine<'_, R> {
             }
             join_all(patterns.into_iter().map(|pattern| self.with_pattern(pattern, to))).await
         };
-        let mut parts = self.tiled(&inputs[..], to, recast).await;
+        let weight = Weight::of(&tallix_ir::Op::Bitcast(to), from, 1);
+        let mut parts = self.tiled(inputs, to, weight, recast).await;
         if parts.len() == 1 {
             return parts.swap_remove(0);
         }

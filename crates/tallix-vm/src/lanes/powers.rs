@@ -9,6 +9,7 @@ use tallix_tensor::Ring;
 use super::table::Curve;
 use super::{Lane, Number, power_of_two, unpack};
 use crate::bounds::Bounds;
+use crate::weight::Weight;
 use crate::{Machine, Value};
 
 /// 1 / y = `inverse`·(`near` + `far` / 2^`far.scale`) / 2^[`Machine::quotient_bits`]. Exactly one of the two is nonzero.
@@ -122,22 +123,24 @@ impl<R: Ring> Machine<'_, R> {
                 let [y] = unpack(lanes).map(|lane| self.number(lane));
                 vec![Lane::Number(self.divide(self.constant(&y, 1 << (scale + extra)), y).await.read_at(scale + extra))]
             };
-            let operands = [x.clone(), self.tiled(std::slice::from_ref(y), element, reciprocal).await.swap_remove(0)];
+            let mut operands = vec![x.clone()];
+            operands.extend(self.tiled([y.clone()], element, Weight::TWO_FUNCTIONS, reciprocal).await);
             let product = async |lanes| {
                 let [x, reciprocal] = unpack(lanes).map(|lane| self.number(lane));
                 vec![Lane::Number(self.multiply(x, reciprocal, scale).await)]
             };
-            return self.tiled(&operands[..], element, product).await.swap_remove(0);
+            return self.tiled(operands, element, Weight::PRODUCT, product).await.swap_remove(0);
         }
         let divisor = async |mut lanes: Vec<Lane<R>>| {
             self.divisor(self.number(lanes.swap_remove(0))).await.map(Lane::Number).into()
         };
-        let operands = [vec![x.clone()], self.tiled(std::slice::from_ref(y), element, divisor).await].concat();
+        let mut operands = vec![x.clone()];
+        operands.extend(self.tiled([y.clone()], element, Weight::TWO_FUNCTIONS, divisor).await);
         let quotient = async |lanes| {
             let [x, near, far, inverse] = unpack(lanes).map(|lane| self.number(lane));
             vec![Lane::Number(self.quotient(x, [near, far, inverse]).await)]
         };
-        self.tiled(&operands[..], element, quotient).await.swap_remove(0)
+        self.tiled(operands, element, Weight::COMPARISON, quotient).await.swap_remove(0)
     }
 
     pub(super) async fn power(&self, x: Number<R>, y: Lane<R>) -> Number<R> {

@@ -12,6 +12,7 @@ use crate::bounds::Bounds;
 use crate::lanes::{Lane, Number};
 use crate::tiles::TILE;
 use crate::value::Numbers;
+use crate::weight::Weight;
 use crate::{Machine, Value};
 
 impl<R: Ring> Machine<'_, R> {
@@ -43,7 +44,7 @@ impl<R: Ring> Machine<'_, R> {
         let rescale = async |mut lanes: Vec<Lane<R>>| {
             vec![Lane::Number(self.rescale(self.number(lanes.swap_remove(0)), x.scale).await)]
         };
-        self.tiled([product], x.element, rescale).await.swap_remove(0)
+        self.tiled([product], x.element, Weight::PRODUCT, rescale).await.swap_remove(0)
     }
 
     /// Public weights as integers with as many fraction bits as the products have room for, and that number of bits.
@@ -87,6 +88,6 @@ impl<R: Ring> Machine<'_, R> {
             terms.borrow_mut().take_if(|_| range.end == count);
             vec![Lane::Number(Number { secret: self.party.truncate(tile, shift).await, bounds, scale })]
         };
-        self.generate(&shape, TILE, y.element, settle).await.swap_remove(0)
+        self.generate(&shape, TILE, y.element, Weight::PRODUCT, settle).await.swap_remove(0)
     }
 }

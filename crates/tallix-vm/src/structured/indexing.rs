@@ -1,5 +1,7 @@
 //! Gathers and dynamic slices. With secret indices they touch every position.
 
+use std::ops::Range;
+
 use tallix_ir::{Binary, DotAxes, Indexing};
 use tallix_mpc::Secret;
 use tallix_tensor::shape::{self, other_axes, pick};
@@ -7,8 +9,19 @@ use tallix_tensor::{ElementType, Literal, Movement, Padding, Ring, Slide};
 
 use crate::bounds::Bounds;
 use crate::lanes::{Lane, Number};
+use crate::tiles::TILE;
 use crate::value::Numbers;
+use crate::weight::Weight;
 use crate::{Machine, Value};
+
+/// A secret index meets every position that it could name. No more such pairs are held at once, unless one index has more.
+pub(crate) const PAIRS_AT_ONCE: usize = 1 << 22;
+
+/// Cuts `count` indices, each with this many pairs, into runs that are worked on in turn.
+pub(super) fn runs(count: usize, pairs_each: usize) -> impl Iterator<Item = Range<usize>> {
+    let length = (PAIRS_AT_ONCE / pairs_each.max(1)).max(1);
+    (0..count).step_by(length).map(move |start| start..count.min(start + length))
+}
 
 /// Where a gather's or scatter's places lie: the permutation that puts their batch axes first, in the operand's order.
 pub(super) fn batch_first(indexing: &Indexing, place_rank: usize) -> Vec<usize> {
@@ -42,7 +55,7 @@ impl<R: Ring> Machine<'_, R> {
                 .await,
             )]
         };
-        self.tiled(std::slice::from_ref(index), ElementType::I64, clamp).await.swap_remove(0)
+        self.tiled(std::slice::from_ref(index), ElementType::I64, Weight::COMPARISON, clamp).await.swap_remove(0)
     }
 
     /// The row-major position of indices that are within `sizes`.
@@ -63,16 +76,14 @@ impl<R: Ring> Machine<'_, R> {
     /// A new last axis of `size`, which is 1 at the index and 0 elsewhere.
     pub(super) async fn one_hot(&self, index: Value<R>, size: usize) -> Numbers<R> {
         let (shape, index) = ([index.shape(), &[size]].concat(), self.numbers(index));
-        let rows = async |range: std::ops::Range<usize>| {
+        let rows = async |range: Range<usize>| {
             let secret =
                 self.party.one_hot(&Secret::load(&index.shares.read(range.start / size..range.end / size)), size).await;
             vec![Lane::Number(Number { secret, bounds: Bounds::new(0, 1), scale: 0 })]
         };
-        self.numbers(
-            self.generate(&shape, crate::tiles::TILE.next_multiple_of(size), ElementType::I64, rows)
-                .await
-                .swap_remove(0),
-        )
+        let tile = TILE.next_multiple_of(size);
+        let mut hot = self.generate(&shape, tile, ElementType::I64, Weight::PRODUCT, rows).await;
+        self.numbers(hot.swap_remove(0))
     }
 
     pub(crate) async fn gather(
@@ -96,8 +107,9 @@ impl<R: Ring> Machine<'_, R> {
             components.iter().zip(&starts).map(|(index, starts)| self.clamp_index(index, starts - 1)),
         )
         .await;
-        let hot = self.one_hot(self.linear_index(&clamped, &starts).await, shape::count(&starts)).await;
-        let hot = Numbers { shares: hot.shares.reshape(&[pick(&places, &order), starts].concat()), ..hot };
+        let (batches, choices) = (pick(shape, &indexing.operand_batch_axes), shape::count(&starts));
+        let per_batch = shape::count(&places) / shape::count(&batches);
+        let chosen = self.linear_index(&clamped, &starts).await.reshape(&[&batches[..], &[per_batch]].concat());
 
         // The table is a view of every window that an index can choose. Along other axes, windows start at 0.
         let is_boolean = operand.element() == ElementType::Bool;
@@ -109,10 +121,17 @@ impl<R: Ring> Machine<'_, R> {
             dilation: 1,
         });
         let table = self.numbers(Value::Numbers(self.numbers(table)).moved(&Movement::Windows(slides.collect())));
-        let summed = [(places.len()..places.len() + components.len()).collect(), indexing.indexed_axes.clone()];
-        let (axes, bounds) =
-            (DotAxes { batch: [(0..batch).collect(), indexing.operand_batch_axes.clone()], summed }, table.bounds);
-        let windows = self.secret_dot(hot, table, &axes, bounds).await;
+        let axes = DotAxes {
+            batch: [(0..batch).collect(), indexing.operand_batch_axes.clone()],
+            summed: [(batch + 1..batch + 1 + starts.len()).collect(), indexing.indexed_axes.clone()],
+        };
+        let mut windows = Vec::new();
+        for run in runs(per_batch, shape::count(&batches) * choices) {
+            let hot = self.one_hot(chosen.slice(batch, run.start, run.end, 1), choices).await;
+            let hot = Numbers { shares: hot.shares.reshape(&[&batches[..], &[run.len()], &starts].concat()), ..hot };
+            windows.push(self.secret_dot(hot, table.clone(), &axes, table.bounds).await);
+        }
+        let windows = self.rearrange(&Movement::Concatenate(batch), windows);
 
         let window = pick(sizes, &indexing.spanned_axes(rank));
         let unbatched = [shape::inverse(&order), (places.len()..places.len() + window.len()).collect()].concat();
@@ -132,7 +151,7 @@ impl<R: Ring> Machine<'_, R> {
         let split = async |mut lanes: Vec<Lane<R>>| {
             self.split_bits(&self.number(lanes.swap_remove(0)), width).await.into_iter().map(Lane::Bits).collect()
         };
-        self.tiled([self.clamp_index(start, most).await], ElementType::Bool, split).await
+        self.tiled([self.clamp_index(start, most).await], ElementType::Bool, Weight::FUNCTION, split).await
     }
 
     /// x moved along `axis` by `distance`, with zeros moving in.

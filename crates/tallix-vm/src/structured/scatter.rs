@@ -1,13 +1,17 @@
 //! `scatter`. Updates to one position apply in order, as on XLA's CPU back end.
 
-use tallix_ir::{Binary, Direction, DotAxes, Indexing};
+use tallix_ir::{Binary, Direction, DotAxes, Indexing, Region};
 use tallix_tensor::shape::{self, other_axes, pick};
 use tallix_tensor::{ElementType, Literal, Movement, Ring, Tensor};
 
-use super::indexing::batch_first;
+use super::indexing::{batch_first, runs};
 use super::reduce::slice_each;
 use crate::dispatch::Closure;
 use crate::{Machine, Value};
+
+pub(crate) fn adds_numbers(region: &Region, element: ElementType) -> bool {
+    region.as_reorderable() == Some(Binary::Add) && element != ElementType::Bool
+}
 
 impl<R: Ring> Machine<'_, R> {
     /// Combines `updates[from]` into `totals[at]` for each pair, if `enabled[from]`. The n-th updates of all positions
@@ -93,24 +97,24 @@ impl<R: Ring> Machine<'_, R> {
             .await
             .reshape(&[batches, count, 1]);
         let labels = Value::Public(Literal::from_integers(ElementType::I64, &[1, 1, targets], 0..targets as i128));
-        let hits = self
-            .compare(
-                Direction::Equal,
-                &positions.stretch(&[batches, count, targets]),
-                &labels.stretch(&[batches, count, targets]),
-            )
-            .await;
 
         let reached = shape::other_axes(shape.len(), &[])
             .into_iter()
             .map(|axis| tallix_tensor::Span::new(0, if rest_axes.contains(&axis) { sizes[axis] } else { shape[axis] }));
         let all = Tensor::new(&shape, (0..inputs[0].count()).collect());
         let touched = Movement::Slice(reached.collect()).apply(vec![all]).transpose(&operand_order).to_vec();
-        let old =
+        let mut totals: Vec<_> =
             inputs.iter().map(|input| input.take(touched.clone()).reshape(&[batches, 1, targets, rest])).collect();
-        let new = self.combine_hits(region, old, updates, hits).await;
+        // A sum is a matrix product. Any other region runs on every element of a window, at every target.
+        let is_sum = adds_numbers(region.plan.region, inputs[0].element());
+        for run in runs(count, batches * targets * if is_sum { 1 } else { rest }) {
+            let pairs = [batches, run.len(), targets];
+            let positions = positions.slice(1, run.start, run.end, 1);
+            let hits = self.compare(Direction::Equal, &positions.stretch(&pairs), &labels.stretch(&pairs)).await;
+            totals = self.combine_hits(region, totals, slice_each(&updates, 1, run.start, run.end, 1), hits).await;
+        }
         let put = Movement::Put(touched);
-        inputs.into_iter().zip(new).map(|(input, new)| self.rearrange(&put, vec![input, new])).collect()
+        inputs.into_iter().zip(totals).map(|(input, new)| self.rearrange(&put, vec![input, new])).collect()
     }
 
     /// The position at which each window starts. A window that is not wholly inside gets one past every target.
@@ -149,7 +153,7 @@ impl<R: Ring> Machine<'_, R> {
         hits: Value<R>,
     ) -> Vec<Value<R>> {
         let (shape, count, ir) = (totals[0].shape().to_vec(), hits.shape()[1], region.plan.region);
-        if ir.as_reorderable() == Some(Binary::Add) && totals[0].element() != ElementType::Bool {
+        if adds_numbers(ir, totals[0].element()) {
             let (hits, updates) =
                 (self.numbers(self.convert(&hits, ElementType::I32).await), self.numbers(updates[0].clone()));
             let (axes, bounds) = (

@@ -17,6 +17,7 @@ use crate::dispatch::Closure;
 use crate::lanes::{Lane, Number};
 use crate::tiles::TILE;
 use crate::value::Numbers;
+use crate::weight::Weight;
 use crate::{Machine, Value};
 
 /// Partitions up to this size compare all their pairs at once, which saves the last levels.
@@ -65,7 +66,8 @@ impl<R: Ring> Machine<'_, R> {
                                 self.words_less(lanes.into_iter().map(|lane| self.number(lane)).collect()).await,
                             )]
                         };
-                        self.tiled([&x[..width], &y[..width]].concat(), ElementType::Bool, compare).await.swap_remove(0)
+                        let sides = [&x[..width], &y[..width]].concat();
+                        self.tiled(sides, ElementType::Bool, Weight::of_keys(width), compare).await.swap_remove(0)
                     };
                     self.network_sort([words, columns].concat(), length, precedes).await.split_off(width)
                 }
@@ -124,7 +126,7 @@ impl<R: Ring> Machine<'_, R> {
             }
             words.into_iter().map(Lane::Number).collect()
         };
-        self.tiled(&operands[..], ElementType::I64, pack).await
+        self.tiled(&operands[..], ElementType::I64, Weight::of_keys(keys.len()), pack).await
     }
 
     /// Whether the first half of `words` is lexicographically below the second.
@@ -220,7 +222,11 @@ impl<R: Ring> Machine<'_, R> {
                     comparisons(partition.len()).map(|(i, j)| (order[partition.start + i], order[partition.start + j]))
                 })
                 .collect();
-            let mut outcomes = join_all(pairs.chunks(TILE).map(precedes)).await.into_iter().flatten();
+            let mut outcomes = Vec::with_capacity(pairs.len());
+            for wave in pairs.chunks(Weight::of_keys(width).wave()) {
+                outcomes.extend(join_all(wave.chunks(TILE).map(precedes)).await.into_iter().flatten());
+            }
+            let mut outcomes = outcomes.into_iter();
             partitions = partitions
                 .into_iter()
                 .flat_map(|partition| split(&mut order, partition, &mut outcomes))
