@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use tallix_ir::Diagnostic;
-use tallix_wire::{Limits, proto};
+use tallix_wire::proto;
 
-use crate::{Error, NumberFormat, Rules, TensorType};
+use crate::{Error, Rules, TensorType};
 
 /// A program's text, read and verified.
 #[derive(Clone)]
@@ -90,13 +90,6 @@ impl Program {
     #[doc(hidden)]
     pub fn ir(&self) -> &tallix_ir::Program {
         &self.compiled
-    }
-
-    /// Holds a rehearsal in this process to the memory that a party allows by default.
-    #[doc(hidden)]
-    pub fn check_memory(&self, format: NumberFormat) -> Result<(), Error> {
-        let bytes = format.share_bytes(tallix_compiler::peak_elements(&self.compiled));
-        Limits::default().memory_for(bytes).map(drop).map_err(Error::Program)
     }
 
     pub(crate) fn message(&self) -> proto::Program {

@@ -3,7 +3,6 @@
 mod comparisons;
 mod fold;
 mod idioms;
-mod memory;
 mod multiply_adds;
 mod rewrite;
 mod rules;
@@ -13,7 +12,6 @@ mod work;
 use tallix_ir::{Diagnostic, Program};
 
 use self::rewrite::rewrite;
-pub use memory::peak_elements;
 pub use rules::Rules;
 pub use visibility::Visibility;
 

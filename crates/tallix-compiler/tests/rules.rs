@@ -1,6 +1,6 @@
 //! What is secret, and what is refused for it.
 
-use tallix_compiler::{Rules, Visibility, compile, peak_elements};
+use tallix_compiler::{Rules, Visibility, compile};
 use tallix_ir::Program;
 
 fn program(body: &str) -> Program {
@@ -70,14 +70,4 @@ fn each_carried_value_has_its_own_visibility() {
 fn a_loop_whose_condition_turns_secret_after_two_trips_is_always_refused() {
     let refusal = compile(&program(&counting_loop("%sum")), &[false, true], Rules::Extended).unwrap_err().to_string();
     assert!(refusal.contains("`while`") && refusal.contains("fixed number of times"), "{refusal}");
-}
-
-#[test]
-fn memory_follows_what_is_alive_and_not_the_length_of_a_program() {
-    let chain = |length: usize| {
-        let steps: String =
-            (0..length).map(|i| format!("%{} = stablehlo.tanh %{i} : tensor<1000xf32>\n", i + 1)).collect();
-        peak_elements(&tallix_ir::parse(&format!("func.func @main(%0: tensor<1000xf32>) -> tensor<1000xf32> {{\n{steps}return %{length} : tensor<1000xf32>\n}}")).unwrap())
-    };
-    assert!(chain(2) >= 2000 && chain(50) == chain(2));
 }

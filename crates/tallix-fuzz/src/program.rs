@@ -1,12 +1,17 @@
 //! A program's text, through the parser and the compiler, and then through the interpreter if it is small.
 
-use tallix_compiler::{Rules, compile, peak_elements};
+use tallix_compiler::{Rules, compile};
 use tallix_ir::{Op, Program};
 use tallix_mpc::Protocol;
 use tallix_tensor::{Literal, NumberFormat};
+use tallix_vm::memory::{self, Setting};
 
-fn is_quick(program: &Program) -> bool {
-    let mut is_quick = program.value_count() < 500 && peak_elements(program) < 20_000;
+/// More than the buffers that every job has.
+const QUICK_BYTES: u64 = 16 << 20;
+
+fn is_quick(program: &Program, secret: &[bool]) -> bool {
+    let setting = Setting { protocol: Protocol::Aby3, format: NumberFormat::default(), is_guarded: false };
+    let mut is_quick = memory::to_run(program, secret, setting) < QUICK_BYTES && program.value_count() < 500;
     program.main.walk(&mut |instruction| {
         let elements =
             |&value| program.type_of(value).shape.iter().fold(1, |count, &size| size.max(1).saturating_mul(count));
@@ -35,7 +40,7 @@ pub fn fuzz(text: &str) {
         (0..written.argument_names.len()).map(|position| choice(0) || choice(1 + position % 2)).collect();
     match compile(&written, &secret, Rules::Extended) {
         Err(diagnostic) => drop(diagnostic.render(text, "fuzz")),
-        Ok(program) if is_quick(&program) => {
+        Ok(program) if is_quick(&program, &secret) => {
             let types = program.argument_types().into_iter().zip(secret);
             let public: Vec<_> =
                 types.map(|(of, is_secret)| (!is_secret).then(|| Literal::splat(of.element, &of.shape, 1.0))).collect();

@@ -15,7 +15,6 @@ const CACHED_BYTES: usize = 256 << 20;
 
 pub(crate) struct Compiled {
     pub program: tallix_ir::Program,
-    pub peak_elements: usize,
     /// Of the program as written, its arguments' visibilities and its rules.
     digest: blake3::Hasher,
     bytes: usize,
@@ -40,7 +39,7 @@ impl Compiled {
         digest.update(&written.digest()).update(&flags(source));
         // A value comes with an instruction, and a constant takes up to four times its text.
         let bytes = 512 * program.value_count() + 4 * source.text.len();
-        Ok(Self { peak_elements: tallix_compiler::peak_elements(&program), program, digest, bytes })
+        Ok(Self { program, digest, bytes })
     }
 
     /// What a grant approves.

@@ -2,7 +2,8 @@
 
 use pyo3::prelude::*;
 use tallix::explanation::{self, Link};
-use tallix_client::{Error, Rules, Source, check_range};
+use tallix::rehearsal::check_memory;
+use tallix_client::{Error, Protocol, Rules, Source, check_range};
 
 use crate::wait::compute;
 use crate::{Format, ProtocolChoice, Tensor, number_format};
@@ -35,7 +36,7 @@ impl Program {
             Link { round_trip_ms: link.0, megabits: link.1 },
         );
         let explained = compute(py, move || {
-            program.check_memory(format)?;
+            check_memory(&program, protocol, format)?;
             explanation::explain(&program, &public, protocol, format, link).map_err(Error::Config)
         })?;
         Ok((explained.to_string(), explanation::text(&explained, false)))
@@ -45,7 +46,7 @@ impl Program {
     fn check(&self, py: Python, arguments: Vec<Tensor>, format: Format) -> PyResult<(String, Option<String>)> {
         let (program, format) = (self.0.clone(), number_format(format)?);
         compute(py, move || {
-            program.check_memory(format)?;
+            check_memory(&program, Protocol::Plain, format)?;
             let arguments: Vec<_> =
                 arguments.into_iter().map(|tensor| tensor.0).zip(program.secret().iter().copied()).collect();
             for (position, (value, _)) in arguments.iter().enumerate().filter(|(_, (_, is_secret))| *is_secret) {

@@ -153,6 +153,11 @@ impl<T: Element> Tensor<T> {
         }
     }
 
+    /// The same elements, copied if the view would keep a larger buffer alive.
+    pub fn compacted(self) -> Self {
+        if self.data.len() > self.count() { Self::new(&self.shape, self.to_vec()) } else { self }
+    }
+
     /// Applies `f` once to each distinct element.
     pub fn map<U: Element>(&self, f: impl Fn(T) -> U) -> Tensor<U> {
         let distinct = self.distinct();

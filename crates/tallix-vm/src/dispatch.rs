@@ -33,15 +33,16 @@ impl<R: Ring> Machine<'_, R> {
             return self.call(closure, arguments).await.iter().map(|result| result.stretch(&shape)).collect();
         }
         let flat: Vec<_> = arguments.iter().map(|x| x.reshape(&[count])).collect();
-        let rows = join_all(
-            (0..count).map(|i| self.call(closure, flat.iter().map(|x| x.slice(0, i, i + 1, 1).reshape(&[])).collect())),
-        )
-        .await;
-        let column = |i: usize| {
-            self.rearrange(&Movement::Concatenate(0), rows.iter().map(|row| row[i].reshape(&[1])).collect())
-                .reshape(&shape)
-        };
-        (0..rows[0].len()).map(column).collect()
+        let call = |i: usize| self.call(closure, flat.iter().map(|x| x.slice(0, i, i + 1, 1).reshape(&[])).collect());
+        let (at_once, joined) = (closure.plan.calls_at_once(), Movement::Concatenate(0));
+        let mut columns = vec![Vec::new(); closure.plan.results.len()];
+        for start in (0..count).step_by(at_once) {
+            let rows = join_all((start..count.min(start + at_once)).map(call)).await;
+            for (i, column) in columns.iter_mut().enumerate() {
+                column.push(self.rearrange(&joined, rows.iter().map(|row| row[i].reshape(&[1])).collect()));
+            }
+        }
+        columns.into_iter().map(|parts| self.rearrange(&joined, parts).reshape(&shape)).collect()
     }
 
     pub(crate) async fn dispatch(
@@ -122,7 +123,7 @@ impl<R: Ring> Machine<'_, R> {
             if condition[0].public().expect("the rules keep a loop's condition public").integers()[0] == 0 {
                 break;
             }
-            carried = self.call(&regions[1], carried).await;
+            carried = self.call(&regions[1], carried).await.into_iter().map(Value::compacted).collect();
             self.trips.update(|trips| trips + 1);
             if self.trips.get().is_multiple_of(TRIPS_BETWEEN_ROUNDS) {
                 next_round().await;

@@ -10,6 +10,7 @@ mod dispatch;
 pub mod explain;
 mod guard;
 mod lanes;
+pub mod memory;
 mod schedule;
 pub mod simulate;
 mod structured;
@@ -28,6 +29,8 @@ use tallix_eval::Evaluator;
 use tallix_ir::{Program, Region, Site};
 use tallix_mpc::{LinkError, Party};
 use tallix_tensor::{NumberFormat, Ring};
+
+use crate::memory::{Setting, Sizes};
 
 pub use bounds::Bounds;
 pub use value::{Released, Value};
@@ -54,7 +57,7 @@ type Outcome<R> = Result<Vec<Value<R>>, LinkError>;
 /// The rings that the interpreter is compiled for: once, here, and not again in every crate that runs it.
 pub trait MachineRing: Ring {
     /// `inputs` are the region's arguments and then its captures.
-    fn run(machine: &Machine<Self>, program: &Program, region: &Region, inputs: Vec<Value<Self>>) -> Outcome<Self>;
+    fn run(machine: &Machine<Self>, sizes: &Sizes, region: &Region, inputs: Vec<Value<Self>>) -> Outcome<Self>;
 
     /// Forces a value into its bounds, whatever its owner shared.
     fn confine(machine: &Machine<Self>, value: Value<Self>) -> Result<Value<Self>, LinkError>;
@@ -64,8 +67,8 @@ macro_rules! compile_for {
     ($($ring:ty),*) => {$(
         impl MachineRing for $ring {
             #[inline(never)]
-            fn run(machine: &Machine<Self>, program: &Program, region: &Region, inputs: Vec<Value<Self>>) -> Outcome<Self> {
-                machine.party.run(machine.run_plan(&schedule::Plan::new(program, region), inputs, true))
+            fn run(machine: &Machine<Self>, sizes: &Sizes, region: &Region, inputs: Vec<Value<Self>>) -> Outcome<Self> {
+                machine.party.run(machine.run_plan(&schedule::Plan::new(sizes, region), inputs, true))
             }
 
             #[inline(never)]
@@ -120,7 +123,13 @@ impl<'p, R: Ring> Machine<'p, R> {
     where
         R: MachineRing,
     {
-        R::run(self, program, &program.main, arguments)
+        let secret: Vec<_> = arguments.iter().map(|argument| argument.public().is_none()).collect();
+        R::run(self, &self.sizes(program, &secret), &program.main, arguments)
+    }
+
+    fn sizes<'a>(&self, program: &'a Program, secret: &[bool]) -> Sizes<'a> {
+        let setting = Setting { protocol: self.party.protocol(), format: self.format, is_guarded: self.is_guarded };
+        Sizes::new(program, secret, setting)
     }
 
     /// In the order of the program text.

@@ -109,6 +109,15 @@ impl<R: Ring> Value<R> {
         }
     }
 
+    /// See [`Tensor::compacted`].
+    pub(crate) fn compacted(self) -> Self {
+        match self {
+            Self::Public(literal) => Self::Public(Literal { cells: literal.cells.compacted(), ..literal }),
+            Self::Numbers(numbers) => Self::Numbers(Numbers { shares: numbers.shares.compacted(), ..numbers }),
+            Self::Booleans(shares) => Self::Booleans(shares.compacted()),
+        }
+    }
+
     pub(crate) fn moved(&self, movement: &Movement) -> Self {
         match self.clone() {
             Self::Public(literal) => Self::Public(Literal::rearrange(movement, vec![literal])),

@@ -9,6 +9,7 @@ mod failure;
 mod files;
 mod options;
 mod print;
+pub mod rehearsal;
 pub mod report;
 
 use std::ffi::OsString;

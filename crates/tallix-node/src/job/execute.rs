@@ -76,9 +76,7 @@ impl Session {
         link.barrier()?;
         let start = Instant::now();
         link.waits.replace(plan.job.trace.then(Vec::new));
-        // A put confines its tensors once, so that later jobs with other owners need not.
-        let is_put = plan.compiled.is_none() && !plan.job.keep.is_empty();
-        let is_guarded = !access.permit.custody.is_empty() || (is_put && access.has_other_clients);
+        let is_guarded = plan.is_guarded(&access);
         let reporter = Reporter { party, events: &self.watch.events, entry, last: Cell::new(start) };
         let machine = Machine::new(party, plan.format, *public_seed, &reporter).guarded(is_guarded);
         let confine = |(value, is_confined): Loaded<R>| {

@@ -125,7 +125,7 @@ impl Session {
         let versions = stored::agree(&meeting, job)?;
         let access =
             stored::Access::new(&node, &client, &plan, versions, claims).map_err(|status| refuse(digest, status))?;
-        let megabytes = node.config.limits.memory_for(plan.memory_bytes(&access));
+        let megabytes = node.config.limits.memory_for(plan.memory_bytes(node.config.cluster.protocol, &access));
         let megabytes = megabytes.map_err(|reason| refuse(digest, Status::out_of_range(reason)))?;
         // Runs are charged in turn too, so that all parties give a grant's last run to the same job.
         let _room = meeting.link.in_turn(|| -> Result<_, Failure> {

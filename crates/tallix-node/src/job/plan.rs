@@ -3,7 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+use tallix_mpc::Protocol;
 use tallix_tensor::{NumberFormat, TensorType};
+use tallix_vm::memory::{self, Setting};
 use tallix_wire::proto::argument::Source;
 use tallix_wire::proto::{Job, Keep};
 use tonic::Status;
@@ -18,6 +20,9 @@ const MOST_VALUES: usize = 256;
 const MOST_ARGUMENTS: usize = 1 << 16;
 /// Buffers of the links, and the thread.
 const BASE_MEMORY_BYTES: u64 = 16 << 20;
+/// The allocator keeps what a job has freed for about a second, to use it again. A job is allowed half as much again as it
+/// holds for that, up to this.
+const MOST_FREED_BYTES: u64 = 512 << 20;
 
 pub(super) fn kind(job: &Job) -> &'static str {
     match (&job.program, job.keep.is_empty()) {
@@ -123,14 +128,21 @@ impl<'a> Plan<'a> {
         self.format.share_bytes(elements)
     }
 
-    pub fn memory_bytes(&self, access: &Access) -> u64 {
-        let sizes = || self.arguments.iter().map(TensorType::count);
-        // A put confines one tensor at a time.
-        let elements = self
-            .compiled
-            .as_ref()
-            .map_or_else(|| sizes().sum::<usize>() + 2 * sizes().max().unwrap_or(0), |compiled| compiled.peak_elements);
-        self.share_bytes(elements).max(access.stored_bytes()).saturating_add(BASE_MEMORY_BYTES)
+    /// Whether values are forced into their bounds. A put confines its tensors once, so that later jobs with other owners
+    /// need not.
+    pub fn is_guarded(&self, access: &Access) -> bool {
+        let is_put = self.compiled.is_none() && !self.job.keep.is_empty();
+        !access.permit.custody.is_empty() || (is_put && access.has_other_clients)
+    }
+
+    pub fn memory_bytes(&self, protocol: Protocol, access: &Access) -> u64 {
+        let setting = Setting { protocol, format: self.format, is_guarded: self.is_guarded(access) };
+        let bytes = match self.compiled.as_ref().zip(self.job.program.as_ref()) {
+            Some((compiled, source)) => memory::to_run(&compiled.program, &source.secret, setting),
+            None => memory::to_store(&Vec::from_iter(self.arguments.iter().map(TensorType::count)), setting),
+        };
+        let freed = (bytes / 2).min(MOST_FREED_BYTES);
+        bytes.saturating_add(freed).max(access.stored_bytes()).saturating_add(BASE_MEMORY_BYTES)
     }
 }
 

@@ -93,6 +93,19 @@ pub fn multiply_add<R: Ring, A: Element, B: Element>(
     }
 }
 
+/// The most ring elements that [`multiply_add`] holds besides its operands and product.
+pub fn working_elements(batches: usize, rows: usize, columns: usize, depth: usize) -> u128 {
+    /// An estimate must not depend on the machine that makes it, so it allows for this many threads.
+    const THREADS: usize = 64;
+    let (few, many) = (rows.min(columns), rows.max(columns));
+    let padded = |lines: usize| lines.next_multiple_of(TILE_COLUMNS) as u128;
+    // A vector is packed alone. Otherwise the shorter side is packed whole, and each thread packs a block of the other.
+    let packed_lines = if few == 1 { 1 } else { padded(few) + padded(many).min((THREADS * BLOCK_ROWS) as u128) };
+    // The product turned around, and then as tiles.
+    let sums = (few + few.next_multiple_of(TILE_ROWS)) as u128 * padded(many);
+    batches.min(THREADS) as u128 * (packed_lines * (depth as u128 + 1) + sums)
+}
+
 /// A cost for choosing which side gives the rows.
 fn padded_work(rows: usize, columns: usize) -> usize {
     if columns == 1 { 0 } else { rows.next_multiple_of(TILE_ROWS) * columns.next_multiple_of(TILE_COLUMNS) }

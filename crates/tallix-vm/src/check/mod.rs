@@ -12,6 +12,7 @@ use tallix_tensor::{Literal, NumberFormat, Z64, Z128};
 
 use self::analysis::Analysis;
 pub use self::findings::{Findings, ResultError};
+use crate::memory::Sizes;
 use crate::{Machine, MachineRing, Value};
 
 pub const DEFAULT_TOLERANCE: f64 = 0.01;
@@ -56,12 +57,15 @@ fn check_in<R: MachineRing>(
 ) -> Result<Findings, LinkError> {
     let mut simulation = Simulation::new(Protocol::Plain, 0);
     let shares = crate::simulate::share_all::<R>(&mut simulation, arguments, format);
+    let secret: Vec<_> = arguments.iter().map(|(_, is_secret)| *is_secret).collect();
     let mut outcomes = simulation.run(|party| {
         let analysis =
             (!party.is_helper()).then(|| (Evaluator::new([0; 32]), Analysis::new(program, format, tolerance)));
+        let machine = Machine::new(party, format, [0; 32], &());
         let mut walk = Walk {
             program,
-            machine: Machine::new(party, format, [0; 32], &()),
+            sizes: machine.sizes(program, &secret),
+            machine,
             fixed: vec![None; program.value_count()],
             analysis,
         };
@@ -102,6 +106,7 @@ impl<R: MachineRing> Machine<'_, R> {
 
 struct Walk<'a, R> {
     program: &'a Program,
+    sizes: Sizes<'a>,
     machine: Machine<'a, R>,
     fixed: Vec<Option<Value<R>>>,
     /// The run in floats. The dealer has none.
@@ -159,7 +164,7 @@ impl<R: MachineRing> Walk<'_, R> {
     /// Runs a region of one instruction both ways.
     fn alone(&mut self, region: Region) -> Result<(), LinkError> {
         let inputs = region.captures().into_iter().map(|value| self.fixed(value)).collect();
-        let results = R::run(&self.machine, self.program, &region, inputs)?;
+        let results = R::run(&self.machine, &self.sizes, &region, inputs)?;
         if let Some((floats, analysis)) = &mut self.analysis {
             match Value::all_public(&results) {
                 Some(public) => {

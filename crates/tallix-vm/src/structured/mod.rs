@@ -5,3 +5,6 @@ mod indexing;
 mod reduce;
 mod scatter;
 mod sort;
+
+pub(crate) use indexing::PAIRS_AT_ONCE;
+pub(crate) use scatter::adds_numbers;

@@ -1,6 +1,7 @@
 //! `tallix check`.
 
 use clap::Args;
+use tallix_client::Protocol;
 
 use crate::arguments::Arguments;
 use crate::failure::Failure;
@@ -23,7 +24,7 @@ pub fn check(options: &Options) -> Result<(), Failure> {
         return Err(Failure::usage("--tolerance must be between 0 and 1"));
     }
     let (program, format) = options.program.load()?;
-    program.check_memory(format)?;
+    crate::rehearsal::check_memory(&program, Protocol::Plain, format)?;
     let mut arguments = Arguments::new(&program);
     arguments.read(&options.inputs.input, format)?;
     let arguments: Vec<_> =

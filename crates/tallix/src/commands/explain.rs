@@ -32,7 +32,7 @@ pub struct Options {
 
 pub fn explain(options: &Options) -> Result<(), Failure> {
     let (protocol, (program, format)) = (options.protocol.get()?, options.program.load()?);
-    program.check_memory(format)?;
+    crate::rehearsal::check_memory(&program, protocol, format)?;
     let mut arguments = Arguments::new(&program);
     arguments.read(&options.inputs.input, format)?;
     let (public, link) = (
