@@ -146,6 +146,26 @@ fn a_job_waits_for_room_only_so_long() {
 }
 
 #[test]
+fn small_jobs_pass_a_large_one_that_waits() {
+    let cluster = Cluster::capped("memory_megabytes = 120\nqueue_seconds = 100");
+    put(&cluster, "owner", "three", 3).unwrap();
+    // With what every job is allowed besides, it leaves no room for any other job.
+    let large = "func.func @main() -> tensor<1xi32> {\n%0 = stablehlo.iota dim = 0 : T\n%1 = stablehlo.slice %0 [0:1] : (T) -> tensor<1xi32>\nreturn %1 : tensor<1xi32>\n}";
+    cluster.write("large.mlir", large.replace('T', "tensor<8400000xi32>"));
+    std::thread::scope(|scope| {
+        scope.spawn(|| block_on(square(&cluster.client("owner"), "three", 1 << 30)));
+        let endless = cluster.await_job("owner", "running");
+        let large = scope.spawn(|| cluster.run("run large.mlir --cluster c/owner.toml"));
+        cluster.await_job("owner", "waiting");
+        let passed = (0..5).try_for_each(|_| put(&cluster, "user", "w", 3));
+        let is_waiting = !large.is_finished();
+        block_on(cluster.client("owner").cancel(&endless)).unwrap();
+        assert!(passed.is_ok() && is_waiting, "{passed:?}");
+        assert_eq!(large.join().unwrap(), "[0]");
+    });
+}
+
+#[test]
 fn requests_and_connections_are_limited() {
     let cluster = Cluster::capped("requests_per_second = 1\nconnections = 8");
     let client = cluster.client("user");

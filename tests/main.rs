@@ -8,6 +8,7 @@ mod lanes;
 mod limits;
 mod links;
 mod load;
+mod memory;
 mod operations;
 mod policy;
 mod program_limits;

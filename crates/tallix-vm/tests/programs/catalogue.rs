@@ -132,14 +132,13 @@ fn dot(draw: &mut Draw) -> Sample {
 
 /// Dimension numbers for `x`, the sizes of a window, the indices, and the shape of all the windows.
 fn indexing(draw: &mut Draw, x: &Literal) -> (Indexing, Vec<usize>, Literal, Vec<usize>) {
-    let (shape, mut order, count) = (x.shape(), draw.order(x.shape().len()), draw.size());
+    let (shape, mut order, count) = (x.shape(), draw.order(x.shape().len()), draw.index_count());
     let batch: Vec<_> = (order.len() > 1 && draw.flag()).then(|| order.remove(0)).into_iter().collect();
     let indexed = order[..draw.within(1..=order.len())].to_vec();
     let collapsed: Vec<_> = (0..shape.len()).filter(|axis| indexed.contains(axis) && !draw.flag()).collect();
     let spanned = other_axes(shape.len(), &[&collapsed[..], &batch].concat());
-    let sizes: Vec<_> = (0..shape.len())
-        .map(|axis| if spanned.contains(&axis) { shape[axis] - draw.within(0..=shape[axis] - 1) } else { 1 })
-        .collect();
+    let sizes: Vec<_> =
+        (0..shape.len()).map(|axis| if spanned.contains(&axis) { draw.window(shape[axis]) } else { 1 }).collect();
     let places = [vec![count], pick(shape, &batch)].concat();
     let mut window_axes: Vec<_> = draw.order(places.len() + spanned.len()).split_off(places.len());
     window_axes.sort_unstable();

@@ -13,7 +13,7 @@ use crate::catalogue::{Row, name_of, rows};
 use crate::draw::Draw;
 use crate::harness::{Arguments, assert_close, assert_documented, compiled, in_the_clear, run_in};
 
-fn draw_case(row: &Row, draw: &mut Draw) -> (tallix_ir::Program, Arguments) {
+pub fn draw_case(row: &Row, draw: &mut Draw) -> (tallix_ir::Program, Arguments) {
     let (program, inputs) = (row.draw)(draw);
     (
         program,

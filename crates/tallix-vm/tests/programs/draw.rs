@@ -12,6 +12,8 @@ pub struct Draw {
     rng: ChaCha8Rng,
     /// Whether to make the plainest choices, on 32×32 operands, as the table of costs does.
     pub is_typical: bool,
+    /// About how many elements a tensor has, if it is to be large.
+    elements: Option<usize>,
 }
 
 /// A program and its inputs.
@@ -36,7 +38,11 @@ pub fn applying(builder: &mut Builder, op: Op, element: ElementType) -> Result<R
 
 impl Draw {
     pub fn new(seed: u64, is_typical: bool) -> Self {
-        Self { rng: ChaCha8Rng::seed_from_u64(seed), is_typical }
+        Self { rng: ChaCha8Rng::seed_from_u64(seed), is_typical, elements: None }
+    }
+
+    pub fn large(seed: u64, elements: usize) -> Self {
+        Self { elements: Some(elements), ..Self::new(seed, false) }
     }
 
     pub fn within(&mut self, range: RangeInclusive<usize>) -> usize {
@@ -60,16 +66,36 @@ impl Draw {
     }
 
     pub fn size(&mut self) -> usize {
-        if self.is_typical { 32 } else { self.within(1..=5) }
+        match self.elements {
+            Some(elements) => self.within(elements.isqrt() / 2..=elements.isqrt()),
+            None if self.is_typical => 32,
+            None => self.within(1..=5),
+        }
+    }
+
+    /// The size of a window along an axis. Secret indices cost their windows times the operand, so large draws stay narrow.
+    pub fn window(&mut self, length: usize) -> usize {
+        let size = length - self.within(0..=length - 1);
+        if self.elements.is_some() { size.min(2) } else { size }
+    }
+
+    /// How many indices a gather or a scatter has.
+    pub fn index_count(&mut self) -> usize {
+        self.size().min(32)
     }
 
     /// One to three axes, none of them empty.
     pub fn shape(&mut self) -> Vec<usize> {
-        (0..self.pick(&[2, 1, 3])).map(|_| self.size()).collect()
+        let rank = self.pick(&[2, 1, 3]);
+        let Some(elements) = self.elements else { return (0..rank).map(|_| self.size()).collect() };
+        let mut shape: Vec<_> = (1..rank).map(|_| self.pick(&[2, 5, 32])).collect();
+        shape.push(elements.div_ceil(shape::count(&shape)));
+        shape::pick(&shape, &self.order(rank))
     }
 
     pub fn any_shape(&mut self) -> Vec<usize> {
         match self.within(0..=11) {
+            _ if self.elements.is_some() => self.shape(),
             10 => Vec::new(),
             11 => vec![0, 2],
             _ => self.shape(),

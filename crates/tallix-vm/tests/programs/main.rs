@@ -8,6 +8,8 @@ mod draw;
 mod functions;
 mod guard;
 mod harness;
+mod memory;
+mod meter;
 mod numbers;
 mod rewrites;
 mod xla;

@@ -1,0 +1,85 @@
+//! A daemon stays within the memory that it reserves for a job.
+
+#![cfg(target_os = "linux")]
+
+use tallix_client::{Argument, ElementType, Error, Job, Literal, Program};
+
+use crate::cluster::{Cluster, block_on, compile};
+
+/// In each program `X` is the type of x and of the result, and `I` that of the indices.
+const DIVIDE: &str = "func.func @main(%x: X, %y: X) -> X {\n%0 = stablehlo.divide %x, %y : X\nreturn %0 : X\n}";
+const SORT: &str = r#"func.func @main(%x: X) -> X {
+    %0 = "stablehlo.sort"(%x) ({
+    ^bb0(%a: tensor<i32>, %b: tensor<i32>):
+        %less = stablehlo.compare LT, %a, %b : (tensor<i32>, tensor<i32>) -> tensor<i1>
+        stablehlo.return %less : tensor<i1>
+    }) {dimension = 0 : i64} : (X) -> X
+    return %0 : X
+}"#;
+const GATHER: &str = r#"func.func @main(%x: X, %i: I) -> X {
+    %0 = "stablehlo.gather"(%x, %i) {dimension_numbers = #stablehlo.gather<collapsed_slice_dims = [0],
+        start_index_map = [0], index_vector_dim = 1>, slice_sizes = array<i64: 1>} : (X, I) -> X
+    return %0 : X
+}"#;
+const SCATTER: &str = r#"func.func @main(%x: X, %i: I) -> X {
+    %0 = "stablehlo.scatter"(%x, %i, %x) ({
+    ^bb0(%old: tensor<i32>, %new: tensor<i32>):
+        stablehlo.return %new : tensor<i32>
+    }) {scatter_dimension_numbers = #stablehlo.scatter<inserted_window_dims = [0], scatter_dims_to_operand_dims = [0],
+        index_vector_dim = 1>} : (X, I, X) -> X
+    return %0 : X
+}"#;
+
+fn sized(text: &str, count: usize) -> Program {
+    let text = text.replace('X', &format!("tensor<{count}xi32>")).replace('I', &format!("tensor<{count}x1xi32>"));
+    compile(&text, &vec![true; text.lines().next().unwrap().matches('%').count()])
+}
+
+fn run(cluster: &Cluster, program: &Program) -> Result<(), Error> {
+    let counting = |of: &tallix_client::TensorType| {
+        Argument::Input(Literal::from_integers(ElementType::I32, &of.shape, 1..=of.count() as i128))
+    };
+    let arguments = program.ir().argument_types().iter().map(counting).collect();
+    block_on(cluster.client("user").run(Job::new(program, arguments), |_| ())).map(drop)
+}
+
+/// The MiB that a party asks for, read from its refusal.
+fn reservation(too_small: &Cluster, program: &Program) -> usize {
+    let refusal = run(too_small, program).unwrap_err().to_string();
+    let figure = refusal.split_once("needs about ").and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
+    figure.unwrap_or_else(|| panic!("{refusal}"))
+}
+
+/// The most MiB that any of the daemons has had.
+fn high_water_mark(cluster: &Cluster) -> usize {
+    let of_party = |party| {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", cluster.pid(party).as_raw_nonzero())).unwrap();
+        let kilobytes = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
+        kilobytes.parse::<usize>().unwrap() >> 10
+    };
+    (0..3).map(of_party).max().unwrap()
+}
+
+#[test]
+fn heavy_ops_take_no_more_than_they_reserve() {
+    let too_small = Cluster::new("", "memory_megabytes = 20");
+    for (text, count) in [(DIVIDE, 300_000), (SORT, 300_000), (GATHER, 4000), (SCATTER, 3000)] {
+        let program = sized(text, count);
+        let reserved = reservation(&too_small, &program);
+        let cluster = Cluster::new("", &format!("memory_megabytes = {reserved}"));
+        let idle = high_water_mark(&cluster);
+        run(&cluster, &program).unwrap();
+        let taken = high_water_mark(&cluster) - idle;
+        println!("{taken} MiB taken of {reserved} reserved");
+        assert!(taken <= reserved, "{taken} MiB of {reserved}: {text}");
+    }
+}
+
+#[test]
+fn a_gather_of_billions_of_pairs_runs_in_little_memory() {
+    let cluster = Cluster::capped("job_seconds = 4");
+    let stopped = run(&cluster, &sized(GATHER, 50_000)).unwrap_err();
+    assert!(stopped.to_string().contains("limits.job_seconds"), "{stopped}");
+    assert!(high_water_mark(&cluster) < 500);
+    run(&cluster, &sized(GATHER, 3)).unwrap();
+}
