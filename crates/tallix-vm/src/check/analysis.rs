@@ -198,6 +198,13 @@ impl<'a> Analysis<'a> {
         }
         let largest = self.largest.as_ref().map_or(1.0, |(size, _)| *size);
         let cure = self.problem.as_ref().and_then(|problem| problem.cure(self.format, self.tolerance, largest));
-        Findings { format: self.format, cure, results: errors, largest: self.largest, problem: self.problem }
+        Findings {
+            format: self.format,
+            cure,
+            is_cure_partial: false,
+            results: errors,
+            largest: self.largest,
+            problem: self.problem,
+        }
     }
 }

@@ -56,6 +56,8 @@ pub struct Findings {
     pub results: Vec<ResultError>,
     pub(super) format: NumberFormat,
     pub(super) cure: Option<NumberFormat>,
+    /// Whether the cure mends the results, but leaves some value on the way imprecise.
+    pub(super) is_cure_partial: bool,
     pub(super) largest: Option<(f64, Place)>,
     pub(super) problem: Option<Problem>,
 }
@@ -128,12 +130,14 @@ impl Findings {
                 )
             }
         };
+        let flags =
+            |format: NumberFormat| format!("--ring {} --fraction-bits {}", format.ring_bits(), format.fraction_bits());
         let help = match self.cure {
-            Some(format) => format!(
-                "pass --ring {} --fraction-bits {}, or rescale the data",
-                format.ring_bits(),
-                format.fraction_bits()
+            Some(format) if self.is_cure_partial => format!(
+                "pass {}, which brings the results within the tolerance; to cure every op too, rescale the data",
+                flags(format)
             ),
+            Some(format) => format!("pass {}, or rescale the data", flags(format)),
             None => "no number format cures this: rescale the data".into(),
         };
         Some(Diagnostic { help: Some(help), ..place.diagnostic(format!("{} {message}", place.name())) })

@@ -42,10 +42,14 @@ pub fn check(
         findings.cure = cured.cure;
     }
     // No format is more exact than the finest one with room for the sample, so that one decides whether there is a cure.
-    findings.cure = match findings.finest_format() {
-        Some(finest) if check(finest)?.problem.is_none() => Some(finest),
-        _ => None,
-    };
+    findings.cure = None;
+    if let Some(finest) = findings.finest_format().filter(|&finest| finest != format) {
+        let at_finest = check(finest)?;
+        if at_finest.results.iter().all(|result| result.relative <= tolerance) {
+            findings.cure = Some(finest);
+            findings.is_cure_partial = at_finest.problem.is_some();
+        }
+    }
     Ok(findings)
 }
 

@@ -39,11 +39,28 @@ fn an_exp_past_the_range_is_named() {
     assert!(op == 0 && message.starts_with("`exponential` overflows"), "{message}");
 }
 
-#[test]
-fn adams_second_moment_on_tiny_gradients_is_named() {
+fn adam() -> Program {
     let body = "%decay = $constant dense<0.001>; %square = $multiply %g, %g; %v = $multiply %square, %decay; %unbiased = $divide %v, %decay;
         %root = $sqrt %unbiased; %eps = $constant dense<1.0e-8>; %d = $add %root, %eps; %step = $divide %g, %d; %change = $multiply %step, %decay; %next = $subtract %w, %change;";
-    let adam = program(FOUR, &["w", "g"], body, &["next"]);
+    program(FOUR, &["w", "g"], body, &["next"])
+}
+
+#[test]
+fn the_finest_format_is_offered_whenever_it_mends_the_results() {
+    let help = |weight: f64, smallest: f64| {
+        let arguments = secrets(&[&[weight; 4], &[smallest, -2e-4, 3e-4, 5e-4]]);
+        problem(&adam(), &arguments, NumberFormat::default()).unwrap().help.unwrap()
+    };
+    // These weights leave its range no bit to spare.
+    assert_eq!(help(2e8, 1e-5), "pass --ring 128 --fraction-bits 48, or rescale the data");
+    // One step is far too long even then, which matters only if the weights are small.
+    assert!(help(100.0, 1e-7).starts_with("pass --ring 128 --fraction-bits 48, which brings the results within"));
+    assert_eq!(help(0.01, 1e-7), "no number format cures this: rescale the data");
+}
+
+#[test]
+fn adams_second_moment_on_tiny_gradients_is_named() {
+    let adam = adam();
     for (gradients, culprit) in [([0.01, -0.02, 0.015, 0.03], 2), ([1e-4, -2e-4, 3e-4, 5e-4], 1)] {
         let (op, message) = blamed(&adam, &secrets(&[&[1.0; 4], &gradients]));
         assert!(op == culprit && message.starts_with("`multiply` loses precision"), "{op}: {message}");
