@@ -34,6 +34,7 @@ fn constant(rewriter: &Rewriter, Candidate { op, operands, .. }: &Candidate) -> 
         Op::Move(Movement::Broadcast { .. } | Movement::Transpose(_) | Movement::Slice(_) | Movement::Reshape(_)) => {
             Vec::new()
         }
+        Op::DynamicSlice(_) => Vec::new(),
         Op::Move(movement) => movement.shape(&shapes).ok()?,
         _ if op.is_elementwise() => distinct,
         _ => return None,

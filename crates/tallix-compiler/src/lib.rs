@@ -6,6 +6,7 @@ mod idioms;
 mod multiply_adds;
 mod rewrite;
 mod rules;
+mod single_trips;
 mod visibility;
 mod work;
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tallix_ir::{Builder, Diagnostic, Fault, Instruction, Op, Program, Region, Value};
 use tallix_tensor::{Literal, Movement};
 
-use crate::Visibility;
+use crate::{Visibility, single_trips};
 
 /// How far a match looks through broadcasts and reshapes. A program may chain more than the stack holds.
 const MOST_VIEWS: usize = 16;
@@ -80,16 +80,24 @@ impl Walk<'_> {
             .builder
             .begin_region(region.parameters.iter().map(|&value| self.program.type_of(value).clone()));
         self.rename(&region.parameters, &parameters);
+        self.instructions(region)?;
+        let results = self.renamed(&region.results);
+        Ok(without_dead_code(self.rewriter.builder.end_region(results)))
+    }
+
+    fn instructions(&mut self, region: &Region) -> Result<(), Diagnostic> {
         let mut seen: HashMap<(&Op, Vec<Value>), Vec<Value>> = HashMap::new();
         for instruction in &region.body {
+            let operands = self.renamed(&instruction.operands);
+            if let Some(body) = single_trips::body(&self.rewriter, instruction, &operands) {
+                self.rename(&body.parameters, &operands);
+                self.instructions(body)?;
+                self.rename(&instruction.results, &self.renamed(&body.results));
+                continue;
+            }
             let regions =
                 instruction.regions.iter().map(|region| self.region(region)).collect::<Result<Vec<_>, _>>()?;
-            let candidate = Candidate {
-                op: &instruction.op,
-                old_operands: &instruction.operands,
-                operands: self.renamed(&instruction.operands),
-                regions,
-            };
+            let candidate = Candidate { op: &instruction.op, old_operands: &instruction.operands, operands, regions };
             let is_pure = candidate.regions.is_empty() && !matches!(candidate.op, Op::Random { .. });
             let key = is_pure.then(|| (&instruction.op, candidate.operands.clone()));
             let results = match key.as_ref().and_then(|key| seen.get(key)) {
@@ -99,8 +107,7 @@ impl Walk<'_> {
             self.rename(&instruction.results, &results);
             seen.extend(key.map(|key| (key, results)));
         }
-        let results = self.renamed(&region.results);
-        Ok(without_dead_code(self.rewriter.builder.end_region(results)))
+        Ok(())
     }
 
     fn emit(&mut self, instruction: &Instruction, candidate: Candidate) -> Result<Vec<Value>, Fault> {

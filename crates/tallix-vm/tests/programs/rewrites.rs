@@ -234,3 +234,23 @@ fn argmax_takes_one_comparison_for_each_node() {
         [1, 3]
     );
 }
+
+#[test]
+fn a_loop_of_one_trip_gives_way_to_its_body() {
+    let body = "%zero = $constant dense<0> : tensor<i32>
+        %r:2 = $while(%i = %zero, %a = %x) : tensor<i32>, T
+        cond {
+            %limit = $constant dense<1> : tensor<i32>
+            %goes_on = $compare LT, %i, %limit : (tensor<i32>, tensor<i32>) -> tensor<i1>
+            $return %goes_on : tensor<i1>
+        } do {
+            %one = $constant dense<1> : tensor<i32>
+            %next = $add %i, %one : tensor<i32>
+            %b = $add %a, %y;
+            $return %next, %b : tensor<i32>, T
+        }
+        %z = $negate %r#1;";
+    for near_miss in [("%limit = $constant dense<1>", "%limit = $constant dense<2>"), ("dense<0>", "dense<1>")] {
+        assert_eq!(with_and_without(body, near_miss, "While"), [0, 1], "{near_miss:?}");
+    }
+}
