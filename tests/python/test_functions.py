@@ -21,8 +21,15 @@ FUNCTIONS = {
     "i0e": (special.i0e, -60, 60),
     "i1e": (special.i1e, -60, 60),
     "gammaln": (special.gammaln, 0.1, 80),
+    "gamma": (special.gamma, 0.05, 11),
+    "gamma below zero": (lambda x: special.gamma(x - jnp.arange(x.size) % 5), -0.9, -0.1),
+    "gamma's gradient": (jax.grad(lambda x: special.gamma(x).sum()), 0.2, 9),
+    "factorial": (special.factorial, 0, 10),
     "digamma": (special.digamma, 0.3, 80),
 }
+
+if hasattr(special, "dawsn"):
+    FUNCTIONS["dawsn"] = (special.dawsn, -12, 12)
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

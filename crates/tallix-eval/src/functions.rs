@@ -43,6 +43,8 @@ pub fn real(op: Unary, x: f64) -> f64 {
         Unary::Digamma => digamma(x),
         Unary::BesselI0e => scaled_bessel(0.0, x.abs()),
         Unary::BesselI1e => scaled_bessel(1.0, x.abs()).copysign(x),
+        Unary::Gamma => libm::tgamma(x),
+        Unary::Dawson => dawson(x),
         Unary::Silu => x * real(Unary::Logistic, x),
         Unary::Softplus => x.max(0.0) + libm::log1p(libm::exp(-x.abs())),
         Unary::GeluTanh => 0.5 * x * (1.0 + libm::tanh(FRAC_2_PI.sqrt() * (x + GELU_CUBIC * x * x * x))),
@@ -70,6 +72,27 @@ pub fn erfc_inv(tail: f64) -> f64 {
         let erfc = libm::erfc(y);
         y + libm::log(erfc / tail) * erfc * libm::exp(y * y) / FRAC_2_SQRT_PI
     })
+}
+
+/// e^(−x²) times the integral of e^(t²) from 0 to x. No term of either series cancels another.
+fn dawson(x: f64) -> f64 {
+    /// From here on, the asymptotic series has fallen below 1e-17 by its last term.
+    const FAR: f64 = 6.5;
+    const FAR_TERMS: u32 = 40;
+    const NEAR_TERMS: u32 = 150;
+    let (mut term, mut sum) = (1.0, 1.0);
+    if x.abs() < FAR {
+        for n in (1..NEAR_TERMS).map(f64::from) {
+            term *= x * x / n;
+            sum += term / (2.0 * n + 1.0);
+        }
+        return x * libm::exp(-x * x) * sum;
+    }
+    for n in (1..FAR_TERMS).map(f64::from) {
+        term *= (2.0 * n - 1.0) / (2.0 * x * x);
+        sum += term;
+    }
+    sum / (2.0 * x)
 }
 
 fn digamma(x: f64) -> f64 {

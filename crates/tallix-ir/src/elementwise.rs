@@ -100,6 +100,8 @@ op_table!(Unary {
     BesselI1e "bessel_i1e" Floats;
     /// The compiler puts this op and those after it together from pieces.
     BesselI0e "bessel_i0e" Floats;
+    Gamma "gamma" Floats;
+    Dawson "dawson" Floats;
     Silu "silu" Floats;
     Softplus "softplus" Floats;
     GeluTanh "gelu_tanh" Floats;

@@ -14,10 +14,15 @@ use tallix_tensor::{ElementType, FloatType, Literal};
 
 use crate::rewrite::{Candidate, Replacement, Rewriter};
 
-const FUNCTIONS: [Unary; 6] =
-    [Unary::Erfc, Unary::ErfInv, Unary::BesselI0e, Unary::BesselI1e, Unary::Lgamma, Unary::Digamma];
-/// No spelling of these is shorter, and none that JAX emits is longer.
-const OPS: std::ops::RangeInclusive<usize> = 12..=768;
+const FUNCTIONS: [Unary; 8] = {
+    use Unary::*;
+    [Erfc, ErfInv, BesselI0e, BesselI1e, Gamma, Lgamma, Digamma, Dawson]
+};
+/// No spelling of these is shorter.
+const FEWEST_OPS: usize = 12;
+/// No spelling that JAX emits is longer, except those in pairs of floats, which end by building an exponent from its bits.
+const MOST_OPS: usize = 768;
+const MOST_OPS_WITH_BITCAST: usize = 4096;
 /// One `abs` and one conversion.
 const MOST_OPENINGS: usize = 2;
 /// Two points in every function's domain, which turn nearly all other runs away cheaply.
@@ -102,7 +107,10 @@ fn is_value(function: Unary, float: FloatType, x: f64, y: f64) -> bool {
     };
     let element = ElementType::Float(float);
     let wanted = element.float(element.cell(real(function, x)));
-    if wanted.is_finite() { (y - wanted).abs() <= tolerance * (1.0 + wanted.abs()) } else { !y.is_finite() }
+    // A large value is reached through its logarithm, whose rounding it magnifies.
+    let size = 1.0 + wanted.abs();
+    let allowed = tolerance * size * real(Unary::Log, size).max(1.0);
+    if wanted.is_finite() { (y - wanted).abs() <= allowed } else { !y.is_finite() }
 }
 
 impl Run {
@@ -110,18 +118,21 @@ impl Run {
     fn before(rewriter: &Rewriter, candidate: &Candidate) -> Option<Self> {
         let varies = |value: &Value| rewriter.literal(*value).is_none();
         let mut open: BTreeSet<_> = candidate.operands.iter().copied().filter(varies).collect();
-        let mut steps = Vec::new();
+        let (mut steps, mut most) = (Vec::new(), MOST_OPS);
         // A conversion has only one path to begin with.
         while open.len() > 1 || steps.is_empty() {
             let step = rewriter.definition(open.pop_last()?)?;
-            if !works_on_each_element(rewriter, &step) || steps.len() == *OPS.end() {
+            if !works_on_each_element(rewriter, &step) || steps.len() == most {
                 return None;
+            }
+            if matches!(step.op, Op::Bitcast(_)) {
+                most = MOST_OPS_WITH_BITCAST;
             }
             open.extend(step.operands.iter().copied().filter(varies));
             steps.push(step);
         }
         steps.reverse();
-        OPS.contains(&steps.len()).then_some(Self { source: open.pop_last()?, steps })
+        (steps.len() >= FEWEST_OPS).then_some(Self { source: open.pop_last()?, steps })
     }
 
     /// The run from one op earlier, if that is an even function's `abs` or a narrow float's conversion.

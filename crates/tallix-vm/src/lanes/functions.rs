@@ -70,14 +70,25 @@ impl<R: Ring> Machine<'_, R> {
                         .await;
                 self.rescale((up - &down).read_at(scale + 1), scale).await
             }),
-            Unary::Cbrt | Unary::Asin | Unary::Atan | Unary::Asinh | Unary::ErfInv | Unary::BesselI1e => {
-                Box::pin(async move {
-                    let (size, is_negative) = self.magnitude(x).await;
-                    self.negate_if(&is_negative, self.odd_function(op, size).await).await
-                })
-            }
+            Unary::Cbrt
+            | Unary::Asin
+            | Unary::Atan
+            | Unary::Asinh
+            | Unary::ErfInv
+            | Unary::BesselI1e
+            | Unary::Dawson => Box::pin(async move {
+                let (size, is_negative) = self.magnitude(x).await;
+                self.negate_if(&is_negative, self.odd_function(op, size).await).await
+            }),
             Unary::BesselI0e => Box::pin(async move { self.scaled_bessel(op, self.magnitude(x).await.0).await }),
             Unary::Lgamma | Unary::Digamma => Box::pin(self.gamma(op, x)),
+            // Γ is negative where x is negative and its floor is odd.
+            Unary::Gamma => Box::pin(async move {
+                let size = self.function(Unary::Exp, self.function(Unary::Lgamma, x.clone()).await);
+                let (size, (tests, bits)) =
+                    join(size, join(self.below(&x, &[0]), self.split_bits(&x, scale + 1))).await;
+                self.negate_if(&self.party.and(&tests[0], &bits[scale]).await, size).await
+            }),
             Unary::Not | Unary::Popcnt | Unary::CountLeadingZeros | Unary::IsFinite => {
                 unreachable!("{op:?} does not map floats to floats")
             }
@@ -161,6 +172,10 @@ impl<R: Ring> Machine<'_, R> {
             }
             Unary::Atan => {
                 self.tabulated(self.root(above, -1.0, fine).await, op, (0.0, 1.0), |u| libm::atan2(1.0 - u, u)).await
+            }
+            Unary::Dawson => {
+                let in_u = move |u: f64| if u == 0.0 { 0.0 } else { real(op, 1.0 / u - 1.0) };
+                self.tabulated(self.root(above, -1.0, fine).await, op, (0.0, 1.0), in_u).await
             }
             Unary::Asinh => {
                 let (u, logarithm) = join(self.root(above.clone(), -1.0, fine), self.logarithm(above, scale)).await;

@@ -50,6 +50,8 @@ pub const DOMAINS: &[(Unary, (f64, f64), &str)] = &[
     (Unary::Atanh, INSIDE_ONE, "±1"),
     (Unary::Lgamma, (UNIT, 1e6), "2^-18 to 1e6"),
     (Unary::Digamma, POSITIVE, "2^-18 to 2^24"),
+    (Unary::Gamma, (UNIT, 11.5), "2^-18 to 11.5"),
+    (Unary::Dawson, LINE, "±2^24"),
     (Unary::BesselI0e, LINE, "±2^24"),
     (Unary::BesselI1e, LINE, "±2^24"),
 ];
