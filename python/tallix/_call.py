@@ -48,6 +48,29 @@ class Call:
         return call
 
 
+def _positional_names(signature: inspect.Signature) -> list[str]:
+    kinds = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+    return [name for name, parameter in signature.parameters.items() if parameter.kind in kinds]
+
+
+def _moves_parameters(wrapper: Callable[..., Any]) -> bool:
+    """Whether a decorator's own parameters show that the function it wraps gets them at other positions."""
+    try:
+        own = _positional_names(inspect.signature(wrapper, follow_wrapped=False))
+    except (TypeError, ValueError):
+        return False
+    return own != _positional_names(inspect.signature(wrapper))[: len(own)]
+
+
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    try:
+        signature = inspect.signature(function)
+    except (TypeError, ValueError):
+        return _ANYTHING
+    stopped_at = inspect.unwrap(function, stop=_moves_parameters)
+    return _ANYTHING if hasattr(stopped_at, "__wrapped__") else signature
+
+
 class Parameters:
     """A function's parameters, and the options that pick among them."""
 
@@ -58,11 +81,8 @@ class Parameters:
         static_argnames: Sequence[str],
         public_argnums: Sequence[int],
     ) -> None:
-        try:
-            self._signature = inspect.signature(function)
-        except (TypeError, ValueError):
-            self._signature = _ANYTHING
-        self._positional = self._names(Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+        self._signature = _signature(function)
+        self._positional = _positional_names(self._signature)
         self._static_argnums, self._public_argnums = static_argnums, public_argnums
         self._static_argnames = frozenset(static_argnames)
 
@@ -118,6 +138,7 @@ class Parameters:
         if later_names:
             return False
         if self._names(Parameter.VAR_POSITIONAL):
-            # `*args, **kwargs` is how a decorator hides another function's defaults.
-            return position >= len(self._positional) and not self._names(Parameter.VAR_KEYWORD)
+            # `*args` alone, or with `**kwargs`, is how a decorator hides another function's defaults.
+            may_be_decorator = not self._positional or self._names(Parameter.VAR_KEYWORD)
+            return position >= len(self._positional) and not may_be_decorator
         return given == len(self._positional)

@@ -36,7 +36,7 @@ def hidden(*args, **kwargs):
 
 
 @pytest.mark.parametrize("option", ["public_argnums", "static_argnums"])
-@pytest.mark.parametrize("function", [with_default, with_keyword, with_rest, hidden])
+@pytest.mark.parametrize("function", [with_default, with_keyword, with_rest, hidden, lambda *args: with_default(*args)])
 def test_counting_from_the_end_is_refused_where_it_could_pick_a_secret(function, option):
     with pytest.raises(tallix.ConfigError, match=f"{option}=-1 is ambiguous"):
         tallix.jit(function, **{option: -1})(X, 0.5)
@@ -52,6 +52,18 @@ def test_counting_from_the_end_works_where_there_is_one_end():
 def test_positions_that_can_be_read_only_once_hold_for_every_call():
     private = tallix.jit(with_default, public_argnums=iter([np.int64(1)]))
     assert [visibilities(private, x, x) for x in (X, X[0])] == [["secret", "public"]] * 2
+
+
+def test_a_decorator_that_adds_a_parameter_makes_no_other_argument_static():
+    def power(x, n=2):
+        return x**n
+
+    @functools.wraps(power)
+    def scaled(factor, *args, **kwargs):
+        return factor * power(*args, **kwargs)
+
+    assert visibilities(tallix.jit(scaled, static_argnames="n"), 1.5, 7.25) == ["secret", "secret"]
+    assert visibilities(tallix.jit(scaled, static_argnames="n"), 1.5, 7.25, n=3) == ["secret", "secret"]
 
 
 def test_a_decorator_that_shifts_the_parameters_publishes_no_keyword():
