@@ -2,9 +2,9 @@
 
 #![cfg(target_os = "linux")]
 
-use tallix_client::{Argument, ElementType, Error, Job, Literal, Program};
+use tallix_client::{Argument, Error, Job, Literal, Program, Put};
 
-use crate::cluster::{Cluster, block_on, compile};
+use crate::cluster::{Cluster, block_on, compile, vector};
 
 /// In each program `X` is the type of x and of the result, and `I` that of the indices.
 const DIVIDE: &str = "func.func @main(%x: X, %y: X) -> X {\n%0 = stablehlo.divide %x, %y : X\nreturn %0 : X\n}";
@@ -37,17 +37,10 @@ fn sized(text: &str, count: usize) -> Program {
 
 fn run(cluster: &Cluster, program: &Program) -> Result<(), Error> {
     let counting = |of: &tallix_client::TensorType| {
-        Argument::Input(Literal::from_integers(ElementType::I32, &of.shape, 1..=of.count() as i128))
+        Argument::Input(Literal::from_integers(of.element, &of.shape, 1..=of.count() as i128))
     };
     let arguments = program.ir().argument_types().iter().map(counting).collect();
     block_on(cluster.client("user").run(Job::new(program, arguments), |_| ())).map(drop)
-}
-
-/// The MiB that a party asks for, read from its refusal.
-fn reservation(too_small: &Cluster, program: &Program) -> usize {
-    let refusal = run(too_small, program).unwrap_err().to_string();
-    let figure = refusal.split_once("needs about ").and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
-    figure.unwrap_or_else(|| panic!("{refusal}"))
 }
 
 /// The most MiB that any of the daemons has had.
@@ -60,19 +53,38 @@ fn high_water_mark(cluster: &Cluster) -> usize {
     (0..3).map(of_party).max().unwrap()
 }
 
+/// Reads what the job asks for from a refusal, and then runs it on new daemons that allow just that.
+#[track_caller]
+fn assert_within_reservation(too_small: &Cluster, job: impl Fn(&Cluster) -> Result<(), Error>) {
+    let refusal = job(too_small).unwrap_err().to_string();
+    let figure = refusal.split_once("needs about ").and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
+    let reserved: usize = figure.unwrap_or_else(|| panic!("{refusal}"));
+    let cluster = Cluster::new("", &format!("memory_megabytes = {reserved}"));
+    let idle = high_water_mark(&cluster);
+    job(&cluster).unwrap();
+    let taken = high_water_mark(&cluster) - idle;
+    println!("{taken} MiB taken of {reserved} reserved");
+    assert!(taken <= reserved);
+}
+
 #[test]
 fn heavy_ops_take_no_more_than_they_reserve() {
     let too_small = Cluster::new("", "memory_megabytes = 20");
     for (text, count) in [(DIVIDE, 300_000), (SORT, 300_000), (GATHER, 4000), (SCATTER, 3000)] {
-        let program = sized(text, count);
-        let reserved = reservation(&too_small, &program);
-        let cluster = Cluster::new("", &format!("memory_megabytes = {reserved}"));
-        let idle = high_water_mark(&cluster);
-        run(&cluster, &program).unwrap();
-        let taken = high_water_mark(&cluster) - idle;
-        println!("{taken} MiB taken of {reserved} reserved");
-        assert!(taken <= reserved, "{taken} MiB of {reserved}: {text}");
+        assert_within_reservation(&too_small, |cluster| run(cluster, &sized(text, count)));
     }
+}
+
+#[test]
+fn a_large_public_input_and_a_value_of_many_tensors_take_no_more_than_they_reserve() {
+    let too_small = Cluster::new("", "memory_megabytes = 20");
+    let text = "func.func @main(%x: T) -> tensor<1xi64> {\n%0 = stablehlo.slice %x [0:1] : (T) -> tensor<1xi64>\nreturn %0 : tensor<1xi64>\n}";
+    let program = compile(&text.replace('T', "tensor<16000000xi64>"), &[false]);
+    assert_within_reservation(&too_small, |cluster| run(cluster, &program));
+
+    let tensors: Vec<_> = (0..20_000).map(|label| (label.to_string(), vector(&[1.0; 4]))).collect();
+    let put = |cluster: &Cluster| block_on(cluster.client("user").put(Put::new("many", tensors.clone()))).map(drop);
+    assert_within_reservation(&too_small, put);
 }
 
 #[test]

@@ -97,12 +97,14 @@ impl Session {
         declared: &TensorType,
         received: &mut Received,
     ) -> Result<Literal, Failure> {
-        let (first, mut bytes) = (self.input()?, Vec::new());
-        self.elements(first, declared.count(), declared.element.bits().div_ceil(8) as usize, |piece| {
-            bytes.extend_from_slice(piece)
+        let (element, size) = (declared.element, declared.element.bits().div_ceil(8) as usize);
+        let (first, mut cells) = (self.input()?, Vec::with_capacity(declared.count()));
+        self.elements(first, declared.count(), size, |piece| {
+            received.public.update(piece);
+            let piece = Literal::from_bytes(element, &[piece.len() / size], piece).expect("a piece has whole elements");
+            cells.extend_from_slice(&piece.cells.elements());
         })?;
-        received.public.update(&bytes);
-        Ok(Literal::from_bytes(declared.element, &declared.shape, &bytes).ok_or_else(unfit)?)
+        Ok(Literal::new(element, &declared.shape, cells))
     }
 
     pub(super) fn secret_argument<R: Ring>(

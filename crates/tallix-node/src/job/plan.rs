@@ -20,6 +20,8 @@ const MOST_VALUES: usize = 256;
 const MOST_ARGUMENTS: usize = 1 << 16;
 /// Buffers of the links, and the thread.
 const BASE_MEMORY_BYTES: u64 = 16 << 20;
+/// A tensor's type, label and header, in a request and in the store.
+const TENSOR_BYTES: u64 = 2 << 10;
 /// The allocator keeps what a job has freed for about a second, to use it again. A job is allowed half as much again as it
 /// holds for that, up to this.
 const MOST_FREED_BYTES: u64 = 512 << 20;
@@ -141,8 +143,11 @@ impl<'a> Plan<'a> {
             Some((compiled, source)) => memory::to_run(&compiled.program, &source.secret, setting),
             None => memory::to_store(&Vec::from_iter(self.arguments.iter().map(TensorType::count)), setting),
         };
-        let freed = (bytes / 2).min(MOST_FREED_BYTES);
-        bytes.saturating_add(freed).max(access.stored_bytes()).saturating_add(BASE_MEMORY_BYTES)
+        // A stored value is loaded whole, and its booleans are then copied at an eighth of their size.
+        let held = bytes.max(access.stored_bytes() + access.stored_bytes() / 8);
+        let freed = (held / 2).min(MOST_FREED_BYTES);
+        let tensors = (self.job.arguments.len() + self.results.len()) as u64 * TENSOR_BYTES;
+        held.saturating_add(freed + tensors + BASE_MEMORY_BYTES)
     }
 }
 

@@ -45,9 +45,9 @@ pub fn to_run(program: &Program, secret: &[bool], setting: Setting) -> u64 {
     let confining = setting.confining(largest_secret.max().unwrap_or(0));
     let entering = arguments.map(|&value| sizes.bytes(value)).sum::<Bytes>() + confining;
 
-    // A result that is kept is written out as shares, even if it is public or a view.
-    let results = program.main.results.iter();
-    let leaving = results.map(|&value| sizes.bytes(value) + sizes.count(value) * setting.share()).sum();
+    // A result that is kept is written out as shares, so a public one or a boolean one is converted first.
+    let as_shares = |value| if sizes.element_bytes(value) == CELL { sizes.count(value) * setting.share() } else { 0 };
+    let leaving = program.main.results.iter().map(|&value| sizes.bytes(value) + as_shares(value)).sum();
 
     saturated(running.max(entering).max(leaving) + sizes.throughout())
 }
