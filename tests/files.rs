@@ -134,6 +134,10 @@ fn put_drops_no_row_that_could_be_a_record() {
         ("30\n41\n\"\"\n", "row 3 is empty"),
         ("1,2\n,\n3,4\n", "row 2 is empty"),
         ("age,dose\npending,refused\n3,4\n", "row 2 follows the header"),
+        ("US$5,R$ 6\n3,4\n", "row 1, column 1 is not a number"),
+        ("Err:502,n.d.\n3,4\n", "row 1, column 1 is not a number"),
+        ("NA\n3,4.5\n", "row 1 is short"),
+        ("price\n1,5\n2,25\n", "the header has one column"),
         ("pending,NA\n3,4\n", "row 1 may be a header, but column 2"),
     ] {
         folder.write("x.csv", table);
@@ -150,6 +154,7 @@ fn put_says_what_it_stored() {
             "<3x2xf64>  x.csv, without the headings in rows 1 to 3",
         ),
         ("age\r\r\n30\r\r\n41\r\r\n\r\n", "<2xf64>  x.csv, without the heading in row 1"),
+        ("30\n41\n\n\n", "<2xf64>  x.csv, without the 2 blank lines at its end"),
     ] {
         cluster.write("x.csv", table);
         cluster.fails("put table --input x=x.csv --cluster c/owner.toml", 0, &[words]);

@@ -79,11 +79,18 @@ pub fn put(PutOptions { value: Named { name, connection }, input, format }: &Put
 /// An input's file, and the rows of words that were left out of it.
 fn origin(input: &Input) -> String {
     let path = input.path.display();
-    match input.skipped.as_ref().map_or(&[][..], |skipped| &skipped.headings) {
-        [] => path.to_string(),
-        [row] => format!("{path}, without the heading in row {row}"),
-        [first, .., last] => format!("{path}, without the headings in rows {first} to {last}"),
-    }
+    let Some(skipped) = &input.skipped else { return path.to_string() };
+    let headings = match skipped.headings[..] {
+        [] => String::new(),
+        [row] => format!(", without the heading in row {row}"),
+        [first, .., last] => format!(", without the headings in rows {first} to {last}"),
+    };
+    let blank_lines = match skipped.blank_lines_at_end {
+        0 => String::new(),
+        1 => ", without the blank line at its end".into(),
+        count => format!(", without the {count} blank lines at its end"),
+    };
+    format!("{path}{headings}{blank_lines}")
 }
 
 pub fn get(GetOptions { value: Named { name, connection }, output }: &GetOptions) -> Result<(), Failure> {

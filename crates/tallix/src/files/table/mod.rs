@@ -140,6 +140,7 @@ pub fn read(file: impl Read) -> Outcome<(Literal, Skipped)> {
     };
     let mut skipped = Skipped::default();
     let mut records = 0;
+    let mut may_be_decimals = columns == 2 && delimiter == b',';
     for row in rows(text, delimiter) {
         let (row, fields) = row?;
         if row < first_row {
@@ -155,12 +156,20 @@ pub fn read(file: impl Read) -> Outcome<(Literal, Skipped)> {
             return Err(format!("row {row} does not have the {columns} columns of the rows before it").into());
         }
         records += 1;
+        may_be_decimals =
+            may_be_decimals && !fields[0].contains('.') && fields[1].bytes().all(|byte| byte.is_ascii_digit());
         if !shape::is_within_limit(&[records, columns]) {
             return Err(format!("it is past the limit of {} elements", shape::MAX_ELEMENTS).into());
         }
         for (field, column) in fields.iter().zip(1..) {
             numbers.push(field, || format!("row {row}, column {column}"))?;
         }
+    }
+    if may_be_decimals {
+        skipped.pairs_of_digits();
+    }
+    if columns == 1 {
+        skipped.blank_lines_at_end = text.lines().rev().take_while(|line| line.trim().is_empty()).count();
     }
     // A single column has no axis of its own, and neither has a single row.
     let shape: Vec<_> = [records, columns].into_iter().filter(|&size| size != 1).collect();

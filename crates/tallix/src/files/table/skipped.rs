@@ -4,18 +4,26 @@
 use csv::StringRecord;
 
 /// What programs and people write for a missing value or a truth value, in lower case.
-const VALUE_WORDS: [&str; 14] =
-    ["na", "n/a", "n.a.", "<na>", "nat", "null", "none", "nil", "missing", "unknown", "yes", "no", "true", "false"];
+const VALUE_WORDS: &[&str] = &[
+    "na", "n/a", "n.a.", "<na>", "n.d.", "n/d", "k.a.", "nat", "null", "none", "nil", "missing", "unknown", "yes",
+    "no", "true", "false",
+];
 /// The letters of a code such as USD.
 const CURRENCY_LETTERS: usize = 3;
 
-/// Whether a field that is no number still looks like data: `NA`, `?`, `#DIV/0!`, `$3,855.06`, `12 kg`, `EUR 5`.
+fn is_value_word(field: &str) -> bool {
+    VALUE_WORDS.contains(&&field.to_lowercase()[..])
+}
+
+/// Whether a field that is no number still looks like data: `NA`, `?`, `#DIV/0!`, `Err:502`, `US$3,855.06`, `12 kg`, `EUR 5`.
 fn is_value(field: &str) -> bool {
-    let is_code = |code: &str| code.len() == CURRENCY_LETTERS && code.bytes().all(|byte| byte.is_ascii_uppercase());
-    let amount = field.split_once(' ').filter(|(code, _)| is_code(code)).map_or(field, |(_, amount)| amount);
+    let is_capitals = |code: &str| code.bytes().all(|byte| byte.is_ascii_uppercase());
+    let after_code = field.split_once(' ').filter(|(code, _)| code.len() == CURRENCY_LETTERS && is_capitals(code));
+    let after_dollar = field.split_once('$').filter(|(code, _)| code.len() <= CURRENCY_LETTERS && is_capitals(code));
+    let amount = after_code.or(after_dollar).map_or(field, |(_, amount)| amount);
     let starts_with_a_word = amount.chars().find(|c| c.is_alphanumeric()).is_some_and(char::is_alphabetic);
-    let is_formula_error = field.starts_with('#') && !field.contains(char::is_lowercase);
-    !starts_with_a_word || is_formula_error || VALUE_WORDS.contains(&&field.to_lowercase()[..])
+    let is_formula_error = field.starts_with("Err:") || (field.starts_with('#') && !field.contains(char::is_lowercase));
+    !starts_with_a_word || is_formula_error || is_value_word(field)
 }
 
 /// What has been skipped so far.
@@ -25,7 +33,11 @@ pub struct Skipped {
     pub headings: Vec<u64>,
     /// Why the first row that may be a record may be one. Only a shape that is known beforehand can tell.
     pub doubt: Option<String>,
+    /// In a table of one column they may stand for empty cells, but editors leave them too.
+    pub blank_lines_at_end: usize,
     has_header: bool,
+    /// The number of fields in the last row of words.
+    heading_width: usize,
     /// A blank line in a table of one column, with no number after it yet.
     gap: Option<u64>,
     has_numbers: bool,
@@ -40,6 +52,7 @@ impl Skipped {
             return Ok(());
         }
         self.headings.push(row);
+        self.heading_width = fields.len();
         let is_as_wide = fields.len() >= columns;
         let first_value = fields.iter().position(|field| !field.is_empty() && is_value(field));
         match first_value.filter(|_| is_as_wide) {
@@ -47,6 +60,9 @@ impl Skipped {
                 return Err(format!("row {row}, column {} is not a number", column + 1));
             }
             Some(column) => self.doubt_of(row, &format!("may be a header, but column {} looks like data", column + 1)),
+            None if filled.iter().all(|field| is_value_word(field)) => {
+                self.doubt_of(row, "is short, but looks like data")
+            }
             None if self.has_header => self.doubt_of(row, "follows the header, but holds no number"),
             // Spreadsheets fill a title's row up with empty fields.
             None => self.has_header = is_as_wide && (filled.len() > 1 || columns == 1),
@@ -76,6 +92,14 @@ impl Skipped {
         }
         self.has_numbers = true;
         Ok(())
+    }
+
+    /// Two columns of whole numbers between commas, which are also how one column with decimal commas reads.
+    pub fn pairs_of_digits(&mut self) {
+        if self.heading_width == 1 {
+            let advice = "put the numbers in quotes if their commas are decimal ones, or else name both columns";
+            self.doubt.get_or_insert_with(|| format!("the header has one column, and the rows have two; {advice}"));
+        }
     }
 
     fn doubt_of(&mut self, row: u64, reason: &str) {
