@@ -42,6 +42,8 @@ impl LinkFault {
     pub(crate) fn of_connecting(error: io::Error) -> Self {
         match error.kind() {
             ErrorKind::ConnectionRefused => Self::Refused,
+            // The server died after the kernel had taken the connection for it.
+            ErrorKind::ConnectionReset | ErrorKind::ConnectionAborted => Self::Closed,
             ErrorKind::TimedOut => Self::TimedOut,
             _ => Self::Unreachable(error.to_string()),
         }
