@@ -79,9 +79,10 @@ def test_the_alert_rules_are_valid_and_use_metrics_that_exist(cluster):
 
 
 def test_the_compose_file_is_valid_and_its_first_step_writes_a_cluster(tmp_path):
-    services = json.loads(output(tool("docker-compose"), "-f", DEPLOY / "compose.yaml", "config", "--format", "json"))[
-        "services"
-    ]
+    compose = tool("docker-compose")
+    if output(compose, "version", "--short").startswith("1.") and "TALLIX_REQUIRE_TOOLS" not in os.environ:
+        pytest.skip("compose.yaml needs Compose 2 or later")
+    services = json.loads(output(compose, "-f", DEPLOY / "compose.yaml", "config", "--format", "json"))["services"]
     script = services["init"]["command"][0].replace("tallix ", f"{' '.join(COMMAND)} ").replace("$$", "$")
     for _ in range(2):
         output("sh", "-ec", script, cwd=tmp_path)
