@@ -6,7 +6,7 @@ use std::process::Child;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use tallix_client::{Argument, Client, ElementType, Error, Job, Literal, Program, Rules, Source};
 use tallix_wire::Config;
 
@@ -123,6 +123,10 @@ impl Cluster {
 
     pub fn signal(&self, party: usize, signal: Signal) {
         kill_process(self.pid(party), signal).unwrap();
+        if signal == Signal::STOP {
+            // Its threads run on for a moment after the signal is sent.
+            waitpid(Some(self.pid(party)), WaitOptions::UNTRACED).unwrap();
+        }
     }
 
     /// Whether it exited with success.
