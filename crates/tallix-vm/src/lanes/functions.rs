@@ -82,13 +82,7 @@ impl<R: Ring> Machine<'_, R> {
             }),
             Unary::BesselI0e => Box::pin(async move { self.scaled_bessel(op, self.magnitude(x).await.0).await }),
             Unary::Lgamma | Unary::Digamma => Box::pin(self.gamma(op, x)),
-            // Γ is negative where x is negative and its floor is odd.
-            Unary::Gamma => Box::pin(async move {
-                let size = self.function(Unary::Exp, self.function(Unary::Lgamma, x.clone()).await);
-                let (size, (tests, bits)) =
-                    join(size, join(self.below(&x, &[0]), self.split_bits(&x, scale + 1))).await;
-                self.negate_if(&self.party.and(&tests[0], &bits[scale]).await, size).await
-            }),
+            Unary::Gamma => Box::pin(self.signed_gamma(x)),
             Unary::Not | Unary::Popcnt | Unary::CountLeadingZeros | Unary::IsFinite => {
                 unreachable!("{op:?} does not map floats to floats")
             }
@@ -200,6 +194,17 @@ impl<R: Ring> Machine<'_, R> {
         let part = self.ratio(height.clone(), height + &width).await;
         let angle = self.tabulated(part, Unary::Tan, (0.0, 1.0), |part| libm::atan2(part, 1.0 - part)).await;
         self.negate_if(&is_below, self.choose(&is_behind, self.plus(-&angle, PI), angle).await).await
+    }
+
+    /// |Γ| is e^lgamma. Γ is negative where x is negative and its floor is odd.
+    async fn signed_gamma(&self, x: Number<R>) -> Number<R> {
+        let flips = async {
+            let (tests, bits) = join(self.below(&x, &[0]), self.split_bits(&x, x.scale + 1)).await;
+            self.party.and(&tests[0], &bits[x.scale]).await
+        };
+        let logarithm = self.function(Unary::Lgamma, x.clone()).await;
+        let (size, flips) = join(self.function(Unary::Exp, logarithm), flips).await;
+        self.negate_if(&flips, size).await
     }
 
     /// For x > 0, both step up to z = x + 1, where what Stirling's formula leaves is smooth in 1 / z. For x < 0 they

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use tallix_ir::{Op, Region, Value};
+use tallix_ir::{Instruction, Op, Region, Value};
 use tallix_tensor::Movement;
 
 use super::{Bytes, CELL, Sizes};
@@ -76,7 +76,7 @@ impl Sizes<'_> {
             dense.extend(&region.parameters);
         }
         let footprint = |step: &Step| {
-            let (op, operands, results) = (&step.instruction.op, &step.instruction.operands, &step.instruction.results);
+            let Instruction { op, operands, results, .. } = step.instruction;
             let own: Bytes = results.iter().map(|&result| self.bytes(result)).sum();
             let view = Footprint { is_view: true, ..Footprint::default() };
             if op.is_elementwise() || matches!(op, Op::Dot(_) | Op::Move(Movement::Reshape(_))) {
