@@ -60,7 +60,8 @@ impl Evaluator {
 
     pub(crate) fn map(&mut self, region: &Region, operands: &[Literal]) -> Literal {
         let (inputs, count) = (Columns::flat(operands), operands[0].cells.count());
-        let (mut element, mut cells) = (None, Vec::with_capacity(count));
+        let mut element = None;
+        let mut cells = Vec::with_capacity(count);
         for at in 0..count {
             let result = self.region(region, inputs.row(at)).swap_remove(0);
             cells.push(result.cells.elements()[0]);

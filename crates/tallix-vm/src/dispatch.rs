@@ -34,7 +34,8 @@ impl<R: Ring> Machine<'_, R> {
         }
         let flat: Vec<_> = arguments.iter().map(|x| x.reshape(&[count])).collect();
         let call = |i: usize| self.call(closure, flat.iter().map(|x| x.slice(0, i, i + 1, 1).reshape(&[])).collect());
-        let (at_once, joined) = (closure.plan.calls_at_once(), Movement::Concatenate(0));
+        let at_once = closure.plan.calls_at_once();
+        let joined = Movement::Concatenate(0);
         let mut columns = vec![Vec::new(); closure.plan.results.len()];
         for start in (0..count).step_by(at_once) {
             let rows = join_all((start..count.min(start + at_once)).map(call)).await;

@@ -118,7 +118,8 @@ impl Run {
     fn before(rewriter: &Rewriter, candidate: &Candidate) -> Option<Self> {
         let varies = |value: &Value| rewriter.literal(*value).is_none();
         let mut open: BTreeSet<_> = candidate.operands.iter().copied().filter(varies).collect();
-        let (mut steps, mut most) = (Vec::new(), MOST_OPS);
+        let mut steps = Vec::new();
+        let mut most = MOST_OPS;
         // A conversion has only one path to begin with.
         while open.len() > 1 || steps.is_empty() {
             let step = rewriter.definition(open.pop_last()?)?;

@@ -97,8 +97,10 @@ impl Session {
         declared: &TensorType,
         received: &mut Received,
     ) -> Result<Literal, Failure> {
-        let (element, size) = (declared.element, declared.element.bits().div_ceil(8) as usize);
-        let (first, mut cells) = (self.input()?, Vec::with_capacity(declared.count()));
+        let element = declared.element;
+        let size = element.bits().div_ceil(8) as usize;
+        let first = self.input()?;
+        let mut cells = Vec::with_capacity(declared.count());
         self.elements(first, declared.count(), size, |piece| {
             received.public.update(piece);
             let piece = Literal::from_bytes(element, &[piece.len() / size], piece).expect("a piece has whole elements");

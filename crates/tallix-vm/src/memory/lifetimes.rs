@@ -56,7 +56,8 @@ impl Sizes<'_> {
             freed_after[last_read[slot]] += self.bytes(parameter);
         }
         let parameters: Bytes = freed_after.iter().sum();
-        let (mut alive, mut in_order) = (parameters, parameters);
+        let mut alive = parameters;
+        let mut in_order = parameters;
         for (position, (step, footprint)) in steps.iter().zip(&footprints).enumerate() {
             in_order = in_order.max(alive + footprint.running());
             let own_slots = &last_read[step.first_result..][..step.instruction.results.len()];

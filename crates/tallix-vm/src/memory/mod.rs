@@ -77,9 +77,10 @@ impl Setting {
         // In the large ring a function's table has up to twice the coefficients, and a number twice the digits.
         let growth = if weight > Weight::COMPARISON { self.format.ring_bits() / 64 } else { 1 };
         let shares = elements * weight.0 as Bytes * Bytes::from(growth);
-        // What is opened is queued once for each peer, so eight evaluators hold up to twice as much as two.
-        let further_peers = self.protocol.evaluators().saturating_sub(2) as Bytes;
-        shares * self.share() * (6 + further_peers) / 6
+        /// What is opened is queued once for each peer. With this many more than two, an evaluator holds twice as much.
+        const DOUBLING_EVALUATORS: Bytes = 6;
+        let further_evaluators = self.protocol.evaluators().saturating_sub(2) as Bytes;
+        shares * self.share() * (DOUBLING_EVALUATORS + further_evaluators) / DOUBLING_EVALUATORS
     }
 
     /// What a guard holds while it confines a value of `count` elements.
@@ -131,7 +132,8 @@ impl<'p> Sizes<'p> {
 
     /// What the job holds whichever step runs.
     fn throughout(&self) -> Bytes {
-        let (mut constants, mut largest_tile) = (0, 0);
+        let mut constants = 0;
+        let mut largest_tile = 0;
         self.program.main.walk(&mut |instruction| {
             if let Op::Constant(literal) = &instruction.op {
                 constants += literal.cells.distinct().count() as Bytes * CELL;

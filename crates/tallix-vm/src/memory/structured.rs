@@ -48,7 +48,8 @@ impl Work<'_> {
             let taken = [&axes.batch[side][..], &axes.summed[side]].concat();
             product(self.shape(side), &other_axes(self.shape(side).len(), &taken))
         };
-        let (batches, depth) = (product(self.shape(0), &axes.batch[0]), product(self.shape(0), &axes.summed[0]));
+        let batches = product(self.shape(0), &axes.batch[0]);
+        let depth = product(self.shape(0), &axes.summed[0]);
         // The evaluator turns the right side into lists of floats.
         let public = if self.is_secret { 0 } else { lines(1) as Bytes * (LIST + depth as Bytes * CELL) };
         self.as_shares(0) + self.as_shares(1) + public + self.matrix_product(batches, lines(0), lines(1), depth)
@@ -89,7 +90,8 @@ impl Work<'_> {
 
     /// `Machine::apply_updates`: a list of pairs, the same pairs in waves, and each wave's old and new values.
     fn applying_updates(&self, region: usize, updates: Bytes) -> Bytes {
-        let (targets, wave) = (self.count(0), updates.min(self.count(0)));
+        let targets = self.count(0);
+        let wave = updates.min(targets);
         let lists = updates * (8 * CELL + 2 * LIST) + targets * CELL;
         let tensors = self.copies(self.width(), targets + updates) + self.copies(3 * self.width(), wave);
         lists + tensors + self.region(region, wave)
@@ -150,7 +152,8 @@ impl Work<'_> {
     }
 
     pub fn reduce_window(&self, window: &Window) -> Bytes {
-        let (padded, members) = (self.padded(window), self.members(window, self.result_count()));
+        let padded = self.padded(window);
+        let members = self.members(window, self.result_count());
         let padding = self.copies(2 * self.width() + 1, padded.max(self.count(0)));
         if self.plans[0].region.as_reorderable().is_none() {
             // Flags for padding, or the evaluator's list of members, and two selections at each node.
@@ -179,7 +182,9 @@ impl Work<'_> {
     }
 
     pub fn sort(&self, keys: Option<&[SortKey]>) -> Bytes {
-        let (count, words) = (self.count(0), keys.map_or(0, <[_]>::len) + 1);
+        let count = self.count(0);
+        // At most a word for each key, and one for the position.
+        let words = keys.map_or(0, <[_]>::len) + 1;
         // Each column is held as it came, shuffled and sorted, and takes three more while it is shuffled or exchanged.
         let columns = self.copies(6 * (self.width() + words as Bytes), count);
         // Permutations, partitions, and up to four pairs for each element in a growing list.
