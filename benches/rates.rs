@@ -56,35 +56,75 @@ fn rate(amount: usize, mut work: impl FnMut(u64)) -> f64 {
 }
 
 fn gemm_rate() -> f64 {
-    let (panel, mut tile) = (vec![Wrapping(7); 128 * TILE_COLUMNS], [[Wrapping(0); TILE_COLUMNS]; TILE_ROWS]);
-    rate(panel.len() * TILE_ROWS, |_| (Z64::kernel().run)(&panel[..128 * TILE_ROWS], &panel, black_box(&mut tile)))
+    let (panel, mut tile) = (
+        vec![Wrapping(7); 128 * TILE_COLUMNS],
+        [[Wrapping(0); TILE_COLUMNS]; TILE_ROWS],
+    );
+    rate(panel.len() * TILE_ROWS, |_| {
+        (Z64::kernel().run)(&panel[..128 * TILE_ROWS], &panel, black_box(&mut tile))
+    })
 }
 
 fn mask_rate() -> f64 {
     let masks = MaskStream::new(&Key::from_bytes(&[1; 32]).expect("a key has 32 bytes"));
-    rate(8192 * size_of::<Z64>(), |step| drop(black_box(masks.draw::<Z64>(Step(step), 8192, 64))))
+    rate(8192 * size_of::<Z64>(), |step| {
+        drop(black_box(masks.draw::<Z64>(Step(step), 8192, 64)))
+    })
 }
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let (credentials, listener) = (Credentials::generate("echo", 1)?, TcpListener::bind("127.0.0.1:0").await?);
-    let parties = vec![Server { member: credentials.member.clone(), address: listener.local_addr()?.to_string() }];
-    let cluster = Cluster { protocol: Protocol::Plain, parties, clients: Vec::new() };
-    let config = Config { cluster, credentials, limits: Limits::default(), further_lanes: Vec::new(), daemon: None };
+    let (credentials, listener) = (
+        Credentials::generate("echo", 1)?,
+        TcpListener::bind("127.0.0.1:0").await?,
+    );
+    let parties = vec![Server {
+        member: credentials.member.clone(),
+        address: listener.local_addr()?.to_string(),
+    }];
+    let cluster = Cluster {
+        protocol: Protocol::Plain,
+        parties,
+        clients: Vec::new(),
+    };
+    let config = Config {
+        cluster,
+        credentials,
+        limits: Limits::default(),
+        further_lanes: Vec::new(),
+        daemon: None,
+    };
     let connections = tallix_wire::incoming(&config, listener)?;
-    tokio::spawn(tallix_wire::server(&config).add_service(PeersServer::new(Echo)).serve_with_incoming(connections));
+    tokio::spawn(
+        tallix_wire::server(&config)
+            .add_service(PeersServer::new(Echo))
+            .serve_with_incoming(connections),
+    );
     let mut client = PeersClient::new(tallix_wire::dial(&config, 0).await?);
-    let frame =
-        |size| PeerMessage { kind: Some(Kind::Frame(Frame { payload: vec![1; size].into(), ..Frame::default() })) };
+    let frame = |size| PeerMessage {
+        kind: Some(Kind::Frame(Frame {
+            payload: vec![1; size].into(),
+            ..Frame::default()
+        })),
+    };
 
     let start = Instant::now();
-    let echoed =
-        client.exchange(futures::stream::repeat(frame(FRAME_BYTES)).take(FRAMES)).await?.into_inner().count().await;
+    let echoed = client
+        .exchange(futures::stream::repeat(frame(FRAME_BYTES)).take(FRAMES))
+        .await?
+        .into_inner()
+        .count()
+        .await;
     let link_bytes = (2 * echoed * FRAME_BYTES) as f64 / start.elapsed().as_secs_f64();
 
     let (sender, receiver) = tokio::sync::mpsc::channel(1);
-    let (mut echoes, start) =
-        (client.exchange(tokio_stream::wrappers::ReceiverStream::new(receiver)).await?.into_inner(), Instant::now());
+    let (mut echoes, start) = (
+        client
+            .exchange(tokio_stream::wrappers::ReceiverStream::new(receiver))
+            .await?
+            .into_inner(),
+        Instant::now(),
+    );
     for _ in 0..FRAMES {
         sender.send(frame(8)).await?;
         echoes.message().await?;

@@ -97,7 +97,11 @@ fn dawson(x: f64) -> f64 {
 
 fn digamma(x: f64) -> f64 {
     if x <= 0.0 {
-        return if x == x.floor() { f64::NAN } else { digamma(1.0 - x) - PI / libm::tan(PI * x) };
+        return if x == x.floor() {
+            f64::NAN
+        } else {
+            digamma(1.0 - x) - PI / libm::tan(PI * x)
+        };
     }
     // Step up to where the asymptotic series is exact to rounding.
     let steps = (0..40).map(|k| 1.0 / (x + f64::from(k))).sum::<f64>();
@@ -108,7 +112,11 @@ fn digamma(x: f64) -> f64 {
 /// e^−x·Iₙ(x) for x ≥ 0 and an order n of 0 or 1, by the power series or the asymptotic one.
 fn scaled_bessel(order: f64, x: f64) -> f64 {
     let series = |first: f64, terms: u32, ratio: &dyn Fn(f64) -> f64| {
-        (1..terms).fold((first, first), |(sum, term), k| (sum + term * ratio(k.into()), term * ratio(k.into()))).0
+        (1..terms)
+            .fold((first, first), |(sum, term), k| {
+                (sum + term * ratio(k.into()), term * ratio(k.into()))
+            })
+            .0
     };
     if x < 30.0 {
         libm::exp(-x) * series(libm::pow(x / 2.0, order), 80, &|k| x * x / (4.0 * k * (k + order)))

@@ -9,7 +9,9 @@ fn clamped(start: i128, size: usize, length: usize) -> usize {
 }
 
 fn clamped_starts(shape: &[usize], sizes: &[usize], starts: &[Literal]) -> Vec<usize> {
-    (0..shape.len()).map(|axis| clamped(starts[axis].integers()[0], sizes[axis], shape[axis])).collect()
+    (0..shape.len())
+        .map(|axis| clamped(starts[axis].integers()[0], sizes[axis], shape[axis]))
+        .collect()
 }
 
 pub fn dynamic_slice(shape: &[usize], sizes: &[usize], starts: &[Literal]) -> Movement {
@@ -47,21 +49,36 @@ fn window_starts(indexing: &Indexing, rank: usize, indices: &Literal) -> Vec<Vec
 
 /// The positions of the window of `sizes` that starts at `start`.
 fn window<'a>(start: &[usize], strides: &[isize], offsets: &'a [isize]) -> impl Iterator<Item = usize> + use<'a> {
-    let origin: isize = start.iter().zip(strides).map(|(&index, stride)| index as isize * stride).sum();
+    let origin: isize = start
+        .iter()
+        .zip(strides)
+        .map(|(&index, stride)| index as isize * stride)
+        .sum();
     offsets.iter().map(move |offset| (origin + offset) as usize)
 }
 
 pub fn gather(indexing: &Indexing, shape: &[usize], sizes: &[usize], indices: &Literal) -> Movement {
     let strides = shape::strides(shape);
     let offsets = shape::offsets(sizes, &strides);
-    let positions = window_starts(indexing, shape.len(), indices).into_iter().flat_map(|start| {
-        let start: Vec<_> = (0..shape.len()).map(|axis| clamped(start[axis], sizes[axis], shape[axis])).collect();
-        window(&start, &strides, &offsets)
-    });
-    let windows_last = [indexing.places(indices.shape()), pick(sizes, &indexing.spanned_axes(shape.len()))].concat();
+    let positions = window_starts(indexing, shape.len(), indices)
+        .into_iter()
+        .flat_map(|start| {
+            let start: Vec<_> = (0..shape.len())
+                .map(|axis| clamped(start[axis], sizes[axis], shape[axis]))
+                .collect();
+            window(&start, &strides, &offsets)
+        });
+    let windows_last = [
+        indexing.places(indices.shape()),
+        pick(sizes, &indexing.spanned_axes(shape.len())),
+    ]
+    .concat();
     let positions = Tensor::new(&windows_last, positions.collect())
         .transpose(&shape::inverse(&indexing.windows_last(windows_last.len())));
-    Movement::Take { positions: positions.to_vec(), shape: positions.shape().to_vec() }
+    Movement::Take {
+        positions: positions.to_vec(),
+        shape: positions.shape().to_vec(),
+    }
 }
 
 /// The position in the updates and in the operand of each update, in the order in which they apply. A window that is
@@ -71,12 +88,18 @@ pub fn scatter(indexing: &Indexing, shape: &[usize], updates: &[usize], indices:
     let (offsets, order) = (shape::offsets(&sizes, &strides), indexing.windows_last(updates.len()));
     let sources = shape::offsets(&pick(updates, &order), &pick(&shape::strides(updates), &order));
     let mut pairs = Vec::new();
-    for (start, sources) in
-        window_starts(indexing, shape.len(), indices).into_iter().zip(sources.chunks(offsets.len().max(1)))
+    for (start, sources) in window_starts(indexing, shape.len(), indices)
+        .into_iter()
+        .zip(sources.chunks(offsets.len().max(1)))
     {
         if (0..shape.len()).all(|axis| start[axis] >= 0 && start[axis] + sizes[axis] as i128 <= shape[axis] as i128) {
             let start: Vec<_> = start.into_iter().map(|index| index as usize).collect();
-            pairs.extend(sources.iter().map(|&source| source as usize).zip(window(&start, &strides, &offsets)));
+            pairs.extend(
+                sources
+                    .iter()
+                    .map(|&source| source as usize)
+                    .zip(window(&start, &strides, &offsets)),
+            );
         }
     }
     pairs

@@ -15,8 +15,14 @@ struct Columns {
 
 impl Columns {
     fn new(tensors: &[Literal], permutation: &[usize]) -> Self {
-        let cells = tensors.iter().map(|x| x.cells.transpose(permutation).to_vec()).collect();
-        Self { elements: tensors.iter().map(|x| x.element).collect(), cells }
+        let cells = tensors
+            .iter()
+            .map(|x| x.cells.transpose(permutation).to_vec())
+            .collect();
+        Self {
+            elements: tensors.iter().map(|x| x.element).collect(),
+            cells,
+        }
     }
 
     fn flat(tensors: &[Literal]) -> Self {
@@ -37,7 +43,10 @@ impl Columns {
         self.elements
             .into_iter()
             .zip(self.cells)
-            .map(|(element, cells)| Literal { element, cells: restore(cells) })
+            .map(|(element, cells)| Literal {
+                element,
+                cells: restore(cells),
+            })
             .collect()
     }
 }
@@ -49,12 +58,20 @@ impl Evaluator {
             totals.cells[0][at] = scalar::binary(op, totals.elements[0], totals.cells[0][at], inputs.cells[0][from]);
         } else {
             let results = self.region(region, [totals.row(at), inputs.row(from)].concat());
-            totals.cells.iter_mut().zip(results).for_each(|(cells, result)| cells[at] = result.cells.elements()[0]);
+            totals
+                .cells
+                .iter_mut()
+                .zip(results)
+                .for_each(|(cells, result)| cells[at] = result.cells.elements()[0]);
         }
     }
 
     fn holds(&mut self, region: &Region, inputs: &Columns, left: usize, right: usize) -> bool {
-        let pairs = inputs.row(left).into_iter().zip(inputs.row(right)).flat_map(<[_; 2]>::from);
+        let pairs = inputs
+            .row(left)
+            .into_iter()
+            .zip(inputs.row(right))
+            .flat_map(<[_; 2]>::from);
         self.region(region, pairs.collect())[0].integers()[0] != 0
     }
 
@@ -68,7 +85,11 @@ impl Evaluator {
             element = Some(result.element);
         }
         let element = element.unwrap_or_else(|| {
-            self.region(region, operands.iter().map(|x| Literal::splat(x.element, &[], 0.0)).collect())[0].element
+            self.region(
+                region,
+                operands.iter().map(|x| Literal::splat(x.element, &[], 0.0)).collect(),
+            )[0]
+            .element
         });
         Literal::new(element, operands[0].shape(), cells)
     }
@@ -78,13 +99,24 @@ impl Evaluator {
         let element = inputs[0].element;
         if element.is_float() && element != ElementType::F64 && region.as_reorderable().is_some() {
             // The order of a sum is open, so it is rounded once.
-            let wide: Vec<_> = operands.iter().map(|operand| operand.convert(ElementType::F64)).collect();
+            let wide: Vec<_> = operands
+                .iter()
+                .map(|operand| operand.convert(ElementType::F64))
+                .collect();
             return vec![self.reduce(region, &wide, axes)[0].convert(element)];
         }
         let kept = other_axes(inputs[0].shape().len(), axes);
-        let (shape, terms) = (pick(inputs[0].shape(), &kept), shape::count(&pick(inputs[0].shape(), axes)));
-        let starts: Vec<_> =
-            starts.iter().map(|start| Literal { element: start.element, cells: start.cells.stretch(&shape) }).collect();
+        let (shape, terms) = (
+            pick(inputs[0].shape(), &kept),
+            shape::count(&pick(inputs[0].shape(), axes)),
+        );
+        let starts: Vec<_> = starts
+            .iter()
+            .map(|start| Literal {
+                element: start.element,
+                cells: start.cells.stretch(&shape),
+            })
+            .collect();
         let (mut totals, inputs) = (Columns::flat(&starts), Columns::new(inputs, &[&kept, axes].concat()));
         (0..inputs.cells[0].len()).for_each(|from| self.combine(region, &mut totals, from / terms, &inputs, from));
         totals.finish(&shape, &other_axes(shape.len(), &[]))
@@ -100,15 +132,25 @@ impl Evaluator {
         };
         if let Some(neutral) = region.as_reorderable().and_then(|op| op.neutral(inputs[0].element)) {
             let windows = windows_of(&inputs[0], neutral);
-            return self.reduce(region, &[windows, starts[0].clone()], &(rank..2 * rank).collect::<Vec<_>>());
+            return self.reduce(
+                region,
+                &[windows, starts[0].clone()],
+                &(rank..2 * rank).collect::<Vec<_>>(),
+            );
         }
         let places = windows_of(&inputs[0], 0).shape()[..rank].to_vec();
-        let stretch = |start: &Literal| Literal { element: start.element, cells: start.cells.stretch(&places) };
+        let stretch = |start: &Literal| Literal {
+            element: start.element,
+            cells: start.cells.stretch(&places),
+        };
         let mut totals = Columns::flat(&starts.iter().map(stretch).collect::<Vec<_>>());
         let elements = Columns::flat(inputs);
         let size = window.slides.iter().map(|slide| slide.size).product();
         for (place, members) in window_positions(window, inputs[0].shape()).chunks(size).enumerate() {
-            members.iter().flatten().for_each(|&member| self.combine(region, &mut totals, place, &elements, member));
+            members
+                .iter()
+                .flatten()
+                .for_each(|&member| self.combine(region, &mut totals, place, &elements, member));
         }
         totals.finish(&places, &other_axes(rank, &[]))
     }
@@ -124,15 +166,24 @@ impl Evaluator {
     }
 
     pub(crate) fn select_and_scatter(&mut self, regions: &[Region], operands: &[Literal], window: &Window) -> Literal {
-        let (shape, size) = (operands[0].shape(), window.slides.iter().map(|slide| slide.size).product());
+        let (shape, size) = (
+            operands[0].shape(),
+            window.slides.iter().map(|slide| slide.size).product(),
+        );
         let (inputs, source) = (Columns::flat(&operands[..1]), Columns::flat(&operands[1..2]));
-        let mut totals =
-            Columns::flat(&[Literal { element: operands[2].element, cells: operands[2].cells.stretch(shape) }]);
+        let mut totals = Columns::flat(&[Literal {
+            element: operands[2].element,
+            cells: operands[2].cells.stretch(shape),
+        }]);
         for (place, members) in window_positions(window, shape).chunks(size).enumerate() {
             let members = members.iter().flatten().copied();
-            if let Some(chosen) =
-                members.reduce(|kept, next| if self.holds(&regions[0], &inputs, kept, next) { kept } else { next })
-            {
+            if let Some(chosen) = members.reduce(|kept, next| {
+                if self.holds(&regions[0], &inputs, kept, next) {
+                    kept
+                } else {
+                    next
+                }
+            }) {
                 self.combine(&regions[1], &mut totals, chosen, &source, place);
             }
         }
@@ -150,9 +201,14 @@ impl Evaluator {
 
     pub(crate) fn sort(&mut self, region: &Region, operands: &[Literal], axis: usize) -> Vec<Literal> {
         let (shape, order) = (operands[0].shape(), axis_last(operands[0].shape().len(), axis));
-        let (mut inputs, positions) = (Columns::new(operands, &order), (0..shape::count(shape)).collect::<Vec<_>>());
-        let sorted: Vec<_> =
-            positions.chunks(shape[axis].max(1)).flat_map(|row| self.merge_sort(region, &inputs, row)).collect();
+        let (mut inputs, positions) = (
+            Columns::new(operands, &order),
+            (0..shape::count(shape)).collect::<Vec<_>>(),
+        );
+        let sorted: Vec<_> = positions
+            .chunks(shape[axis].max(1))
+            .flat_map(|row| self.merge_sort(region, &inputs, row))
+            .collect();
         inputs.cells.iter_mut().for_each(|cells| *cells = pick(cells, &sorted));
         inputs.finish(shape, &order)
     }
@@ -163,10 +219,15 @@ impl Evaluator {
             return row.to_vec();
         }
         let (left, right) = row.split_at(row.len() / 2);
-        let (left, right) = (self.merge_sort(region, inputs, left), self.merge_sort(region, inputs, right));
+        let (left, right) = (
+            self.merge_sort(region, inputs, left),
+            self.merge_sort(region, inputs, right),
+        );
         let (mut merged, mut right) = (Vec::new(), right.into_iter().peekable());
         for next in left {
-            merged.extend(std::iter::from_fn(|| right.next_if(|&other| self.holds(region, inputs, other, next))));
+            merged.extend(std::iter::from_fn(|| {
+                right.next_if(|&other| self.holds(region, inputs, other, next))
+            }));
             merged.push(next);
         }
         merged.extend(right);

@@ -10,7 +10,11 @@ use crate::functions;
 pub fn unary(op: Unary, element: ElementType, cell: u64) -> u64 {
     if element.is_float() {
         let x = element.float(cell);
-        return if op == Unary::IsFinite { x.is_finite().into() } else { element.cell(functions::real(op, x)) };
+        return if op == Unary::IsFinite {
+            x.is_finite().into()
+        } else {
+            element.cell(functions::real(op, x))
+        };
     }
     let (x, bits) = (element.integer(cell), ElementType::Unsigned(element.bits()).wrap(cell));
     element.wrap(match op {
@@ -41,9 +45,11 @@ pub fn binary(op: Binary, element: ElementType, x: u64, y: u64) -> u64 {
         Binary::Divide => a.checked_div(b).unwrap_or(-1) as u64,
         Binary::Remainder => a.checked_rem(b).unwrap_or(a) as u64,
         Binary::Power if b < 0 && a.abs() != 1 => 0,
-        Binary::Power => (0..64)
-            .rev()
-            .fold(1u64, |power, bit| power.wrapping_mul(power).wrapping_mul(if y >> bit & 1 == 1 { x } else { 1 })),
+        Binary::Power => (0..64).rev().fold(1u64, |power, bit| {
+            power
+                .wrapping_mul(power)
+                .wrapping_mul(if y >> bit & 1 == 1 { x } else { 1 })
+        }),
         Binary::Maximum => a.max(b) as u64,
         Binary::Minimum => a.min(b) as u64,
         Binary::And => x & y,
@@ -103,7 +109,9 @@ pub fn order(element: ElementType, x: u64, y: u64, total: bool) -> Option<Orderi
 }
 
 pub fn reduce_precision(element: ElementType, cell: u64, exponent_bits: u32, mantissa_bits: u32) -> u64 {
-    let (ElementType::Float(float), x) = (element, element.float(cell)) else { return cell };
+    let (ElementType::Float(float), x) = (element, element.float(cell)) else {
+        return cell;
+    };
     if !x.is_finite() || x == 0.0 {
         return cell;
     }

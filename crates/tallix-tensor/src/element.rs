@@ -80,7 +80,11 @@ impl ElementType {
     #[doc(hidden)]
     pub fn limits(self) -> (i128, i128) {
         let count = 1i128 << self.bits();
-        if self.is_signed() { (-count / 2, count / 2 - 1) } else { (0, count - 1) }
+        if self.is_signed() {
+            (-count / 2, count / 2 - 1)
+        } else {
+            (0, count - 1)
+        }
     }
 
     /// The cell for the low bits of `bits`.
@@ -88,14 +92,22 @@ impl ElementType {
     #[doc(hidden)]
     pub fn wrap(self, bits: u64) -> u64 {
         let unused = 64 - self.bits();
-        if self.is_signed() { ((bits << unused) as i64 >> unused) as u64 } else { bits << unused >> unused }
+        if self.is_signed() {
+            ((bits << unused) as i64 >> unused) as u64
+        } else {
+            bits << unused >> unused
+        }
     }
 
     /// The value of an integer or boolean cell.
     #[inline]
     #[doc(hidden)]
     pub fn integer(self, cell: u64) -> i128 {
-        if self.is_signed() { (cell as i64).into() } else { cell.into() }
+        if self.is_signed() {
+            (cell as i64).into()
+        } else {
+            cell.into()
+        }
     }
 
     /// The value of any cell, as the nearest `f64`.
@@ -160,7 +172,10 @@ pub struct TensorType {
 
 impl TensorType {
     pub fn new(element: ElementType, shape: &[usize]) -> Self {
-        Self { element, shape: shape.to_vec() }
+        Self {
+            element,
+            shape: shape.to_vec(),
+        }
     }
 
     pub fn count(&self) -> usize {

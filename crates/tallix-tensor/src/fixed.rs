@@ -24,7 +24,10 @@ pub enum FormatError {
 
 impl Default for NumberFormat {
     fn default() -> Self {
-        Self { ring_bits: 64, fraction_bits: 18 }
+        Self {
+            ring_bits: 64,
+            fraction_bits: 18,
+        }
     }
 }
 
@@ -33,9 +36,15 @@ impl NumberFormat {
         if ring_bits != 64 && ring_bits != 128 {
             Err(FormatError::Ring(ring_bits))
         } else if !(8..=Self::most_fraction_bits(ring_bits)).contains(&fraction_bits) {
-            Err(FormatError::Fraction { ring_bits, fraction_bits })
+            Err(FormatError::Fraction {
+                ring_bits,
+                fraction_bits,
+            })
         } else {
-            Ok(Self { ring_bits, fraction_bits })
+            Ok(Self {
+                ring_bits,
+                fraction_bits,
+            })
         }
     }
 
@@ -86,7 +95,11 @@ impl NumberFormat {
     pub fn encode(self, value: f64) -> i128 {
         let units = (value * (1u64 << self.fraction_bits) as f64).round_ties_even();
         // The narrow conversion is one instruction; the wide one is a library call.
-        let units = if units.abs() < 9e18 { (units as i64).into() } else { units as i128 };
+        let units = if units.abs() < 9e18 {
+            (units as i64).into()
+        } else {
+            units as i128
+        };
         units.clamp(-self.infinity(), self.infinity())
     }
 
@@ -125,7 +138,10 @@ mod tests {
         assert_eq!(format.encode(f32::MIN.into()), -(1 << 58));
         assert_eq!(format.encode(f64::NAN), 0);
         assert_eq!((format.encode(1e-8), format.encode_constant(1e-8)), (0, 1));
-        assert_eq!(format.decode(format.encode(f64::NEG_INFINITY) + 12345, true), f64::NEG_INFINITY);
+        assert_eq!(
+            format.decode(format.encode(f64::NEG_INFINITY) + 12345, true),
+            f64::NEG_INFINITY
+        );
         assert_eq!(format.decode(1 << 58, false), 2f64.powi(40));
     }
 

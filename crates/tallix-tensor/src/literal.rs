@@ -16,21 +16,35 @@ pub struct Literal {
 impl Literal {
     #[doc(hidden)]
     pub fn new(element: ElementType, shape: &[usize], cells: Vec<u64>) -> Self {
-        Self { element, cells: Tensor::new(shape, cells) }
+        Self {
+            element,
+            cells: Tensor::new(shape, cells),
+        }
     }
 
     pub fn splat(element: ElementType, shape: &[usize], value: f64) -> Self {
-        Self { element, cells: Tensor::splat(shape, element.cell(value)) }
+        Self {
+            element,
+            cells: Tensor::splat(shape, element.cell(value)),
+        }
     }
 
     /// `values` are in row-major order. It panics unless they fill the shape.
     pub fn from_floats(element: ElementType, shape: &[usize], values: impl IntoIterator<Item = f64>) -> Self {
-        Self::new(element, shape, values.into_iter().map(|value| element.cell(value)).collect())
+        Self::new(
+            element,
+            shape,
+            values.into_iter().map(|value| element.cell(value)).collect(),
+        )
     }
 
     /// Wraps `values` to an integer or boolean type. It panics unless they fill the shape.
     pub fn from_integers(element: ElementType, shape: &[usize], values: impl IntoIterator<Item = i128>) -> Self {
-        Self::new(element, shape, values.into_iter().map(|value| element.wrap(value as u64)).collect())
+        Self::new(
+            element,
+            shape,
+            values.into_iter().map(|value| element.wrap(value as u64)).collect(),
+        )
     }
 
     /// Reads little-endian elements of whole bytes, or nothing if they do not fill the shape. As in NumPy, any byte but
@@ -40,8 +54,12 @@ impl Literal {
         let cells = || match size {
             _ if element == ElementType::Bool => simd::map(bytes, |byte| (byte != 0).into()),
             1 => simd::map(bytes, |byte| element.wrap(byte.into())),
-            2 => simd::map(bytes.as_chunks().0, |bytes| element.wrap(u16::from_le_bytes(bytes).into())),
-            4 => simd::map(bytes.as_chunks().0, |bytes| element.wrap(u32::from_le_bytes(bytes).into())),
+            2 => simd::map(bytes.as_chunks().0, |bytes| {
+                element.wrap(u16::from_le_bytes(bytes).into())
+            }),
+            4 => simd::map(bytes.as_chunks().0, |bytes| {
+                element.wrap(u32::from_le_bytes(bytes).into())
+            }),
             _ => simd::map(bytes.as_chunks().0, u64::from_le_bytes),
         };
         (crate::shape::count(shape).checked_mul(size) == Some(bytes.len())).then(|| Self::new(element, shape, cells()))
@@ -50,7 +68,11 @@ impl Literal {
     /// The inverse of [`Self::from_bytes`].
     pub fn to_bytes(&self) -> Vec<u8> {
         let size = self.element.bits().div_ceil(8) as usize;
-        self.cells.elements().iter().flat_map(|cell| cell.to_le_bytes().into_iter().take(size)).collect()
+        self.cells
+            .elements()
+            .iter()
+            .flat_map(|cell| cell.to_le_bytes().into_iter().take(size))
+            .collect()
     }
 
     pub fn shape(&self) -> &[usize] {
@@ -62,12 +84,20 @@ impl Literal {
     }
 
     pub fn floats(&self) -> Vec<f64> {
-        self.cells.elements().iter().map(|&cell| self.element.float(cell)).collect()
+        self.cells
+            .elements()
+            .iter()
+            .map(|&cell| self.element.float(cell))
+            .collect()
     }
 
     /// The values of an integer or boolean tensor.
     pub fn integers(&self) -> Vec<i128> {
-        self.cells.elements().iter().map(|&cell| self.element.integer(cell)).collect()
+        self.cells
+            .elements()
+            .iter()
+            .map(|&cell| self.element.integer(cell))
+            .collect()
     }
 
     /// The cell that every element holds, if there is one.
@@ -75,7 +105,10 @@ impl Literal {
     pub fn uniform_cell(&self) -> Option<u64> {
         let distinct = self.cells.distinct();
         let cells = distinct.elements();
-        cells.first().copied().filter(|first| cells.iter().all(|cell| cell == first))
+        cells
+            .first()
+            .copied()
+            .filter(|first| cells.iter().all(|cell| cell == first))
     }
 
     /// The value that every element has, if there is one.
@@ -85,7 +118,10 @@ impl Literal {
     }
 
     pub fn convert(&self, to: ElementType) -> Self {
-        Self { element: to, cells: self.cells.map(|cell| self.element.convert(cell, to)) }
+        Self {
+            element: to,
+            cells: self.cells.map(|cell| self.element.convert(cell, to)),
+        }
     }
 
     #[doc(hidden)]
@@ -112,7 +148,12 @@ impl Eq for Literal {}
 
 impl std::hash::Hash for Literal {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        (self.element, self.shape(), self.cells.read(0..self.cells.count().min(16))).hash(state);
+        (
+            self.element,
+            self.shape(),
+            self.cells.read(0..self.cells.count().min(16)),
+        )
+            .hash(state);
     }
 }
 

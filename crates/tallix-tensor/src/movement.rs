@@ -46,12 +46,23 @@ pub struct Slide {
 
 impl Slide {
     /// The window that leaves an axis as it is.
-    pub const NONE: Self = Self { size: 1, stride: 1, dilation: 1 };
+    pub const NONE: Self = Self {
+        size: 1,
+        stride: 1,
+        dilation: 1,
+    };
 
     /// In how many places the window fits an axis of this length.
     pub fn places(self, length: usize) -> usize {
-        let reach = self.size.saturating_sub(1).saturating_mul(self.dilation).saturating_add(self.size.min(1));
-        length.checked_sub(reach).filter(|_| length > 0).map_or(0, |spare| spare / self.stride + 1)
+        let reach = self
+            .size
+            .saturating_sub(1)
+            .saturating_mul(self.dilation)
+            .saturating_add(self.size.min(1));
+        length
+            .checked_sub(reach)
+            .filter(|_| length > 0)
+            .map_or(0, |spare| spare / self.stride + 1)
     }
 }
 
@@ -85,12 +96,20 @@ pub enum Movement {
 impl Movement {
     /// Keeps `span` of one axis.
     pub fn slice_axis(shape: &[usize], axis: usize, span: Span) -> Self {
-        Self::Slice((0..shape.len()).map(|i| if i == axis { span } else { Span::new(0, shape[i]) }).collect())
+        Self::Slice(
+            (0..shape.len())
+                .map(|i| if i == axis { span } else { Span::new(0, shape[i]) })
+                .collect(),
+        )
     }
 
     /// Pads one axis.
     pub fn pad_axis(rank: usize, axis: usize, padding: Padding) -> Self {
-        Self::Pad((0..rank).map(|i| if i == axis { padding } else { Padding::default() }).collect())
+        Self::Pad(
+            (0..rank)
+                .map(|i| if i == axis { padding } else { Padding::default() })
+                .collect(),
+        )
     }
 
     /// The result's shape, or what is wrong with inputs of these shapes.
@@ -105,22 +124,37 @@ impl Movement {
         let (input, rank) = (inputs[0], inputs[0].len());
         match self {
             Self::Reshape(shape) => {
-                require(shape::count(shape) == shape::count(input), "the number of elements changes")?;
+                require(
+                    shape::count(shape) == shape::count(input),
+                    "the number of elements changes",
+                )?;
                 Ok(shape.clone())
             }
             Self::Broadcast { shape, axes } => {
-                require(axes.len() == rank && are_axes(axes, shape.len()), "each axis needs its own result axis")?;
-                let fits = input.iter().zip(axes).all(|(&size, &axis)| size == 1 || size == shape[axis]);
+                require(
+                    axes.len() == rank && are_axes(axes, shape.len()),
+                    "each axis needs its own result axis",
+                )?;
+                let fits = input
+                    .iter()
+                    .zip(axes)
+                    .all(|(&size, &axis)| size == 1 || size == shape[axis]);
                 require(fits, "only an axis of size 1 can grow")?;
                 Ok(shape.clone())
             }
             Self::Transpose(permutation) => {
-                require(permutation.len() == rank && are_axes(permutation, rank), "the axes are not a permutation")?;
+                require(
+                    permutation.len() == rank && are_axes(permutation, rank),
+                    "the axes are not a permutation",
+                )?;
                 Ok(shape::pick(input, permutation))
             }
             Self::Slice(spans) => {
                 let fits = |(span, &size): (&Span, _)| span.start <= span.limit && span.limit <= size && span.step > 0;
-                require(spans.len() == rank && spans.iter().zip(input).all(fits), "the slice leaves the operand")?;
+                require(
+                    spans.len() == rank && spans.iter().zip(input).all(fits),
+                    "the slice leaves the operand",
+                )?;
                 Ok(spans.iter().map(|span| span.count()).collect())
             }
             Self::Reverse(axes) => require(are_axes(axes, rank), "an axis is out of range").map(|()| input.to_vec()),
@@ -128,21 +162,39 @@ impl Movement {
                 require(axis < rank, "the axis is out of range")?;
                 let fits = |other: &&[usize]| other.len() == rank && shape::resized(other, axis, input[axis]) == input;
                 require(inputs.iter().all(fits), "the operands differ along another axis")?;
-                Ok(shape::resized(input, axis, inputs.iter().map(|shape| shape[axis]).sum()))
+                Ok(shape::resized(
+                    input,
+                    axis,
+                    inputs.iter().map(|shape| shape[axis]).sum(),
+                ))
             }
             Self::Pad(padding) => {
-                require(padding.len() == rank && inputs[1].is_empty(), "it needs a scalar, and amounts for each axis")?;
-                let sizes = padding.iter().zip(input).map(|(padding, &size)| usize::try_from(padding.padded(size)));
-                sizes.collect::<Result<_, _>>().map_err(|_| "the padded size is out of range")
+                require(
+                    padding.len() == rank && inputs[1].is_empty(),
+                    "it needs a scalar, and amounts for each axis",
+                )?;
+                let sizes = padding
+                    .iter()
+                    .zip(input)
+                    .map(|(padding, &size)| usize::try_from(padding.padded(size)));
+                sizes
+                    .collect::<Result<_, _>>()
+                    .map_err(|_| "the padded size is out of range")
             }
             Self::Update(start) => {
                 let fits = start.len() == rank && inputs[1].len() == rank;
-                require(fits && (0..rank).all(|i| start[i] + inputs[1][i] <= input[i]), "the update does not fit")?;
+                require(
+                    fits && (0..rank).all(|i| start[i] + inputs[1][i] <= input[i]),
+                    "the update does not fit",
+                )?;
                 Ok(input.to_vec())
             }
             Self::Windows(slides) => {
                 let slides_on = slides.iter().all(|slide| slide.stride > 0 && slide.dilation > 0);
-                require(slides.len() == rank && slides_on, "each axis needs a positive stride and dilation")?;
+                require(
+                    slides.len() == rank && slides_on,
+                    "each axis needs a positive stride and dilation",
+                )?;
                 let places = slides.iter().zip(input).map(|(slide, &length)| slide.places(length));
                 Ok(places.chain(slides.iter().map(|slide| slide.size)).collect())
             }
@@ -175,14 +227,24 @@ impl Movement {
                         .zip(input.strides())
                         .map(move |(slide, stride)| stride.wrapping_mul(by(slide) as isize))
                 };
-                input.view(shape, scaled(|slide| slide.stride).chain(scaled(|slide| slide.dilation)).collect(), 0)
+                input.view(
+                    shape,
+                    scaled(|slide| slide.stride)
+                        .chain(scaled(|slide| slide.dilation))
+                        .collect(),
+                    0,
+                )
             }
             Self::Transpose(permutation) => input.transpose(permutation),
             Self::Slice(spans) => slice(&input, spans),
             Self::Reverse(axes) => axes.iter().fold(input, |input, &axis| {
                 let mut strides = input.strides().to_vec();
                 strides[axis] *= -1;
-                input.view(shape.clone(), strides, (shape[axis] as isize - 1) * input.strides()[axis])
+                input.view(
+                    shape.clone(),
+                    strides,
+                    (shape[axis] as isize - 1) * input.strides()[axis],
+                )
             }),
             Self::Concatenate(_) if inputs.is_empty() => input,
             &Self::Concatenate(axis) => {
@@ -206,7 +268,10 @@ impl Movement {
             }
             Self::Put(positions) => {
                 let mut data = input.into_vec();
-                positions.iter().zip(inputs[0].elements().iter()).for_each(|(&position, &x)| data[position] = x);
+                positions
+                    .iter()
+                    .zip(inputs[0].elements().iter())
+                    .for_each(|(&position, &x)| data[position] = x);
                 Tensor::new(&shape, data)
             }
         }
@@ -217,7 +282,9 @@ fn slice<T: Element>(input: &Tensor<T>, spans: &[Span]) -> Tensor<T> {
     let axes = || spans.iter().zip(input.strides());
     input.view(
         spans.iter().map(|span| span.count()).collect(),
-        axes().map(|(span, stride)| stride * span.step.min(span.limit) as isize).collect(),
+        axes()
+            .map(|(span, stride)| stride * span.step.min(span.limit) as isize)
+            .collect(),
         axes().map(|(span, stride)| stride * span.start as isize).sum(),
     )
 }
@@ -235,7 +302,13 @@ fn pad<T: Element>(input: &Tensor<T>, fill: T, padding: &[Padding], shape: &[usi
         start.push((low + first * step) as usize);
         steps.push(step.min(padded as i128) as usize);
     }
-    write(vec![fill; shape::count(shape)], shape, &slice(input, &kept), &start, &steps)
+    write(
+        vec![fill; shape::count(shape)],
+        shape,
+        &slice(input, &kept),
+        &start,
+        &steps,
+    )
 }
 
 /// Writes `block` into row-major `data`, from index `start` and with `steps` between its elements.
@@ -247,15 +320,30 @@ fn write<T: Element>(
     steps: &[usize],
 ) -> Tensor<T> {
     let dense = shape::strides(shape);
-    let origin: isize = start.iter().zip(&dense).map(|(&index, stride)| index as isize * stride).sum();
-    let strides: Vec<_> = steps.iter().zip(&dense).map(|(&step, stride)| step as isize * stride).collect();
+    let origin: isize = start
+        .iter()
+        .zip(&dense)
+        .map(|(&index, stride)| index as isize * stride)
+        .sum();
+    let strides: Vec<_> = steps
+        .iter()
+        .zip(&dense)
+        .map(|(&step, stride)| step as isize * stride)
+        .collect();
     let (&length, outer) = block.shape().split_last().unwrap_or((&1, &[]));
     let step = steps.last().copied().unwrap_or(1);
-    for (offset, row) in shape::offsets(outer, &strides).iter().zip(block.elements().chunks(length.max(1))) {
+    for (offset, row) in shape::offsets(outer, &strides)
+        .iter()
+        .zip(block.elements().chunks(length.max(1)))
+    {
         let target = &mut data[(origin + offset) as usize..];
         match step {
             1 => target[..length].copy_from_slice(row),
-            _ => target.iter_mut().step_by(step).zip(row).for_each(|(target, &x)| *target = x),
+            _ => target
+                .iter_mut()
+                .step_by(step)
+                .zip(row)
+                .for_each(|(target, &x)| *target = x),
         }
     }
     Tensor::new(shape, data)
@@ -284,8 +372,16 @@ mod tests {
     #[test]
     fn views_compose() {
         let reversed = Movement::Reverse(vec![0]).apply(vec![row(&[1, 2, 3, 4, 5])]);
-        let odd = Movement::Slice(vec![Span { start: 1, limit: 5, step: 2 }]).apply(vec![reversed]);
-        assert_eq!(Movement::Concatenate(0).apply(vec![odd, row(&[]), row(&[7])]).to_vec(), [4, 2, 7]);
+        let odd = Movement::Slice(vec![Span {
+            start: 1,
+            limit: 5,
+            step: 2,
+        }])
+        .apply(vec![reversed]);
+        assert_eq!(
+            Movement::Concatenate(0).apply(vec![odd, row(&[]), row(&[7])]).to_vec(),
+            [4, 2, 7]
+        );
     }
 
     #[test]
@@ -294,6 +390,13 @@ mod tests {
         let updated = Movement::Update(vec![1]).apply(vec![original.clone(), row(&[8])]);
         assert_eq!((original.to_vec(), updated.to_vec()), (vec![1, 2, 3], vec![1, 8, 3]));
         let buffer = updated.storage().0.as_ptr();
-        assert_eq!(Movement::Update(vec![0]).apply(vec![updated, row(&[5])]).storage().0.as_ptr(), buffer);
+        assert_eq!(
+            Movement::Update(vec![0])
+                .apply(vec![updated, row(&[5])])
+                .storage()
+                .0
+                .as_ptr(),
+            buffer
+        );
     }
 }

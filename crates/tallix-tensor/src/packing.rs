@@ -40,7 +40,11 @@ fn pack_plane<W: Word, const BYTES: usize>(shift: usize, words: &[W], bytes: &mu
     let start = bytes.len();
     bytes.resize(start + words.len() * BYTES, 0);
     simd::update(bytes[start..].as_chunks_mut::<BYTES>().0, words, |_, word| {
-        let part = if W::BITS == 64 { word.bits() as u64 >> shift } else { (word.bits() >> shift) as u64 };
+        let part = if W::BITS == 64 {
+            word.bits() as u64 >> shift
+        } else {
+            (word.bits() >> shift) as u64
+        };
         std::array::from_fn(|i| part.to_le_bytes()[i])
     });
     8 * BYTES
@@ -52,7 +56,11 @@ fn add_plane<W: Word, const BYTES: usize>(shift: usize, sums: &mut [W], bytes: &
         let mut part = [0; 8];
         part[..BYTES].copy_from_slice(&bytes);
         let part = u64::from_le_bytes(part);
-        sum + W::from_bits(if W::BITS == 64 { (part << shift).into() } else { u128::from(part) << shift })
+        sum + W::from_bits(if W::BITS == 64 {
+            (part << shift).into()
+        } else {
+            u128::from(part) << shift
+        })
     });
     8 * BYTES
 }
@@ -63,13 +71,19 @@ mod tests {
     use crate::{Z64, Z128};
 
     fn round_trip<W: Word>() {
-        let words: Vec<_> = (1..40u128).map(|i| W::from_bits(i.wrapping_mul(u128::MAX / 977))).collect();
+        let words: Vec<_> = (1..40u128)
+            .map(|i| W::from_bits(i.wrapping_mul(u128::MAX / 977)))
+            .collect();
         for width in 1..=W::BITS {
             let (mut bytes, mut read) = (Vec::new(), vec![W::ZERO; words.len()]);
             pack(&words, width, &mut bytes);
             assert_eq!(bytes.len(), packed_size(words.len(), width));
             add_packed(&mut read, width, &bytes);
-            assert!(read.iter().zip(&words).all(|(read, word)| *read == word.low(width.next_multiple_of(8))));
+            assert!(
+                read.iter()
+                    .zip(&words)
+                    .all(|(read, word)| *read == word.low(width.next_multiple_of(8)))
+            );
         }
     }
 

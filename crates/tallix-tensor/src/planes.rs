@@ -14,7 +14,9 @@ pub fn words(count: usize) -> usize {
 pub fn pack<T: Copy>(elements: &[T], bit: impl Fn(T) -> u64) -> Vec<Xor> {
     let mut plane = vec![Xor::ZERO; words(elements.len())];
     for (position, row) in elements.chunks(plane.len().max(1)).enumerate() {
-        simd::update(&mut plane[..row.len()], row, |word, element| Xor(word.0 | bit(element) << position));
+        simd::update(&mut plane[..row.len()], row, |word, element| {
+            Xor(word.0 | bit(element) << position)
+        });
     }
     plane
 }
@@ -22,7 +24,9 @@ pub fn pack<T: Copy>(elements: &[T], bit: impl Fn(T) -> u64) -> Vec<Xor> {
 /// Replaces each element by `f(element, its bit in the plane)`.
 pub fn apply<T: Copy>(elements: &mut [T], plane: &[Xor], f: impl Fn(T, u64) -> T) {
     for (position, row) in elements.chunks_mut(plane.len().max(1)).enumerate() {
-        simd::update(row, &plane[..row.len()], |element, word| f(element, word.0 >> position & 1));
+        simd::update(row, &plane[..row.len()], |element, word| {
+            f(element, word.0 >> position & 1)
+        });
     }
 }
 
@@ -38,7 +42,9 @@ pub fn split<W: Word>(elements: &[W], width: usize) -> Vec<Vec<Xor>> {
     let words = words(elements.len());
     let mut planes = Vec::with_capacity(width);
     for shift in (0..width).step_by(64) {
-        let mut matrix = simd::map(elements, |element| (element.bits() >> (shift % W::BITS / 64 * 64)) as u64);
+        let mut matrix = simd::map(elements, |element| {
+            (element.bits() >> (shift % W::BITS / 64 * 64)) as u64
+        });
         matrix.resize(64 * words, 0);
         transpose(&mut matrix, words, (width - shift).min(64));
         let plane = |bit: usize| bytemuck::cast_slice(&matrix[bit * words..][..words]).to_vec();
@@ -54,7 +60,10 @@ fn transpose(matrix: &mut [u64], words: usize, wanted: usize) {
         || {
             for half in [32, 16, 8, 4, 2, 1] {
                 let lower_halves = u64::MAX / ((1 << half) + 1);
-                for block in matrix.chunks_exact_mut((2 * half * words).max(1)).take(wanted.div_ceil(2 * half)) {
+                for block in matrix
+                    .chunks_exact_mut((2 * half * words).max(1))
+                    .take(wanted.div_ceil(2 * half))
+                {
                     let (top, bottom) = block.split_at_mut(half * words);
                     for (top, bottom) in top.iter_mut().zip(bottom) {
                         let swapped = (*top >> half ^ *bottom) & lower_halves;
@@ -74,11 +83,17 @@ mod tests {
 
     fn splits_like_packing_each_bit<W: Word>() {
         for (count, width) in [(0, 3), (1, 1), (63, 33), (65, W::BITS), (700, W::BITS - 19)] {
-            let elements: Vec<_> = (1..=count).map(|i: u128| W::from_bits(i.wrapping_mul(u128::MAX / 977))).collect();
+            let elements: Vec<_> = (1..=count)
+                .map(|i: u128| W::from_bits(i.wrapping_mul(u128::MAX / 977)))
+                .collect();
             for (bit, plane) in split(&elements, width).iter().enumerate() {
                 assert!(*plane == pack(&elements, |element| (element.bits() >> bit) as u64 & 1));
                 let bits = unpack::<W>(plane, elements.len());
-                assert!(bits.iter().zip(&elements).all(|(got, element)| got.bits() == element.bits() >> bit & 1));
+                assert!(
+                    bits.iter()
+                        .zip(&elements)
+                        .all(|(got, element)| got.bits() == element.bits() >> bit & 1)
+                );
             }
         }
     }

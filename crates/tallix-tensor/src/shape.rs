@@ -10,7 +10,10 @@ pub fn count(shape: &[usize]) -> usize {
 
 /// Whether a tensor of this shape is within [`MAX_ELEMENTS`], even if its empty axes were not empty.
 pub fn is_within_limit(shape: &[usize]) -> bool {
-    shape.iter().fold(1usize, |count, &size| count.saturating_mul(size.max(1))) <= MAX_ELEMENTS
+    shape
+        .iter()
+        .fold(1usize, |count, &size| count.saturating_mul(size.max(1)))
+        <= MAX_ELEMENTS
 }
 
 /// Row-major strides.
@@ -34,13 +37,18 @@ pub fn other_axes(rank: usize, axes: &[usize]) -> Vec<usize> {
 
 /// Whether `axes` are distinct and below `rank`.
 pub fn are_axes(axes: &[usize], rank: usize) -> bool {
-    axes.iter().enumerate().all(|(i, axis)| *axis < rank && !axes[..i].contains(axis))
+    axes.iter()
+        .enumerate()
+        .all(|(i, axis)| *axis < rank && !axes[..i].contains(axis))
 }
 
 /// The permutation that undoes `permutation`.
 pub fn inverse(permutation: &[usize]) -> Vec<usize> {
     let mut inverse = vec![0; permutation.len()];
-    permutation.iter().enumerate().for_each(|(to, &from)| inverse[from] = to);
+    permutation
+        .iter()
+        .enumerate()
+        .for_each(|(to, &from)| inverse[from] = to);
     inverse
 }
 
@@ -54,7 +62,10 @@ pub fn resized(shape: &[usize], axis: usize, size: usize) -> Vec<usize> {
 /// The offset of every index of `shape` under `strides`, in row-major order.
 pub fn offsets(shape: &[usize], strides: &[isize]) -> Vec<isize> {
     shape.iter().zip(strides).fold(vec![0], |outer, (&size, &stride)| {
-        outer.iter().flat_map(|base| (0..size as isize).map(move |i| base + i * stride)).collect()
+        outer
+            .iter()
+            .flat_map(|base| (0..size as isize).map(move |i| base + i * stride))
+            .collect()
     })
 }
 

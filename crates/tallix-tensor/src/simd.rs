@@ -8,7 +8,10 @@ use multiversion::multiversion;
 #[allow(unsafe_code)]
 pub fn zip_indexed<T: Copy, U, const N: usize>(inputs: [&[T]; N], f: impl Fn(usize, [T; N]) -> U) -> Vec<U> {
     let count = inputs[0].len();
-    assert!(inputs.iter().all(|input| input.len() == count), "the inputs must have one length");
+    assert!(
+        inputs.iter().all(|input| input.len() == count),
+        "the inputs must have one length"
+    );
     let mut results = Vec::with_capacity(count);
     for (i, result) in results.spare_capacity_mut()[..count].iter_mut().enumerate() {
         // A plain loop, because `array::from_fn` is not inlined for many inputs.
@@ -77,7 +80,12 @@ mod tests {
     fn zip_matches_its_portable_twin() {
         for count in 0..200u64 {
             let (x, y): (Vec<_>, Vec<_>) = (0..count).map(|i| (i * i, !i)).unzip();
-            let twin: Vec<_> = x.iter().zip(&y).zip(0..).map(|((x, y), i)| x.wrapping_mul(*y) ^ i).collect();
+            let twin: Vec<_> = x
+                .iter()
+                .zip(&y)
+                .zip(0..)
+                .map(|((x, y), i)| x.wrapping_mul(*y) ^ i)
+                .collect();
             assert_eq!(zip_indexed([&x, &y], |i, [x, y]| x.wrapping_mul(y) ^ i as u64), twin);
         }
     }

@@ -25,11 +25,21 @@ impl<T: Element> Tensor<T> {
     /// A tensor of `data` in row-major order.
     pub fn new(shape: &[usize], data: Vec<T>) -> Self {
         assert_eq!(shape::count(shape), data.len(), "the data must fill the shape");
-        Self { data: Arc::new(data), shape: shape.to_vec(), strides: shape::strides(shape), origin: 0 }
+        Self {
+            data: Arc::new(data),
+            shape: shape.to_vec(),
+            strides: shape::strides(shape),
+            origin: 0,
+        }
     }
 
     pub fn splat(shape: &[usize], value: T) -> Self {
-        Self { data: Arc::new(vec![value]), shape: shape.to_vec(), strides: vec![0; shape.len()], origin: 0 }
+        Self {
+            data: Arc::new(vec![value]),
+            shape: shape.to_vec(),
+            strides: vec![0; shape.len()],
+            origin: 0,
+        }
     }
 
     pub fn shape(&self) -> &[usize] {
@@ -51,7 +61,12 @@ impl<T: Element> Tensor<T> {
 
     /// Another view of the same buffer, whose first element is `shift` positions on.
     pub fn view(&self, shape: Vec<usize>, strides: Vec<isize>, shift: isize) -> Self {
-        Self { data: Arc::clone(&self.data), shape, strides, origin: self.origin + shift }
+        Self {
+            data: Arc::clone(&self.data),
+            shape,
+            strides,
+            origin: self.origin + shift,
+        }
     }
 
     /// The shape with 1 for every axis along which the view only repeats itself.
@@ -70,13 +85,22 @@ impl<T: Element> Tensor<T> {
 
     /// Repeats axes of size 1, or a scalar, to fill `shape`. Shrinks axes that are larger.
     pub fn stretch(&self, shape: &[usize]) -> Self {
-        let stride =
-            |axis: usize| if self.shape.get(axis).is_none_or(|&size| size == 1) { 0 } else { self.strides[axis] };
+        let stride = |axis: usize| {
+            if self.shape.get(axis).is_none_or(|&size| size == 1) {
+                0
+            } else {
+                self.strides[axis]
+            }
+        };
         self.view(shape.to_vec(), (0..shape.len()).map(stride).collect(), 0)
     }
 
     pub fn transpose(&self, permutation: &[usize]) -> Self {
-        self.view(shape::pick(&self.shape, permutation), shape::pick(&self.strides, permutation), 0)
+        self.view(
+            shape::pick(&self.shape, permutation),
+            shape::pick(&self.strides, permutation),
+            0,
+        )
     }
 
     /// A view where the strides allow it, and a copy otherwise.
@@ -155,7 +179,11 @@ impl<T: Element> Tensor<T> {
 
     /// The same elements, copied if the view would keep a larger buffer alive.
     pub fn compacted(self) -> Self {
-        if self.data.len() > self.count() { Self::new(&self.shape, self.to_vec()) } else { self }
+        if self.data.len() > self.count() {
+            Self::new(&self.shape, self.to_vec())
+        } else {
+            self
+        }
     }
 
     /// Applies `f` once to each distinct element.
@@ -219,7 +247,10 @@ mod tests {
     #[test]
     fn sums_along_any_axes() {
         assert_eq!(counting(&[2, 3]).sum(&[1]).to_vec(), [3, 12]);
-        assert_eq!(counting(&[2, 20]).sum(&[0]).to_vec(), (0..20).map(|i| 2 * i + 20).collect::<Vec<_>>());
+        assert_eq!(
+            counting(&[2, 20]).sum(&[0]).to_vec(),
+            (0..20).map(|i| 2 * i + 20).collect::<Vec<_>>()
+        );
         assert_eq!(counting(&[0, 2]).sum(&[0]).to_vec(), [0, 0]);
     }
 }

@@ -24,7 +24,9 @@ fn pairs<R, const WIDTH: usize>(panel: &[R]) -> &[[[R; WIDTH]; 2]] {
 pub(super) fn pair_products<R: Ring, const WIDTH: usize>(panel: &[R]) -> [R; WIDTH] {
     pairs::<R, WIDTH>(panel)
         .iter()
-        .fold([R::ZERO; WIDTH], |sums, [first, second]| std::array::from_fn(|i| sums[i] + first[i] * second[i]))
+        .fold([R::ZERO; WIDTH], |sums, [first, second]| {
+            std::array::from_fn(|i| sums[i] + first[i] * second[i])
+        })
 }
 
 /// The twin that the vector kernels are tested against.
@@ -32,15 +34,24 @@ pub fn portable<R: Ring>() -> Kernel<R> {
     fn run<R: Ring>(rows: &[R], columns: &[R], tile: &mut Tile<R>) {
         for column in 0..TILE_COLUMNS {
             let mut sums = [R::ZERO; TILE_ROWS];
-            for ([x0, x1], [y0, y1]) in pairs::<R, TILE_ROWS>(rows).iter().zip(pairs::<R, TILE_COLUMNS>(columns)) {
+            for ([x0, x1], [y0, y1]) in pairs::<R, TILE_ROWS>(rows)
+                .iter()
+                .zip(pairs::<R, TILE_COLUMNS>(columns))
+            {
                 for row in 0..TILE_ROWS {
                     sums[row] = sums[row] + (x0[row] + y1[column]) * (x1[row] + y0[column]);
                 }
             }
-            tile.iter_mut().zip(sums).for_each(|(row, sum)| row[column] = row[column] + sum);
+            tile.iter_mut()
+                .zip(sums)
+                .for_each(|(row, sum)| row[column] = row[column] + sum);
         }
     }
-    Kernel { name: "portable", is_paired: true, run }
+    Kernel {
+        name: "portable",
+        is_paired: true,
+        run,
+    }
 }
 
 /// The kernels that this processor can run, the fastest first.
@@ -52,17 +63,32 @@ pub fn available() -> Vec<Kernel<Z64>> {
         if is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512dq") {
             // SAFETY: the processor has the features that the kernel is compiled for.
             let run = |rows: &[Z64], columns: &[Z64], tile: &mut Tile<Z64>| unsafe { x86::avx512(rows, columns, tile) };
-            kernels.push(Kernel { name: "avx512", is_paired: false, run });
+            kernels.push(Kernel {
+                name: "avx512",
+                is_paired: false,
+                run,
+            });
             // SAFETY: as above.
             let run = |rows: &[Z64], columns: &[Z64], tile: &mut Tile<Z64>| unsafe {
                 x86::avx512_paired(rows, columns, tile)
             };
-            kernels.insert(usize::from(!x86::is_intel()), Kernel { name: "avx512, paired", is_paired: true, run });
+            kernels.insert(
+                usize::from(!x86::is_intel()),
+                Kernel {
+                    name: "avx512, paired",
+                    is_paired: true,
+                    run,
+                },
+            );
         }
         if is_x86_feature_detected!("avx2") {
             // SAFETY: as above.
             let run = |rows: &[Z64], columns: &[Z64], tile: &mut Tile<Z64>| unsafe { x86::avx2(rows, columns, tile) };
-            kernels.push(Kernel { name: "avx2", is_paired: true, run });
+            kernels.push(Kernel {
+                name: "avx2",
+                is_paired: true,
+                run,
+            });
         }
     }
     kernels.push(portable());
@@ -92,7 +118,12 @@ mod x86 {
     #[target_feature(enable = "avx512f,avx512dq")]
     pub fn avx512(rows: &[Z64], columns: &[Z64], tile: &mut Tile<Z64>) {
         let mut sums: [[__m512i; 4]; TILE_ROWS] = cast(*tile);
-        for (rows, &columns) in rows.as_chunks::<TILE_ROWS>().0.iter().zip(columns.as_chunks::<TILE_COLUMNS>().0) {
+        for (rows, &columns) in rows
+            .as_chunks::<TILE_ROWS>()
+            .0
+            .iter()
+            .zip(columns.as_chunks::<TILE_COLUMNS>().0)
+        {
             let columns: [__m512i; 4] = cast(columns);
             for row in 0..TILE_ROWS {
                 let x = _mm512_set1_epi64(rows[row].0 as i64);
@@ -109,7 +140,10 @@ mod x86 {
     pub fn avx512_paired(rows: &[Z64], columns: &[Z64], tile: &mut Tile<Z64>) {
         for half in 0..2 {
             let mut sums = [[_mm512_setzero_si512(); 2]; TILE_ROWS];
-            for ([x0, x1], [y0, y1]) in pairs::<_, TILE_ROWS>(rows).iter().zip(pairs::<_, TILE_COLUMNS>(columns)) {
+            for ([x0, x1], [y0, y1]) in pairs::<_, TILE_ROWS>(rows)
+                .iter()
+                .zip(pairs::<_, TILE_COLUMNS>(columns))
+            {
                 let [y0, y1]: [[__m512i; 2]; 2] = cast([y0.as_chunks::<16>().0[half], y1.as_chunks::<16>().0[half]]);
                 for row in 0..TILE_ROWS {
                     for part in 0..2 {
@@ -172,8 +206,10 @@ mod tests {
         for depth in [0, 2, 14, 128] {
             let mut draw = |count| (0..count).map(|_| Wrapping(rng.next_u64())).collect::<Vec<_>>();
             let (rows, columns) = (draw(depth * TILE_ROWS), draw(depth * TILE_COLUMNS));
-            let (of_rows, of_columns) =
-                (pair_products::<_, TILE_ROWS>(&rows), pair_products::<_, TILE_COLUMNS>(&columns));
+            let (of_rows, of_columns) = (
+                pair_products::<_, TILE_ROWS>(&rows),
+                pair_products::<_, TILE_COLUMNS>(&columns),
+            );
             let product = |kernel: Kernel<Z64>| {
                 let mut tile = of_rows.map(|x| of_columns.map(|y| if kernel.is_paired { -x - y } else { Wrapping(0) }));
                 (kernel.run)(&rows, &columns, &mut tile);

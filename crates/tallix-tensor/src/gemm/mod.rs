@@ -42,7 +42,11 @@ impl Layout {
     pub fn of_axes(shape: &[usize], strides: &[isize], batch: &[usize], summed: &[usize]) -> Self {
         let offsets = |axes: &[usize]| shape::offsets(&shape::pick(shape, axes), &shape::pick(strides, axes));
         let kept = shape::other_axes(shape.len(), &[batch, summed].concat());
-        Self { batches: offsets(batch), lines: offsets(&kept), depth: offsets(summed) }
+        Self {
+            batches: offsets(batch),
+            lines: offsets(&kept),
+            depth: offsets(summed),
+        }
     }
 }
 
@@ -57,7 +61,12 @@ struct Side<'a, T, F> {
 impl<T: Element> Matrices<T> {
     fn side<'a, F>(&'a self, batch: usize, read: &'a F) -> Side<'a, T, F> {
         let (data, origin) = self.tensor.storage();
-        Side { data, origin: origin + self.layout.batches[batch], layout: &self.layout, read }
+        Side {
+            data,
+            origin: origin + self.layout.batches[batch],
+            layout: &self.layout,
+            read,
+        }
     }
 }
 
@@ -83,11 +92,16 @@ pub fn multiply_add<R: Ring, A: Element, B: Element>(
         let mut transposed = vec![R::ZERO; product.len()];
         multiply(&mut transposed, &right, &left, parallel);
         for (row, sums) in product.chunks_mut(columns).enumerate() {
-            sums.iter_mut().zip(transposed[row..].iter().step_by(rows)).for_each(|(sum, &x)| *sum = *sum + x);
+            sums.iter_mut()
+                .zip(transposed[row..].iter().step_by(rows))
+                .for_each(|(sum, &x)| *sum = *sum + x);
         }
     };
     if parallel && left.layout.batches.len() > 1 {
-        product.par_chunks_mut(rows * columns).enumerate().for_each(multiply_one);
+        product
+            .par_chunks_mut(rows * columns)
+            .enumerate()
+            .for_each(multiply_one);
     } else {
         product.chunks_mut(rows * columns).enumerate().for_each(multiply_one);
     }
@@ -100,7 +114,11 @@ pub fn working_elements(batches: usize, rows: usize, columns: usize, depth: usiz
     let (few, many) = (rows.min(columns), rows.max(columns));
     let padded = |lines: usize| lines.next_multiple_of(TILE_COLUMNS) as u128;
     // A vector is packed alone. Otherwise the shorter side is packed whole, and each thread packs a block of the other.
-    let packed_lines = if few == 1 { 1 } else { padded(few) + padded(many).min((THREADS * BLOCK_ROWS) as u128) };
+    let packed_lines = if few == 1 {
+        1
+    } else {
+        padded(few) + padded(many).min((THREADS * BLOCK_ROWS) as u128)
+    };
     // The product turned around, and then as tiles.
     let sums = (few + few.next_multiple_of(TILE_ROWS)) as u128 * padded(many);
     batches.min(THREADS) as u128 * (packed_lines * (depth as u128 + 1) + sums)
@@ -108,7 +126,11 @@ pub fn working_elements(batches: usize, rows: usize, columns: usize, depth: usiz
 
 /// A cost for choosing which side gives the rows.
 fn padded_work(rows: usize, columns: usize) -> usize {
-    if columns == 1 { 0 } else { rows.next_multiple_of(TILE_ROWS) * columns.next_multiple_of(TILE_COLUMNS) }
+    if columns == 1 {
+        0
+    } else {
+        rows.next_multiple_of(TILE_ROWS) * columns.next_multiple_of(TILE_COLUMNS)
+    }
 }
 
 /// Lines packed side by side, with what a paired kernel leaves out for each.
@@ -130,7 +152,9 @@ fn multiply<R: Ring, A: Element, B: Element>(
     // The side with fewer lines is packed whole. The other passes through the cache once, a block at a time.
     if rows.len() < columns.len() {
         let packed = map_chunks(rows, TILE_ROWS, parallel, &|lines| left.pack(lines));
-        let strips = map_chunks(columns, TILE_COLUMNS, parallel, &|lines| multiply_panels(&packed, &right.pack(lines)));
+        let strips = map_chunks(columns, TILE_COLUMNS, parallel, &|lines| {
+            multiply_panels(&packed, &right.pack(lines))
+        });
         return (0..)
             .step_by(TILE_COLUMNS)
             .zip(strips)
@@ -149,21 +173,35 @@ fn multiply<R: Ring, A: Element, B: Element>(
             .zip(rows.par_chunks(BLOCK_ROWS))
             .for_each(&block as &(dyn Fn(_) + Sync));
     } else {
-        product.chunks_mut(BLOCK_ROWS * columns.len()).zip(rows.chunks(BLOCK_ROWS)).for_each(block);
+        product
+            .chunks_mut(BLOCK_ROWS * columns.len())
+            .zip(rows.chunks(BLOCK_ROWS))
+            .for_each(block);
     }
 }
 
 fn map_chunks<T: Send>(lines: &[isize], size: usize, parallel: bool, f: &(dyn Fn(&[isize]) -> T + Sync)) -> Vec<T> {
-    if parallel { lines.par_chunks(size).map(f).collect() } else { lines.chunks(size).map(f).collect() }
+    if parallel {
+        lines.par_chunks(size).map(f).collect()
+    } else {
+        lines.chunks(size).map(f).collect()
+    }
 }
 
 /// The tiles of one strip of columns.
 fn multiply_panels<R: Ring>(rows: &[Panel<R, TILE_ROWS>], columns: &Panel<R, TILE_COLUMNS>) -> Vec<Tile<R>> {
     let run = R::kernel().run;
-    let mut tiles: Vec<_> = rows.iter().map(|rows| rows.excess.map(|x| columns.excess.map(|y| -x - y))).collect();
+    let mut tiles: Vec<_> = rows
+        .iter()
+        .map(|rows| rows.excess.map(|x| columns.excess.map(|y| -x - y)))
+        .collect();
     for (columns, start) in columns.steps.chunks(TILE_COLUMNS * DEPTH).zip((0..).step_by(DEPTH)) {
         for (tile, rows) in tiles.iter_mut().zip(rows) {
-            run(&rows.steps[start * TILE_ROWS..][..columns.len() / TILE_COLUMNS * TILE_ROWS], columns, tile);
+            run(
+                &rows.steps[start * TILE_ROWS..][..columns.len() / TILE_COLUMNS * TILE_ROWS],
+                columns,
+                tile,
+            );
         }
     }
     tiles
@@ -182,12 +220,16 @@ fn multiply_vector<R: Ring, A: Element, B: Element>(
     left: &Side<A, impl Fn(A) -> R>,
     right: &Side<B, impl Fn(B) -> R>,
 ) {
-    let vector = simd::map(&right.layout.depth, |offset| right.at::<R>(right.layout.lines[0] + offset));
+    let vector = simd::map(&right.layout.depth, |offset| {
+        right.at::<R>(right.layout.lines[0] + offset)
+    });
     let Layout { lines, depth, .. } = left.layout;
     let run = |start: isize, count: usize| &left.data[(left.origin + start) as usize..][..count];
     if lines.len() > 1 && is_consecutive(lines) {
         for (offset, &x) in depth.iter().zip(&vector) {
-            simd::update(product, run(lines[0] + offset, lines.len()), |sum, element| sum + (left.read)(element) * x);
+            simd::update(product, run(lines[0] + offset, lines.len()), |sum, element| {
+                sum + (left.read)(element) * x
+            });
         }
     } else if is_consecutive(depth) {
         simd::vectorized(
@@ -202,7 +244,10 @@ fn multiply_vector<R: Ring, A: Element, B: Element>(
         );
     } else {
         for (sum, line) in product.iter_mut().zip(lines) {
-            *sum = depth.iter().zip(&vector).fold(*sum, |sum, (offset, &x)| sum + left.at::<R>(line + offset) * x);
+            *sum = depth
+                .iter()
+                .zip(&vector)
+                .fold(*sum, |sum, (offset, &x)| sum + left.at::<R>(line + offset) * x);
         }
     }
 }
@@ -235,15 +280,23 @@ impl<T: Element, F> Side<'_, T, F> {
                 for (step, offset) in steps {
                     if consecutive {
                         let run = &self.data[(self.origin + lines[0] + offset) as usize..][..lines.len()];
-                        step.iter_mut().zip(run).for_each(|(packed, &x)| *packed = (self.read)(x));
+                        step.iter_mut()
+                            .zip(run)
+                            .for_each(|(packed, &x)| *packed = (self.read)(x));
                     } else {
-                        step.iter_mut().zip(lines).for_each(|(packed, line)| *packed = self.at(line + offset));
+                        step.iter_mut()
+                            .zip(lines)
+                            .for_each(|(packed, line)| *packed = self.at(line + offset));
                     }
                 }
             },
         );
         Panel {
-            excess: if R::kernel().is_paired { kernels::pair_products(&panel) } else { [R::ZERO; WIDTH] },
+            excess: if R::kernel().is_paired {
+                kernels::pair_products(&panel)
+            } else {
+                [R::ZERO; WIDTH]
+            },
             steps: panel,
         }
     }
@@ -258,9 +311,15 @@ mod tests {
         let matrices = |shape: [usize; 3], summed| {
             let data = (1..=shape::count(&shape) as u128).map(|i| R::from_bits((i * i).wrapping_mul(u128::MAX / 977)));
             let tensor = Tensor::new(&shape, data.collect());
-            Matrices { layout: Layout::of_axes(&shape, tensor.strides(), &[0], &[summed]), tensor }
+            Matrices {
+                layout: Layout::of_axes(&shape, tensor.strides(), &[0], &[summed]),
+                tensor,
+            }
         };
-        let (left, right) = (matrices([batches, rows, depth], 2), matrices([batches, depth, columns], 1));
+        let (left, right) = (
+            matrices([batches, rows, depth], 2),
+            matrices([batches, depth, columns], 1),
+        );
         let mut product = vec![R::ONE; batches * rows * columns];
         multiply_add(&mut product, (&left, |x| x), (&right, |x: R| -x));
         let (left, right) = (left.tensor.elements(), right.tensor.elements());
@@ -273,9 +332,15 @@ mod tests {
 
     #[test]
     fn products_of_every_kind_of_shape_are_right() {
-        for (batches, rows, depth, columns) in
-            [(1, 1, 1, 1), (3, 7, 130, 33), (2, 1, 9, 70), (1, 50, 3, 1), (1, 5, 0, 4), (1, 0, 3, 4), (1, 32, 40, 100)]
-        {
+        for (batches, rows, depth, columns) in [
+            (1, 1, 1, 1),
+            (3, 7, 130, 33),
+            (2, 1, 9, 70),
+            (1, 50, 3, 1),
+            (1, 5, 0, 4),
+            (1, 0, 3, 4),
+            (1, 32, 40, 100),
+        ] {
             matches_the_schoolbook_product::<Z64>(batches, rows, depth, columns);
             matches_the_schoolbook_product::<Z128>(batches, rows, depth, columns);
         }
