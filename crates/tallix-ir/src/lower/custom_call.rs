@@ -12,13 +12,17 @@ impl Call<'_, '_> {
         let target = attributes.text("call_target_name callee custom_call_target")?;
         // LAPACK's options are letters, and its routines start with a letter for their precision.
         let is = |option, letter: u8| attributes.integer(option, None).map(|code| code == letter.into());
-        let routine =
-            target.strip_prefix("lapack_").and_then(|name| name.strip_suffix("_ffi")?.strip_prefix(['s', 'd']));
+        let routine = target
+            .strip_prefix("lapack_")
+            .and_then(|name| name.strip_suffix("_ffi")?.strip_prefix(['s', 'd']));
         match routine.unwrap_or(target) {
             "Sharding" | "annotate_device_placement" => Ok(self.operands.clone()),
             "potrf" => {
                 let [matrix] = self.exactly()?;
-                Ok(vec![expand::cholesky(self.builder, matrix, is("uplo", b'L')?)?, self.success()?])
+                Ok(vec![
+                    expand::cholesky(self.builder, matrix, is("uplo", b'L')?)?,
+                    self.success()?,
+                ])
             }
             "trsm" => {
                 let solve = Solve {
@@ -33,8 +37,18 @@ impl Call<'_, '_> {
                 self.scaled_solve(matrix, right_side, scale.first().copied(), solve)
             }
             "blas_strsm" | "blas_dtrsm" => {
-                let [left_side, lower, transposed, unit_diagonal, _, _, _, scale, matrix, right_side] =
-                    self.exactly()?;
+                let [
+                    left_side,
+                    lower,
+                    transposed,
+                    unit_diagonal,
+                    _,
+                    _,
+                    _,
+                    scale,
+                    matrix,
+                    right_side,
+                ] = self.exactly()?;
                 let solve = Solve {
                     left_side: self.constant(left_side)? != 0.0,
                     lower: self.constant(lower)? != 0.0,
@@ -46,9 +60,16 @@ impl Call<'_, '_> {
             "getrf" => {
                 let [matrix] = self.exactly()?;
                 let [factors, pivots, _] = expand::lu(self.builder, matrix)?;
-                Ok(vec![factors, self.builder.binary_constant(Binary::Add, pivots, 1.0)?, self.success()?])
+                Ok(vec![
+                    factors,
+                    self.builder.binary_constant(Binary::Add, pivots, 1.0)?,
+                    self.success()?,
+                ])
             }
-            "LuDecomposition" => self.exactly().and_then(|[matrix]| expand::lu(self.builder, matrix)).map(Vec::from),
+            "LuDecomposition" => self
+                .exactly()
+                .and_then(|[matrix]| expand::lu(self.builder, matrix))
+                .map(Vec::from),
             "ApproxTopK" => {
                 // The exact answer is as good as any approximation.
                 let axis = attributes.size("reduction_dim", None)?;
@@ -59,19 +80,30 @@ impl Call<'_, '_> {
                     .ok_or("its axis is out of range")?;
                 let inputs = &self.operands[..self.operands.len() / 2];
                 let sorted =
-                    self.builder.emit(Op::Sort { axis, keys: None }, inputs, std::mem::take(&mut self.regions))?;
-                sorted.into_iter().map(|sorted| self.builder.slice(sorted, axis, 0, kept)).collect()
+                    self.builder
+                        .emit(Op::Sort { axis, keys: None }, inputs, std::mem::take(&mut self.regions))?;
+                sorted
+                    .into_iter()
+                    .map(|sorted| self.builder.slice(sorted, axis, 0, kept))
+                    .collect()
             }
             "mhlo.topk" | "TopK" => {
                 let ([x], kept) = (
                     self.exactly()?,
-                    self.results.first().and_then(|result| result.shape.last()).ok_or("it needs a result")?,
+                    self.results
+                        .first()
+                        .and_then(|result| result.shape.last())
+                        .ok_or("it needs a result")?,
                 );
                 expand::top_k(self.builder, x, *kept, attributes.flag("largest", true)?)
             }
             _ => match special_function(target) {
                 Some(op) => self.builder.emit(Op::Unary(op), &self.operands, Vec::new()),
-                None => Err(format!("the target `{target}` is not supported: {}", reason_for_refusing(target)).into()),
+                None => Err(format!(
+                    "the target `{target}` is not supported: {}",
+                    reason_for_refusing(target)
+                )
+                .into()),
             },
         }
     }
@@ -107,7 +139,11 @@ impl Call<'_, '_> {
 /// The op behind a target such as `mhlo.erf`, or JAX's `cpu_lgamma_ffi` and its twins for CUDA and ROCm.
 fn special_function(target: &str) -> Option<Unary> {
     let platforms = ["cpu_", "cu_", "hip_"];
-    let foreign = || platforms.iter().find_map(|platform| target.strip_prefix(platform)?.strip_suffix("_ffi"));
+    let foreign = || {
+        platforms
+            .iter()
+            .find_map(|platform| target.strip_prefix(platform)?.strip_suffix("_ffi"))
+    };
     Unary::from_name(target.strip_prefix("mhlo.").or_else(foreign)?)
 }
 

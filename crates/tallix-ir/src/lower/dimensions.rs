@@ -18,22 +18,42 @@ pub(super) fn spans(attributes: &Attributes) -> Result<Vec<Span>, Fault> {
     }
     let (starts, limits) = (attributes.sizes("start_indices")?, attributes.sizes("limit_indices")?);
     let steps = positive(attributes, "strides", starts.len())?;
-    Ok(starts.into_iter().zip(limits).zip(steps).map(|((start, limit), step)| Span { start, limit, step }).collect())
+    Ok(starts
+        .into_iter()
+        .zip(limits)
+        .zip(steps)
+        .map(|((start, limit), step)| Span { start, limit, step })
+        .collect())
 }
 
 /// One positive number for each axis, 1 by default.
 fn positive(attributes: &Attributes, names: &str, rank: usize) -> Result<Vec<usize>, Fault> {
     let values = attributes.integers_or(names, rank, 1)?;
-    require(values.iter().all(|&value| value > 0), "its strides, dilations and window sizes must be positive")?;
+    require(
+        values.iter().all(|&value| value > 0),
+        "its strides, dilations and window sizes must be positive",
+    )?;
     Ok(values.into_iter().map(|value| value as usize).collect())
 }
 
 pub(super) fn padding(attributes: &Attributes, rank: usize) -> Result<Vec<Padding>, Fault> {
     let amounts = |names| attributes.integers_or(names, rank, 0);
-    let (low, high, interior) =
-        (amounts("edge_padding_low low")?, amounts("edge_padding_high high")?, amounts("interior_padding interior")?);
-    require(interior.iter().all(|&interior| interior >= 0), "its interior padding is negative")?;
-    Ok((0..rank).map(|axis| Padding { low: low[axis], high: high[axis], interior: interior[axis] as usize }).collect())
+    let (low, high, interior) = (
+        amounts("edge_padding_low low")?,
+        amounts("edge_padding_high high")?,
+        amounts("interior_padding interior")?,
+    );
+    require(
+        interior.iter().all(|&interior| interior >= 0),
+        "its interior padding is negative",
+    )?;
+    Ok((0..rank)
+        .map(|axis| Padding {
+            low: low[axis],
+            high: high[axis],
+            interior: interior[axis] as usize,
+        })
+        .collect())
 }
 
 fn window_of_sizes(attributes: &Attributes, sizes: &[usize]) -> Result<Window, Fault> {
@@ -44,10 +64,18 @@ fn window_of_sizes(attributes: &Attributes, sizes: &[usize]) -> Result<Window, F
     let dilations = positive(attributes, "window_dilations rhs_dilation rhs_dilate", rank)?;
     Ok(Window {
         padding: (0..rank)
-            .map(|axis| Padding { low: edges[2 * axis], high: edges[2 * axis + 1], interior: spread[axis] - 1 })
+            .map(|axis| Padding {
+                low: edges[2 * axis],
+                high: edges[2 * axis + 1],
+                interior: spread[axis] - 1,
+            })
             .collect(),
         slides: (0..rank)
-            .map(|axis| Slide { size: sizes[axis], stride: strides[axis], dilation: dilations[axis] })
+            .map(|axis| Slide {
+                size: sizes[axis],
+                stride: strides[axis],
+                dilation: dilations[axis],
+            })
             .collect(),
     })
 }
@@ -59,8 +87,9 @@ pub(super) fn window(attributes: &Attributes, rank: usize) -> Result<Window, Fau
 pub(super) fn dot_axes(attributes: &Attributes) -> Result<DotAxes, Fault> {
     let sides = |pretty, left, right| {
         let apart = [attributes.sizes(left)?, attributes.sizes(right)?];
-        attributes
-            .read(pretty, Some(apart), |pair| Some([pair.items().first()?.sizes()?, pair.items().get(1)?.sizes()?]))
+        attributes.read(pretty, Some(apart), |pair| {
+            Some([pair.items().first()?.sizes()?, pair.items().get(1)?.sizes()?])
+        })
     };
     Ok(DotAxes {
         batch: sides(
@@ -92,14 +121,24 @@ pub(super) fn convolution(attributes: &Attributes, kernel: &[usize]) -> Result<C
     require(rank >= 2, "its kernel needs input and output features")?;
     // The axes of a layout such as `[b, 0, 1, f]`: those of two letters, and then the spatial ones.
     let axes = |layout: &Attribute, letters: [&str; 2]| {
-        let labels = letters.map(String::from).into_iter().chain((0..rank - 2).map(|axis| axis.to_string()));
+        let labels = letters
+            .map(String::from)
+            .into_iter()
+            .chain((0..rank - 2).map(|axis| axis.to_string()));
         let axes = labels.map(|label| layout.items().iter().position(|item| item.text() == Some(&label)));
-        axes.collect::<Option<Vec<_>>>().filter(|_| layout.items().len() == rank)
+        axes.collect::<Option<Vec<_>>>()
+            .filter(|_| layout.items().len() == rank)
     };
     let [input_axes, kernel_axes, output_axes] =
         attributes.read("dimension_numbers dim_numbers dim_labels", None, |layouts| {
-            let [input, kernel, output] = layouts.items() else { return None };
-            Some([axes(input, ["b", "f"])?, axes(kernel, ["o", "i"])?, axes(output, ["b", "f"])?])
+            let [input, kernel, output] = layouts.items() else {
+                return None;
+            };
+            Some([
+                axes(input, ["b", "f"])?,
+                axes(kernel, ["o", "i"])?,
+                axes(output, ["b", "f"])?,
+            ])
         })?;
     Ok(Convolution {
         window: window_of_sizes(attributes, &tallix_tensor::shape::pick(kernel, &kernel_axes[2..]))?,

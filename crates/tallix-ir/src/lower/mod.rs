@@ -80,26 +80,44 @@ pub(crate) fn lower(module: &Module) -> Result<Program, Diagnostic> {
     let mut functions = HashMap::new();
     for function in &module.functions {
         if functions.insert(function.name, function).is_some() {
-            return Err(Diagnostic::new(function.offset, format!("the function `{}` is defined twice", function.name)));
+            return Err(Diagnostic::new(
+                function.offset,
+                format!("the function `{}` is defined twice", function.name),
+            ));
         }
     }
-    let entry = *functions.get(module.entry).ok_or_else(|| Diagnostic::new(0, "the program has no function `main`"))?;
-    let mut lowering =
-        Lowering { functions, builder: Builder::default(), scopes: Vec::new(), depth: 0, visited: 0, inlined_bytes: 0 };
+    let entry = *functions
+        .get(module.entry)
+        .ok_or_else(|| Diagnostic::new(0, "the program has no function `main`"))?;
+    let mut lowering = Lowering {
+        functions,
+        builder: Builder::default(),
+        scopes: Vec::new(),
+        depth: 0,
+        visited: 0,
+        inlined_bytes: 0,
+    };
     let main = lowering.named_region(module.entry).map_err(|failure| match failure {
         Failure::Placed(diagnostic) => diagnostic,
         Failure::Here(fault) => Diagnostic::new(entry.offset, fault.0),
     })?;
-    let names = entry.body.parameters.iter().flat_map(|parameter| match &parameter.declared {
-        Type::Tensor(_) => vec![parameter.label.clone()],
-        tuple => vec![None; tuple.leaves().len()],
-    });
+    let names = entry
+        .body
+        .parameters
+        .iter()
+        .flat_map(|parameter| match &parameter.declared {
+            Type::Tensor(_) => vec![parameter.label.clone()],
+            tuple => vec![None; tuple.leaves().len()],
+        });
     Ok(lowering.builder.finish(main, names.collect()))
 }
 
 impl<'m, 'a> Lowering<'m, 'a> {
     fn function(&self, name: &str) -> Result<&'m Function<'a>, Fault> {
-        self.functions.get(name).copied().ok_or_else(|| format!("there is no function `{name}`").into())
+        self.functions
+            .get(name)
+            .copied()
+            .ok_or_else(|| format!("there is no function `{name}`").into())
     }
 
     fn visit(&mut self, ops: usize) -> Result<(), Fault> {
@@ -111,9 +129,15 @@ impl<'m, 'a> Lowering<'m, 'a> {
     }
 
     fn look_up(&self, used: &Use) -> Result<Bundle, Diagnostic> {
-        let bundle =
-            self.scopes.iter().rev().find_map(|scope| scope.get(used.name)).and_then(|bundles| bundles.get(used.index));
-        bundle.cloned().ok_or_else(|| Diagnostic::new(used.offset, format!("the value `{}` is not defined", used.name)))
+        let bundle = self
+            .scopes
+            .iter()
+            .rev()
+            .find_map(|scope| scope.get(used.name))
+            .and_then(|bundles| bundles.get(used.index));
+        bundle
+            .cloned()
+            .ok_or_else(|| Diagnostic::new(used.offset, format!("the value `{}` is not defined", used.name)))
     }
 
     /// A name may stand for a wide tuple, so this counts as it goes.
@@ -134,37 +158,62 @@ impl<'m, 'a> Lowering<'m, 'a> {
     ) -> Result<Vec<Bundle>, Fault> {
         let declared: Vec<_> = declared.into_iter().cloned().collect();
         let wanted: Vec<_> = declared.iter().flat_map(Type::leaves).collect();
-        let actual: Vec<_> = values.iter().map(|&value| self.builder.type_of(value).clone()).collect();
+        let actual: Vec<_> = values
+            .iter()
+            .map(|&value| self.builder.type_of(value).clone())
+            .collect();
         let list = |types: &[TensorType]| types.iter().map(TensorType::to_string).collect::<Vec<_>>().join(", ");
         match actual == wanted {
             true => Ok(arrange(&declared, values)),
-            false => Err(format!("the {what} are ({}), but the text says ({})", list(&actual), list(&wanted)).into()),
+            false => Err(format!(
+                "the {what} are ({}), but the text says ({})",
+                list(&actual),
+                list(&wanted)
+            )
+            .into()),
         }
     }
 
     fn block(&mut self, block: &'m Block<'a>, arguments: Vec<Value>) -> Result<Vec<Value>, Failure> {
         self.depth += 1;
         if self.depth > MAX_NESTING {
-            return Err(
-                Fault::from(format!("calls and regions are recursive, or nest more than {MAX_NESTING} deep")).into()
-            );
+            return Err(Fault::from(format!(
+                "calls and regions are recursive, or nest more than {MAX_NESTING} deep"
+            ))
+            .into());
         }
-        let arguments =
-            self.as_declared("arguments", arguments, block.parameters.iter().map(|parameter| &parameter.declared))?;
+        let arguments = self.as_declared(
+            "arguments",
+            arguments,
+            block.parameters.iter().map(|parameter| &parameter.declared),
+        )?;
         self.scopes.push(
-            block.parameters.iter().zip(arguments).map(|(parameter, bundle)| (parameter.name, vec![bundle])).collect(),
+            block
+                .parameters
+                .iter()
+                .zip(arguments)
+                .map(|(parameter, bundle)| (parameter.name, vec![bundle]))
+                .collect(),
         );
         let outer_site = self.builder.site.clone();
         for operation in &block.operations {
             let source = operation.source.clone().or_else(|| outer_site.source.clone());
-            let site = Arc::new(Site { op: operation.name.clone(), offset: operation.offset, source });
+            let site = Arc::new(Site {
+                op: operation.name.clone(),
+                offset: operation.offset,
+                source,
+            });
             self.builder.site = site.clone();
             self.operation(operation).map_err(|failure| match failure {
                 Failure::Placed(diagnostic) => diagnostic,
                 Failure::Here(fault) => fault.at(&site),
             })?;
         }
-        let results = block.results.iter().map(|used| self.look_up(used)).collect::<Result<Vec<_>, _>>()?;
+        let results = block
+            .results
+            .iter()
+            .map(|used| self.look_up(used))
+            .collect::<Result<Vec<_>, _>>()?;
         self.scopes.pop();
         (self.builder.site, self.depth) = (outer_site, self.depth - 1);
         Ok(self.flatten(&results)?)
@@ -193,7 +242,11 @@ impl<'m, 'a> Lowering<'m, 'a> {
 
     fn operation(&mut self, operation: &'m Operation<'a>) -> Result<(), Failure> {
         self.visit(1)?;
-        let bundles = operation.operands.iter().map(|used| self.look_up(used)).collect::<Result<Vec<_>, _>>()?;
+        let bundles = operation
+            .operands
+            .iter()
+            .map(|used| self.look_up(used))
+            .collect::<Result<Vec<_>, _>>()?;
         let values = self.structural(operation, &bundles)?;
         let mut results = self.as_declared("results", values, &operation.types)?.into_iter();
         let scope = self.scopes.last_mut().expect("a block is open");
@@ -210,7 +263,11 @@ impl<'m, 'a> Lowering<'m, 'a> {
         let attributes = &operation.attributes;
         if let ("get_tuple_element", [Bundle::Tuple(elements)]) = (&operation.name[..], bundles) {
             let index = attributes.size("index slice", None)?;
-            return Ok(self.flatten(elements.get(index..=index).ok_or(Fault::from("the tuple has no such element"))?)?);
+            return Ok(self.flatten(
+                elements
+                    .get(index..=index)
+                    .ok_or(Fault::from("the tuple has no such element"))?,
+            )?);
         }
         let operands = self.flatten(bundles)?;
         let results: Vec<_> = operation.types.iter().flat_map(Type::leaves).collect();
@@ -222,7 +279,11 @@ impl<'m, 'a> Lowering<'m, 'a> {
                 return Ok(operands);
             }
             "call" | "composite" => {
-                match attributes.text("name composite.name").ok().and_then(|name| name.strip_prefix("chlo.")) {
+                match attributes
+                    .text("name composite.name")
+                    .ok()
+                    .and_then(|name| name.strip_prefix("chlo."))
+                {
                     // The decompositions of these have coefficients that are too small for fixed point.
                     Some(known) if known == "top_k" || crate::Unary::from_name(known).is_some() => name = known,
                     _ => return self.call(attributes.text("callee decomposition")?, operands),
@@ -241,7 +302,11 @@ impl<'m, 'a> Lowering<'m, 'a> {
                     regions.reverse();
                 }
                 let (site, op) = (&self.builder.site, if is_boolean { "if" } else { "case" }.into());
-                self.builder.site = Arc::new(Site { op, offset: site.offset, source: site.source.clone() });
+                self.builder.site = Arc::new(Site {
+                    op,
+                    offset: site.offset,
+                    source: site.source.clone(),
+                });
                 return Ok(self.builder.emit(Op::Case, &[index], regions)?);
             }
             _ => {}
@@ -257,7 +322,13 @@ impl<'m, 'a> Lowering<'m, 'a> {
         {
             regions.push(self.named_region(callee)?);
         }
-        let call = ops::Call { builder: &mut self.builder, attributes, operands, regions, results };
+        let call = ops::Call {
+            builder: &mut self.builder,
+            attributes,
+            operands,
+            regions,
+            results,
+        };
         Ok(call.lower(name)?)
     }
 
@@ -266,18 +337,24 @@ impl<'m, 'a> Lowering<'m, 'a> {
             Body::Named(name) => self.named_region(name),
             Body::Inline(block) => {
                 let parameters = self.begin_region(block)?;
-                self.block(block, parameters).map(|results| self.builder.end_region(results))
+                self.block(block, parameters)
+                    .map(|results| self.builder.end_region(results))
             }
         }
     }
 
     fn named_region(&mut self, name: &str) -> Result<Region, Failure> {
         let parameters = self.begin_region(&self.function(name)?.body)?;
-        self.call(name, parameters).map(|results| self.builder.end_region(results))
+        self.call(name, parameters)
+            .map(|results| self.builder.end_region(results))
     }
 
     fn begin_region(&mut self, block: &Block) -> Result<Vec<Value>, Fault> {
-        let types: Vec<_> = block.parameters.iter().flat_map(|parameter| parameter.declared.leaves()).collect();
+        let types: Vec<_> = block
+            .parameters
+            .iter()
+            .flat_map(|parameter| parameter.declared.leaves())
+            .collect();
         self.visit(1 + types.iter().map(|declared| 4 + declared.rank()).sum::<usize>() / 8)?;
         Ok(self.builder.begin_region(types))
     }

@@ -38,7 +38,9 @@ const COLLECTIVE: &str = "collectives are not supported: lower the program for o
 
 impl Call<'_, '_> {
     pub fn exactly<const N: usize>(&self) -> Result<[Value; N], Fault> {
-        self.operands[..].try_into().map_err(|_| format!("it takes {N} operands, not {}", self.operands.len()).into())
+        self.operands[..]
+            .try_into()
+            .map_err(|_| format!("it takes {N} operands, not {}", self.operands.len()).into())
     }
 
     fn result(&self) -> Result<TensorType, Fault> {
@@ -46,7 +48,10 @@ impl Call<'_, '_> {
     }
 
     fn rank(&self) -> Result<usize, Fault> {
-        Ok(self.builder.type_of(*self.operands.first().ok_or("it needs an operand")?).rank())
+        Ok(self
+            .builder
+            .type_of(*self.operands.first().ok_or("it needs an operand")?)
+            .rank())
     }
 
     pub fn lower(mut self, name: &str) -> Result<Vec<Value>, Fault> {
@@ -64,9 +69,16 @@ impl Call<'_, '_> {
         let attributes = self.attributes;
         Ok(match name {
             "constant" => Op::Constant(attributes.read("value", None, |value| {
-                if let Attribute::Dense(literal) = value { Some(literal.clone()) } else { None }
+                if let Attribute::Dense(literal) = value {
+                    Some(literal.clone())
+                } else {
+                    None
+                }
             })?),
-            "iota" => Op::Iota { result: self.result()?, axis: attributes.size("iota_dimension dim", None)? },
+            "iota" => Op::Iota {
+                result: self.result()?,
+                axis: attributes.size("iota_dimension dim", None)?,
+            },
             "compare" => Op::Compare {
                 direction: *Direction::ALL
                     .iter()
@@ -83,10 +95,14 @@ impl Call<'_, '_> {
             "convert" => Op::Convert(self.result()?.element),
             "bitcast_convert" => Op::Bitcast(self.result()?.element),
             "reduce_precision" => {
-                let format =
-                    attributes.text("format").ok().and_then(|format| format.strip_prefix('e')?.split_once('m'));
+                let format = attributes
+                    .text("format")
+                    .ok()
+                    .and_then(|format| format.strip_prefix('e')?.split_once('m'));
                 let field = |name, digits: Option<&str>| {
-                    attributes.size(name, digits.and_then(|digits| digits.parse().ok())).map(|bits| bits.min(64) as u32)
+                    attributes
+                        .size(name, digits.and_then(|digits| digits.parse().ok()))
+                        .map(|bits| bits.min(64) as u32)
                 };
                 Op::ReducePrecision {
                     exponent_bits: field("exponent_bits", format.map(|format| format.0))?,
@@ -107,50 +123,73 @@ impl Call<'_, '_> {
             }
             "transpose" => Op::Move(Movement::Transpose(attributes.sizes("permutation dims dimensions")?)),
             "reverse" => Op::Move(Movement::Reverse(attributes.sizes("dimensions dims")?)),
-            "concatenate" => Op::Move(Movement::Concatenate(attributes.size("dimension dim dimensions", None)?)),
+            "concatenate" => Op::Move(Movement::Concatenate(
+                attributes.size("dimension dim dimensions", None)?,
+            )),
             "slice" => Op::Move(Movement::Slice(dimensions::spans(attributes)?)),
             "pad" => Op::Move(Movement::Pad(dimensions::padding(attributes, self.rank()?)?)),
             "dynamic_slice" => Op::DynamicSlice(attributes.sizes("slice_sizes sizes dynamic_slice_sizes")?),
             "dynamic_update_slice" => Op::DynamicUpdateSlice,
-            "gather" => {
-                Op::Gather { indexing: dimensions::indexing(attributes)?, sizes: attributes.sizes("slice_sizes")? }
-            }
-            "scatter" => self.promoted(1).and(dimensions::indexing(attributes).map(Op::Scatter))?,
+            "gather" => Op::Gather {
+                indexing: dimensions::indexing(attributes)?,
+                sizes: attributes.sizes("slice_sizes")?,
+            },
+            "scatter" => self
+                .promoted(1)
+                .and(dimensions::indexing(attributes).map(Op::Scatter))?,
             "map" => Op::Map,
             "reduce" => {
                 self.promoted(0)?;
                 if let Ok(name) = attributes.text("applies") {
-                    let (op, element) =
-                        (Binary::from_name(name).ok_or("it applies an op that is not binary")?, self.result()?.element);
+                    let (op, element) = (
+                        Binary::from_name(name).ok_or("it applies an op that is not binary")?,
+                        self.result()?.element,
+                    );
                     self.regions = vec![self.builder.scalar_region(&[element; 2], |builder, pair| {
                         Ok(vec![builder.binary(op, pair[0], pair[1])?])
                     })?];
                 }
-                Op::Reduce { axes: attributes.sizes("dimensions")?, neutral_start: false }
+                Op::Reduce {
+                    axes: attributes.sizes("dimensions")?,
+                    neutral_start: false,
+                }
             }
-            "reduce_window" => {
-                self.promoted(0).and(dimensions::window(attributes, self.rank()?).map(Op::ReduceWindow))?
-            }
+            "reduce_window" => self
+                .promoted(0)
+                .and(dimensions::window(attributes, self.rank()?).map(Op::ReduceWindow))?,
             "select_and_scatter" => Op::SelectAndScatter(dimensions::window(attributes, self.rank()?)?),
             "sort" => {
                 let axis = attributes.integer("dimension dimensions", Some(-1))?;
-                Op::Sort { axis: (axis + if axis < 0 { self.rank()? as i64 } else { 0 }) as usize, keys: None }
+                Op::Sort {
+                    axis: (axis + if axis < 0 { self.rank()? as i64 } else { 0 }) as usize,
+                    keys: None,
+                }
             }
             "while" => Op::While,
             "rng" => {
                 self.operands.truncate(2);
-                let is_normal =
-                    ["NORMAL", "rng_normal"].iter().any(|word| attributes.says("rng_distribution distribution", word));
+                let is_normal = ["NORMAL", "rng_normal"]
+                    .iter()
+                    .any(|word| attributes.says("rng_distribution distribution", word));
                 Op::Random {
-                    distribution: if is_normal { Distribution::Normal } else { Distribution::Uniform },
+                    distribution: if is_normal {
+                        Distribution::Normal
+                    } else {
+                        Distribution::Uniform
+                    },
                     shape: self.result()?.shape,
                 }
             }
             "rng_bit_generator" => {
-                let is_three_fry =
-                    ["THREE_FRY", "rng_three_fry"].iter().any(|word| attributes.says("rng_algorithm algorithm", word));
+                let is_three_fry = ["THREE_FRY", "rng_three_fry"]
+                    .iter()
+                    .any(|word| attributes.says("rng_algorithm algorithm", word));
                 Op::RandomBits {
-                    algorithm: if is_three_fry { BitAlgorithm::ThreeFry } else { BitAlgorithm::Philox },
+                    algorithm: if is_three_fry {
+                        BitAlgorithm::ThreeFry
+                    } else {
+                        BitAlgorithm::Philox
+                    },
                     result: self.result()?,
                 }
             }
@@ -164,7 +203,10 @@ impl Call<'_, '_> {
     /// Converts the two runs of operands that a combiner reads, which have `gap` others between them, to the results' types.
     fn promoted(&mut self, gap: usize) -> Result<(), Fault> {
         let count = self.results.len();
-        require(self.operands.len() == 2 * count + gap, "the numbers of its operands and results do not match")?;
+        require(
+            self.operands.len() == 2 * count + gap,
+            "the numbers of its operands and results do not match",
+        )?;
         for (i, result) in self.results.iter().enumerate() {
             for position in [i, count + gap + i] {
                 self.operands[position] = self.builder.convert(self.operands[position], result.element)?;
@@ -174,7 +216,11 @@ impl Call<'_, '_> {
     }
 
     fn stretch_scalar(&mut self, x: Value, like: Value) -> Result<Value, Fault> {
-        if self.builder.type_of(x).rank() == 0 { self.builder.stretch(x, &self.builder.shape(like)) } else { Ok(x) }
+        if self.builder.type_of(x).rank() == 0 {
+            self.builder.stretch(x, &self.builder.shape(like))
+        } else {
+            Ok(x)
+        }
     }
 
     /// Runs a bilinear op on both operands in the type that its result accumulates in.
@@ -189,7 +235,10 @@ impl Call<'_, '_> {
             _ if operand.is_float() && (!result.is_float() || operand.bits() > result.bits()) => operand,
             _ => result,
         };
-        let (left, right) = (self.builder.convert(left, element)?, self.builder.convert(right, element)?);
+        let (left, right) = (
+            self.builder.convert(left, element)?,
+            self.builder.convert(right, element)?,
+        );
         let product = op(self.builder, left, right)?;
         self.builder.convert(product, result)
     }
@@ -199,8 +248,12 @@ impl Call<'_, '_> {
         let attributes = self.attributes;
         let result = match name {
             "custom_call" => return self.custom_call().map(Some),
-            "square" => self.exactly().and_then(|[x]| self.builder.binary(Binary::Multiply, x, x))?,
-            "mulhi" => self.exactly().and_then(|[x, y]| expand::high_product(self.builder, x, y))?,
+            "square" => self
+                .exactly()
+                .and_then(|[x]| self.builder.binary(Binary::Multiply, x, x))?,
+            "mulhi" => self
+                .exactly()
+                .and_then(|[x, y]| expand::high_product(self.builder, x, y))?,
             "scan" => {
                 let [x, start] = self.exactly()?;
                 let how = Cumulative {
@@ -219,10 +272,14 @@ impl Call<'_, '_> {
             "get_dimension_size" => {
                 let ([x], axis) = (self.exactly()?, attributes.size("dimension dim dimensions", None)?);
                 let size = *self.builder.shape(x).get(axis).ok_or("its axis is out of range")?;
-                self.builder.constant(Literal::splat(ElementType::I32, &[], size as f64))?
+                self.builder
+                    .constant(Literal::splat(ElementType::I32, &[], size as f64))?
             }
             "dot" => {
-                let axes = DotAxes { summed: [vec![self.rank()?.saturating_sub(1)], vec![0]], ..DotAxes::default() };
+                let axes = DotAxes {
+                    summed: [vec![self.rank()?.saturating_sub(1)], vec![0]],
+                    ..DotAxes::default()
+                };
                 self.bilinear(|builder, left, right| builder.dot(left, right, axes))?
             }
             "dot_general" => {
@@ -248,8 +305,13 @@ impl Call<'_, '_> {
             }
             "top_k" => {
                 let [x] = self.exactly()?;
-                return expand::top_k(self.builder, x, attributes.size("k", None)?, attributes.flag("largest", true)?)
-                    .map(Some);
+                return expand::top_k(
+                    self.builder,
+                    x,
+                    attributes.size("k", None)?,
+                    attributes.flag("largest", true)?,
+                )
+                .map(Some);
             }
             "batch_norm_inference" | "batch_norm_training" | "batch_norm_grad" => {
                 let epsilon = attributes.read("epsilon", None, |epsilon| epsilon.text()?.parse().ok())?;
@@ -262,16 +324,18 @@ impl Call<'_, '_> {
                 )
                 .map(Some);
             }
-            "cholesky" => {
-                self.exactly().and_then(|[x]| expand::cholesky(self.builder, x, attributes.flag("lower", false)?))?
-            }
+            "cholesky" => self
+                .exactly()
+                .and_then(|[x]| expand::cholesky(self.builder, x, attributes.flag("lower", false)?))?,
             "triangular_solve" => {
                 let [matrix, right_side] = self.exactly()?;
                 let solve = Solve {
                     left_side: attributes.flag("left_side", false)?,
                     lower: attributes.flag("lower", false)?,
                     unit_diagonal: attributes.flag("unit_diagonal", false)?,
-                    transposed: attributes.text("transpose_a").is_ok_and(|transpose| transpose != "NO_TRANSPOSE"),
+                    transposed: attributes
+                        .text("transpose_a")
+                        .is_ok_and(|transpose| transpose != "NO_TRANSPOSE"),
                 };
                 expand::triangular_solve(self.builder, matrix, right_side, solve)?
             }

@@ -26,7 +26,11 @@ impl<'a> Attribute<'a> {
     }
 
     pub fn items(&self) -> &[Self] {
-        if let Self::List(items) = self { items } else { std::slice::from_ref(self) }
+        if let Self::List(items) = self {
+            items
+        } else {
+            std::slice::from_ref(self)
+        }
     }
 
     /// All the integers and booleans in it, however they are nested.
@@ -35,18 +39,25 @@ impl<'a> Attribute<'a> {
             Self::Text("true") => Some(vec![1]),
             Self::Text("false") => Some(vec![0]),
             Self::Text(text) => text.parse().ok().map(|value| vec![value]),
-            Self::List(items) => {
-                items.iter().map(Self::integers).collect::<Option<Vec<_>>>().map(|lists| lists.concat())
-            }
-            Self::Dense(literal) if !literal.element.is_float() && literal.cells.count() <= 128 => {
-                literal.integers().into_iter().map(|value| value.try_into().ok()).collect()
-            }
+            Self::List(items) => items
+                .iter()
+                .map(Self::integers)
+                .collect::<Option<Vec<_>>>()
+                .map(|lists| lists.concat()),
+            Self::Dense(literal) if !literal.element.is_float() && literal.cells.count() <= 128 => literal
+                .integers()
+                .into_iter()
+                .map(|value| value.try_into().ok())
+                .collect(),
             _ => None,
         }
     }
 
     pub fn sizes(&self) -> Option<Vec<usize>> {
-        self.integers()?.into_iter().map(|value| value.try_into().ok()).collect()
+        self.integers()?
+            .into_iter()
+            .map(|value| value.try_into().ok())
+            .collect()
     }
 }
 
@@ -58,11 +69,18 @@ impl<'a> Attributes<'a> {
 
     /// Looks inside records too.
     pub fn get(&self, names: &str) -> Option<&Attribute<'a>> {
-        let named = self.0.iter().find(|(name, _)| names.split(' ').any(|wanted| wanted == *name));
+        let named = self
+            .0
+            .iter()
+            .find(|(name, _)| names.split(' ').any(|wanted| wanted == *name));
         let nested = || {
-            self.0
-                .iter()
-                .find_map(|(_, value)| if let Attribute::Record(record) = value { record.get(names) } else { None })
+            self.0.iter().find_map(|(_, value)| {
+                if let Attribute::Record(record) = value {
+                    record.get(names)
+                } else {
+                    None
+                }
+            })
         };
         named.map(|(_, value)| value).or_else(nested)
     }
@@ -92,7 +110,13 @@ impl<'a> Attributes<'a> {
 
     /// One integer for each of `count` things, or `default` for each if there are none.
     pub fn integers_or(&self, names: &str, count: usize, default: i64) -> Result<Vec<i64>, Fault> {
-        let fill = |values: Vec<i64>| if values.is_empty() { vec![default; count] } else { values };
+        let fill = |values: Vec<i64>| {
+            if values.is_empty() {
+                vec![default; count]
+            } else {
+                values
+            }
+        };
         self.read(names, Some(fill(Vec::new())), |attribute| {
             attribute.integers().map(fill).filter(|values| values.len() == count)
         })
@@ -125,8 +149,19 @@ impl<'a> Cursor<'a> {
     /// Entries `name = value`, or just `name`, between brackets.
     pub fn record(&mut self, open: &str, close: &str) -> Parsed<Attributes<'a>> {
         let entry = |cursor: &mut Self| {
-            let name = if cursor.sees("\"") { cursor.string()? } else { cursor.word()? };
-            Ok((name, if cursor.eat("=") { cursor.typed_attribute()? } else { Attribute::Skipped }))
+            let name = if cursor.sees("\"") {
+                cursor.string()?
+            } else {
+                cursor.word()?
+            };
+            Ok((
+                name,
+                if cursor.eat("=") {
+                    cursor.typed_attribute()?
+                } else {
+                    Attribute::Skipped
+                },
+            ))
         };
         self.list(open, close, entry).map(Attributes)
     }
@@ -177,10 +212,15 @@ impl<'a> Cursor<'a> {
         loop {
             let mut ahead = self.clone();
             if !((ahead.eat("x") || ahead.eat("->")) && ahead.sees("[")) {
-                return Ok(if lists.len() == 1 { lists.swap_remove(0) } else { Attribute::List(lists) });
+                return Ok(if lists.len() == 1 {
+                    lists.swap_remove(0)
+                } else {
+                    Attribute::List(lists)
+                });
             }
             *self = ahead;
-            self.list("[", "]", Self::typed_attribute).and_then(|list| self.push(&mut lists, Attribute::List(list)))?;
+            self.list("[", "]", Self::typed_attribute)
+                .and_then(|list| self.push(&mut lists, Attribute::List(list)))?;
         }
     }
 
@@ -189,9 +229,16 @@ impl<'a> Cursor<'a> {
         match self.word()?.split_once('.').map(|(_, name)| name) {
             _ if !self.touches('<') => Ok(Attribute::Skipped),
             Some("gather" | "scatter" | "dot") => self.record("<", ">").map(Attribute::Record),
-            Some("conv") => Ok(self.list("<", ">", Self::attribute)?.pop().unwrap_or(Attribute::Skipped)),
+            Some("conv") => Ok(self
+                .list("<", ">", Self::attribute)?
+                .pop()
+                .unwrap_or(Attribute::Skipped)),
             // As in `#stablehlo<comparison_direction LT>`.
-            _ => Ok(self.bracketed()?.split_whitespace().last().map_or(Attribute::Skipped, Attribute::Text)),
+            _ => Ok(self
+                .bracketed()?
+                .split_whitespace()
+                .last()
+                .map_or(Attribute::Skipped, Attribute::Text)),
         }
     }
 

@@ -22,7 +22,12 @@ pub(super) fn is_word_char(c: char) -> bool {
 
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, at: 0, depth: 0, tree_bytes: 0 }
+        Self {
+            text,
+            at: 0,
+            depth: 0,
+            tree_bytes: 0,
+        }
     }
 
     /// The text from the next token on.
@@ -67,12 +72,20 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn expected(&mut self, what: &str) -> Diagnostic {
-        let ending = if self.peek().is_none() { ", but the text ends" } else { "" };
+        let ending = if self.peek().is_none() {
+            ", but the text ends"
+        } else {
+            ""
+        };
         self.error(format!("expected {what}{ending}"))
     }
 
     pub fn expect(&mut self, token: &str) -> Parsed<()> {
-        if self.eat(token) { Ok(()) } else { Err(self.expected(&format!("`{token}`"))) }
+        if self.eat(token) {
+            Ok(())
+        } else {
+            Err(self.expected(&format!("`{token}`")))
+        }
     }
 
     pub fn take_while(&mut self, belongs: impl Fn(char) -> bool) -> &'a str {
@@ -83,12 +96,16 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn word(&mut self) -> Parsed<&'a str> {
-        Some(self.take_while(is_word_char)).filter(|word| !word.is_empty()).ok_or_else(|| self.expected("a name"))
+        Some(self.take_while(is_word_char))
+            .filter(|word| !word.is_empty())
+            .ok_or_else(|| self.expected("a name"))
     }
 
     pub fn size(&mut self) -> Parsed<usize> {
         let mut start = self.clone();
-        self.take_while(|c| c.is_ascii_digit()).parse().map_err(|_| start.expected("a size"))
+        self.take_while(|c| c.is_ascii_digit())
+            .parse()
+            .map_err(|_| start.expected("a size"))
     }
 
     /// The text between quotes, with its escapes as they are.
@@ -97,7 +114,11 @@ impl<'a> Cursor<'a> {
         self.expect("\"")?;
         loop {
             let rest = &self.text.as_bytes()[self.at..];
-            match rest.iter().position(|&byte| byte == b'"' || byte == b'\\').map(|at| (at, rest[at])) {
+            match rest
+                .iter()
+                .position(|&byte| byte == b'"' || byte == b'\\')
+                .map(|at| (at, rest[at]))
+            {
                 Some((at, b'"')) => {
                     self.at += at + 1;
                     return Ok(&self.text[start + 1..self.at - 1]);
@@ -118,9 +139,16 @@ impl<'a> Cursor<'a> {
                 Some('-') => drop(self.eat("->") || self.eat("-")),
                 Some(c @ ('(' | '[' | '{' | '<' | ')' | ']' | '}' | '>')) => {
                     self.at += 1;
-                    depth = if "([{<".contains(c) { depth + 1 } else { depth.saturating_sub(1) };
+                    depth = if "([{<".contains(c) {
+                        depth + 1
+                    } else {
+                        depth.saturating_sub(1)
+                    };
                     if depth > MOST_SKIPPED_DEPTH {
-                        return Err(Diagnostic::new(start, format!("this nests more than {MOST_SKIPPED_DEPTH} deep")));
+                        return Err(Diagnostic::new(
+                            start,
+                            format!("this nests more than {MOST_SKIPPED_DEPTH} deep"),
+                        ));
                     }
                     if depth == 0 {
                         return self

@@ -23,7 +23,11 @@ fn literal(text: &str, declared: &TensorType) -> Result<Literal, Fault> {
     if declared.count() == 0 && ["", "[]", "{}"].contains(&text.trim()) {
         return Ok(Literal::new(declared.element, &declared.shape, Vec::new()));
     }
-    let mut lists = Lists { cursor: Cursor::new(text), declared, cells: Vec::new() };
+    let mut lists = Lists {
+        cursor: Cursor::new(text),
+        declared,
+        cells: Vec::new(),
+    };
     let is_splat = !matches!(lists.cursor.peek(), Some('[' | '{'));
     lists.item(if is_splat { &[] } else { &declared.shape })?;
     if lists.cursor.peek().is_some() {
@@ -33,7 +37,10 @@ fn literal(text: &str, declared: &TensorType) -> Result<Literal, Fault> {
         true => Tensor::splat(&declared.shape, lists.cells[0]),
         false => Tensor::new(&declared.shape, lists.cells),
     };
-    Ok(Literal { element: declared.element, cells })
+    Ok(Literal {
+        element: declared.element,
+        cells,
+    })
 }
 
 /// Reads nested lists, which have MLIR's brackets or HLO's braces.
@@ -50,7 +57,9 @@ impl Lists<'_> {
 
     /// Reads what has this shape. It recurses once for each axis, however deeply the text nests.
     fn item(&mut self, shape: &[usize]) -> Result<(), Fault> {
-        let [length, ref inner @ ..] = *shape else { return self.element() };
+        let [length, ref inner @ ..] = *shape else {
+            return self.element();
+        };
         let close = match () {
             () if self.cursor.eat("[") => "]",
             () if self.cursor.eat("{") => "}",
@@ -75,7 +84,9 @@ impl Lists<'_> {
         if matches!(self.cursor.peek(), Some('[' | '{')) {
             return Err(self.misfit("its lists nest more deeply than it has axes"));
         }
-        let token = self.cursor.take_while(|c| !c.is_ascii_whitespace() && !"[]{},".contains(c));
+        let token = self
+            .cursor
+            .take_while(|c| !c.is_ascii_whitespace() && !"[]{},".contains(c));
         let element = self.declared.element;
         let cell = cell(token, element).ok_or_else(|| format!("`{token:.40}` is not a value of type {element}"))?;
         self.cells.push(cell);
@@ -87,17 +98,28 @@ fn from_bytes(bytes: &[u8], declared: &TensorType) -> Option<Literal> {
     let (element, shape, count) = (declared.element, &declared.shape[..], declared.count());
     // Older versions of MLIR pack booleans eight to a byte.
     if element == ElementType::Bool && bytes.len() != count && bytes.len() == count.div_ceil(8) {
-        return Some(Literal::new(element, shape, (0..count).map(|i| (bytes[i / 8] >> (i % 8) & 1).into()).collect()));
+        return Some(Literal::new(
+            element,
+            shape,
+            (0..count).map(|i| (bytes[i / 8] >> (i % 8) & 1).into()).collect(),
+        ));
     }
-    let splat =
-        || Literal::from_bytes(element, &[], bytes).map(|one| Literal { element, cells: one.cells.stretch(shape) });
+    let splat = || {
+        Literal::from_bytes(element, &[], bytes).map(|one| Literal {
+            element,
+            cells: one.cells.stretch(shape),
+        })
+    };
     Literal::from_bytes(element, shape, bytes).or_else(splat)
 }
 
 fn cell(token: &str, element: ElementType) -> Option<u64> {
     if let Some(digits) = token.strip_prefix("0x") {
         let fits = |bits: &u64| bits.unbounded_shr(element.bits()) == 0;
-        return u64::from_str_radix(digits, 16).ok().filter(fits).map(|bits| element.wrap(bits));
+        return u64::from_str_radix(digits, 16)
+            .ok()
+            .filter(fits)
+            .map(|bits| element.wrap(bits));
     }
     match (token, element) {
         ("true", ElementType::Bool) => Some(1),

@@ -39,7 +39,11 @@ pub(super) fn parse(mut cursor: Cursor<'_>) -> Parsed<Module<'_>> {
                 cursor.hold::<[&str; 6]>(1)?;
                 tables.insert(
                     (name, cursor.word()?),
-                    if cursor.sees("\"") { cursor.string()? } else { cursor.bracketed()? },
+                    if cursor.sees("\"") {
+                        cursor.string()?
+                    } else {
+                        cursor.bracketed()?
+                    },
                 );
             }
             continue;
@@ -50,27 +54,56 @@ pub(super) fn parse(mut cursor: Cursor<'_>) -> Parsed<Module<'_>> {
             cursor.hlo_type()?;
         }
         let (body, length) = (cursor.computation(&tables)?, cursor.offset() - offset);
-        cursor.push(&mut functions, Function { name, offset, length, body, results: None })?;
+        cursor.push(
+            &mut functions,
+            Function {
+                name,
+                offset,
+                length,
+                body,
+                results: None,
+            },
+        )?;
         cursor.hlo_attributes()?;
         entry = entry.or(is_entry.then_some(name));
     }
-    Ok(Module { entry: entry.or(functions.last().map(|function| function.name)).unwrap_or("main"), functions })
+    Ok(Module {
+        entry: entry
+            .or(functions.last().map(|function| function.name))
+            .unwrap_or("main"),
+        functions,
+    })
 }
 
 /// The value of `key` in text like `line=3 file="a b"`.
 fn field<'a>(text: &'a str, key: &str) -> Option<&'a str> {
     let mut cursor = Cursor::new(text.split_once(&format!("{key}="))?.1);
-    if cursor.sees("\"") { cursor.string().ok() } else { cursor.word().ok() }
+    if cursor.sees("\"") {
+        cursor.string().ok()
+    } else {
+        cursor.word().ok()
+    }
 }
 
 fn source(metadata: &str, tables: &Tables) -> Option<Arc<str>> {
     if let Some(path) = field(metadata, "source_file") {
         return Some(source_line(path, field(metadata, "source_line")?));
     }
-    let row =
-        |table, text, key| tables.get(&(table, field(text, key)?)).copied().filter(|row| row.len() <= LONGEST_ROW);
-    let location = row("FileLocations", row("StackFrames", metadata, "stack_frame_id")?, "file_location_id")?;
-    Some(source_line(row("FileNames", location, "file_name_id")?, field(location, " line")?))
+    let row = |table, text, key| {
+        tables
+            .get(&(table, field(text, key)?))
+            .copied()
+            .filter(|row| row.len() <= LONGEST_ROW)
+    };
+    let location = row(
+        "FileLocations",
+        row("StackFrames", metadata, "stack_frame_id")?,
+        "file_location_id",
+    )?;
+    Some(source_line(
+        row("FileNames", location, "file_name_id")?,
+        field(location, " line")?,
+    ))
 }
 
 impl<'a> Cursor<'a> {
@@ -102,7 +135,11 @@ impl<'a> Cursor<'a> {
         if ahead.sees("(") || (ahead.word().is_ok() && ahead.touches('[')) {
             self.hlo_type()?;
         }
-        Ok(Use { offset: self.offset(), name: self.hlo_name()?, index: 0 })
+        Ok(Use {
+            offset: self.offset(),
+            name: self.hlo_name()?,
+            index: 0,
+        })
     }
 
     fn computation(&mut self, tables: &Tables) -> Parsed<Block<'a>> {
@@ -111,7 +148,11 @@ impl<'a> Cursor<'a> {
         let (mut parameters, mut operations, mut root, mut last) = (Vec::new(), Vec::new(), None, None);
         while !self.eat("}") {
             let is_root = self.eat("ROOT ");
-            let result = Use { offset: self.offset(), name: self.hlo_name()?, index: 0 };
+            let result = Use {
+                offset: self.offset(),
+                name: self.hlo_name()?,
+                index: 0,
+            };
             (root, last) = (root.or(is_root.then_some(result)), Some(result));
             self.expect("=")?;
             let declared = self.hlo_type()?;
@@ -120,9 +161,21 @@ impl<'a> Cursor<'a> {
                 self.expect(")")?;
                 let metadata = self.hlo_attributes()?.into_iter().find(|(key, _)| *key == "metadata");
                 let unnumbered = result.name.rsplit_once('.').map_or(result.name, |(name, _)| name);
-                let label = metadata.and_then(|(_, metadata)| field(metadata, "op_name")).unwrap_or(unnumbered);
+                let label = metadata
+                    .and_then(|(_, metadata)| field(metadata, "op_name"))
+                    .unwrap_or(unnumbered);
                 let label = (!label.starts_with("Arg_")).then(|| unescape(label));
-                self.push(&mut parameters, (position, Parameter { name: result.name, declared, label }))?;
+                self.push(
+                    &mut parameters,
+                    (
+                        position,
+                        Parameter {
+                            name: result.name,
+                            declared,
+                            label,
+                        },
+                    ),
+                )?;
             } else {
                 self.instruction(result.name, declared, tables)
                     .and_then(|operation| self.push(&mut operations, operation))?;
@@ -130,9 +183,14 @@ impl<'a> Cursor<'a> {
         }
         parameters.sort_by_key(|(position, _)| *position);
         if !parameters.iter().map(|(position, _)| *position).eq(0..parameters.len()) {
-            return Err(Diagnostic::new(start, "the parameters of this computation are not numbered 0, 1, 2, …"));
+            return Err(Diagnostic::new(
+                start,
+                "the parameters of this computation are not numbered 0, 1, 2, …",
+            ));
         }
-        let result = root.or(last).ok_or_else(|| Diagnostic::new(start, "this computation is empty"))?;
+        let result = root
+            .or(last)
+            .ok_or_else(|| Diagnostic::new(start, "this computation is empty"))?;
         Ok(Block {
             parameters: parameters.into_iter().map(|(_, parameter)| parameter).collect(),
             operations,
@@ -150,10 +208,18 @@ impl<'a> Cursor<'a> {
             "fusion" => "call".into(),
             _ => name.replace('-', "_"),
         };
-        let mut operation = Operation { name, offset, bindings: vec![(result, 1)], ..Operation::default() };
+        let mut operation = Operation {
+            name,
+            offset,
+            bindings: vec![(result, 1)],
+            ..Operation::default()
+        };
         match &declared {
             Type::Tensor(tensor) if operation.name == "constant" => {
-                operation.attributes.push("value", Attribute::Dense(dense::parse(self.bracketed()?, offset, tensor)?));
+                operation.attributes.push(
+                    "value",
+                    Attribute::Dense(dense::parse(self.bracketed()?, offset, tensor)?),
+                );
             }
             _ => operation.operands = self.list("(", ")", Self::hlo_operand)?,
         }
@@ -170,9 +236,9 @@ impl<'a> Cursor<'a> {
                 "to_apply" | "calls" if operation.name == "call" => {
                     operation.attributes.push("callee", Attribute::Text(callee(value)))
                 }
-                _ if REGIONS.contains(&key) => {
-                    operation.regions.extend(value.split(',').map(|name| Body::Named(callee(name))))
-                }
+                _ if REGIONS.contains(&key) => operation
+                    .regions
+                    .extend(value.split(',').map(|name| Body::Named(callee(name)))),
                 _ => hlo_attribute::add(&mut operation.attributes, key, value),
             }
         }

@@ -4,13 +4,23 @@ use super::cursor::Cursor;
 use super::{Attribute, Attributes};
 
 fn split<'a>(text: &'a str, separator: char, item: impl Fn(&'a str) -> Attribute<'a>) -> Attribute<'a> {
-    Attribute::List(text.split(separator).map(str::trim).filter(|part| !part.is_empty()).map(item).collect())
+    Attribute::List(
+        text.split(separator)
+            .map(str::trim)
+            .filter(|part| !part.is_empty())
+            .map(item)
+            .collect(),
+    )
 }
 
 /// A bound on the attributes that [`add`] makes.
 pub(super) fn most_parts(key: &str, value: &str) -> usize {
     let separators = value.matches([',', 'x', '_', ':', '=', '[']).count();
-    1 + if key == "dim_labels" { value.len() } else { 3 * separators }
+    1 + if key == "dim_labels" {
+        value.len()
+    } else {
+        3 * separators
+    }
 }
 
 pub(super) fn add<'a>(attributes: &mut Attributes<'a>, key: &'a str, value: &'a str) {
@@ -26,20 +36,33 @@ pub(super) fn add<'a>(attributes: &mut Attributes<'a>, key: &'a str, value: &'a 
             for (position, name) in ["low", "high", "interior"].into_iter().enumerate() {
                 attributes.push(
                     name,
-                    split(value, 'x', |axis| Attribute::Text(axis.split('_').nth(position).unwrap_or("0"))),
+                    split(value, 'x', |axis| {
+                        Attribute::Text(axis.split('_').nth(position).unwrap_or("0"))
+                    }),
                 );
             }
         }
         // `[0:2], [0:3:2]`
-        "slice" => {
-            attributes.push(key, split(value, ',', |span| split(span.trim_matches(['[', ']']), ':', Attribute::Text)))
-        }
+        "slice" => attributes.push(
+            key,
+            split(value, ',', |span| {
+                split(span.trim_matches(['[', ']']), ':', Attribute::Text)
+            }),
+        ),
         // `bf01_oi01->bf01`
         "dim_labels" => {
             let letters =
                 |layout: &'a str| Attribute::List(layout.split_inclusive(|_| true).map(Attribute::Text).collect());
-            attributes
-                .push(key, Attribute::List(value.split("->").flat_map(|side| side.split('_')).map(letters).collect()));
+            attributes.push(
+                key,
+                Attribute::List(
+                    value
+                        .split("->")
+                        .flat_map(|side| side.split('_'))
+                        .map(letters)
+                        .collect(),
+                ),
+            );
         }
         // `uplo = 76 : ui8, side = 76 : ui8`
         "backend_config" | "frontend_attributes" => {

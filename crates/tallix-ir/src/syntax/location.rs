@@ -31,7 +31,10 @@ impl<'a> Locations<'a> {
             let (name, location) = line.strip_prefix('#')?.split_once(" = loc(")?;
             Some((name, location.trim_end().strip_suffix(')')?))
         };
-        Self { aliases: text.lines().filter_map(alias).take(MOST_ALIASES).collect(), lines: HashMap::new() }
+        Self {
+            aliases: text.lines().filter_map(alias).take(MOST_ALIASES).collect(),
+            lines: HashMap::new(),
+        }
     }
 
     /// The innermost line of the user's own code in `location`, or failing that of any code.
@@ -47,7 +50,10 @@ impl<'a> Locations<'a> {
                 self.aliased_line(cursor.take_while(is_word_char), depth)
             } else if let Ok(path) = cursor.string() {
                 cursor.eat(":").then(|| {
-                    (source_line(path, cursor.take_while(|c| c.is_ascii_digit())), !path.contains("-packages"))
+                    (
+                        source_line(path, cursor.take_while(|c| c.is_ascii_digit())),
+                        !path.contains("-packages"),
+                    )
                 })
             } else {
                 break;
@@ -72,7 +78,9 @@ impl<'a> Locations<'a> {
 
     /// The name, if `location` is only a name.
     pub fn label(&self, location: &str) -> Option<String> {
-        let location = location.strip_prefix('#').map_or(Some(location), |alias| self.aliases.get(alias).copied())?;
+        let location = location
+            .strip_prefix('#')
+            .map_or(Some(location), |alias| self.aliases.get(alias).copied())?;
         // Many parameters may share one alias.
         let mut cursor = Cursor::new(Some(location).filter(|location| location.len() <= LONGEST_LABEL)?);
         cursor.string().ok().filter(|_| cursor.peek().is_none()).map(unescape)

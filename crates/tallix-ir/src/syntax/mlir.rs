@@ -6,12 +6,23 @@ use super::{Attribute, Block, Body, Function, Module, Operation, Parameter, Type
 use crate::{Diagnostic, JAX_CONSTANT};
 
 pub(super) fn parse(cursor: Cursor<'_>) -> Parsed<Module<'_>> {
-    let mut parser = Parser { locations: Locations::new(cursor.text), cursor, functions: Vec::new() };
+    let mut parser = Parser {
+        locations: Locations::new(cursor.text),
+        cursor,
+        functions: Vec::new(),
+    };
     while parser.cursor.peek().is_some() {
         parser.item()?;
     }
-    let entry = if let [only] = &parser.functions[..] { only.name } else { "main" };
-    Ok(Module { functions: parser.functions, entry })
+    let entry = if let [only] = &parser.functions[..] {
+        only.name
+    } else {
+        "main"
+    };
+    Ok(Module {
+        functions: parser.functions,
+        entry,
+    })
 }
 
 struct Parser<'a> {
@@ -28,22 +39,41 @@ impl<'a> Cursor<'a> {
 
     fn operand(&mut self) -> Parsed<Use<'a>> {
         let (offset, name) = (self.offset(), self.value_name()?);
-        Ok(Use { name, offset, index: if self.touches('#') && self.eat("#") { self.size()? } else { 0 } })
+        Ok(Use {
+            name,
+            offset,
+            index: if self.touches('#') && self.eat("#") {
+                self.size()?
+            } else {
+                0
+            },
+        })
     }
 
     fn location(&mut self) -> Parsed<&'a str> {
-        if self.sees("loc(") && self.eat("loc") { self.bracketed() } else { Ok("") }
+        if self.sees("loc(") && self.eat("loc") {
+            self.bracketed()
+        } else {
+            Ok("")
+        }
     }
 
     fn skip_record(&mut self) -> Parsed<()> {
-        if self.sees("{") { self.bracketed().map(drop) } else { Ok(()) }
+        if self.sees("{") {
+            self.bracketed().map(drop)
+        } else {
+            Ok(())
+        }
     }
 
     /// Types in parentheses, or with commas between them.
     fn types(&mut self) -> Parsed<Vec<Type>> {
         if self.sees("(") {
-            return self
-                .list("(", ")", |cursor| cursor.mlir_type().and_then(|parsed| cursor.skip_record().map(|()| parsed)));
+            return self.list("(", ")", |cursor| {
+                cursor
+                    .mlir_type()
+                    .and_then(|parsed| cursor.skip_record().map(|()| parsed))
+            });
         }
         let mut types = vec![self.mlir_type()?];
         loop {
@@ -66,7 +96,8 @@ impl<'a> Cursor<'a> {
     pub fn span(&mut self) -> Parsed<Attribute<'a>> {
         let mut bounds = vec![Attribute::Text(self.word()?)];
         while self.eat(":") {
-            self.word().and_then(|bound| self.push(&mut bounds, Attribute::Text(bound)))?;
+            self.word()
+                .and_then(|bound| self.push(&mut bounds, Attribute::Text(bound)))?;
         }
         Ok(Attribute::List(bounds))
     }
@@ -99,13 +130,26 @@ impl<'a> Parser<'a> {
             cursor.take_while(is_word_char);
             let name = cursor.symbol()?;
             let parameters = self.parameters()?;
-            let results = Some(if self.cursor.eat("->") { self.cursor.types()? } else { Vec::new() });
+            let results = Some(if self.cursor.eat("->") {
+                self.cursor.types()?
+            } else {
+                Vec::new()
+            });
             if self.cursor.eat("attributes") {
                 self.cursor.skip_record()?;
             }
             let body = self.block(parameters)?;
             let length = self.cursor.offset() - offset;
-            self.cursor.push(&mut self.functions, Function { name, offset, length, body, results })?;
+            self.cursor.push(
+                &mut self.functions,
+                Function {
+                    name,
+                    offset,
+                    length,
+                    body,
+                    results,
+                },
+            )?;
         } else if cursor.sees("\"func.func\"") {
             let mut function = self.operation()?;
             let (Ok(name), Some(Body::Inline(body))) = (function.attributes.text("sym_name"), function.regions.pop())
@@ -113,7 +157,16 @@ impl<'a> Parser<'a> {
                 return Err(Diagnostic::new(offset, "a function needs a name and a body"));
             };
             let length = self.cursor.offset() - offset;
-            self.cursor.push(&mut self.functions, Function { name, offset, length, body, results: None })?;
+            self.cursor.push(
+                &mut self.functions,
+                Function {
+                    name,
+                    offset,
+                    length,
+                    body,
+                    results: None,
+                },
+            )?;
         } else {
             return Err(
                 cursor.expected("`module`, `func.func` or `HloModule`: a program is StableHLO, MHLO or HLO text")
@@ -139,16 +192,27 @@ impl<'a> Parser<'a> {
             cursor.expect(":")?;
             let declared = cursor.mlir_type()?;
             let attributes = if cursor.sees("{") { cursor.bracketed()? } else { "" };
-            let is_constant = attributes.split(',').any(|attribute| attribute.trim() == "jax.const = true");
+            let is_constant = attributes
+                .split(',')
+                .any(|attribute| attribute.trim() == "jax.const = true");
             let location = cursor.location()?;
-            let label = if is_constant { constant_names.next() } else { self.locations.label(location) };
-            cursor.hold::<u8>(label.as_ref().map_or(0, String::len)).map(|()| Parameter { name, declared, label })
+            let label = if is_constant {
+                constant_names.next()
+            } else {
+                self.locations.label(location)
+            };
+            cursor
+                .hold::<u8>(label.as_ref().map_or(0, String::len))
+                .map(|()| Parameter { name, declared, label })
         })
     }
 
     /// A block in braces. If it has a header, that gives its parameters.
     fn block(&mut self, parameters: Vec<Parameter<'a>>) -> Parsed<Block<'a>> {
-        let mut block = Block { parameters, ..Block::default() };
+        let mut block = Block {
+            parameters,
+            ..Block::default()
+        };
         self.cursor.expect("{")?;
         self.cursor.enter()?;
         if self.cursor.eat("^") {
@@ -162,7 +226,10 @@ impl<'a> Parser<'a> {
             let operation = self.operation()?;
             if operation.name == "return" {
                 self.cursor.leave();
-                return self.cursor.expect("}").map(|()| Block { results: operation.operands, ..block });
+                return self.cursor.expect("}").map(|()| Block {
+                    results: operation.operands,
+                    ..block
+                });
             }
             self.cursor.push(&mut block.operations, operation)?;
         }
@@ -186,7 +253,11 @@ impl<'a> Parser<'a> {
             cursor.word().map_err(|_| cursor.expected("an op or `return`"))?
         };
         let dialects = ["stablehlo.", "mhlo.", "chlo.", "func."];
-        operation.name = dialects.iter().find_map(|dialect| name.strip_prefix(dialect)).unwrap_or(name).into();
+        operation.name = dialects
+            .iter()
+            .find_map(|dialect| name.strip_prefix(dialect))
+            .unwrap_or(name)
+            .into();
         match &operation.name[..] {
             _ if is_generic => self.generic_form(&mut operation)?,
             "while" => self.loop_form(&mut operation)?,
@@ -227,7 +298,9 @@ impl<'a> Parser<'a> {
             match cursor.peek() {
                 Some('}') => return Ok(()),
                 _ if cursor.sees("loc(") => return Ok(()),
-                Some('%') => cursor.operand().and_then(|operand| cursor.push(&mut operation.operands, operand))?,
+                Some('%') => cursor
+                    .operand()
+                    .and_then(|operand| cursor.push(&mut operation.operands, operand))?,
                 Some('(' | ')' | ',') => drop(cursor.take_while(|c| "(),".contains(c))),
                 Some('@') => attributes.push("callee", cursor.attribute()?),
                 Some('"') => attributes.push("name", cursor.attribute()?),
@@ -242,8 +315,17 @@ impl<'a> Parser<'a> {
                     return Ok(());
                 }
                 _ => {
-                    let name = cursor.word().map_err(|_| cursor.expected("an operand, an attribute or `:`"))?;
-                    attributes.push(name, if cursor.eat("=") { cursor.attribute()? } else { Attribute::Skipped });
+                    let name = cursor
+                        .word()
+                        .map_err(|_| cursor.expected("an operand, an attribute or `:`"))?;
+                    attributes.push(
+                        name,
+                        if cursor.eat("=") {
+                            cursor.attribute()?
+                        } else {
+                            Attribute::Skipped
+                        },
+                    );
                 }
             }
             cursor.hold::<(&str, Attribute)>(attributes.0.len() - known)?;
@@ -251,7 +333,10 @@ impl<'a> Parser<'a> {
         attributes.0.shrink_to_fit();
         // Without an arrow, the results have the last types of the list.
         let mut types = cursor.function_type()?;
-        let results = operation.bindings.iter().fold(0usize, |sum, (_, count)| sum.saturating_add(*count));
+        let results = operation
+            .bindings
+            .iter()
+            .fold(0usize, |sum, (_, count)| sum.saturating_add(*count));
         operation.types = types.split_off(types.len().saturating_sub(results));
         Ok(())
     }
@@ -312,7 +397,9 @@ impl<'a> Parser<'a> {
         operation.operands.extend(starts);
         if self.cursor.eat("applies") {
             let name = self.cursor.word()?;
-            operation.attributes.push("applies", Attribute::Text(name.rsplit('.').next().unwrap_or(name)));
+            operation
+                .attributes
+                .push("applies", Attribute::Text(name.rsplit('.').next().unwrap_or(name)));
         }
         self.pretty_form(operation)?;
         if self.cursor.eat("reducer") {
@@ -323,7 +410,9 @@ impl<'a> Parser<'a> {
                 right.extend(pair.pop());
                 left.extend(pair);
             }
-            operation.regions.push(Body::Inline(self.block([left, right].concat())?));
+            operation
+                .regions
+                .push(Body::Inline(self.block([left, right].concat())?));
         }
         Ok(())
     }

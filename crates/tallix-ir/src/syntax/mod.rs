@@ -93,5 +93,9 @@ pub(crate) struct Module<'a> {
 pub(crate) fn parse(text: &str) -> Result<Module<'_>, Diagnostic> {
     let mut cursor = cursor::Cursor::new(text);
     cursor.eat("\u{feff}");
-    if cursor.eat("HloModule") { hlo::parse(cursor) } else { mlir::parse(cursor) }
+    if cursor.eat("HloModule") {
+        hlo::parse(cursor)
+    } else {
+        mlir::parse(cursor)
+    }
 }

@@ -13,7 +13,9 @@ fn tensor(offset: usize, element: &str, shape: Vec<usize>) -> Parsed<TensorType>
     let refuse = |message| Diagnostic::new(offset, message);
     let element = match element {
         "complex" | "c64" | "c128" => {
-            return Err(refuse("complex numbers are not supported: pass their parts as real arrays".into()));
+            return Err(refuse(
+                "complex numbers are not supported: pass their parts as real arrays".into(),
+            ));
         }
         "index" => ElementType::I64,
         name => {
@@ -58,12 +60,20 @@ impl Cursor<'_> {
         }
         let (offset, element) = (self.offset(), self.word()?);
         let shape = self.list("[", "]", |cursor| {
-            if cursor.sees("<=") || cursor.sees("?") { Err(cursor.error(DYNAMIC)) } else { cursor.size() }
+            if cursor.sees("<=") || cursor.sees("?") {
+                Err(cursor.error(DYNAMIC))
+            } else {
+                cursor.size()
+            }
         })?;
         // A layout does not change what a program means.
         if self.touches('{') {
             self.bracketed()?;
         }
-        if element == "token" { Ok(Type::Tuple(Vec::new())) } else { tensor(offset, element, shape).map(Type::Tensor) }
+        if element == "token" {
+            Ok(Type::Tuple(Vec::new()))
+        } else {
+            tensor(offset, element, shape).map(Type::Tensor)
+        }
     }
 }
