@@ -9,14 +9,22 @@ use crate::rewrite::{Candidate, Rewriter, rewrite};
 pub(crate) fn share(program: Program, secret: &[bool]) -> Result<Program, Diagnostic> {
     // For the operands of each extreme: a comparison of them, and whether it has them the other way round.
     let (mut compared, mut extremes) = (HashMap::<[Value; 2], (Op, bool)>::new(), Vec::new());
-    program.main.walk(&mut |instruction| match (&instruction.op, &instruction.operands[..]) {
-        (Op::Compare { direction: Direction::Equal | Direction::NotEqual, .. }, _) => {}
-        (op @ Op::Compare { .. }, &[x, y]) => {
-            compared.extend([([x, y], (op.clone(), false)), ([y, x], (op.clone(), true))])
-        }
-        (Op::Binary(Binary::Maximum | Binary::Minimum), &[x, y]) => extremes.push([x, y]),
-        _ => {}
-    });
+    program
+        .main
+        .walk(&mut |instruction| match (&instruction.op, &instruction.operands[..]) {
+            (
+                Op::Compare {
+                    direction: Direction::Equal | Direction::NotEqual,
+                    ..
+                },
+                _,
+            ) => {}
+            (op @ Op::Compare { .. }, &[x, y]) => {
+                compared.extend([([x, y], (op.clone(), false)), ([y, x], (op.clone(), true))])
+            }
+            (Op::Binary(Binary::Maximum | Binary::Minimum), &[x, y]) => extremes.push([x, y]),
+            _ => {}
+        });
     if !extremes.iter().any(|pair| compared.contains_key(pair)) {
         return Ok(program);
     }
@@ -25,9 +33,12 @@ pub(crate) fn share(program: Program, secret: &[bool]) -> Result<Program, Diagno
         else {
             return Ok(None);
         };
-        let comparison =
-            compared.get(candidate.old_operands).filter(|_| rewriter.is_secret(x) || rewriter.is_secret(y));
-        let Some((comparison @ Op::Compare { direction, .. }, is_swapped)) = comparison else { return Ok(None) };
+        let comparison = compared
+            .get(candidate.old_operands)
+            .filter(|_| rewriter.is_secret(x) || rewriter.is_secret(y));
+        let Some((comparison @ Op::Compare { direction, .. }, is_swapped)) = comparison else {
+            return Ok(None);
+        };
         let (x, y) = if *is_swapped { (y, x) } else { (x, y) };
         let holds = rewriter.builder.op(comparison.clone(), &[x, y])?;
         let picks_x = direction.holds(Some(std::cmp::Ordering::Greater)) == (*op == Binary::Maximum);

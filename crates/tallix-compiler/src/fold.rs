@@ -25,10 +25,16 @@ pub(crate) fn fold(rewriter: &mut Rewriter, candidate: &Candidate) -> Replacemen
 }
 
 fn constant(rewriter: &Rewriter, Candidate { op, operands, .. }: &Candidate) -> Option<Literal> {
-    let literals: Vec<_> = operands.iter().map(|&operand| rewriter.literal(operand).cloned()).collect::<Option<_>>()?;
+    let literals: Vec<_> = operands
+        .iter()
+        .map(|&operand| rewriter.literal(operand).cloned())
+        .collect::<Option<_>>()?;
     let shapes: Vec<_> = literals.iter().map(Literal::shape).collect();
     let (distinct, _) = tallix_eval::common_shapes(
-        literals.iter().filter(|_| op.is_elementwise()).map(|x| (x.cells.distinct_shape(), x.shape())),
+        literals
+            .iter()
+            .filter(|_| op.is_elementwise())
+            .map(|x| (x.cells.distinct_shape(), x.shape())),
     );
     let computed = match op {
         Op::Move(Movement::Broadcast { .. } | Movement::Transpose(_) | Movement::Slice(_) | Movement::Reshape(_)) => {
@@ -55,8 +61,10 @@ fn unchanged(rewriter: &Rewriter, op: &Op, operands: &[Value]) -> Option<Value> 
         (&Op::Binary(op), &[x, y]) => {
             // Adding zero changes a public −0, so floats must be secret.
             let is_neutral = |constant, other, op: Binary| {
-                let (element, cell) =
-                    (builder.element(other), rewriter.literal(constant).and_then(Literal::uniform_cell));
+                let (element, cell) = (
+                    builder.element(other),
+                    rewriter.literal(constant).and_then(Literal::uniform_cell),
+                );
                 cell.is_some() && cell == op.neutral(element) && (rewriter.is_secret(other) || !element.is_float())
             };
             let on_the_right = match op {
@@ -64,13 +72,20 @@ fn unchanged(rewriter: &Rewriter, op: &Op, operands: &[Value]) -> Option<Value> 
                 Binary::Divide => Binary::Multiply,
                 op => op,
             };
-            is_neutral(y, x, on_the_right).then_some(x).or(is_neutral(x, y, op).then_some(y))
+            is_neutral(y, x, on_the_right)
+                .then_some(x)
+                .or(is_neutral(x, y, op).then_some(y))
         }
         (Op::Select, &[condition, when_true, when_false]) => match rewriter.uniform(condition) {
             Some(truth) => Some(if truth != 0.0 { when_true } else { when_false }),
             None => {
-                let tested =
-                    rewriter.operands(condition, &Op::Compare { direction: Direction::Equal, total_order: false });
+                let tested = rewriter.operands(
+                    condition,
+                    &Op::Compare {
+                        direction: Direction::Equal,
+                        total_order: false,
+                    },
+                );
                 let clears_zeros_sign = tested.is_some_and(|[x, zero]| {
                     x == when_false
                         && rewriter.is_secret(x)

@@ -22,8 +22,9 @@ pub fn compile(program: &Program, secret: &[bool], rules: Rules) -> Result<Progr
     let split = multiply_adds::split(program, secret)?;
     let program = rewrite(split.as_ref().unwrap_or(program), secret, &fold::fold)?;
     let expansions = idioms::Expansions::new(&program);
-    let program =
-        rewrite(&program, secret, &|rewriter, candidate| idioms::gather_up(&expansions, rewriter, candidate))?;
+    let program = rewrite(&program, secret, &|rewriter, candidate| {
+        idioms::gather_up(&expansions, rewriter, candidate)
+    })?;
     let program = rewrite(&program, secret, &idioms::cheapen)?;
     let compiled = comparisons::share(program, secret)?;
     work::check(&compiled).map(|()| compiled)

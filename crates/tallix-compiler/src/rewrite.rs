@@ -45,12 +45,31 @@ pub(crate) fn rewrite(program: &Program, secret: &[bool], pass: Pass) -> Result<
     let mut old_uses = vec![0; program.value_count()];
     program.main.walk(&mut |instruction| {
         let results = instruction.regions.iter().flat_map(|region| &region.results);
-        instruction.operands.iter().chain(results).for_each(|value| old_uses[value.index()] += 1);
+        instruction
+            .operands
+            .iter()
+            .chain(results)
+            .for_each(|value| old_uses[value.index()] += 1);
     });
-    program.main.results.iter().for_each(|value| old_uses[value.index()] += 1);
-    let rewriter = Rewriter { builder: Builder::default(), secret: HashSet::new(), uses: HashMap::new() };
+    program
+        .main
+        .results
+        .iter()
+        .for_each(|value| old_uses[value.index()] += 1);
+    let rewriter = Rewriter {
+        builder: Builder::default(),
+        secret: HashSet::new(),
+        uses: HashMap::new(),
+    };
     let (visibility, renamed) = (Visibility::infer(program, secret), vec![None; program.value_count()]);
-    let mut walk = Walk { program, visibility, old_uses, renamed, pass, rewriter };
+    let mut walk = Walk {
+        program,
+        visibility,
+        old_uses,
+        renamed,
+        pass,
+        rewriter,
+    };
     let main = walk.region(&program.main)?;
     Ok(walk.rewriter.builder.finish(main, program.argument_names.clone()))
 }
@@ -71,14 +90,18 @@ impl Walk<'_> {
     }
 
     fn renamed(&self, old: &[Value]) -> Vec<Value> {
-        old.iter().map(|value| self.renamed[value.index()].expect("values are defined before they are used")).collect()
+        old.iter()
+            .map(|value| self.renamed[value.index()].expect("values are defined before they are used"))
+            .collect()
     }
 
     fn region(&mut self, region: &Region) -> Result<Region, Diagnostic> {
-        let parameters = self
-            .rewriter
-            .builder
-            .begin_region(region.parameters.iter().map(|&value| self.program.type_of(value).clone()));
+        let parameters = self.rewriter.builder.begin_region(
+            region
+                .parameters
+                .iter()
+                .map(|&value| self.program.type_of(value).clone()),
+        );
         self.rename(&region.parameters, &parameters);
         self.instructions(region)?;
         let results = self.renamed(&region.results);
@@ -95,14 +118,24 @@ impl Walk<'_> {
                 self.rename(&instruction.results, &self.renamed(&body.results));
                 continue;
             }
-            let regions =
-                instruction.regions.iter().map(|region| self.region(region)).collect::<Result<Vec<_>, _>>()?;
-            let candidate = Candidate { op: &instruction.op, old_operands: &instruction.operands, operands, regions };
+            let regions = instruction
+                .regions
+                .iter()
+                .map(|region| self.region(region))
+                .collect::<Result<Vec<_>, _>>()?;
+            let candidate = Candidate {
+                op: &instruction.op,
+                old_operands: &instruction.operands,
+                operands,
+                regions,
+            };
             let is_pure = candidate.regions.is_empty() && !matches!(candidate.op, Op::Random { .. });
             let key = is_pure.then(|| (&instruction.op, candidate.operands.clone()));
             let results = match key.as_ref().and_then(|key| seen.get(key)) {
                 Some(results) => results.clone(),
-                None => self.emit(instruction, candidate).map_err(|fault| fault.at(&instruction.site))?,
+                None => self
+                    .emit(instruction, candidate)
+                    .map_err(|fault| fault.at(&instruction.site))?,
             };
             self.rename(&instruction.results, &results);
             seen.extend(key.map(|key| (key, results)));
@@ -114,7 +147,10 @@ impl Walk<'_> {
         self.rewriter.builder.site = instruction.site.clone();
         match (self.pass)(&mut self.rewriter, &candidate)? {
             Some(results) => Ok(results),
-            None => self.rewriter.builder.emit(candidate.op.clone(), &candidate.operands, candidate.regions),
+            None => self
+                .rewriter
+                .builder
+                .emit(candidate.op.clone(), &candidate.operands, candidate.regions),
         }
     }
 }
@@ -148,11 +184,20 @@ impl Rewriter {
 
     /// The operands of `value`, if `op` gives it.
     pub fn operands<const N: usize>(&self, value: Value, op: &Op) -> Option<[Value; N]> {
-        self.builder.definition(value).filter(|definition| definition.op == *op)?.operands[..].try_into().ok()
+        self.builder
+            .definition(value)
+            .filter(|definition| definition.op == *op)?
+            .operands[..]
+            .try_into()
+            .ok()
     }
 
     pub fn literal(&self, value: Value) -> Option<&Literal> {
-        if let Op::Constant(literal) = &self.builder.definition(value)?.op { Some(literal) } else { None }
+        if let Op::Constant(literal) = &self.builder.definition(value)?.op {
+            Some(literal)
+        } else {
+            None
+        }
     }
 
     /// The one value of a constant.
@@ -182,7 +227,14 @@ impl Rewriter {
             (Op::Move(Movement::Reshape(_)), &[input]) if lengths(input) == lengths(value) => {
                 let ((source, inner), from, to) =
                     (self.before_views(input, most - 1), long_axes(input), long_axes(value));
-                (source, from.iter().zip(to).filter(|(from, _)| inner.contains(from)).map(|(_, to)| to).collect())
+                (
+                    source,
+                    from.iter()
+                        .zip(to)
+                        .filter(|(from, _)| inner.contains(from))
+                        .map(|(_, to)| to)
+                        .collect(),
+                )
             }
             _ => (value, long_axes(value)),
         }

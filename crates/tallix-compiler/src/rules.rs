@@ -27,9 +27,11 @@ fn rule<'a>(program: &Program, instruction: &'a Instruction) -> Option<Rule<'a>>
         Op::DynamicSlice(_) => (&operands[1..], "start index", Ok("touches every position")),
         Op::DynamicUpdateSlice => (&operands[2..], "start index", Ok("touches every position")),
         Op::Case => (operands, "condition", Ok("runs every branch and selects")),
-        Op::Bitcast(to) if to.bits() != program.type_of(operands[0]).element.bits() => {
-            (operands, "operand, whose width differs from the result's,", Ok("splits or joins the bits"))
-        }
+        Op::Bitcast(to) if to.bits() != program.type_of(operands[0]).element.bits() => (
+            operands,
+            "operand, whose width differs from the result's,",
+            Ok("splits or joins the bits"),
+        ),
         Op::While => (
             &instruction.regions[0].results[..],
             "condition",
@@ -69,13 +71,21 @@ pub(crate) fn check(program: &Program, secret: &[bool], rules: Rules) -> Result<
             && (rules == Rules::Strict || rule.remedy.is_err())
             && let Some(argument) = rule.values.iter().find_map(|&value| visibility.origin(value))
         {
-            let mut help = rule.remedy.map_or_else(String::from, |form| format!("pass --rules extended, which {form}"));
+            let mut help = rule
+                .remedy
+                .map_or_else(String::from, |form| format!("pass --rules extended, which {form}"));
             if is_only_a_setting(program, secret, argument, &rule) {
                 help += &format!("; or, if all parties may see that argument, pass --public arg{argument}");
             }
-            let message = format!("`{}`: its {} is secret, but must be public", instruction.site.op, rule.what);
+            let message = format!(
+                "`{}`: its {} is secret, but must be public",
+                instruction.site.op, rule.what
+            );
             refusal = Some(Diagnostic {
-                notes: vec![format!("it depends on the secret argument {}", program.describe_argument(argument))],
+                notes: vec![format!(
+                    "it depends on the secret argument {}",
+                    program.describe_argument(argument)
+                )],
                 help: Some(help),
                 ..Diagnostic::at_site(&instruction.site, message)
             });

@@ -7,7 +7,11 @@ use tallix_ir::{Binary, Direction, Instruction, Op, Region, Value};
 use crate::rewrite::Rewriter;
 
 fn definition(region: &Region, value: Value) -> Option<&Instruction> {
-    region.body.iter().map(AsRef::as_ref).find(|instruction| instruction.results.contains(&value))
+    region
+        .body
+        .iter()
+        .map(AsRef::as_ref)
+        .find(|instruction| instruction.results.contains(&value))
 }
 
 fn is_one(region: &Region, value: Value) -> bool {
@@ -18,13 +22,24 @@ fn is_one(region: &Region, value: Value) -> bool {
 /// Where among the carried values the counter is, if the condition is `counter < 1`.
 fn counter(condition: &Region) -> Option<usize> {
     let Instruction { op, operands, .. } = definition(condition, condition.results[0])?;
-    let is_below_one = matches!(op, Op::Compare { direction: Direction::Less, .. }) && is_one(condition, operands[1]);
-    condition.parameters.iter().position(|&parameter| is_below_one && parameter == operands[0])
+    let is_below_one = matches!(
+        op,
+        Op::Compare {
+            direction: Direction::Less,
+            ..
+        }
+    ) && is_one(condition, operands[1]);
+    condition
+        .parameters
+        .iter()
+        .position(|&parameter| is_below_one && parameter == operands[0])
 }
 
 /// The body of a `while` that counts from 0 to 1 in steps of 1. `starts` are its operands in the new program.
 pub(crate) fn body<'a>(rewriter: &Rewriter, instruction: &'a Instruction, starts: &[Value]) -> Option<&'a Region> {
-    let (Op::While, [condition, body]) = (&instruction.op, &instruction.regions[..]) else { return None };
+    let (Op::While, [condition, body]) = (&instruction.op, &instruction.regions[..]) else {
+        return None;
+    };
     let counter = counter(condition)?;
     let Instruction { op, operands, .. } = definition(body, body.results[counter])?;
     let steps_by_one =

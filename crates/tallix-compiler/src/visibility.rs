@@ -15,7 +15,12 @@ impl Visibility {
         let mut flows = Flows(vec![Vec::new(); program.value_count()]);
         program.main.walk(&mut |instruction| flows.add(instruction));
         let mut origins = vec![None; flows.0.len()];
-        for (position, argument) in program.main.parameters.iter().enumerate().filter(|&(position, _)| secret[position])
+        for (position, argument) in program
+            .main
+            .parameters
+            .iter()
+            .enumerate()
+            .filter(|&(position, _)| secret[position])
         {
             let mut reached = vec![argument.index()];
             while let Some(node) = reached.pop() {
@@ -37,7 +42,9 @@ impl Visibility {
 
 impl Flows {
     fn each_to_each(&mut self, from: &[Value], to: &[Value]) {
-        from.iter().zip(to).for_each(|(from, to)| self.0[from.index()].push(to.index()));
+        from.iter()
+            .zip(to)
+            .for_each(|(from, to)| self.0[from.index()].push(to.index()));
     }
 
     fn any_to_all(&mut self, from: &[Value], to: &[Value]) {
@@ -46,7 +53,16 @@ impl Flows {
         self.0.push(to.iter().map(|to| to.index()).collect());
     }
 
-    fn add(&mut self, Instruction { op, operands, regions, results, .. }: &Instruction) {
+    fn add(
+        &mut self,
+        Instruction {
+            op,
+            operands,
+            regions,
+            results,
+            ..
+        }: &Instruction,
+    ) {
         match op {
             Op::While => {
                 let carried = &regions[1].parameters;
@@ -57,7 +73,9 @@ impl Flows {
             }
             Op::Case => {
                 self.any_to_all(operands, results);
-                regions.iter().for_each(|branch| self.each_to_each(&branch.results, results));
+                regions
+                    .iter()
+                    .for_each(|branch| self.each_to_each(&branch.results, results));
             }
             Op::Map => {
                 self.each_to_each(operands, &regions[0].parameters);

@@ -10,17 +10,35 @@ const MOST_MULTIPLY_ADDS: usize = 1 << 40;
 const STEP: usize = 64;
 
 fn work(program: &Program, instruction: &Instruction) -> usize {
-    let Instruction { op, operands, regions, results, .. } = instruction;
-    let largest = |values: &[_]| values.iter().map(|&value| program.type_of(value).count()).max().unwrap_or(0);
-    let inner = regions.iter().flat_map(|region| &region.body).map(|inner| work(program, inner));
+    let Instruction {
+        op,
+        operands,
+        regions,
+        results,
+        ..
+    } = instruction;
+    let largest = |values: &[_]| {
+        values
+            .iter()
+            .map(|&value| program.type_of(value).count())
+            .max()
+            .unwrap_or(0)
+    };
+    let inner = regions
+        .iter()
+        .flat_map(|region| &region.body)
+        .map(|inner| work(program, inner));
     let each = inner.fold(STEP, usize::saturating_add);
     match op {
         Op::Dot(axes) => {
             count(&pick(&program.type_of(operands[0]).shape, &axes.summed[0])).saturating_mul(largest(results))
         }
-        Op::ReduceWindow(window) => {
-            window.slides.iter().map(|slide| slide.size).chain([largest(results), each]).fold(1, usize::saturating_mul)
-        }
+        Op::ReduceWindow(window) => window
+            .slides
+            .iter()
+            .map(|slide| slide.size)
+            .chain([largest(results), each])
+            .fold(1, usize::saturating_mul),
         // These stop between their own ops.
         Op::While | Op::Case => each.min(MOST_MULTIPLY_ADDS),
         // Views compute nothing.

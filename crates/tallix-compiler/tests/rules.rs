@@ -28,7 +28,10 @@ fn counting_loop(step: &str) -> String {
 #[test]
 fn strict_rules_name_the_op_the_operand_the_argument_and_the_way_out() {
     for (body, op) in [
-        ("%n = $negate %i : tensor<i32>\n%0 = $shift_left %i, %n : tensor<i32>", "`shift_left`: its shift amount"),
+        (
+            "%n = $negate %i : tensor<i32>\n%0 = $shift_left %i, %n : tensor<i32>",
+            "`shift_left`: its shift amount",
+        ),
         (
             "%0 = $dynamic_slice %x, %i, sizes = [1] : (tensor<4xi32>, tensor<i32>) -> tensor<1xi32>",
             "`dynamic_slice`: its start index",
@@ -41,11 +44,18 @@ fn strict_rules_name_the_op_the_operand_the_argument_and_the_way_out() {
             "%0 = \"$case\"(%i) ({\n$return %x : tensor<4xi32>\n}) : (tensor<i32>) -> tensor<4xi32>",
             "`case`: its condition",
         ),
-        ("%0 = $bitcast_convert %i : (tensor<i32>) -> tensor<4xi8>", "`bitcast_convert`"),
+        (
+            "%0 = $bitcast_convert %i : (tensor<i32>) -> tensor<4xi8>",
+            "`bitcast_convert`",
+        ),
     ] {
-        let refusal = compile(&program(body), &[true, true], Rules::Strict).unwrap_err().to_string();
+        let refusal = compile(&program(body), &[true, true], Rules::Strict)
+            .unwrap_err()
+            .to_string();
         assert!(
-            [op, "arg1 (index)", "--rules extended", "--public arg1"].iter().all(|word| refusal.contains(word)),
+            [op, "arg1 (index)", "--rules extended", "--public arg1"]
+                .iter()
+                .all(|word| refusal.contains(word)),
             "{refusal}"
         );
         assert!(
@@ -60,7 +70,11 @@ fn each_carried_value_has_its_own_visibility() {
     let program = program(&counting_loop("%count"));
     let visibility = Visibility::infer(&program, &[false, true]);
     assert_eq!(
-        program.main.body[1].results.iter().map(|&result| visibility.is_secret(result)).collect::<Vec<_>>(),
+        program.main.body[1]
+            .results
+            .iter()
+            .map(|&result| visibility.is_secret(result))
+            .collect::<Vec<_>>(),
         [false, true]
     );
     assert!(compile(&program, &[true, true], Rules::Strict).is_ok());
@@ -68,6 +82,11 @@ fn each_carried_value_has_its_own_visibility() {
 
 #[test]
 fn a_loop_whose_condition_turns_secret_after_two_trips_is_always_refused() {
-    let refusal = compile(&program(&counting_loop("%sum")), &[false, true], Rules::Extended).unwrap_err().to_string();
-    assert!(refusal.contains("`while`") && refusal.contains("fixed number of times"), "{refusal}");
+    let refusal = compile(&program(&counting_loop("%sum")), &[false, true], Rules::Extended)
+        .unwrap_err()
+        .to_string();
+    assert!(
+        refusal.contains("`while`") && refusal.contains("fixed number of times"),
+        "{refusal}"
+    );
 }

@@ -51,12 +51,18 @@ impl Builder {
     /// Starts a region, and returns its parameters.
     pub fn begin_region(&mut self, parameters: impl IntoIterator<Item = TensorType>) -> Vec<Value> {
         let parameters = self.new_values(parameters);
-        self.open.push(Region { parameters: parameters.clone(), ..Region::default() });
+        self.open.push(Region {
+            parameters: parameters.clone(),
+            ..Region::default()
+        });
         parameters
     }
 
     pub fn end_region(&mut self, results: Vec<Value>) -> Region {
-        Region { results, ..self.open.pop().expect("a region was begun") }
+        Region {
+            results,
+            ..self.open.pop().expect("a region was begun")
+        }
     }
 
     /// A region whose parameters are scalars of these types.
@@ -70,13 +76,19 @@ impl Builder {
     }
 
     pub fn finish(self, main: Region, argument_names: Vec<Option<String>>) -> Program {
-        Program { types: self.types, main, argument_names }
+        Program {
+            types: self.types,
+            main,
+            argument_names,
+        }
     }
 
     pub fn emit(&mut self, op: Op, operands: &[Value], regions: Vec<Region>) -> Result<Vec<Value>, Fault> {
         let types = |values: &[Value]| values.iter().map(|&value| self.type_of(value).clone()).collect();
-        let signature =
-            |region: &Region| Signature { parameters: types(&region.parameters), results: types(&region.results) };
+        let signature = |region: &Region| Signature {
+            parameters: types(&region.parameters),
+            results: types(&region.results),
+        };
         let operand_types: Vec<_> = operands.iter().map(|&value| self.type_of(value)).collect();
         let results = infer(&op, &operand_types, &regions.iter().map(signature).collect::<Vec<_>>())?;
         self.instructions +=
@@ -99,7 +111,9 @@ impl Builder {
             results: results.clone(),
             site: self.site.clone(),
         });
-        results.iter().for_each(|result| self.definitions[result.index()] = Some(instruction.clone()));
+        results
+            .iter()
+            .for_each(|result| self.definitions[result.index()] = Some(instruction.clone()));
         self.open.last_mut().expect("a region was begun").body.push(instruction);
         Ok(results)
     }
@@ -119,7 +133,13 @@ impl Builder {
     }
 
     pub fn iota(&mut self, shape: &[usize], axis: usize) -> Built {
-        self.op(Op::Iota { result: TensorType::new(ElementType::I32, shape), axis }, &[])
+        self.op(
+            Op::Iota {
+                result: TensorType::new(ElementType::I32, shape),
+                axis,
+            },
+            &[],
+        )
     }
 
     pub fn unary(&mut self, op: Unary, x: Value) -> Built {
@@ -142,7 +162,13 @@ impl Builder {
     }
 
     pub fn compare(&mut self, direction: Direction, x: Value, y: Value) -> Built {
-        self.op(Op::Compare { direction, total_order: false }, &[x, y])
+        self.op(
+            Op::Compare {
+                direction,
+                total_order: false,
+            },
+            &[x, y],
+        )
     }
 
     pub fn select(&mut self, condition: Value, when_true: Value, when_false: Value) -> Built {
@@ -150,7 +176,11 @@ impl Builder {
     }
 
     pub fn convert(&mut self, x: Value, to: ElementType) -> Built {
-        if self.element(x) == to { Ok(x) } else { self.op(Op::Convert(to), &[x]) }
+        if self.element(x) == to {
+            Ok(x)
+        } else {
+            self.op(Op::Convert(to), &[x])
+        }
     }
 
     pub fn movement(&mut self, movement: Movement, inputs: &[Value]) -> Built {
@@ -166,7 +196,13 @@ impl Builder {
     }
 
     pub fn broadcast(&mut self, x: Value, shape: &[usize], axes: &[usize]) -> Built {
-        self.movement(Movement::Broadcast { shape: shape.to_vec(), axes: axes.to_vec() }, &[x])
+        self.movement(
+            Movement::Broadcast {
+                shape: shape.to_vec(),
+                axes: axes.to_vec(),
+            },
+            &[x],
+        )
     }
 
     /// Repeats a scalar, or axes of size 1, to fill `shape`.
@@ -180,7 +216,10 @@ impl Builder {
 
     pub fn slice(&mut self, x: Value, axis: usize, start: usize, limit: usize) -> Built {
         require(axis < self.type_of(x).rank(), "an axis is out of range")?;
-        self.movement(Movement::slice_axis(&self.shape(x), axis, Span::new(start, limit)), &[x])
+        self.movement(
+            Movement::slice_axis(&self.shape(x), axis, Span::new(start, limit)),
+            &[x],
+        )
     }
 
     pub fn concatenate(&mut self, parts: &[Value], axis: usize) -> Built {
@@ -194,9 +233,17 @@ impl Builder {
     pub fn sum(&mut self, x: Value, axes: &[usize]) -> Built {
         let element = self.element(x);
         let zero = self.constant(Literal::splat(element, &[], 0.0))?;
-        let add = self
-            .scalar_region(&[element; 2], |builder, pair| Ok(vec![builder.binary(Binary::Add, pair[0], pair[1])?]))?;
-        Ok(self.emit(Op::Reduce { axes: axes.to_vec(), neutral_start: true }, &[x, zero], vec![add])?[0])
+        let add = self.scalar_region(&[element; 2], |builder, pair| {
+            Ok(vec![builder.binary(Binary::Add, pair[0], pair[1])?])
+        })?;
+        Ok(self.emit(
+            Op::Reduce {
+                axes: axes.to_vec(),
+                neutral_start: true,
+            },
+            &[x, zero],
+            vec![add],
+        )?[0])
     }
 
     /// The reducer over (value, index) pairs that keeps the left one if `keep_left` holds between the values.
@@ -208,7 +255,10 @@ impl Builder {
     ) -> Result<Region, Fault> {
         self.scalar_region(&[value, index, value, index], |builder, pairs| {
             let keep = builder.compare(keep_left, pairs[0], pairs[2])?;
-            Ok(vec![builder.select(keep, pairs[0], pairs[2])?, builder.select(keep, pairs[1], pairs[3])?])
+            Ok(vec![
+                builder.select(keep, pairs[0], pairs[2])?,
+                builder.select(keep, pairs[1], pairs[3])?,
+            ])
         })
     }
 }

@@ -35,17 +35,30 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     pub fn new(offset: usize, message: impl Into<String>) -> Self {
-        Self { message: message.into(), offset, source: None, notes: Vec::new(), help: None }
+        Self {
+            message: message.into(),
+            offset,
+            source: None,
+            notes: Vec::new(),
+            help: None,
+        }
     }
 
     pub fn at_site(site: &Site, message: impl Into<String>) -> Self {
-        Self { source: site.source.clone(), ..Self::new(site.offset, message) }
+        Self {
+            source: site.source.clone(),
+            ..Self::new(site.offset, message)
+        }
     }
 
     /// The message with the offending line of `text`, which came from the file `path`.
     pub fn render(&self, text: &str, path: &str) -> String {
-        let boundary =
-            |offset: usize| (0..=offset.min(text.len())).rev().find(|&at| text.is_char_boundary(at)).unwrap_or(0);
+        let boundary = |offset: usize| {
+            (0..=offset.min(text.len()))
+                .rev()
+                .find(|&at| text.is_char_boundary(at))
+                .unwrap_or(0)
+        };
         let offset = boundary(self.offset.min(text.trim_end().len()));
         let start = text[..offset].rfind('\n').map_or(0, |at| at + 1);
         // A constant can make a line of megabytes.
@@ -55,7 +68,11 @@ impl Diagnostic {
             .line_start(text[..start].matches('\n').count() + 1)
             .path(path)
             .annotation(AnnotationKind::Primary.span(offset - start..offset - start + word));
-        let notes = self.source.iter().map(|source| format!("traced from {source}")).chain(self.notes.iter().cloned());
+        let notes = self
+            .source
+            .iter()
+            .map(|source| format!("traced from {source}"))
+            .chain(self.notes.iter().cloned());
         let report = Level::ERROR
             .primary_title(&self.message)
             .element(snippet)
@@ -69,7 +86,10 @@ impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}", self.message)?;
         self.source.iter().try_for_each(|source| write!(f, " at {source}"))?;
-        self.notes.iter().chain(&self.help).try_for_each(|note| write!(f, "; {note}"))
+        self.notes
+            .iter()
+            .chain(&self.help)
+            .try_for_each(|note| write!(f, "; {note}"))
     }
 }
 

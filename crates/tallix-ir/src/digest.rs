@@ -14,7 +14,15 @@ impl Program {
 
     fn digest_region(&self, region: &Region, hasher: &mut Hasher) {
         let types: Vec<_> = region.parameters.iter().map(|&value| self.type_of(value)).collect();
-        hasher.update(format!("{:?}{types:?}{}{:?}", region.parameters, region.body.len(), region.results).as_bytes());
+        hasher.update(
+            format!(
+                "{:?}{types:?}{}{:?}",
+                region.parameters,
+                region.body.len(),
+                region.results
+            )
+            .as_bytes(),
+        );
         for instruction in &region.body {
             let (op, regions) = (&instruction.op, instruction.regions.len());
             hasher.update(format!("{op:?}{:?}{regions}{:?}", instruction.operands, instruction.results).as_bytes());
@@ -22,9 +30,18 @@ impl Program {
             if let Op::Constant(literal) = op {
                 let cells = literal.cells.distinct();
                 hasher.update(format!("{:?}", cells.shape()).as_bytes());
-                hasher.update(&cells.elements().iter().flat_map(|cell| cell.to_le_bytes()).collect::<Vec<_>>());
+                hasher.update(
+                    &cells
+                        .elements()
+                        .iter()
+                        .flat_map(|cell| cell.to_le_bytes())
+                        .collect::<Vec<_>>(),
+                );
             }
-            instruction.regions.iter().for_each(|region| self.digest_region(region, hasher));
+            instruction
+                .regions
+                .iter()
+                .for_each(|region| self.digest_region(region, hasher));
         }
     }
 }

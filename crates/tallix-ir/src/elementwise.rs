@@ -140,12 +140,18 @@ op_table!(Direction {
 
 impl Binary {
     pub fn is_shift(self) -> bool {
-        matches!(self, Self::ShiftLeft | Self::ShiftRightArithmetic | Self::ShiftRightLogical)
+        matches!(
+            self,
+            Self::ShiftLeft | Self::ShiftRightArithmetic | Self::ShiftRightLogical
+        )
     }
 
     /// Whether the op is associative and commutative, up to rounding.
     pub fn is_reorderable(self) -> bool {
-        matches!(self, Self::Add | Self::Multiply | Self::Maximum | Self::Minimum | Self::And | Self::Or | Self::Xor)
+        matches!(
+            self,
+            Self::Add | Self::Multiply | Self::Maximum | Self::Minimum | Self::And | Self::Or | Self::Xor
+        )
     }
 
     /// The cell that changes nothing as an operand of a reorderable op.

@@ -33,9 +33,17 @@ pub const MAX_TEXT_BYTES: usize = 256 << 20;
 pub const JAX_CONSTANT: &str = "jax.const";
 
 pub fn check_length(text_bytes: usize) -> Result<(), Fault> {
-    let refusal =
-        || format!("the program is past the limit of {} MiB; pass large constants as arguments", MAX_TEXT_BYTES >> 20);
-    if text_bytes <= MAX_TEXT_BYTES { Ok(()) } else { Err(refusal().into()) }
+    let refusal = || {
+        format!(
+            "the program is past the limit of {} MiB; pass large constants as arguments",
+            MAX_TEXT_BYTES >> 20
+        )
+    };
+    if text_bytes <= MAX_TEXT_BYTES {
+        Ok(())
+    } else {
+        Err(refusal().into())
+    }
 }
 
 /// Reads and verifies a program. Its content tells which language it is in.

@@ -102,7 +102,10 @@ pub struct DotAxes {
 impl DotAxes {
     pub fn result_shape(&self, left: &[usize], right: &[usize]) -> Vec<usize> {
         let kept = |side: usize, shape: &[usize]| {
-            pick(shape, &other_axes(shape.len(), &[&self.batch[side][..], &self.summed[side]].concat()))
+            pick(
+                shape,
+                &other_axes(shape.len(), &[&self.batch[side][..], &self.summed[side]].concat()),
+            )
         };
         [pick(left, &self.batch[0]), kept(0, left), kept(1, right)].concat()
     }
@@ -159,7 +162,9 @@ pub struct Window {
 impl Window {
     /// Whether a window can lie partly beside the operand, or between its elements.
     pub fn is_padded(&self) -> bool {
-        self.padding.iter().any(|padding| padding.low > 0 || padding.high > 0 || padding.interior > 0)
+        self.padding
+            .iter()
+            .any(|padding| padding.low > 0 || padding.high > 0 || padding.interior > 0)
     }
 }
 

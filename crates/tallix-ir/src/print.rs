@@ -5,7 +5,11 @@ use std::fmt::{self, Formatter};
 use crate::{Op, Program, Region, Value};
 
 fn list(values: &[Value]) -> String {
-    values.iter().map(|value| format!("%{}", value.index())).collect::<Vec<_>>().join(", ")
+    values
+        .iter()
+        .map(|value| format!("%{}", value.index()))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 impl Program {
@@ -20,9 +24,15 @@ impl Program {
                 op => write!(f, "{op:?}")?,
             }
             write!(f, " {} :", list(&instruction.operands))?;
-            instruction.results.iter().try_for_each(|&result| write!(f, " {}", self.type_of(result)))?;
+            instruction
+                .results
+                .iter()
+                .try_for_each(|&result| write!(f, " {}", self.type_of(result)))?;
             writeln!(f)?;
-            instruction.regions.iter().try_for_each(|region| self.write_region(f, region, indent + 4))?;
+            instruction
+                .regions
+                .iter()
+                .try_for_each(|region| self.write_region(f, region, indent + 4))?;
         }
         writeln!(f, "{:indent$}}} -> {}", "", list(&region.results))
     }

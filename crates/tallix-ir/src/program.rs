@@ -62,11 +62,19 @@ impl Program {
     }
 
     pub fn argument_types(&self) -> Vec<TensorType> {
-        self.main.parameters.iter().map(|&value| self.type_of(value).clone()).collect()
+        self.main
+            .parameters
+            .iter()
+            .map(|&value| self.type_of(value).clone())
+            .collect()
     }
 
     pub fn result_types(&self) -> Vec<TensorType> {
-        self.main.results.iter().map(|&value| self.type_of(value).clone()).collect()
+        self.main
+            .results
+            .iter()
+            .map(|&value| self.type_of(value).clone())
+            .collect()
     }
 
     /// `arg0`, or `arg0 (x)` if it has a name of its own.
@@ -81,7 +89,11 @@ impl Instruction {
     /// The values from outside that the regions use, each once.
     pub fn captures(&self) -> Vec<Value> {
         let mut seen = HashSet::new();
-        self.regions.iter().flat_map(Region::captures).filter(|&value| seen.insert(value)).collect()
+        self.regions
+            .iter()
+            .flat_map(Region::captures)
+            .filter(|&value| seen.insert(value))
+            .collect()
     }
 }
 
@@ -92,7 +104,12 @@ impl Region {
         let mut captures = Vec::new();
         for instruction in &self.body {
             captures.extend(
-                instruction.operands.iter().copied().chain(instruction.captures()).filter(|&value| known.insert(value)),
+                instruction
+                    .operands
+                    .iter()
+                    .copied()
+                    .chain(instruction.captures())
+                    .filter(|&value| known.insert(value)),
             );
             known.extend(&instruction.results);
         }
@@ -110,7 +127,9 @@ impl Region {
 
     /// The op, if the region does nothing but apply a reorderable one to its two parameters.
     pub fn as_reorderable(&self) -> Option<Binary> {
-        let ([instruction], &[a, b]) = (&self.body[..], &self.parameters[..]) else { return None };
+        let ([instruction], &[a, b]) = (&self.body[..], &self.parameters[..]) else {
+            return None;
+        };
         let Op::Binary(op) = instruction.op else { return None };
         let applies =
             (instruction.operands == [a, b] || instruction.operands == [b, a]) && instruction.results == self.results;

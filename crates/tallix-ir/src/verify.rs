@@ -27,7 +27,9 @@ pub(crate) fn check_size(shape: &[usize]) -> Result<(), Fault> {
 }
 
 fn exactly<'a, const N: usize>(operands: Types<'a>) -> Result<[&'a TensorType; N], Fault> {
-    operands.try_into().map_err(|_| format!("it takes {N} operands, not {}", operands.len()).into())
+    operands
+        .try_into()
+        .map_err(|_| format!("it takes {N} operands, not {}", operands.len()).into())
 }
 
 fn scalar(element: ElementType) -> TensorType {
@@ -50,39 +52,65 @@ fn common<const N: usize>(operands: Types, domain: Domain) -> Result<TensorType,
 
 fn common_shape<'a>(operands: Types<'a>) -> Result<&'a [usize], Fault> {
     let first = operands.first().ok_or("it needs an operand")?;
-    require(operands.iter().all(|operand| operand.shape == first.shape), "its operands differ in shape")?;
+    require(
+        operands.iter().all(|operand| operand.shape == first.shape),
+        "its operands differ in shape",
+    )?;
     Ok(&first.shape)
 }
 
 fn check_regions(regions: &[Signature], wanted: &[Signature]) -> Result<(), Fault> {
-    require(regions == wanted, "its regions do not have the parameters and results that its operands call for")
+    require(
+        regions == wanted,
+        "its regions do not have the parameters and results that its operands call for",
+    )
 }
 
 fn combiner(inputs: Types) -> Signature {
-    Signature { parameters: [scalars(inputs), scalars(inputs)].concat(), results: scalars(inputs) }
+    Signature {
+        parameters: [scalars(inputs), scalars(inputs)].concat(),
+        results: scalars(inputs),
+    }
 }
 
 fn comparator(inputs: Types) -> Signature {
-    let parameters = scalars(inputs).into_iter().flat_map(|scalar| [scalar.clone(), scalar]).collect();
-    Signature { parameters, results: vec![scalar(ElementType::Bool)] }
+    let parameters = scalars(inputs)
+        .into_iter()
+        .flat_map(|scalar| [scalar.clone(), scalar])
+        .collect();
+    Signature {
+        parameters,
+        results: vec![scalar(ElementType::Bool)],
+    }
 }
 
 /// The inputs of a reduction, whose other operands are their initial values.
 fn reduced<'a>(operands: Types<'a>, regions: &[Signature]) -> Result<Types<'a>, Fault> {
     let (inputs, starts) = operands.split_at(operands.len() / 2);
-    require(starts.iter().copied().eq(&scalars(inputs)), "each input needs an initial scalar of its type")?;
+    require(
+        starts.iter().copied().eq(&scalars(inputs)),
+        "each input needs an initial scalar of its type",
+    )?;
     common_shape(inputs)?;
     check_regions(regions, &[combiner(inputs)])?;
     Ok(inputs)
 }
 
 fn with_shape(inputs: Types, shape: &[usize]) -> Vec<TensorType> {
-    inputs.iter().map(|input| TensorType::new(input.element, shape)).collect()
+    inputs
+        .iter()
+        .map(|input| TensorType::new(input.element, shape))
+        .collect()
 }
 
 fn check_starts(starts: Types, rank: usize) -> Result<(), Fault> {
-    let scalar_integers = starts.iter().all(|start| start.rank() == 0 && start.element.is_integer());
-    require(starts.len() == rank && scalar_integers, "it needs one scalar integer index for each axis")
+    let scalar_integers = starts
+        .iter()
+        .all(|start| start.rank() == 0 && start.element.is_integer());
+    require(
+        starts.len() == rank && scalar_integers,
+        "it needs one scalar integer index for each axis",
+    )
 }
 
 fn fits_within(inner: &[usize], outer: &[usize]) -> bool {
@@ -98,20 +126,41 @@ fn places(window: &Window, shape: &[usize]) -> Result<Vec<usize>, Fault> {
 }
 
 fn dot(axes: &DotAxes, [left, right]: [&TensorType; 2]) -> Result<TensorType, Fault> {
-    require(left.element == right.element && left.element != ElementType::Bool, "its operands need one numeric type")?;
+    require(
+        left.element == right.element && left.element != ElementType::Bool,
+        "its operands need one numeric type",
+    )?;
     let sizes = |side: usize, operand: &TensorType| {
         let distinct = are_axes(&[&axes.batch[side][..], &axes.summed[side]].concat(), operand.rank());
         require(distinct, "an axis is out of range or used twice")?;
-        Ok::<_, Fault>((pick(&operand.shape, &axes.batch[side]), pick(&operand.shape, &axes.summed[side])))
+        Ok::<_, Fault>((
+            pick(&operand.shape, &axes.batch[side]),
+            pick(&operand.shape, &axes.summed[side]),
+        ))
     };
-    require(sizes(0, left)? == sizes(1, right)?, "the sizes of its batch or contracting axes differ")?;
-    Ok(TensorType { element: left.element, shape: axes.result_shape(&left.shape, &right.shape) })
+    require(
+        sizes(0, left)? == sizes(1, right)?,
+        "the sizes of its batch or contracting axes differ",
+    )?;
+    Ok(TensorType {
+        element: left.element,
+        shape: axes.result_shape(&left.shape, &right.shape),
+    })
 }
 
 fn check_indexing(indexing: &Indexing, operand: &[usize], indices: &TensorType) -> Result<(), Fault> {
-    let Indexing { window_axes, collapsed_axes, operand_batch_axes, index_batch_axes, indexed_axes, component_axis } =
-        indexing;
-    require(indices.element.is_integer() && *component_axis <= indices.rank(), "its indices are not integer vectors")?;
+    let Indexing {
+        window_axes,
+        collapsed_axes,
+        operand_batch_axes,
+        index_batch_axes,
+        indexed_axes,
+        component_axis,
+    } = indexing;
+    require(
+        indices.element.is_integer() && *component_axis <= indices.rank(),
+        "its indices are not integer vectors",
+    )?;
     let components = indices.shape.get(*component_axis).copied().unwrap_or(1);
     let valid = are_axes(&[&collapsed_axes[..], operand_batch_axes].concat(), operand.len())
         && are_axes(&[&indexed_axes[..], operand_batch_axes].concat(), operand.len())
@@ -127,13 +176,20 @@ fn check_indexing(indexing: &Indexing, operand: &[usize], indices: &TensorType) 
 
 /// The shape of the windows of these `sizes` at all the indices.
 fn windows_shape(indexing: &Indexing, sizes: &[usize], indices: &[usize]) -> Vec<usize> {
-    let shape = [indexing.places(indices), pick(sizes, &indexing.spanned_axes(sizes.len()))].concat();
+    let shape = [
+        indexing.places(indices),
+        pick(sizes, &indexing.spanned_axes(sizes.len())),
+    ]
+    .concat();
     pick(&shape, &shape::inverse(&indexing.windows_last(shape.len())))
 }
 
 fn bitcast(operand: &TensorType, to: ElementType) -> Result<TensorType, Fault> {
     let (mut shape, from) = (operand.shape.clone(), operand.element);
-    require((from == ElementType::Bool) == (to == ElementType::Bool), "booleans have no fixed bit pattern")?;
+    require(
+        (from == ElementType::Bool) == (to == ElementType::Bool),
+        "booleans have no fixed bit pattern",
+    )?;
     if to.bits() < from.bits() {
         shape.push((from.bits() / to.bits()) as usize);
     } else if to.bits() > from.bits() {
@@ -156,12 +212,16 @@ pub(crate) fn infer(op: &Op, operands: Types, regions: &[Signature]) -> Result<V
             require(operands.is_empty() && *axis < result.rank(), "its axis is out of range")?;
             one(result.clone())
         }
-        Op::Unary(Unary::IsFinite) => {
-            one(TensorType::new(ElementType::Bool, &common::<1>(operands, Domain::Floats)?.shape))
-        }
+        Op::Unary(Unary::IsFinite) => one(TensorType::new(
+            ElementType::Bool,
+            &common::<1>(operands, Domain::Floats)?.shape,
+        )),
         Op::Unary(op) => one(common::<1>(operands, op.domain())?),
         Op::Binary(op) => one(common::<2>(operands, op.domain())?),
-        Op::Compare { .. } => one(TensorType::new(ElementType::Bool, &common::<2>(operands, Domain::Any)?.shape)),
+        Op::Compare { .. } => one(TensorType::new(
+            ElementType::Bool,
+            &common::<2>(operands, Domain::Any)?.shape,
+        )),
         Op::Select => {
             let ([condition, ..], result) = (exactly::<3>(operands)?, common::<2>(&operands[1..], Domain::Any)?);
             require(
@@ -192,10 +252,16 @@ pub(crate) fn infer(op: &Op, operands: Types, regions: &[Signature]) -> Result<V
                 operands.iter().all(|operand| operand.element == operands[0].element),
                 "its operands differ in type",
             )?;
-            one(TensorType { element: operands[0].element, shape })
+            one(TensorType {
+                element: operands[0].element,
+                shape,
+            })
         }
         Op::DynamicSlice(sizes) => {
-            require(fits_within(sizes, &first()?.shape), "the slice is larger than the operand")?;
+            require(
+                fits_within(sizes, &first()?.shape),
+                "the slice is larger than the operand",
+            )?;
             check_starts(&operands[1..], sizes.len())?;
             one(TensorType::new(operands[0].element, sizes))
         }
@@ -215,10 +281,17 @@ pub(crate) fn infer(op: &Op, operands: Types, regions: &[Signature]) -> Result<V
             let [operand, indices] = exactly(operands)?;
             check_indexing(indexing, &operand.shape, indices)?;
             require(fits_within(sizes, &operand.shape), "a slice is larger than the operand")?;
-            let result = TensorType { element: operand.element, shape: windows_shape(indexing, sizes, &indices.shape) };
-            let collapse =
-                other_axes(sizes.len(), &indexing.spanned_axes(sizes.len())).iter().all(|&axis| sizes[axis] == 1);
-            require(collapse || result.count() == 0, "a collapsed axis has a slice size other than 1")?;
+            let result = TensorType {
+                element: operand.element,
+                shape: windows_shape(indexing, sizes, &indices.shape),
+            };
+            let collapse = other_axes(sizes.len(), &indexing.spanned_axes(sizes.len()))
+                .iter()
+                .all(|&axis| sizes[axis] == 1);
+            require(
+                collapse || result.count() == 0,
+                "a collapsed axis has a slice size other than 1",
+            )?;
             one(result)
         }
         Op::Scatter(indexing) => {
@@ -232,19 +305,38 @@ pub(crate) fn infer(op: &Op, operands: Types, regions: &[Signature]) -> Result<V
             )?;
             let sizes = indexing.window_sizes(shape.len(), updates);
             let fit = fits_within(&sizes, shape) || shape.contains(&0);
-            require(fit && windows_shape(indexing, &sizes, &indices.shape) == updates, "the updates do not fit")?;
+            require(
+                fit && windows_shape(indexing, &sizes, &indices.shape) == updates,
+                "the updates do not fit",
+            )?;
             check_regions(regions, &[combiner(inputs)])?;
             Ok(with_shape(inputs, shape))
         }
         Op::Map => {
-            let element = regions.first().and_then(|region| region.results.first()).ok_or("it needs a region")?.element;
-            check_regions(regions, &[Signature { parameters: scalars(operands), results: vec![scalar(element)] }])?;
+            let element = regions
+                .first()
+                .and_then(|region| region.results.first())
+                .ok_or("it needs a region")?
+                .element;
+            check_regions(
+                regions,
+                &[Signature {
+                    parameters: scalars(operands),
+                    results: vec![scalar(element)],
+                }],
+            )?;
             Ok(vec![TensorType::new(element, common_shape(operands)?)])
         }
         Op::Reduce { axes, .. } => {
             let inputs = reduced(operands, regions)?;
-            require(are_axes(axes, inputs[0].rank()), "an axis is out of range or used twice")?;
-            Ok(with_shape(inputs, &pick(&inputs[0].shape, &other_axes(inputs[0].rank(), axes))))
+            require(
+                are_axes(axes, inputs[0].rank()),
+                "an axis is out of range or used twice",
+            )?;
+            Ok(with_shape(
+                inputs,
+                &pick(&inputs[0].shape, &other_axes(inputs[0].rank(), axes)),
+            ))
         }
         Op::ReduceWindow(window) => {
             let inputs = reduced(operands, regions)?;
@@ -256,14 +348,20 @@ pub(crate) fn infer(op: &Op, operands: Types, regions: &[Signature]) -> Result<V
         }
         Op::SelectAndScatter(window) => {
             let [operand, source, start] = exactly(operands)?;
-            let wanted = TensorType { element: operand.element, shape: places(window, &operand.shape)? };
+            let wanted = TensorType {
+                element: operand.element,
+                shape: places(window, &operand.shape)?,
+            };
             require(
                 *source == wanted && *start == scalar(operand.element),
                 "it needs a value for each window, and a scalar",
             )?;
             check_size(&[
                 wanted.count(),
-                window.slides.iter().fold(1, |count, slide| slide.size.saturating_mul(count)),
+                window
+                    .slides
+                    .iter()
+                    .fold(1, |count, slide| slide.size.saturating_mul(count)),
             ])?;
             check_regions(regions, &[comparator(&[operand]), combiner(&[operand])])?;
             Ok(vec![operand.clone()])
@@ -273,20 +371,42 @@ pub(crate) fn infer(op: &Op, operands: Types, regions: &[Signature]) -> Result<V
             check_regions(regions, &[comparator(operands)]).map(|()| same())
         }
         Op::While => {
-            let condition = Signature { parameters: same(), results: vec![scalar(ElementType::Bool)] };
-            check_regions(regions, &[condition, Signature { parameters: same(), results: same() }]).map(|()| same())
+            let condition = Signature {
+                parameters: same(),
+                results: vec![scalar(ElementType::Bool)],
+            };
+            check_regions(
+                regions,
+                &[
+                    condition,
+                    Signature {
+                        parameters: same(),
+                        results: same(),
+                    },
+                ],
+            )
+            .map(|()| same())
         }
         Op::Case => {
-            require(common::<1>(operands, Domain::Bits)?.rank() == 0, "its index is not a scalar")?;
+            require(
+                common::<1>(operands, Domain::Bits)?.rank() == 0,
+                "its index is not a scalar",
+            )?;
             let results = &regions.first().ok_or("it needs a branch")?.results;
             require(
-                regions.iter().all(|region| region.parameters.is_empty() && region.results == *results),
+                regions
+                    .iter()
+                    .all(|region| region.parameters.is_empty() && region.results == *results),
                 "its branches differ in type",
             )?;
             Ok(results.clone())
         }
         Op::Random { distribution, shape } => {
-            let domain = if *distribution == crate::Distribution::Normal { Domain::Floats } else { Domain::Any };
+            let domain = if *distribution == crate::Distribution::Normal {
+                Domain::Floats
+            } else {
+                Domain::Any
+            };
             let bounds = common::<2>(operands, domain)?;
             require(bounds.rank() == 0, "its bounds are not scalars")?;
             one(TensorType::new(bounds.element, shape))
@@ -294,7 +414,10 @@ pub(crate) fn infer(op: &Op, operands: Types, regions: &[Signature]) -> Result<V
         Op::RandomBits { algorithm, result } => {
             let state = common::<1>(operands, Domain::Integers)?;
             let sized = state.shape == [2] || (state.shape == [3] && *algorithm == crate::BitAlgorithm::Philox);
-            require(state.element == ElementType::Unsigned(64) && sized, "its state does not fit its algorithm")?;
+            require(
+                state.element == ElementType::Unsigned(64) && sized,
+                "its state does not fit its algorithm",
+            )?;
             Ok(vec![state, result.clone()])
         }
     }

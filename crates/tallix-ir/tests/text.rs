@@ -41,7 +41,10 @@ fn every_language_gives_the_same_program() {
         assert_eq!(digest(text), digest(PRETTY));
     }
     assert_ne!(digest(&HLO.replace("{1, 2}", "{1, 3}")), digest(HLO));
-    assert_ne!(digest(&HLO.replace("add(x.1, constant.1)", "add(x.1, x.1)")), digest(HLO));
+    assert_ne!(
+        digest(&HLO.replace("add(x.1, constant.1)", "add(x.1, x.1)")),
+        digest(HLO)
+    );
 }
 
 #[test]
@@ -59,8 +62,16 @@ fn errors_show_the_line_the_column_and_the_cause() {
         ("stablehlo.add", "stablehlo.all_reduce", ["`all_reduce`", "collectives"]),
         ("stablehlo.add", "stablehlo.and", ["`and`", "does not take f32"]),
         ("%arg0: tensor<2xf32>", "%arg0: tensor<?xf32>", ["f.mlir:3:", "dynamic"]),
-        ("%arg0: tensor<2xf32>", "%arg0: tensor<2xcomplex<f32>>", ["f.mlir:3:", "complex"]),
-        ("%arg0: tensor<2xf32>", "%arg0: tensor<4294967296x4294967296xf32>", ["f.mlir:3:", "limit"]),
+        (
+            "%arg0: tensor<2xf32>",
+            "%arg0: tensor<2xcomplex<f32>>",
+            ["f.mlir:3:", "complex"],
+        ),
+        (
+            "%arg0: tensor<2xf32>",
+            "%arg0: tensor<4294967296x4294967296xf32>",
+            ["f.mlir:3:", "limit"],
+        ),
         (
             "stablehlo.add %a, %b : tensor<2xf32>",
             "call @sum(%a, %b) : (tensor<2xf32>, tensor<2xf32>) -> tensor<2xf32>",
@@ -68,7 +79,10 @@ fn errors_show_the_line_the_column_and_the_cause() {
         ),
     ] {
         let message = refusal(&PRETTY.replace(old, new));
-        assert!(words.iter().all(|word| message.replace('%', "").contains(word)), "{message}");
+        assert!(
+            words.iter().all(|word| message.replace('%', "").contains(word)),
+            "{message}"
+        );
     }
     assert!(refusal(&HLO.replace("{1, 2}", "{...}")).contains("elide"));
 }
@@ -76,7 +90,10 @@ fn errors_show_the_line_the_column_and_the_cause() {
 #[test]
 fn inlining_stops_at_its_limit() {
     let level = |n: usize| {
-        format!("func.func @f{n}() {{\ncall @f{0}() : () -> ()\ncall @f{0}() : () -> ()\nreturn\n}}\n", n + 1)
+        format!(
+            "func.func @f{n}() {{\ncall @f{0}() : () -> ()\ncall @f{0}() : () -> ()\nreturn\n}}\n",
+            n + 1
+        )
     };
     let text = (0..40).map(level).collect::<String>().replace("@f0", "@main") + "func.func @f40() {\nreturn\n}";
     assert!(refusal(&text).contains("limit of 500000 ops"));
@@ -99,7 +116,12 @@ fn a_constants_lists_must_have_its_shape() {
             format!("func.func @main() -> T {{\n%0 = stablehlo.constant dense<{elements}> : T\nreturn %0 : T\n}}");
         text.replace('T', &format!("tensor<{shape}>"))
     };
-    for (elements, shape) in [("[[1, 2], [3, 4]]", "2x2xi8"), ("7", "2x2xi8"), ("", "0x2xi8"), ("[[], []]", "2x0xi8")] {
+    for (elements, shape) in [
+        ("[[1, 2], [3, 4]]", "2x2xi8"),
+        ("7", "2x2xi8"),
+        ("", "0x2xi8"),
+        ("[[], []]", "2x0xi8"),
+    ] {
         parse(&constant(elements, shape)).unwrap();
     }
     let deep = format!("{}1{}", "[".repeat(200_000), "]".repeat(200_000));
@@ -128,6 +150,9 @@ fn what_is_left_out_of_the_specification_is_refused_with_a_reason() {
         uniform_dequantize uniform_quantize";
     for op in left_out.split_whitespace() {
         let message = refusal(&PRETTY.replace("stablehlo.add", &format!("stablehlo.{op}")));
-        assert!(message.contains(op) && !message.contains("this op is not supported"), "{message}");
+        assert!(
+            message.contains(op) && !message.contains("this op is not supported"),
+            "{message}"
+        );
     }
 }

@@ -19,9 +19,10 @@ pub(super) fn rewrite(rewriter: &mut Rewriter, candidate: &Candidate) -> Replace
         (Op::Binary(Binary::Divide), &[x, y]) if let Some(exponent) = rewriter.one_plus_exp(y) => {
             Some(over_one_plus_exp(rewriter, x, exponent)?)
         }
-        (op, operands) => {
-            rewriter.whole_function(op, operands).map(|(op, x)| rewriter.builder.unary(op, x)).transpose()?
-        }
+        (op, operands) => rewriter
+            .whole_function(op, operands)
+            .map(|(op, x)| rewriter.builder.unary(op, x))
+            .transpose()?,
     };
     Ok(result.map(|result| vec![result]))
 }
@@ -31,10 +32,15 @@ fn over_one_plus_exp(rewriter: &mut Rewriter, x: Value, exponent: Value) -> Resu
     if rewriter.unary(x, Unary::Exp) == Some(exponent) {
         return rewriter.builder.unary(Unary::Logistic, exponent);
     }
-    let argument =
-        rewriter.unary(exponent, Unary::Negate).map_or_else(|| rewriter.builder.unary(Unary::Negate, exponent), Ok)?;
+    let argument = rewriter
+        .unary(exponent, Unary::Negate)
+        .map_or_else(|| rewriter.builder.unary(Unary::Negate, exponent), Ok)?;
     let sigmoid = rewriter.builder.unary(Unary::Logistic, argument)?;
-    if rewriter.uniform(x) == Some(1.0) { Ok(sigmoid) } else { rewriter.builder.binary(Binary::Multiply, x, sigmoid) }
+    if rewriter.uniform(x) == Some(1.0) {
+        Ok(sigmoid)
+    } else {
+        rewriter.builder.binary(Binary::Multiply, x, sigmoid)
+    }
 }
 
 impl Rewriter {
@@ -45,11 +51,14 @@ impl Rewriter {
     /// The operand beside the constant, if `value` is a commutative `op` of the two.
     fn beside(&self, value: Value, op: Binary, constant: f64) -> Option<Value> {
         let [x, y] = self.operands(value, &Op::Binary(op))?;
-        (self.uniform(x) == Some(constant)).then_some(y).or((self.uniform(y) == Some(constant)).then_some(x))
+        (self.uniform(x) == Some(constant))
+            .then_some(y)
+            .or((self.uniform(y) == Some(constant)).then_some(x))
     }
 
     fn one_plus_exp(&self, value: Value) -> Option<Value> {
-        self.unary(self.beside(value, Binary::Add, 1.0)?, Unary::Exp).filter(|&exponent| self.is_secret(exponent))
+        self.unary(self.beside(value, Binary::Add, 1.0)?, Unary::Exp)
+            .filter(|&exponent| self.is_secret(exponent))
     }
 
     fn whole_function(&self, op: &Op, operands: &[Value]) -> Option<(Unary, Value)> {
@@ -65,7 +74,8 @@ impl Rewriter {
                 let (scale, [x, y]) = outer.map_or(Some((1.0, [x, y])), |(scale, factors)| Some((scale, factors?)))?;
                 let mut readings = self.readings(x).flat_map(|x| self.readings(y).map(move |y| (x, y)));
                 readings.find_map(|((a, x), (b, y))| {
-                    self.gated(scale * a * b, x, y).or_else(|| self.gated(scale * a * b, y, x))
+                    self.gated(scale * a * b, x, y)
+                        .or_else(|| self.gated(scale * a * b, y, x))
                 })
             }
             _ => None,
@@ -83,10 +93,14 @@ impl Rewriter {
 
     /// Whether `value` is x − max(x), with each maximum broadcast back along the axes that it was taken over.
     fn is_less_its_maximum(&self, value: Value) -> bool {
-        let Some([x, spread]) = self.operands(value, &Op::Binary(Binary::Subtract)) else { return false };
+        let Some([x, spread]) = self.operands(value, &Op::Binary(Binary::Subtract)) else {
+            return false;
+        };
         let ((maximum, spread_axes), shape) = (self.before_broadcast(spread), self.builder.shape(x));
         self.definition(maximum).is_some_and(|reduce| {
-            let Op::Reduce { axes, .. } = &reduce.op else { return false };
+            let Op::Reduce { axes, .. } = &reduce.op else {
+                return false;
+            };
             let kept = (0..shape.len()).filter(|axis| !axes.contains(axis) && shape[*axis] > 1);
             reduce.operands[0] == x
                 && reduce.regions[0].as_reorderable() == Some(Binary::Maximum)
@@ -96,7 +110,9 @@ impl Rewriter {
 
     /// The constant among two factors, and the other.
     fn scaling(&self, [x, y]: [Value; 2]) -> Option<(f64, Value)> {
-        self.uniform(x).map(|scale| (scale, y)).or(self.uniform(y).map(|scale| (scale, x)))
+        self.uniform(x)
+            .map(|scale| (scale, y))
+            .or(self.uniform(y).map(|scale| (scale, x)))
     }
 
     /// Ways to read `value` as a constant times another value. The function's own argument may be such a product too.
@@ -111,12 +127,17 @@ impl Rewriter {
     /// The function that scale·x·gate is.
     fn gated(&self, scale: f64, x: Value, gate: Value) -> Option<(Unary, Value)> {
         // Constants are rounded to the program's float type.
-        let ElementType::Float(float) = self.builder.element(x) else { return None };
+        let ElementType::Float(float) = self.builder.element(x) else {
+            return None;
+        };
         let slack = 4.0 / f64::from(1 << float.fields().1.min(22));
         let is = |outer, value, wanted: Cubic| {
             let inner = self.unary(value, outer).and_then(|inner| self.cubic(inner, x, 8));
             inner.is_some_and(|inner| {
-                inner.iter().zip(wanted).all(|(got, wanted)| (got - wanted).abs() <= slack * wanted.abs())
+                inner
+                    .iter()
+                    .zip(wanted)
+                    .all(|(got, wanted)| (got - wanted).abs() <= slack * wanted.abs())
             })
         };
         let (above_one, root) = (self.beside(gate, Binary::Add, 1.0), FRAC_2_PI.sqrt());
@@ -142,10 +163,12 @@ impl Rewriter {
         let operand = |i: usize| self.cubic(definition.operands[i], x, depth - 1);
         match definition.op {
             Op::Unary(Unary::Negate) => Some(operand(0)?.map(|c| -c)),
-            Op::Binary(Binary::Add) => operand(0).zip(operand(1)).map(|(a, b)| std::array::from_fn(|k| a[k] + b[k])),
-            Op::Binary(Binary::Divide) => {
-                operand(0).zip(self.uniform(definition.operands[1])).map(|(a, divisor)| a.map(|c| c / divisor))
-            }
+            Op::Binary(Binary::Add) => operand(0)
+                .zip(operand(1))
+                .map(|(a, b)| std::array::from_fn(|k| a[k] + b[k])),
+            Op::Binary(Binary::Divide) => operand(0)
+                .zip(self.uniform(definition.operands[1]))
+                .map(|(a, divisor)| a.map(|c| c / divisor)),
             Op::Binary(Binary::Power)
                 if definition.operands[0] == x && self.uniform(definition.operands[1]) == Some(3.0) =>
             {

@@ -44,7 +44,9 @@ struct Run {
 
 impl Expansions {
     pub fn new(program: &Program) -> Self {
-        Self { evaluations_left: Cell::new(EVALUATIONS_PER_VALUE * program.value_count()) }
+        Self {
+            evaluations_left: Cell::new(EVALUATIONS_PER_VALUE * program.value_count()),
+        }
     }
 
     pub fn rewrite(&self, rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {
@@ -62,16 +64,23 @@ impl Expansions {
 
     fn identify(&self, rewriter: &Rewriter, run: &Run, last: &Candidate) -> Option<Unary> {
         let element = rewriter.builder.element(run.source);
-        let ElementType::Float(float) = element else { return None };
+        let ElementType::Float(float) = element else {
+            return None;
+        };
         let evaluate = |points: &[f64]| {
-            self.evaluations_left.set(self.evaluations_left.get().checked_sub(run.steps.len())?);
+            self.evaluations_left
+                .set(self.evaluations_left.get().checked_sub(run.steps.len())?);
             let points = Literal::from_floats(element, &[points.len()], points.iter().copied());
-            let results = run.evaluate(rewriter, last, &points).filter(|results| results.element == element)?;
+            let results = run
+                .evaluate(rewriter, last, &points)
+                .filter(|results| results.element == element)?;
             Some(points.floats().into_iter().zip(results.floats()).collect::<Vec<_>>())
         };
         let agrees = |function, samples: &[(f64, f64)]| samples.iter().all(|&(x, y)| is_value(function, float, x, y));
         let first_samples = evaluate(&FIRST_POINTS)?;
-        let function = FUNCTIONS.into_iter().find(|&function| agrees(function, &first_samples))?;
+        let function = FUNCTIONS
+            .into_iter()
+            .find(|&function| agrees(function, &first_samples))?;
         agrees(function, &evaluate(&run.points(rewriter, last))?).then_some(function)
     }
 }
@@ -110,7 +119,11 @@ fn is_value(function: Unary, float: FloatType, x: f64, y: f64) -> bool {
     // A large value is reached through its logarithm, whose rounding it magnifies.
     let size = 1.0 + wanted.abs();
     let allowed = tolerance * size * real(Unary::Log, size).max(1.0);
-    if wanted.is_finite() { (y - wanted).abs() <= allowed } else { !y.is_finite() }
+    if wanted.is_finite() {
+        (y - wanted).abs() <= allowed
+    } else {
+        !y.is_finite()
+    }
 }
 
 impl Run {
@@ -133,18 +146,28 @@ impl Run {
             steps.push(step);
         }
         steps.reverse();
-        (steps.len() >= FEWEST_OPS).then_some(Self { source: open.pop_last()?, steps })
+        (steps.len() >= FEWEST_OPS).then_some(Self {
+            source: open.pop_last()?,
+            steps,
+        })
     }
 
     /// The run from one op earlier, if that is an even function's `abs` or a narrow float's conversion.
     fn with_opening(&self, rewriter: &Rewriter) -> Option<Self> {
         let is_opening = |step: &Arc<Instruction>| matches!(step.op, Op::Unary(Unary::Abs) | Op::Convert(_));
         let opening = rewriter.definition(self.source).filter(is_opening)?;
-        Some(Self { source: opening.operands[0], steps: [&[opening], &self.steps[..]].concat() })
+        Some(Self {
+            source: opening.operands[0],
+            steps: [&[opening], &self.steps[..]].concat(),
+        })
     }
 
     fn operands<'a>(&'a self, last: &'a Candidate) -> impl Iterator<Item = Value> {
-        self.steps.iter().flat_map(|step| &step.operands).chain(&last.operands).copied()
+        self.steps
+            .iter()
+            .flat_map(|step| &step.operands)
+            .chain(&last.operands)
+            .copied()
     }
 
     /// Nothing if one of the constants is not the same for all elements.
@@ -154,7 +177,10 @@ impl Run {
             let operand = |value: &Value| match rewriter.literal(*value) {
                 Some(constant) => {
                     let cells = tallix_tensor::Tensor::splat(points.shape(), constant.uniform_cell()?);
-                    Some(Literal { element: constant.element, cells })
+                    Some(Literal {
+                        element: constant.element,
+                        cells,
+                    })
                 }
                 None => values.get(value).cloned(),
             };

@@ -35,7 +35,10 @@ fn recognise(rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {
         Op::Reduce { axes, .. } if candidate.operands.len() == 2 => {
             reductions::sum_of_products(rewriter, candidate, axes)
         }
-        Op::Reduce { axes, neutral_start: false } => orders::argmax(rewriter, candidate, axes),
+        Op::Reduce {
+            axes,
+            neutral_start: false,
+        } => orders::argmax(rewriter, candidate, axes),
         Op::Sort { axis, keys: None } => orders::sort(rewriter, candidate, *axis),
         _ => Ok(None),
     }

@@ -54,7 +54,10 @@ impl Rewriter {
 pub(super) fn sort(rewriter: &mut Rewriter, candidate: &Candidate, axis: usize) -> Replacement {
     let region = &candidate.regions[0];
     let pairs = region.parameters.as_chunks::<2>().0;
-    let is_computed = region.body.last().is_some_and(|last| last.results == region.results && last.op != Op::Select);
+    let is_computed = region
+        .body
+        .last()
+        .is_some_and(|last| last.results == region.results && last.op != Op::Select);
     let Some(compared) =
         compared_pairs(region, pairs).filter(|compared| is_computed && (1..=MOST_KEYS).contains(&compared.len()))
     else {
@@ -69,8 +72,10 @@ pub(super) fn sort(rewriter: &mut Rewriter, candidate: &Candidate, axis: usize) 
         orders
     };
     let goes_first = |orders: &[Ordering]| rewriter.probe(region, pairs, orders)[0];
-    let key =
-        |(&operand, digit): (&usize, u32)| SortKey { operand, descending: goes_first(&outcome(3usize.pow(digit))) };
+    let key = |(&operand, digit): (&usize, u32)| SortKey {
+        operand,
+        descending: goes_first(&outcome(3usize.pow(digit))),
+    };
     let keys: Vec<_> = compared.iter().zip(0..).map(key).collect();
     let is_lexicographic = (0..3usize.pow(keys.len() as u32)).map(outcome).all(|orders| {
         let deciding = keys.iter().find(|key| orders[key.operand].is_ne());
@@ -78,7 +83,11 @@ pub(super) fn sort(rewriter: &mut Rewriter, candidate: &Candidate, axis: usize) 
     });
     is_lexicographic
         .then(|| {
-            rewriter.builder.emit(Op::Sort { axis, keys: Some(keys) }, &candidate.operands, candidate.regions.clone())
+            rewriter.builder.emit(
+                Op::Sort { axis, keys: Some(keys) },
+                &candidate.operands,
+                candidate.regions.clone(),
+            )
         })
         .transpose()
 }
@@ -92,14 +101,19 @@ pub(super) fn argmax(rewriter: &mut Rewriter, candidate: &Candidate, axes: &[usi
         return Ok(None);
     };
     let counts_along = |value: Value, axis: usize| {
-        rewriter.definition(value).is_some_and(|iota| matches!(iota.op, Op::Iota { axis: along, .. } if along == axis))
+        rewriter
+            .definition(value)
+            .is_some_and(|iota| matches!(iota.op, Op::Iota { axis: along, .. } if along == axis))
     };
     let is_broadcast_iota = rewriter.definition(indices).is_some_and(|spread| {
         matches!(&spread.op, Op::Move(Movement::Broadcast { axes, .. }) if *axes == [axis])
             && counts_along(spread.operands[0], 0)
     });
-    let (pairs, element, index) =
-        ([[a, b], [i, j]], rewriter.builder.element(values), rewriter.builder.element(indices));
+    let (pairs, element, index) = (
+        [[a, b], [i, j]],
+        rewriter.builder.element(values),
+        rewriter.builder.element(indices),
+    );
     let ascends = (counts_along(indices, axis) || is_broadcast_iota)
         && index.is_integer()
         && rewriter.builder.shape(values)[axis] as i128 <= index.limits().1 + 1;
@@ -119,6 +133,13 @@ pub(super) fn argmax(rewriter: &mut Rewriter, candidate: &Candidate, axes: &[usi
     let winner = rewriter.builder.winner_region(element, index, keep_left)?;
     rewriter
         .builder
-        .emit(Op::Reduce { axes: vec![axis], neutral_start: true }, &candidate.operands, vec![winner])
+        .emit(
+            Op::Reduce {
+                axes: vec![axis],
+                neutral_start: true,
+            },
+            &candidate.operands,
+            vec![winner],
+        )
         .map(Some)
 }

@@ -9,18 +9,24 @@ use crate::rewrite::{Candidate, Replacement, Rewriter};
 const MOST_FACTORS: usize = 32;
 
 pub(super) fn rewrite(rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {
-    let &[x, y] = &candidate.operands[..] else { return Ok(None) };
+    let &[x, y] = &candidate.operands[..] else {
+        return Ok(None);
+    };
     if !(rewriter.is_secret(x) && rewriter.is_secret(y) && rewriter.builder.element(x).is_float()) {
         return Ok(None);
     }
     match candidate.op {
         Op::Binary(Binary::Multiply) | Op::Dot(_) => with_whole_factor(rewriter, candidate.op, [x, y]),
         Op::Binary(op @ (Binary::Add | Binary::Subtract)) => {
-            let (Some(left), Some(mut right)) = (rewriter.factors(x), rewriter.factors(y)) else { return Ok(None) };
+            let (Some(left), Some(mut right)) = (rewriter.factors(x), rewriter.factors(y)) else {
+                return Ok(None);
+            };
             for factor in right.iter_mut().step_by(2).filter(|_| *op == Binary::Subtract) {
                 *factor = rewriter.builder.unary(Unary::Negate, *factor)?;
             }
-            Ok(Some(vec![rewriter.builder.op(Op::SumOfProducts, &[left, right].concat())?]))
+            Ok(Some(vec![
+                rewriter.builder.op(Op::SumOfProducts, &[left, right].concat())?,
+            ]))
         }
         _ => Ok(None),
     }
@@ -32,7 +38,9 @@ fn with_whole_factor(rewriter: &mut Rewriter, op: &Op, mut factors: [Value; 2]) 
         let [source] = rewriter.operands(factors[side], &Op::Convert(element))?;
         (!rewriter.builder.element(source).is_float() && rewriter.has_one_use(factors[side])).then_some((side, source))
     };
-    let Some((side, source)) = whole(0).or(whole(1)) else { return Ok(None) };
+    let Some((side, source)) = whole(0).or(whole(1)) else {
+        return Ok(None);
+    };
     let builder = &mut rewriter.builder;
     if builder.element(source) == ElementType::Bool && op.is_elementwise() {
         let zero = builder.full(factors[0], 0.0)?;

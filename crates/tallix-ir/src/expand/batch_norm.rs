@@ -54,7 +54,12 @@ pub(crate) fn batch_norm(
 ) -> Result<Vec<Value>, Fault> {
     let shape = builder.shape(*operands.first().ok_or("it needs an operand")?);
     require(axis < shape.len(), "its feature axis is out of range")?;
-    let mut features = Features { builder, shape, axis, epsilon };
+    let mut features = Features {
+        builder,
+        shape,
+        axis,
+        epsilon,
+    };
     match (name, operands) {
         ("batch_norm_inference", &[x, scale, offset, mean, variance]) => {
             let centred = features.apply(Subtract, x, mean)?;
@@ -65,7 +70,11 @@ pub(crate) fn batch_norm(
             let centred = features.apply(Subtract, x, mean)?;
             let squares = features.builder.binary(Multiply, centred, centred)?;
             let variance = features.sum(squares).and_then(|sum| features.averaged(sum))?;
-            Ok(vec![features.normalised(centred, variance, scale, offset)?, mean, variance])
+            Ok(vec![
+                features.normalised(centred, variance, scale, offset)?,
+                mean,
+                variance,
+            ])
         }
         ("batch_norm_grad", &[x, scale, mean, variance, gradient]) => {
             let centred = features.apply(Subtract, x, mean)?;
@@ -73,8 +82,10 @@ pub(crate) fn batch_norm(
             let aligned = features.builder.binary(Multiply, gradient, unit)?;
             let (to_scale, to_offset) = (features.sum(aligned)?, features.sum(gradient)?);
             let (mean_aligned, mean_gradient) = (features.averaged(to_scale)?, features.averaged(to_offset)?);
-            let (along_unit, centred_gradient) =
-                (features.apply(Multiply, unit, mean_aligned)?, features.apply(Subtract, gradient, mean_gradient)?);
+            let (along_unit, centred_gradient) = (
+                features.apply(Multiply, unit, mean_aligned)?,
+                features.apply(Subtract, gradient, mean_gradient)?,
+            );
             let projected = features.builder.binary(Subtract, centred_gradient, along_unit)?;
             let scaled = features.apply(Multiply, projected, scale)?;
             Ok(vec![features.over_deviation(scaled, variance)?, to_scale, to_offset])

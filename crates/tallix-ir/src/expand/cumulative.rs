@@ -16,19 +16,35 @@ pub(crate) struct Cumulative<'a> {
 /// The running totals, and the last of them.
 pub(crate) fn cumulative(builder: &mut Builder, how: &Cumulative, x: Value, start: Value) -> Result<Vec<Value>, Fault> {
     let shape = builder.shape(x);
-    let length = shape.get(how.axis).copied().filter(|&length| length > 0).ok_or("its axis is missing or empty")?;
-    let [output, carry] = how.step.results[..] else { return Err("it needs one output and one carry".into()) };
+    let length = shape
+        .get(how.axis)
+        .copied()
+        .filter(|&length| length > 0)
+        .ok_or("its axis is missing or empty")?;
+    let [output, carry] = how.step.results[..] else {
+        return Err("it needs one output and one carry".into());
+    };
     require(output == carry, "its output must be its carry")?;
-    let combiner = Region { results: vec![carry], ..how.step.clone() };
-    let op = combiner.as_reorderable().ok_or("its body is more than one associative op; lower it for the CPU")?;
+    let combiner = Region {
+        results: vec![carry],
+        ..how.step.clone()
+    };
+    let op = combiner
+        .as_reorderable()
+        .ok_or("its body is more than one associative op; lower it for the CPU")?;
 
     let reverse = Movement::Reverse(if how.is_reverse { vec![how.axis] } else { Vec::new() });
     let ordered = builder.movement(reverse.clone(), &[x])?;
     let elements = [builder.element(x); 2];
-    let region = builder.scalar_region(&elements, |builder, pair| Ok(vec![builder.binary(op, pair[0], pair[1])?]))?;
+    let region = builder.scalar_region(&elements, |builder, pair| {
+        Ok(vec![builder.binary(op, pair[0], pair[1])?])
+    })?;
     let running = builder.emit(Op::Scan { axis: how.axis }, &[ordered], vec![region])?[0];
     let starts = builder.broadcast(start, &shape, &other_axes(shape.len(), &[how.axis]))?;
     let totals = builder.binary(op, running, starts)?;
     let last = builder.slice(totals, how.axis, length - 1, length)?;
-    Ok(vec![builder.movement(reverse, &[totals])?, builder.reshape(last, &builder.shape(start))?])
+    Ok(vec![
+        builder.movement(reverse, &[totals])?,
+        builder.reshape(last, &builder.shape(start))?,
+    ])
 }

@@ -11,7 +11,10 @@ struct Term {
 
 impl Term {
     fn axes(&self, letters: &[char]) -> Vec<usize> {
-        letters.iter().filter_map(|letter| self.letters.iter().position(|own| own == letter)).collect()
+        letters
+            .iter()
+            .filter_map(|letter| self.letters.iter().position(|own| own == letter))
+            .collect()
     }
 
     /// Takes the diagonal wherever a letter repeats, and sums over the letters that nothing else `needs`.
@@ -22,22 +25,35 @@ impl Term {
             if first != axis {
                 let shape = builder.shape(self.value);
                 let (here, there) = (builder.iota(&shape, axis)?, builder.iota(&shape, first)?);
-                let (on_diagonal, zero) =
-                    (builder.compare(Direction::Equal, here, there)?, builder.full(self.value, 0.0)?);
+                let (on_diagonal, zero) = (
+                    builder.compare(Direction::Equal, here, there)?,
+                    builder.full(self.value, 0.0)?,
+                );
                 self.value = builder.select(on_diagonal, self.value, zero)?;
             }
             summed.extend((first != axis || !needs(letter)).then_some(axis));
         }
-        let letters =
-            tallix_tensor::shape::pick(&self.letters, &tallix_tensor::shape::other_axes(self.letters.len(), &summed));
-        Ok(Self { value: if summed.is_empty() { self.value } else { builder.sum(self.value, &summed)? }, letters })
+        let letters = tallix_tensor::shape::pick(
+            &self.letters,
+            &tallix_tensor::shape::other_axes(self.letters.len(), &summed),
+        );
+        Ok(Self {
+            value: if summed.is_empty() {
+                self.value
+            } else {
+                builder.sum(self.value, &summed)?
+            },
+            letters,
+        })
     }
 }
 
 pub(crate) fn einsum(builder: &mut Builder, equation: &str, operands: &[Value]) -> Result<Value, Fault> {
     let (inputs, output) = equation.split_once("->").ok_or("its equation has no `->`")?;
-    let (inputs, output): (Vec<_>, Vec<_>) =
-        (inputs.split(',').map(str::trim).collect(), output.trim().chars().collect());
+    let (inputs, output): (Vec<_>, Vec<_>) = (
+        inputs.split(',').map(str::trim).collect(),
+        output.trim().chars().collect(),
+    );
     let fits = |(input, &operand): (&&str, &Value)| {
         input.chars().all(char::is_alphabetic) && input.chars().count() == builder.type_of(operand).rank()
     };
@@ -49,9 +65,18 @@ pub(crate) fn einsum(builder: &mut Builder, equation: &str, operands: &[Value]) 
     for (position, (input, &value)) in inputs.iter().zip(operands).enumerate() {
         let needs = |letter| {
             output.contains(&letter)
-                || inputs.iter().enumerate().any(|(i, other)| i != position && other.contains(letter))
+                || inputs
+                    .iter()
+                    .enumerate()
+                    .any(|(i, other)| i != position && other.contains(letter))
         };
-        terms.push(Term { value, letters: input.chars().collect() }.reduced(builder, needs)?);
+        terms.push(
+            Term {
+                value,
+                letters: input.chars().collect(),
+            }
+            .reduced(builder, needs)?,
+        );
     }
     let mut result = terms.remove(0);
     for right in terms {
@@ -62,7 +87,12 @@ pub(crate) fn einsum(builder: &mut Builder, equation: &str, operands: &[Value]) 
             batch: [result.axes(&batch), right.axes(&batch)],
             summed: [result.axes(&summed), right.axes(&summed)],
         };
-        let right_only = right.letters.iter().copied().filter(|letter| !shared.contains(letter)).collect();
+        let right_only = right
+            .letters
+            .iter()
+            .copied()
+            .filter(|letter| !shared.contains(letter))
+            .collect();
         result = Term {
             value: builder.dot(result.value, right.value, axes)?,
             letters: [batch, left_only, right_only].concat(),

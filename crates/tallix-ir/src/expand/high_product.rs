@@ -13,7 +13,11 @@ pub(crate) fn high_product(builder: &mut Builder, x: Value, y: Value) -> Result<
     let digit_bits = f64::from(element.bits() / 2);
     let digit_mask = ElementType::Unsigned(element.bits() / 2).limits().1 as f64;
     // An upper digit carries the sign, and a lower one has none.
-    let shift = if element.is_signed() { ShiftRightArithmetic } else { ShiftRightLogical };
+    let shift = if element.is_signed() {
+        ShiftRightArithmetic
+    } else {
+        ShiftRightLogical
+    };
     let upper = |builder: &mut Builder, value| builder.binary_constant(shift, value, digit_bits);
     let lower = |builder: &mut Builder, value| builder.binary_constant(And, value, digit_mask);
     let multiply_add = |builder: &mut Builder, a, b, addend| {

@@ -23,7 +23,9 @@ pub(crate) struct Solve {
 /// The matrices of `x` along one batch axis, transposed if asked, and their size.
 fn matrices(builder: &mut Builder, x: Value, transposed: bool) -> Result<(Value, [usize; 3]), Fault> {
     let shape = builder.shape(x);
-    let [ref batch @ .., rows, columns] = shape[..] else { return Err("its operand is not a matrix".into()) };
+    let [ref batch @ .., rows, columns] = shape[..] else {
+        return Err("its operand is not a matrix".into());
+    };
     require(builder.element(x).is_float(), "its operand is not of floats")?;
     let x = builder.reshape(x, &[count(batch), rows, columns])?;
     if transposed {
@@ -35,7 +37,11 @@ fn matrices(builder: &mut Builder, x: Value, transposed: bool) -> Result<(Value,
 
 /// Undoes [`matrices`].
 fn restore(builder: &mut Builder, x: Value, transposed: bool, like: Value) -> Built {
-    let x = if transposed { builder.transpose(x, &[0, 2, 1])? } else { x };
+    let x = if transposed {
+        builder.transpose(x, &[0, 2, 1])?
+    } else {
+        x
+    };
     builder.reshape(x, &builder.shape(like))
 }
 
@@ -49,8 +55,14 @@ fn less_product(builder: &mut Builder, from: Value, left: Value, right: Value, a
     if builder.shape(left)[COLUMNS] == 0 {
         return Ok(from);
     }
-    let product =
-        builder.dot(left, right, DotAxes { batch: [vec![0], vec![0]], summed: [vec![COLUMNS], vec![axis]] })?;
+    let product = builder.dot(
+        left,
+        right,
+        DotAxes {
+            batch: [vec![0], vec![0]],
+            summed: [vec![COLUMNS], vec![axis]],
+        },
+    )?;
     builder.binary(Subtract, from, product)
 }
 
@@ -59,10 +71,16 @@ pub(crate) fn cholesky(builder: &mut Builder, operand: Value, lower: bool) -> Bu
     require(size == columns, "its operand is not square")?;
     let mut factor = builder.full(matrix, 0.0)?;
     for j in 0..size {
-        let (column, known) = (block(builder, matrix, j..size, j..j + 1)?, block(builder, factor, j..size, 0..j)?);
+        let (column, known) = (
+            block(builder, matrix, j..size, j..j + 1)?,
+            block(builder, factor, j..size, 0..j)?,
+        );
         let row = builder.slice(known, ROWS, 0, 1)?;
         let column = less_product(builder, column, known, row, COLUMNS)?;
-        let (head, tail) = (builder.slice(column, ROWS, 0, 1)?, builder.slice(column, ROWS, 1, size - j)?);
+        let (head, tail) = (
+            builder.slice(column, ROWS, 0, 1)?,
+            builder.slice(column, ROWS, 1, size - j)?,
+        );
         let root = builder.unary(Unary::Sqrt, head)?;
         let tail = builder.binary_stretched(Divide, tail, root)?;
         let column = builder.concatenate(&[root, tail], ROWS)?;
@@ -81,10 +99,15 @@ pub(crate) fn triangular_solve(builder: &mut Builder, operand: Value, right_side
         "its matrix is not square, or does not fit the right side",
     )?;
     for step in 0..size {
-        let (i, solved) =
-            if solve.lower != transposed { (step, 0..step) } else { (size - 1 - step, size - step..size) };
-        let (row, known) =
-            (builder.slice(solution, ROWS, i, i + 1)?, builder.slice(solution, ROWS, solved.start, solved.end)?);
+        let (i, solved) = if solve.lower != transposed {
+            (step, 0..step)
+        } else {
+            (size - 1 - step, size - step..size)
+        };
+        let (row, known) = (
+            builder.slice(solution, ROWS, i, i + 1)?,
+            builder.slice(solution, ROWS, solved.start, solved.end)?,
+        );
         let coefficients = block(builder, matrix, i..i + 1, solved)?;
         let mut row = less_product(builder, row, coefficients, known, ROWS)?;
         if !solve.unit_diagonal {
@@ -105,7 +128,10 @@ fn pivot(builder: &mut Builder, column: Value) -> Built {
         builder.constant(Literal::splat(ElementType::I32, &[], 0.0))?,
     ];
     let larger = builder.winner_region(element, ElementType::I32, Direction::GreaterOrEqual)?;
-    let reduce = Op::Reduce { axes: vec![ROWS], neutral_start: true };
+    let reduce = Op::Reduce {
+        axes: vec![ROWS],
+        neutral_start: true,
+    };
     let position = builder.emit(reduce, &[magnitudes, positions, starts[0], starts[1]], vec![larger])?[1];
     builder.reshape(position, &[shape[0], 1, 1])
 }
@@ -117,7 +143,9 @@ fn swap_rows(builder: &mut Builder, x: Value, k: usize, chosen: Value) -> Built 
     let (chosen, top) = (builder.stretch(chosen, &shape)?, builder.stretch(top, &shape)?);
     let swapped = builder.select(chosen, top, rest)?;
     let zero = builder.full(rest, 0.0)?;
-    let picked = builder.select(chosen, rest, zero).and_then(|only| builder.sum(only, &[ROWS]))?;
+    let picked = builder
+        .select(chosen, rest, zero)
+        .and_then(|only| builder.sum(only, &[ROWS]))?;
     let picked = builder.reshape(picked, &[shape[0], 1, shape[COLUMNS]])?;
     let x = builder.movement(Movement::Update(vec![0, k, 0]), &[x, swapped])?;
     builder.movement(Movement::Update(vec![0, k, 0]), &[x, picked])
@@ -126,29 +154,41 @@ fn swap_rows(builder: &mut Builder, x: Value, k: usize, chosen: Value) -> Built 
 /// Both factors in one matrix, the row that each step swapped in (from 0), and the permutation of the rows.
 pub(crate) fn lu(builder: &mut Builder, operand: Value) -> Result<[Value; 3], Fault> {
     let (mut matrix, [batch, rows, columns]) = matrices(builder, operand, false)?;
-    let (mut order, mut pivots) = (builder.iota(&[batch, rows, 1], ROWS)?, vec![builder.iota(&[batch, 0, 1], ROWS)?]);
+    let (mut order, mut pivots) = (
+        builder.iota(&[batch, rows, 1], ROWS)?,
+        vec![builder.iota(&[batch, 0, 1], ROWS)?],
+    );
     for k in 0..rows.min(columns) {
         let position = block(builder, matrix, k..rows, k..k + 1).and_then(|column| pivot(builder, column))?;
-        let (positions, wanted) =
-            (builder.iota(&[batch, rows - k, 1], ROWS)?, builder.stretch(position, &[batch, rows - k, 1])?);
+        let (positions, wanted) = (
+            builder.iota(&[batch, rows - k, 1], ROWS)?,
+            builder.stretch(position, &[batch, rows - k, 1])?,
+        );
         let chosen = builder.compare(Direction::Equal, positions, wanted)?;
         pivots.push(builder.binary_constant(Add, position, k as f64)?);
-        (matrix, order) = (swap_rows(builder, matrix, k, chosen)?, swap_rows(builder, order, k, chosen)?);
+        (matrix, order) = (
+            swap_rows(builder, matrix, k, chosen)?,
+            swap_rows(builder, order, k, chosen)?,
+        );
 
         // Below a zero pivot the column is all zeros, and stays so.
         let head = block(builder, matrix, k..k + 1, k..k + 1)?;
         let (zero, one) = (builder.full(head, 0.0)?, builder.full(head, 1.0)?);
-        let head =
-            builder.compare(Direction::Equal, head, zero).and_then(|is_zero| builder.select(is_zero, one, head))?;
+        let head = builder
+            .compare(Direction::Equal, head, zero)
+            .and_then(|is_zero| builder.select(is_zero, one, head))?;
         let column = block(builder, matrix, k + 1..rows, k..k + 1)
             .and_then(|column| builder.binary_stretched(Divide, column, head))?;
-        let (row, rest) =
-            (block(builder, matrix, k..k + 1, k + 1..columns)?, block(builder, matrix, k + 1..rows, k + 1..columns)?);
+        let (row, rest) = (
+            block(builder, matrix, k..k + 1, k + 1..columns)?,
+            block(builder, matrix, k + 1..rows, k + 1..columns)?,
+        );
         let outer = builder
             .stretch(column, &builder.shape(rest))
             .and_then(|column| builder.binary_stretched(Multiply, column, row))?;
-        let rest =
-            builder.binary(Subtract, rest, outer).and_then(|rest| builder.concatenate(&[column, rest], COLUMNS))?;
+        let rest = builder
+            .binary(Subtract, rest, outer)
+            .and_then(|rest| builder.concatenate(&[column, rest], COLUMNS))?;
         matrix = builder.movement(Movement::Update(vec![0, k + 1, k]), &[matrix, rest])?;
     }
     let (shape, pivots) = (builder.shape(operand), builder.concatenate(&pivots, ROWS)?);

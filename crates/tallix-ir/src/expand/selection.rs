@@ -10,14 +10,19 @@ pub(crate) fn top_k(builder: &mut Builder, x: Value, kept: usize, largest: bool)
     let (shape, element) = (builder.shape(x), builder.element(x));
     let axis = shape.len().checked_sub(1).ok_or("its operand is a scalar")?;
     let positions = builder.iota(&shape, axis)?;
-    let before =
-        Op::Compare { direction: if largest { Direction::Greater } else { Direction::Less }, total_order: true };
-    let comparator = builder
-        .scalar_region(&[element, element, ElementType::I32, ElementType::I32], |builder, pairs| {
-            Ok(vec![builder.op(before, &pairs[..2])?])
-        })?;
+    let before = Op::Compare {
+        direction: if largest { Direction::Greater } else { Direction::Less },
+        total_order: true,
+    };
+    let comparator = builder.scalar_region(
+        &[element, element, ElementType::I32, ElementType::I32],
+        |builder, pairs| Ok(vec![builder.op(before, &pairs[..2])?]),
+    )?;
     let sorted = builder.emit(Op::Sort { axis, keys: None }, &[x, positions], vec![comparator])?;
-    sorted.into_iter().map(|sorted| builder.slice(sorted, axis, 0, kept)).collect()
+    sorted
+        .into_iter()
+        .map(|sorted| builder.slice(sorted, axis, 0, kept))
+        .collect()
 }
 
 pub(crate) fn index_select(
@@ -30,12 +35,17 @@ pub(crate) fn index_select(
     let (mut sizes, index_rank) = (builder.shape(operand), builder.type_of(indices).rank());
     let from_start = |axis: i64, rank: usize| (axis + if axis < 0 { rank as i64 } else { 0 }) as usize;
     let (axis, batch_axes) = (from_start(axis, sizes.len()), from_start(batch_axes, index_rank));
-    require(axis < sizes.len() && batch_axes <= axis.min(index_rank), "its axes are out of range")?;
+    require(
+        axis < sizes.len() && batch_axes <= axis.min(index_rank),
+        "its axes are out of range",
+    )?;
     sizes[..batch_axes].fill(1);
     sizes[axis] = 1;
     let after = axis + index_rank - batch_axes;
     let indexing = Indexing {
-        window_axes: (batch_axes..axis).chain(after..after + sizes.len() - axis - 1).collect(),
+        window_axes: (batch_axes..axis)
+            .chain(after..after + sizes.len() - axis - 1)
+            .collect(),
         collapsed_axes: vec![axis],
         operand_batch_axes: (0..batch_axes).collect(),
         index_batch_axes: (0..batch_axes).collect(),
