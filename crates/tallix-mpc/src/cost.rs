@@ -24,14 +24,20 @@ impl Add for Cost {
 
     /// One after the other.
     fn add(self, next: Self) -> Self {
-        Self { bytes: self.bytes + next.bytes, rounds: self.rounds + next.rounds }
+        Self {
+            bytes: self.bytes + next.bytes,
+            rounds: self.rounds + next.rounds,
+        }
     }
 }
 
 impl Cost {
     /// This many side by side.
     fn side_by_side(self, copies: usize) -> Self {
-        Self { bytes: self.bytes * copies, rounds: self.rounds * copies.min(1) }
+        Self {
+            bytes: self.bytes * copies,
+            rounds: self.rounds * copies.min(1),
+        }
     }
 }
 
@@ -45,32 +51,59 @@ pub struct Costs {
 
 impl Costs {
     pub(crate) fn deal(self, width: usize) -> Cost {
-        Cost { bytes: packed_size(self.count, width), rounds: 0 }
+        Cost {
+            bytes: packed_size(self.count, width),
+            rounds: 0,
+        }
     }
 
     pub(crate) fn open(self, width: usize) -> Cost {
         let n = self.protocol.evaluators();
-        let (messages, rounds) =
-            if self.protocol.opens_through_leader(self.count) { (2 * (n - 1), 2) } else { (n * (n - 1), 1) };
-        Cost { bytes: messages * packed_size(self.count, width), rounds: rounds.min(messages) }
+        let (messages, rounds) = if self.protocol.opens_through_leader(self.count) {
+            (2 * (n - 1), 2)
+        } else {
+            (n * (n - 1), 1)
+        };
+        Cost {
+            bytes: messages * packed_size(self.count, width),
+            rounds: rounds.min(messages),
+        }
     }
 
     fn deal_bits(self, planes: usize) -> Cost {
-        Self { count: planes::words(self.count), ..self }.deal(64).side_by_side(planes)
+        Self {
+            count: planes::words(self.count),
+            ..self
+        }
+        .deal(64)
+        .side_by_side(planes)
     }
 
     fn open_bits(self, planes: usize) -> Cost {
-        Self { count: planes::words(self.count), ..self }.open(64).side_by_side(planes)
+        Self {
+            count: planes::words(self.count),
+            ..self
+        }
+        .open(64)
+        .side_by_side(planes)
     }
 
     fn tree(self, rounds: Vec<Vec<Group>>, with_less: bool) -> Cost {
-        rounds.iter().map(|groups| plan(groups, with_less)).fold(Cost::default(), |cost, (factors, monomials)| {
-            cost + self.open_bits(factors.len()) + self.deal_bits(dealt_products(&monomials))
-        })
+        rounds
+            .iter()
+            .map(|groups| plan(groups, with_less))
+            .fold(Cost::default(), |cost, (factors, monomials)| {
+                cost + self.open_bits(factors.len()) + self.deal_bits(dealt_products(&monomials))
+            })
     }
 
     fn tables(self, width: usize) -> Cost {
-        self.deal_bits((0..width).step_by(DIGIT_BITS).map(|low| (1 << DIGIT_BITS.min(width - low)) - 1).sum())
+        self.deal_bits(
+            (0..width)
+                .step_by(DIGIT_BITS)
+                .map(|low| (1 << DIGIT_BITS.min(width - low)) - 1)
+                .sum(),
+        )
     }
 
     fn digit_tree(self, width: usize, with_less: bool) -> Cost {
@@ -78,11 +111,12 @@ impl Costs {
     }
 
     fn look_up(self, entries: usize) -> Cost {
-        self.deal(self.ring_bits).side_by_side(if self.protocol.evaluators() == 2 {
-            1
-        } else {
-            entries.next_power_of_two()
-        })
+        self.deal(self.ring_bits)
+            .side_by_side(if self.protocol.evaluators() == 2 {
+                1
+            } else {
+                entries.next_power_of_two()
+            })
     }
 
     /// Also the cost of `multiply`, and for each element of the result that of an integer matrix product.
@@ -141,7 +175,11 @@ impl Costs {
 
     pub fn one_hot(self, size: usize) -> Cost {
         self.deal(self.ring_bits).side_by_side(size.next_power_of_two())
-            + Self { count: self.count * size, ..self }.open(self.ring_bits)
+            + Self {
+                count: self.count * size,
+                ..self
+            }
+            .open(self.ring_bits)
     }
 
     pub fn entries(self, entries: usize, columns: usize) -> Cost {
@@ -163,11 +201,17 @@ impl Costs {
     }
 
     pub fn shuffle(self, columns: usize) -> Cost {
-        (Cost { bytes: 2 * packed_size(self.count, self.ring_bits), rounds: 1 } + self.open(self.ring_bits))
-            .side_by_side(columns)
+        (Cost {
+            bytes: 2 * packed_size(self.count, self.ring_bits),
+            rounds: 1,
+        } + self.open(self.ring_bits))
+        .side_by_side(columns)
     }
 
     pub fn reveal(self) -> Cost {
-        Cost { rounds: 1, ..self.deal_bits(4) }
+        Cost {
+            rounds: 1,
+            ..self.deal_bits(4)
+        }
     }
 }

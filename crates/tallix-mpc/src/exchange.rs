@@ -38,7 +38,11 @@ impl Party {
 
     /// At the helper: the first evaluator's pad, and the sum of the pads of the first `evaluators`.
     fn pads<W: Word>(&self, evaluators: usize, step: Step, count: usize, width: usize) -> (Vec<W>, Option<Vec<W>>) {
-        let first = if evaluators == 0 { vec![W::ZERO; count] } else { self.pad(0, step, count, width) };
+        let first = if evaluators == 0 {
+            vec![W::ZERO; count]
+        } else {
+            self.pad(0, step, count, width)
+        };
         let sum = (1..evaluators).fold(None, |sum: Option<Vec<W>>, peer| {
             let mut pad = self.pad(peer, step, count, width);
             simd::update(&mut pad, sum.as_ref().unwrap_or(&first), W::add);
@@ -51,13 +55,18 @@ impl Party {
     /// receives the remainder, which those draws pad. It takes no round, because the helper runs ahead.
     pub(crate) fn deal<W: Word>(&self, count: usize, width: usize, compute: impl FnOnce() -> Vec<W>) -> Dealt<W> {
         if self.forecasts(count, |forecast, costs| forecast.deal(costs.deal(width))) {
-            return Dealt { own: vec![W::ZERO; count], first: Vec::new() };
+            return Dealt {
+                own: vec![W::ZERO; count],
+                first: Vec::new(),
+            };
         }
         let (step, helper) = (self.step(), self.protocol().helper());
         let last = helper - 1;
         if self.is_helper() {
             let (values, (first, sum)) = (compute(), self.pads(last, step, count, width));
-            let remainder = simd::zip([&values, sum.as_ref().unwrap_or(&first)], |[value, drawn]| value - drawn);
+            let remainder = simd::zip([&values, sum.as_ref().unwrap_or(&first)], |[value, drawn]| {
+                value - drawn
+            });
             self.send(last, step, &remainder, width);
             Dealt { own: values, first }
         } else if self.index() == last {
@@ -65,7 +74,10 @@ impl Party {
             self.receive(helper, step, &mut own, width);
             Dealt { own, first: Vec::new() }
         } else {
-            Dealt { own: self.pad(helper, step, count, width), first: Vec::new() }
+            Dealt {
+                own: self.pad(helper, step, count, width),
+                first: Vec::new(),
+            }
         }
     }
 
@@ -80,7 +92,9 @@ impl Party {
     /// [`Self::open`] for a caller that needs only m at the evaluators and λ at the helper.
     pub(crate) async fn open_known<W: Word>(&self, z: Additive<W>) -> Vec<W> {
         let mut whole_mask = None;
-        let masked = self.open_and_use_mask(z, W::BITS, |own| whole_mask = self.is_helper().then_some(own)).await;
+        let masked = self
+            .open_and_use_mask(z, W::BITS, |own| whole_mask = self.is_helper().then_some(own))
+            .await;
         whole_mask.unwrap_or(masked)
     }
 
@@ -93,11 +107,15 @@ impl Party {
         use_mask: impl FnOnce(Vec<W>),
     ) -> Vec<W> {
         let (step, protocol) = (self.step(), self.protocol());
-        let leader = protocol.opens_through_leader(z.count).then(|| step.0 as usize % protocol.evaluators());
+        let leader = protocol
+            .opens_through_leader(z.count)
+            .then(|| step.0 as usize % protocol.evaluators());
         if self.is_helper() || self.is_forecast() {
             let rounds = 1 + usize::from(leader.is_some());
             for _ in 0..rounds {
-                self.forecasts(z.count, |forecast, costs| forecast.exchange(costs.open(width).bytes / rounds));
+                self.forecasts(z.count, |forecast, costs| {
+                    forecast.exchange(costs.open(width).bytes / rounds)
+                });
                 next_round().await;
             }
             let (first, sum) = self.pads(protocol.evaluators(), step, z.count, width);
@@ -108,15 +126,19 @@ impl Party {
         simd::update(&mut masked, &pad, W::add);
         use_mask(pad);
         let collects = |evaluator| leader.is_none_or(|leader| leader == evaluator);
-        self.other_evaluators().filter(|&peer| collects(peer)).for_each(|peer| self.send(peer, step, &masked, width));
+        self.other_evaluators()
+            .filter(|&peer| collects(peer))
+            .for_each(|peer| self.send(peer, step, &masked, width));
         next_round().await;
         if collects(self.index()) {
-            self.other_evaluators().for_each(|peer| self.receive(peer, step, &mut masked, width));
+            self.other_evaluators()
+                .for_each(|peer| self.receive(peer, step, &mut masked, width));
         }
 
         if let Some(leader) = leader {
             if leader == self.index() {
-                self.other_evaluators().for_each(|peer| self.send(peer, step, &masked, width));
+                self.other_evaluators()
+                    .for_each(|peer| self.send(peer, step, &masked, width));
             }
             next_round().await;
             if leader != self.index() {
@@ -138,7 +160,9 @@ impl Party {
     pub(crate) fn share_of_zero<W: Word>(&self, step: Step, count: usize, width: usize) -> Vec<W> {
         self.other_evaluators().fold(vec![W::ZERO; count], |mut zero, peer| {
             let sign = if peer < self.index() { W::ONE } else { -W::ONE };
-            simd::update(&mut zero, &self.pad(peer, step, count, width), |zero, pad: W| zero + sign * pad);
+            simd::update(&mut zero, &self.pad(peer, step, count, width), |zero, pad: W| {
+                zero + sign * pad
+            });
             zero
         })
     }
@@ -160,10 +184,13 @@ impl Party {
             let used = planes::pack(&vec![1; bits.count], |one| one);
             let (own, zero) = (self.additive(&bits.words).shares, self.share_of_zero(step, words, 64));
             sum = simd::zip([&own, &used, &zero], |[own, used, zero]| own * used + zero);
-            (0..3).filter(|&peer| peer != self.index()).for_each(|peer| self.send(peer, step, &sum, 64));
+            (0..3)
+                .filter(|&peer| peer != self.index())
+                .for_each(|peer| self.send(peer, step, &sum, 64));
         }
         next_round().await;
-        self.other_evaluators().for_each(|peer| self.receive(peer, step, &mut sum, 64));
+        self.other_evaluators()
+            .for_each(|peer| self.receive(peer, step, &mut sum, 64));
         simd::map(&planes::unpack::<Z64>(&sum, bits.count), |bit| bit == Z64::ONE)
     }
 
@@ -173,7 +200,11 @@ impl Party {
     /// party lacks one. A sends B π1(m) + P1, and D sends A π2(−π1(λ) − P1) + P2, where the pads P1 and P2 come from DA
     /// and DB: each receiver lacks the outer pad. Then π3 of A's value and π3(π2(B's value) − P2) are additive shares.
     pub async fn shuffle<R: Ring>(&self, columns: &[Secret<R>], length: usize) -> Vec<Secret<R>> {
-        assert_eq!(self.protocol(), Protocol::Aby3, "the shuffle needs a helper that is a full party");
+        assert_eq!(
+            self.protocol(),
+            Protocol::Aby3,
+            "the shuffle needs a helper that is a full party"
+        );
         const A: usize = 0;
         const B: usize = 1;
         const D: usize = 2;
@@ -196,7 +227,10 @@ impl Party {
             }
             let step = self.step();
             let padded = |peer, values: &[R], sign: R| {
-                simd::zip([&permute(peer, values), &self.pad(peer, step, count, R::BITS)], |[x, pad]| x + sign * pad)
+                simd::zip(
+                    [&permute(peer, values), &self.pad(peer, step, count, R::BITS)],
+                    |[x, pad]| x + sign * pad,
+                )
             };
             let mut received = vec![R::ZERO; count];
             match self.index() {
@@ -204,7 +238,12 @@ impl Party {
                     self.send(B, step, &padded(D, &x.masked, R::ONE), R::BITS);
                     self.receive(D, step, &mut received, R::BITS);
                 }
-                D => self.send(A, step, &padded(B, &simd::map(&padded(A, &x.mask, R::ONE), R::neg), R::ONE), R::BITS),
+                D => self.send(
+                    A,
+                    step,
+                    &padded(B, &simd::map(&padded(A, &x.mask, R::ONE), R::neg), R::ONE),
+                    R::BITS,
+                ),
                 _ => {}
             }
             next_round().await;

@@ -49,24 +49,40 @@ impl Forecast {
     pub(crate) fn end_round(&mut self) {
         if self.current.exchanged > 0 {
             self.traffic.rounds += self.current.waits() as u64;
-            let next = Round { helper_starts: std::mem::take(&mut self.has_revealed), ..Round::default() };
+            let next = Round {
+                helper_starts: std::mem::take(&mut self.has_revealed),
+                ..Round::default()
+            };
             self.finished.push(std::mem::replace(&mut self.current, next));
         }
     }
 
     pub fn traffic(&self) -> Traffic {
-        Traffic { rounds: self.traffic.rounds + self.current.waits() as u64, ..self.traffic }
+        Traffic {
+            rounds: self.traffic.rounds + self.current.waits() as u64,
+            ..self.traffic
+        }
     }
 
     /// The seconds spent on links that each have this round trip, and this rate in each direction. Computing is extra.
     pub fn seconds(&self, round_trip: f64, bytes_per_second: f64) -> f64 {
-        let (delay, links) =
-            (round_trip / 2.0, (self.protocol.evaluators() * (self.protocol.evaluators() - 1)).max(1) as f64);
+        let (delay, links) = (
+            round_trip / 2.0,
+            (self.protocol.evaluators() * (self.protocol.evaluators() - 1)).max(1) as f64,
+        );
         let (mut now, mut helper_done) = (0.0, 0.0);
         for round in self.finished.iter().chain([&self.current]) {
             helper_done = if round.helper_starts { now } else { helper_done } + round.dealt as f64 / bytes_per_second;
-            now = if round.dealt > 0 { f64::max(now, helper_done + delay) } else { now };
-            now += if round.exchanged > 0 { round.exchanged as f64 / links / bytes_per_second + delay } else { 0.0 };
+            now = if round.dealt > 0 {
+                f64::max(now, helper_done + delay)
+            } else {
+                now
+            };
+            now += if round.exchanged > 0 {
+                round.exchanged as f64 / links / bytes_per_second + delay
+            } else {
+                0.0
+            };
         }
         now
     }
@@ -84,13 +100,19 @@ impl Link for NoLink {
     }
 
     fn receive(&mut self, from: usize) -> Result<Frame, LinkError> {
-        Err(LinkError::Lost { party: self.name(from), reason: "a forecast has no peers".into() })
+        Err(LinkError::Lost {
+            party: self.name(from),
+            reason: "a forecast has no peers".into(),
+        })
     }
 }
 
 impl Party {
     pub fn forecasting(protocol: Protocol) -> Self {
-        let current = Round { helper_starts: true, ..Round::default() };
+        let current = Round {
+            helper_starts: true,
+            ..Round::default()
+        };
         let mut party = Self::new(protocol, 0, &[], Box::new(NoLink));
         party.forecast = Some(RefCell::new(Forecast {
             protocol,
@@ -112,7 +134,14 @@ impl Party {
 
     /// Whether this is a forecast, in which case `record` has been given the costs of `count` words.
     pub(crate) fn forecasts(&self, count: usize, record: impl FnOnce(&mut Forecast, Costs)) -> bool {
-        let costs = Costs { protocol: self.protocol(), ring_bits: 64, count };
-        self.forecast.as_ref().map(|forecast| record(&mut forecast.borrow_mut(), costs)).is_some()
+        let costs = Costs {
+            protocol: self.protocol(),
+            ring_bits: 64,
+            count,
+        };
+        self.forecast
+            .as_ref()
+            .map(|forecast| record(&mut forecast.borrow_mut(), costs))
+            .is_some()
     }
 }

@@ -59,7 +59,10 @@ pub struct KeyExchange {
 impl KeyExchange {
     pub fn new(rng: &mut ChaCha20Rng) -> Self {
         let scalar = Scalar::from_bytes_mod_order_wide(&Zeroizing::new(rng.random()));
-        Self { scalar, point: RistrettoPoint::mul_base(&scalar).compress().to_bytes() }
+        Self {
+            scalar,
+            point: RistrettoPoint::mul_base(&scalar).compress().to_bytes(),
+        }
     }
 
     /// What to send to the other parties.
@@ -69,8 +72,12 @@ impl KeyExchange {
 
     /// The key shared with the party that sent `point`, bound to both points and to the job.
     pub fn agree(&self, point: &[u8], job_digest: &[u8; 32]) -> Result<Key, KeyError> {
-        let theirs = CompressedRistretto::from_slice(point).ok().and_then(|point| point.decompress());
-        let theirs = theirs.filter(|point| !point.is_identity()).ok_or(KeyError::InvalidPoint)?;
+        let theirs = CompressedRistretto::from_slice(point)
+            .ok()
+            .and_then(|point| point.decompress());
+        let theirs = theirs
+            .filter(|point| !point.is_identity())
+            .ok_or(KeyError::InvalidPoint)?;
         let shared = Zeroizing::new((self.scalar * theirs).compress().to_bytes());
         let (first, second) = (point.min(&self.point), point.max(&self.point));
         let material = Zeroizing::new([&shared[..], first, second, job_digest].concat());

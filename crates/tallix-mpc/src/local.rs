@@ -23,7 +23,10 @@ struct ChannelLink {
 
 impl ChannelLink {
     fn lost(&self, peer: usize) -> LinkError {
-        LinkError::Lost { party: self.protocol.party_name(peer), reason: "its thread ended".into() }
+        LinkError::Lost {
+            party: self.protocol.party_name(peer),
+            reason: "its thread ended".into(),
+        }
     }
 }
 
@@ -51,11 +54,20 @@ pub struct Simulation {
 
 impl Simulation {
     /// The protocols that every kernel and op is tested under.
-    pub const PROTOCOLS: [Protocol; 5] =
-        [Protocol::Plain, Protocol::Aby3, Protocol::Semi2k(2), Protocol::Semi2k(3), Protocol::Semi2k(5)];
+    pub const PROTOCOLS: [Protocol; 5] = [
+        Protocol::Plain,
+        Protocol::Aby3,
+        Protocol::Semi2k(2),
+        Protocol::Semi2k(3),
+        Protocol::Semi2k(5),
+    ];
 
     pub fn new(protocol: Protocol, seed: u64) -> Self {
-        Self { protocol, rng: ChaCha20Rng::seed_from_u64(seed), tap: None }
+        Self {
+            protocol,
+            rng: ChaCha20Rng::seed_from_u64(seed),
+            tap: None,
+        }
     }
 
     pub fn protocol(&self) -> Protocol {
@@ -75,7 +87,9 @@ impl Simulation {
             InputMasks::new(seeds_for(&seeds, index)).extend_evaluator(&mut shares, &masked);
             shares
         });
-        evaluators.chain([InputMasks::new(&seeds).helper_shares(values.len())]).collect()
+        evaluators
+            .chain([InputMasks::new(&seeds).helper_shares(values.len())])
+            .collect()
     }
 
     /// The values behind the parties' [`Party::release`] messages.
@@ -86,7 +100,10 @@ impl Simulation {
     ) -> Vec<R> {
         let mut sums = vec![R::ZERO; count];
         for released in released.into_iter().filter(|released| !released.is_empty()) {
-            assert!(add_released(&mut sums, width, released), "every evaluator releases the same amount");
+            assert!(
+                add_released(&mut sums, width, released),
+                "every evaluator releases the same amount"
+            );
         }
         sums.into_iter().map(|sum| sum.low(width)).collect()
     }
@@ -105,8 +122,13 @@ impl Simulation {
     /// Runs `job` as every party at once, and returns what each got.
     pub fn run<T: Send>(&mut self, job: impl Fn(&Party) -> T + Sync) -> Vec<T> {
         let (protocol, parties, keys) = (self.protocol, self.protocol.parties(), self.draw_keys());
-        let link =
-            |index| ChannelLink { protocol, index, senders: Vec::new(), receivers: Vec::new(), tap: self.tap.clone() };
+        let link = |index| ChannelLink {
+            protocol,
+            index,
+            senders: Vec::new(),
+            receivers: Vec::new(),
+            tap: self.tap.clone(),
+        };
         let mut links: Vec<_> = (0..parties).map(link).collect();
         for (from, to) in (0..parties).flat_map(|from| (0..parties).map(move |to| (from, to))) {
             let (sender, receiver) = channel();

@@ -58,7 +58,9 @@ impl Mailbox {
         for piece in words.chunks(PIECE_WORDS) {
             let (size, outgoing) = (packed_size(piece.len(), width), &mut self.outgoing[to]);
             if outgoing.payload.capacity() - outgoing.payload.len() < size && outgoing.payload.len() + size > 8192 {
-                outgoing.payload.reserve_exact(FRAME_BYTES + size.max(64 << 10) - outgoing.payload.len());
+                outgoing
+                    .payload
+                    .reserve_exact(FRAME_BYTES + size.max(64 << 10) - outgoing.payload.len());
             }
             pack(piece, width, &mut outgoing.payload);
             outgoing.digest = mix(outgoing.digest, step, size);
@@ -93,9 +95,18 @@ impl Mailbox {
             Some(frame) => frame,
             None => incoming.frame.insert(self.link.receive(from)?),
         };
-        let out_of_step = || LinkError::OutOfStep { party: self.link.name(from) };
+        let out_of_step = || LinkError::OutOfStep {
+            party: self.link.name(from),
+        };
         self.traffic.rounds = self.traffic.rounds.max(frame.round);
-        add_packed(sums, width, frame.payload.get(incoming.read..incoming.read + size).ok_or_else(out_of_step)?);
+        add_packed(
+            sums,
+            width,
+            frame
+                .payload
+                .get(incoming.read..incoming.read + size)
+                .ok_or_else(out_of_step)?,
+        );
         incoming.read += size;
         incoming.digest = mix(incoming.digest, step, size);
         if incoming.read == frame.payload.len() {
@@ -110,7 +121,11 @@ impl Mailbox {
     fn flush(&mut self, to: usize) {
         let Outgoing { payload, digest } = std::mem::take(&mut self.outgoing[to]);
         if self.failure.is_none() {
-            let frame = Frame { round: self.traffic.rounds.saturating_add(1), digest, payload: payload.into() };
+            let frame = Frame {
+                round: self.traffic.rounds.saturating_add(1),
+                digest,
+                payload: payload.into(),
+            };
             self.failure = self.link.send(to, frame).err();
         }
     }
@@ -133,7 +148,9 @@ impl Mailbox {
         self.flush_above(0);
         self.end_round()?;
         match self.incoming.iter().position(|incoming| incoming.frame.is_some()) {
-            Some(from) => Err(LinkError::OutOfStep { party: self.link.name(from) }),
+            Some(from) => Err(LinkError::OutOfStep {
+                party: self.link.name(from),
+            }),
             None => Ok(()),
         }
     }

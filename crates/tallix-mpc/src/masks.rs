@@ -19,7 +19,10 @@ pub struct MaskStream {
 
 impl MaskStream {
     pub fn new(key: &Key) -> Self {
-        Self { cipher: Aes128::new(&Array::from_fn(|i| key.bytes()[i])), drawn: Default::default() }
+        Self {
+            cipher: Aes128::new(&Array::from_fn(|i| key.bytes()[i])),
+            drawn: Default::default(),
+        }
     }
 
     fn is_first_draw(&self, Step(step): Step) -> bool {
@@ -47,7 +50,12 @@ impl MaskStream {
     fn fill(&self, step: Step, bytes: &mut [u8]) {
         // Counters are written and encrypted while they are in the first-level cache.
         const BATCH: usize = 1024;
-        for (blocks, first) in bytes.as_chunks_mut::<16>().0.chunks_mut(BATCH).zip((0..).step_by(BATCH)) {
+        for (blocks, first) in bytes
+            .as_chunks_mut::<16>()
+            .0
+            .chunks_mut(BATCH)
+            .zip((0..).step_by(BATCH))
+        {
             simd::vectorized(
                 #[inline(always)]
                 || {
@@ -73,7 +81,10 @@ mod tests {
     fn the_stream_is_aes_of_the_counter() {
         // AES-128 of the zero block under the zero key.
         let words = MaskStream::new(&Key::from_bytes(&[0; 32]).unwrap()).draw::<Z64>(Step(0), 2, 64);
-        assert_eq!(u128::from_be_bytes(bytemuck::cast([words[0], words[1]])), 0x66e94bd4ef8a2c3b884cfa59ca342b2e);
+        assert_eq!(
+            u128::from_be_bytes(bytemuck::cast([words[0], words[1]])),
+            0x66e94bd4ef8a2c3b884cfa59ca342b2e
+        );
     }
 
     #[test]
@@ -81,7 +92,9 @@ mod tests {
     #[should_panic(expected = "used twice")]
     fn a_second_draw_of_a_step_fails() {
         let stream = MaskStream::new(&Key::from_bytes(&[7; 32]).unwrap());
-        [3, 200, 3].into_iter().for_each(|step| drop(stream.draw::<Z64>(Step(step), 1, 64)));
+        [3, 200, 3]
+            .into_iter()
+            .for_each(|step| drop(stream.draw::<Z64>(Step(step), 1, 64)));
     }
 
     #[test]

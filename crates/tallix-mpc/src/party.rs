@@ -56,7 +56,9 @@ impl Party {
     }
 
     pub fn traffic(&self) -> Traffic {
-        self.forecast.as_ref().map_or_else(|| self.mailbox.borrow().traffic, |forecast| forecast.borrow().traffic())
+        self.forecast
+            .as_ref()
+            .map_or_else(|| self.mailbox.borrow().traffic, |forecast| forecast.borrow().traffic())
     }
 
     /// Drives `task` to its end on this thread. Each poll is one round: it runs until every part of the task waits,
@@ -87,7 +89,10 @@ impl Party {
         if self.is_forecast() {
             return vec![W::ZERO; count];
         }
-        self.streams[peer].as_ref().expect("every other party shares a key").draw(step, count, width)
+        self.streams[peer]
+            .as_ref()
+            .expect("every other party shares a key")
+            .draw(step, count, width)
     }
 
     /// One at the first evaluator and zero elsewhere: the additive sharing of the constant 1.
@@ -99,5 +104,12 @@ impl Party {
 /// Waits for the driver to end the round.
 pub async fn next_round() {
     let mut waited = false;
-    poll_fn(|_| if std::mem::replace(&mut waited, true) { Poll::Ready(()) } else { Poll::Pending }).await;
+    poll_fn(|_| {
+        if std::mem::replace(&mut waited, true) {
+            Poll::Ready(())
+        } else {
+            Poll::Pending
+        }
+    })
+    .await;
 }

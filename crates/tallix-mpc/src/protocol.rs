@@ -49,7 +49,11 @@ impl Protocol {
     /// What messages and reports call a party.
     #[doc(hidden)]
     pub fn party_name(self, index: usize) -> String {
-        if index == self.helper() && self != Self::Aby3 { "dealer".into() } else { format!("party{index}") }
+        if index == self.helper() && self != Self::Aby3 {
+            "dealer".into()
+        } else {
+            format!("party{index}")
+        }
     }
 
     /// Whether each opening goes through one evaluator, in two rounds, and not from all to all in one.

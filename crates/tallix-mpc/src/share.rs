@@ -19,7 +19,10 @@ impl<R: Ring> Add for Share<R> {
 
     #[inline]
     fn add(self, other: Self) -> Self {
-        Self { masked: self.masked + other.masked, mask: self.mask + other.mask }
+        Self {
+            masked: self.masked + other.masked,
+            mask: self.mask + other.mask,
+        }
     }
 }
 
@@ -37,7 +40,10 @@ impl<R: Ring> From<Share<R>> for BitShare {
 impl BitShare {
     /// A number whose lowest bit is this one. Its other bits mean nothing.
     pub fn widen<R: Ring>(self) -> Share<R> {
-        Share { masked: R::from_bits((self.0 & 1).into()), mask: R::from_bits((self.0 >> 1).into()) }
+        Share {
+            masked: R::from_bits((self.0 & 1).into()),
+            mask: R::from_bits((self.0 >> 1).into()),
+        }
     }
 }
 
@@ -57,13 +63,19 @@ impl<W: Word> Secret<W> {
 
     /// The product with a public constant.
     pub fn times(&self, factor: W) -> Self {
-        Self { masked: simd::map(&self.masked, |x| x * factor), mask: simd::map(&self.mask, |x| x * factor) }
+        Self {
+            masked: simd::map(&self.masked, |x| x * factor),
+            mask: simd::map(&self.mask, |x| x * factor),
+        }
     }
 
     /// The product with a public vector.
     pub fn times_each(&self, factors: &[W]) -> Self {
         let times = |plane| simd::zip([plane, factors], |[x, factor]| x * factor);
-        Self { masked: times(&self.masked), mask: times(&self.mask) }
+        Self {
+            masked: times(&self.masked),
+            mask: times(&self.mask),
+        }
     }
 
     /// The sum with a public constant.
@@ -76,13 +88,19 @@ impl<W: Word> Secret<W> {
 
     /// The elements at `positions`.
     pub fn take(&self, positions: &[usize]) -> Self {
-        Self { masked: simd::map(positions, |i| self.masked[i]), mask: simd::map(positions, |i| self.mask[i]) }
+        Self {
+            masked: simd::map(positions, |i| self.masked[i]),
+            mask: simd::map(positions, |i| self.mask[i]),
+        }
     }
 }
 
 impl<R: Ring> Secret<R> {
     pub fn load(shares: &[Share<R>]) -> Self {
-        Self { masked: simd::map(shares, |share| share.masked), mask: simd::map(shares, |share| share.mask) }
+        Self {
+            masked: simd::map(shares, |share| share.masked),
+            mask: simd::map(shares, |share| share.mask),
+        }
     }
 
     pub fn store(&self, shares: &mut [Share<R>]) {
@@ -112,7 +130,13 @@ impl<R: Ring> Secret<R> {
     /// The lowest bit of each number, for free.
     pub fn lowest_bit(&self) -> Bits {
         let plane = |words| planes::pack(words, |word: R| word.bits() as u64 & 1);
-        Bits { words: Secret { masked: plane(&self.masked), mask: plane(&self.mask) }, count: self.count() }
+        Bits {
+            words: Secret {
+                masked: plane(&self.masked),
+                mask: plane(&self.mask),
+            },
+            count: self.count(),
+        }
     }
 }
 
@@ -158,25 +182,42 @@ impl Bits {
 
     pub fn load(shares: &[BitShare]) -> Self {
         let plane = |bit: u8| planes::pack(shares, |share| (share.0 >> bit & 1).into());
-        Self { words: Secret { masked: plane(0), mask: plane(1) }, count: shares.len() }
+        Self {
+            words: Secret {
+                masked: plane(0),
+                mask: plane(1),
+            },
+            count: shares.len(),
+        }
     }
 
     pub fn store(&self, shares: &mut [BitShare]) {
         planes::apply(shares, &self.words.masked, |_, bit| BitShare(bit as u8));
-        planes::apply(shares, &self.words.mask, |share, bit| BitShare(share.0 | (bit as u8) << 1));
+        planes::apply(shares, &self.words.mask, |share, bit| {
+            BitShare(share.0 | (bit as u8) << 1)
+        });
     }
 
     pub fn xor(self, other: &Self) -> Self {
-        Self { words: self.words + &other.words, count: self.count }
+        Self {
+            words: self.words + &other.words,
+            count: self.count,
+        }
     }
 
     pub fn not(self, party: &Party) -> Self {
-        Self { words: self.words.plus(party, Xor::ONE), count: self.count }
+        Self {
+            words: self.words.plus(party, Xor::ONE),
+            count: self.count,
+        }
     }
 
     /// AND with public booleans, for free.
     pub fn and_public(&self, others: &[bool]) -> Self {
-        Self { words: self.words.times_each(&planes::pack(others, u64::from)), count: self.count }
+        Self {
+            words: self.words.times_each(&planes::pack(others, u64::from)),
+            count: self.count,
+        }
     }
 }
 
@@ -223,24 +264,38 @@ impl Party {
     /// Public values in the form of secrets, with λ = 0.
     pub fn constant<W: Word>(&self, values: Vec<W>) -> Secret<W> {
         let mask = vec![W::ZERO; values.len()];
-        Secret { masked: if self.is_helper() { mask.clone() } else { values }, mask }
+        Secret {
+            masked: if self.is_helper() { mask.clone() } else { values },
+            mask,
+        }
     }
 
     pub fn constant_share<R: Ring>(&self, value: R) -> Share<R> {
-        Share { masked: if self.is_helper() { R::ZERO } else { value }, mask: R::ZERO }
+        Share {
+            masked: if self.is_helper() { R::ZERO } else { value },
+            mask: R::ZERO,
+        }
     }
 
     pub fn constant_bits(&self, values: &[bool]) -> Bits {
-        Bits { words: self.constant(planes::pack(values, u64::from)), count: values.len() }
+        Bits {
+            words: self.constant(planes::pack(values, u64::from)),
+            count: values.len(),
+        }
     }
 
     /// The additive shares that each evaluator gets from `compute`.
     pub(crate) fn evaluate<W: Word>(&self, count: usize, compute: impl FnOnce() -> Vec<W>) -> Additive<W> {
-        Additive { shares: if self.is_helper() { Vec::new() } else { compute() }, count }
+        Additive {
+            shares: if self.is_helper() { Vec::new() } else { compute() },
+            count,
+        }
     }
 
     pub(crate) fn additive<W: Word>(&self, x: &Secret<W>) -> Additive<W> {
         let one = self.share_of_one::<W>();
-        self.evaluate(x.count(), || simd::zip([&x.masked, &x.mask], |[m, mask]| m * one - mask))
+        self.evaluate(x.count(), || {
+            simd::zip([&x.masked, &x.mask], |[m, mask]| m * one - mask)
+        })
     }
 }

@@ -57,13 +57,28 @@ impl InputMasks {
 /// The elements of an input in `range`, as units of the ring.
 pub fn encode<R: Ring>(input: &Literal, range: std::ops::Range<usize>, format: NumberFormat) -> Vec<R> {
     let element = input.element;
-    let units = |&cell| if element.is_float() { format.encode(element.float(cell)) } else { element.integer(cell) };
-    input.cells.read(range).iter().map(|cell| R::from_signed(units(cell))).collect()
+    let units = |&cell| {
+        if element.is_float() {
+            format.encode(element.float(cell))
+        } else {
+            element.integer(cell)
+        }
+    };
+    input
+        .cells
+        .read(range)
+        .iter()
+        .map(|cell| R::from_signed(units(cell)))
+        .collect()
 }
 
 /// The bits of each element of a result that leave the parties.
 pub fn result_width<R: Ring>(element: ElementType) -> usize {
-    if element.is_float() { R::BITS } else { element.bits() as usize }
+    if element.is_float() {
+        R::BITS
+    } else {
+        element.bits() as usize
+    }
 }
 
 /// The cells of a result, from the sums of its released shares.
@@ -85,7 +100,9 @@ pub fn to_stored<R: Ring>(shares: &[Share<R>]) -> Vec<u8> {
 
 /// Appends the shares that [`to_stored`] wrote.
 pub fn extend_from_stored<R: Ring>(shares: &mut Vec<Share<R>>, bytes: &[u8]) {
-    let pairs = bytes.chunks_exact(size_of::<Share<R>>()).map(bytemuck::pod_read_unaligned);
+    let pairs = bytes
+        .chunks_exact(size_of::<Share<R>>())
+        .map(bytemuck::pod_read_unaligned);
     shares.extend(pairs.map(|[masked, mask]: [R; 2]| Share { masked, mask }));
 }
 
@@ -102,7 +119,11 @@ pub fn seeds_for(seeds: &[Key], index: usize) -> &[Key] {
 impl Party {
     /// The values behind `shares`, which only the one evaluator of `plain` can know.
     pub fn peek<R: Ring>(&self, shares: &[Share<R>]) -> Vec<R> {
-        assert_eq!((self.protocol(), self.index()), (Protocol::Plain, 0), "this party holds only a share");
+        assert_eq!(
+            (self.protocol(), self.index()),
+            (Protocol::Plain, 0),
+            "this party holds only a share"
+        );
         self.additive(&Secret::load(shares)).shares
     }
 
@@ -113,7 +134,11 @@ impl Party {
         if !self.is_helper() {
             let own = self.additive(&Secret::load(shares)).shares;
             let (zero, kept) = (self.share_of_zero(step, own.len(), width), (-R::ONE).low(width));
-            pack(&simd::zip([&own, &zero], |[own, zero]| (own + zero) & kept), width, &mut bytes);
+            pack(
+                &simd::zip([&own, &zero], |[own, zero]| (own + zero) & kept),
+                width,
+                &mut bytes,
+            );
         }
         bytes
     }

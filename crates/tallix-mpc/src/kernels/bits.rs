@@ -11,7 +11,10 @@ use crate::{Bits, Party, Secret, join_all};
 
 impl Party {
     fn differing_bits<R: Ring>(&self, x: &Secret<R>, width: usize) -> Vec<Secret<Xor>> {
-        let deal = |plane: Vec<Xor>| Secret { mask: self.deal(plane.len(), 64, || plane.clone()).own, masked: plane };
+        let deal = |plane: Vec<Xor>| Secret {
+            mask: self.deal(plane.len(), 64, || plane.clone()).own,
+            masked: plane,
+        };
         self.known_planes(x, R::ZERO, width).into_iter().map(deal).collect()
     }
 
@@ -19,24 +22,47 @@ impl Party {
     pub async fn to_bits<R: Ring>(&self, x: &Secret<R>, width: usize) -> Vec<Bits> {
         let (count, differing) = (x.count(), self.differing_bits(x, width));
         let run = |p: &Secret<Xor>| Run {
-            less: Some(self.evaluate(p.count(), || simd::zip([&p.masked, &p.mask], |[m, mask]| (m + Xor::ONE) * mask))),
+            less: Some(self.evaluate(p.count(), || {
+                simd::zip([&p.masked, &p.mask], |[m, mask]| (m + Xor::ONE) * mask)
+            })),
             equal: Some(self.additive(&p.clone().plus(self, Xor::ONE))),
         };
-        let runs = self.prefix_runs(differing.iter().take(width.saturating_sub(1)).map(run).collect()).await;
-        let borrows = join_all(runs.into_iter().filter_map(|run| run.less).map(|borrow| self.open(borrow, 64))).await;
-        let bit = |(i, p): (usize, Secret<Xor>)| Bits { words: if i == 0 { p } else { p + &borrows[i - 1] }, count };
+        let runs = self
+            .prefix_runs(differing.iter().take(width.saturating_sub(1)).map(run).collect())
+            .await;
+        let borrows = join_all(
+            runs.into_iter()
+                .filter_map(|run| run.less)
+                .map(|borrow| self.open(borrow, 64)),
+        )
+        .await;
+        let bit = |(i, p): (usize, Secret<Xor>)| Bits {
+            words: if i == 0 { p } else { p + &borrows[i - 1] },
+            count,
+        };
         differing.into_iter().enumerate().map(bit).collect()
     }
 
     /// For each bit in the list, whether it and all before it are set.
     pub async fn all_so_far(&self, bits: &[Bits]) -> Vec<Bits> {
         let prefixes = self.prefix_and(bits.iter().map(|bit| self.additive(&bit.words))).await;
-        join_all(prefixes.into_iter().map(async |all| Bits { words: self.open(all, 64).await, count: bits[0].count }))
-            .await
+        join_all(prefixes.into_iter().map(async |all| Bits {
+            words: self.open(all, 64).await,
+            count: bits[0].count,
+        }))
+        .await
     }
 
     async fn prefix_and(&self, bits: impl Iterator<Item = Additive<Xor>>) -> Vec<Additive<Xor>> {
-        let runs = self.prefix_runs(bits.map(|bit| Run { less: None, equal: Some(bit) }).collect()).await;
+        let runs = self
+            .prefix_runs(
+                bits.map(|bit| Run {
+                    less: None,
+                    equal: Some(bit),
+                })
+                .collect(),
+            )
+            .await;
         runs.into_iter().filter_map(|run| run.equal).collect()
     }
 
@@ -50,8 +76,17 @@ impl Party {
         let (count, words) = (x.count(), planes::words(x.count()));
         let p = self.differing_bits(&x.times(R::ONE << 1), bits + 3);
         let small = |j: usize| {
-            let turns = simd::zip([&p[j].masked, &p[j + 1].masked, &p[j + 2].masked], |[a, b, c]| a + b + c);
-            let factors = [p[j].clone(), p[j + 1].clone(), Secret { masked: turns, mask: p[j + 2].mask.clone() }];
+            let turns = simd::zip([&p[j].masked, &p[j + 1].masked, &p[j + 2].masked], |[a, b, c]| {
+                a + b + c
+            });
+            let factors = [
+                p[j].clone(),
+                p[j + 1].clone(),
+                Secret {
+                    masked: turns,
+                    mask: p[j + 2].mask.clone(),
+                },
+            ];
             self.monomials(&factors, &[vec![0, 1, 2]]).swap_remove(0)
                 + &self.additive(&p[j + 1].clone().plus(self, Xor::ONE))
         };
@@ -61,8 +96,14 @@ impl Party {
         let at_most = self.prefix_and(small.into_iter()).await;
         let index_bit = async |bit: usize| {
             let start = self.additive(&self.constant(vec![Xor(((bits as u64 + 1) >> bit & 1).wrapping_neg()); words]));
-            let flips = at_most.iter().zip((0..=bits).rev()).filter(|(_, n)| (n ^ (n + 1)) >> bit & 1 == 1);
-            Bits { words: self.open(flips.fold(start, |sum, (flip, _)| sum + flip), 64).await, count }
+            let flips = at_most
+                .iter()
+                .zip((0..=bits).rev())
+                .filter(|(_, n)| (n ^ (n + 1)) >> bit & 1 == 1);
+            Bits {
+                words: self.open(flips.fold(start, |sum, (flip, _)| sum + flip), 64).await,
+                count,
+            }
         };
         let index = join_all((0..=(bits + 1).ilog2() as usize).map(index_bit)).await;
         let weights: Vec<_> = (0..index.len()).map(|bit| R::ONE << bit).collect();

@@ -33,7 +33,9 @@ pub(crate) fn reduction_rounds(mut runs: usize, with_less: bool) -> Vec<Vec<Grou
     let mut rounds = Vec::new();
     while runs > 1 {
         let rounds_left = (runs - 1).ilog(FAN_IN) + 1;
-        let fan_in = (2..FAN_IN).find(|fan_in| fan_in.pow(rounds_left) >= runs).unwrap_or(FAN_IN);
+        let fan_in = (2..FAN_IN)
+            .find(|fan_in| fan_in.pow(rounds_left) >= runs)
+            .unwrap_or(FAN_IN);
         let group = |low: usize| Group {
             members: (low..runs.min(low + fan_in)).rev().collect(),
             needs_equal: low > 0 || !with_less,
@@ -51,7 +53,10 @@ pub(crate) fn prefix_rounds(runs: usize, with_less: bool) -> Vec<Vec<Group>> {
         let group = |run: usize| {
             let base = run - run % (size * FAN_IN);
             let earlier = (1..=(run - base) / size).rev().map(|block| base + block * size - 1);
-            Group { members: std::iter::once(run).chain(earlier).collect(), needs_equal: base > 0 || !with_less }
+            Group {
+                members: std::iter::once(run).chain(earlier).collect(),
+                needs_equal: base > 0 || !with_less,
+            }
         };
         (0..runs).map(group).collect()
     };
@@ -95,13 +100,26 @@ impl Party {
         let opened = join_all(factors.iter().map(open).collect::<Vec<_>>()).await;
         let mut products = self.monomials(&opened, &monomials).into_iter();
         let combine = |Group { members, needs_equal }: &Group| {
-            let highest = std::mem::replace(&mut runs[members[0]], Run { less: None, equal: None });
+            let highest = std::mem::replace(
+                &mut runs[members[0]],
+                Run {
+                    less: None,
+                    equal: None,
+                },
+            );
             if members.len() == 1 {
                 return highest;
             }
-            let less =
-                highest.less.map(|less| products.by_ref().take(members.len() - 1).fold(less, |sum, term| sum + &term));
-            Run { less, equal: if *needs_equal { products.next() } else { None } }
+            let less = highest.less.map(|less| {
+                products
+                    .by_ref()
+                    .take(members.len() - 1)
+                    .fold(less, |sum, term| sum + &term)
+            });
+            Run {
+                less,
+                equal: if *needs_equal { products.next() } else { None },
+            }
         };
         groups.iter().map(combine).collect()
     }

@@ -37,9 +37,13 @@ impl Party {
                 let [has_b, has_c] = [1, 2].map(|bit| if bit < bits { u64::MAX } else { 0 });
                 let step = |above: u64, digit: u64, v_is_zero: u64| digit & above | (digit | above) & v_is_zero;
                 let digit = [0, 1, 2].map(|bit| &mask_planes[low + bit.min(bits - 1)][..]);
-                simd::zip(digit, move |[x, y, z]| Xor(step(step(x.0 & a, y.0 & has_b, b), z.0 & has_c, c)))
+                simd::zip(digit, move |[x, y, z]| {
+                    Xor(step(step(x.0 & a, y.0 & has_b, b), z.0 & has_c, c))
+                })
             };
-            (0..(1 << bits) - 1).map(|v| self.deal(words, 64, || entry(v)).own).collect()
+            (0..(1 << bits) - 1)
+                .map(|v| self.deal(words, 64, || entry(v)).own)
+                .collect()
         };
         (0..width).step_by(DIGIT_BITS).map(table).collect()
     }
@@ -49,11 +53,22 @@ impl Party {
         let (one, zeros) = (vec![self.share_of_one::<Xor>(); words], vec![Xor::ZERO; words]);
         let read = |(digit, table): (usize, &Table)| {
             let entry = |v: Option<usize>| v.map_or(&one, |v| table.get(v).unwrap_or(&zeros));
-            let bit = |bit: usize| if table.len() >> bit == 0 { &zeros } else { &planes[digit * DIGIT_BITS + bit] };
+            let bit = |bit: usize| {
+                if table.len() >> bit == 0 {
+                    &zeros
+                } else {
+                    &planes[digit * DIGIT_BITS + bit]
+                }
+            };
             let at = |back: usize| {
                 self.evaluate(words, || {
-                    let inputs =
-                        std::array::from_fn(|k| if k < 8 { &entry(k.checked_sub(back))[..] } else { &bit(k - 8)[..] });
+                    let inputs = std::array::from_fn(|k| {
+                        if k < 8 {
+                            &entry(k.checked_sub(back))[..]
+                        } else {
+                            &bit(k - 8)[..]
+                        }
+                    });
                     simd::zip::<_, _, 11>(
                         inputs,
                         #[inline(always)]
@@ -69,28 +84,48 @@ impl Party {
                 })
             };
             let less = at(0);
-            Run { equal: Some(at(1) + &less), less: with_less.then_some(less) }
+            Run {
+                equal: Some(at(1) + &less),
+                less: with_less.then_some(less),
+            }
         };
         tables.iter().enumerate().map(read).collect()
     }
 
     async fn open_bits(&self, root: Option<Additive<Xor>>, count: usize) -> Bits {
-        Bits { words: self.open(root.expect("the root keeps the half that was asked for"), 64).await, count }
+        Bits {
+            words: self
+                .open(root.expect("the root keeps the half that was asked for"), 64)
+                .await,
+            count,
+        }
     }
 
     /// For each threshold t, whether x < t. Every x − t must fit `width` signed bits. The thresholds share the tables.
     pub async fn below<R: Ring>(&self, x: &Secret<R>, width: usize, thresholds: &[R]) -> Vec<Bits> {
         let (width, count, words) = (width.max(2), x.count(), planes::words(x.count()));
-        let mask_planes = if self.is_helper() { self.known_planes(x, R::ZERO, width) } else { Vec::new() };
+        let mask_planes = if self.is_helper() {
+            self.known_planes(x, R::ZERO, width)
+        } else {
+            Vec::new()
+        };
         let tables = self.deal_tables(&mask_planes, width - 1, words);
         let mask_sign = self.deal(words, 64, || mask_planes[width - 1].clone()).own;
         let one = self.share_of_one::<Xor>();
         let start = |&threshold: &R| {
-            let planes = if self.is_helper() { Vec::new() } else { self.known_planes(x, -threshold, width) };
-            let signs =
-                self.evaluate(words, || simd::zip([&planes[width - 1], &mask_sign], |[m, mask]| m * one + mask));
+            let planes = if self.is_helper() {
+                Vec::new()
+            } else {
+                self.known_planes(x, -threshold, width)
+            };
+            let signs = self.evaluate(words, || {
+                simd::zip([&planes[width - 1], &mask_sign], |[m, mask]| m * one + mask)
+            });
             let runs = self.read_tables(&tables, &planes, words, true);
-            async move { self.open_bits(self.reduce_runs(runs).await.less.map(|borrow| borrow + &signs), count).await }
+            async move {
+                self.open_bits(self.reduce_runs(runs).await.less.map(|borrow| borrow + &signs), count)
+                    .await
+            }
         };
         let tests: Vec<_> = thresholds.iter().map(start).collect();
         drop((mask_planes, tables));
@@ -112,16 +147,23 @@ impl Party {
 
     /// Whether the low `width` bits of x are all zero.
     pub async fn is_zero<R: Ring>(&self, x: &Secret<R>, width: usize) -> Bits {
-        self.open_bits(self.compare_with_mask(x, width.max(1), false).await.equal, x.count()).await
+        self.open_bits(self.compare_with_mask(x, width.max(1), false).await.equal, x.count())
+            .await
     }
 
     /// x modulo 2^`width`, exactly, for 0 < `width` < k. It is m′ − λ′ + 2^`width`·[m′ < λ′] on the low bits ′.
     pub async fn low_bits<R: Ring>(&self, x: &Secret<R>, width: usize) -> Secret<R> {
-        let borrow = self.open_bits(self.compare_with_mask(x, width, true).await.less, x.count()).await;
+        let borrow = self
+            .open_bits(self.compare_with_mask(x, width, true).await.less, x.count())
+            .await;
         let carried = self.weigh_bits(&[borrow], &[R::ONE << width]).await;
         let kept = (-R::ONE).low(width);
         let mask = self.deal(x.count(), R::BITS, || simd::map(&x.mask, move |mask| mask & kept));
-        let masked = if self.is_helper() { mask.first } else { simd::map(&x.masked, move |m| m & kept) };
+        let masked = if self.is_helper() {
+            mask.first
+        } else {
+            simd::map(&x.masked, move |m| m & kept)
+        };
         Secret { masked, mask: mask.own } + &carried
     }
 }

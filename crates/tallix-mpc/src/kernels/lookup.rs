@@ -47,30 +47,46 @@ impl Party {
             let (size, used) = (columns[0].len().next_power_of_two(), columns[0].len());
             let hot = self.rotated_one_hot(x, shift, size);
             let entry = |row: &[R], column: &[R]| {
-                row[..used].iter().zip(column).fold(R::ZERO, |sum, (&hot, &entry)| sum + hot * entry)
+                row[..used]
+                    .iter()
+                    .zip(column)
+                    .fold(R::ZERO, |sum, (&hot, &entry)| sum + hot * entry)
             };
             let scan = |column| simd::vectorized(|| hot.chunks(size).map(|row| entry(row, column)).collect());
             return Signed {
-                entries: columns.iter().map(|column| self.evaluate(count, || scan(column))).collect(),
+                entries: columns
+                    .iter()
+                    .map(|column| self.evaluate(count, || scan(column)))
+                    .collect(),
                 sign: vec![R::ONE; count],
             };
         }
         let turn = move |word: R| (word >> shift).bits() as usize % R::BITS;
         let dealt = self.deal::<Xor>(count * R::BITS / 64, 64, || {
-            bytemuck::pod_collect_to_vec(&simd::map(&x.mask, move |mask| R::ONE << ((R::BITS - turn(mask)) % R::BITS)))
+            bytemuck::pod_collect_to_vec(&simd::map(&x.mask, move |mask| {
+                R::ONE << ((R::BITS - turn(mask)) % R::BITS)
+            }))
         });
         let own: Vec<R> = bytemuck::pod_collect_to_vec(&dealt.own);
         if self.is_helper() {
             let first: Vec<R> = bytemuck::pod_collect_to_vec(&dealt.first);
-            let sign =
-                simd::zip([&own, &first], |[hot, first]| (R::from_bits((hot & first != R::ZERO).into()) << 1) - R::ONE);
-            return Signed { entries: vec![self.evaluate(count, Vec::new); columns.len()], sign };
+            let sign = simd::zip([&own, &first], |[hot, first]| {
+                (R::from_bits((hot & first != R::ZERO).into()) << 1) - R::ONE
+            });
+            return Signed {
+                entries: vec![self.evaluate(count, Vec::new); columns.len()],
+                sign,
+            };
         }
-        let hot =
-            simd::zip([&own, &x.masked], move |[word, m]| word << turn(m) | word >> ((R::BITS - turn(m)) % R::BITS));
+        let hot = simd::zip([&own, &x.masked], move |[word, m]| {
+            word << turn(m) | word >> ((R::BITS - turn(m)) % R::BITS)
+        });
         let side = if self.index() == 0 { R::ONE } else { -R::ONE };
         Signed {
-            entries: columns.iter().map(|column| self.evaluate(count, || scan_bits(&hot, column, side))).collect(),
+            entries: columns
+                .iter()
+                .map(|column| self.evaluate(count, || scan_bits(&hot, column, side)))
+                .collect(),
             sign: Vec::new(),
         }
     }
@@ -81,12 +97,16 @@ impl Party {
         let mut rows = self
             .deal(x.count() * size, R::BITS, || {
                 let mut rows = vec![R::ZERO; x.count() * size];
-                rows.chunks_mut(size).zip(&x.mask).for_each(|(row, &mask)| row[(size - turn(mask)) % size] = R::ONE);
+                rows.chunks_mut(size)
+                    .zip(&x.mask)
+                    .for_each(|(row, &mask)| row[(size - turn(mask)) % size] = R::ONE);
                 rows
             })
             .own;
         if !self.is_helper() {
-            rows.chunks_mut(size).zip(&x.masked).for_each(|(row, &m)| row.rotate_right(turn(m)));
+            rows.chunks_mut(size)
+                .zip(&x.masked)
+                .for_each(|(row, &m)| row.rotate_right(turn(m)));
         }
         rows
     }
@@ -95,7 +115,13 @@ impl Party {
     pub async fn one_hot<R: Ring>(&self, index: &Secret<R>, size: usize) -> Secret<R> {
         let rows = {
             let padded = self.rotated_one_hot(index, 0, size.next_power_of_two());
-            let rows = || padded.chunks(size.next_power_of_two()).map(|row| &row[..size]).collect::<Vec<_>>().concat();
+            let rows = || {
+                padded
+                    .chunks(size.next_power_of_two())
+                    .map(|row| &row[..size])
+                    .collect::<Vec<_>>()
+                    .concat()
+            };
             self.evaluate(index.count() * size, rows)
         };
         self.open(rows, R::BITS).await
@@ -132,7 +158,12 @@ impl Party {
     ) -> Terms<R> {
         let count = x.count();
         let Signed { entries, sign } = self.look_up(x, shift, columns);
-        let powers = low_powers(if self.is_helper() { &x.mask } else { &x.masked }, shift, precision, columns.len());
+        let powers = low_powers(
+            if self.is_helper() { &x.mask } else { &x.masked },
+            shift,
+            precision,
+            columns.len(),
+        );
         let coefficient = |j: usize| {
             self.evaluate(count, || {
                 let (mut sum, mut binomial) = (vec![R::ZERO; count], 1);
@@ -149,14 +180,25 @@ impl Party {
         let coefficients: Vec<_> = (0..columns.len()).map(coefficient).collect();
         let powers = Some(powers).filter(|_| self.is_helper()).unwrap_or_default();
         drop(entries);
-        let opened = join_all(coefficients.into_iter().map(|coefficient| self.open(coefficient, R::BITS))).await;
+        let opened = join_all(
+            coefficients
+                .into_iter()
+                .map(|coefficient| self.open(coefficient, R::BITS)),
+        )
+        .await;
         let term = |(j, coefficient): (usize, &Secret<R>)| {
             let parity = if j % 2 == 0 { R::ONE } else { -R::ONE };
-            let factor = self
-                .deal(count, R::BITS, || simd::zip([&sign, &powers[j]], move |[sign, power]| sign * parity * power));
+            let factor = self.deal(count, R::BITS, || {
+                simd::zip([&sign, &powers[j]], move |[sign, power]| sign * parity * power)
+            });
             self.times_dealt(coefficient, &factor.own)
         };
-        opened.iter().enumerate().map(term).reduce(|sum, term| sum + &term).expect("a polynomial has a coefficient")
+        opened
+            .iter()
+            .enumerate()
+            .map(term)
+            .reduce(|sum, term| sum + &term)
+            .expect("a polynomial has a coefficient")
     }
 
     /// The terms of T[i]·e^mₗ·e^(cell − λₗ).
@@ -167,13 +209,21 @@ impl Party {
             simd::update(&mut scaled.shares, &low_exponentials(&x.masked, how, 0.0, 1.0), R::mul);
         }
         let scaled = if how.truncate_between {
-            let terms = if self.is_helper() { vec![R::ZERO; x.count()] } else { scaled.shares };
+            let terms = if self.is_helper() {
+                vec![R::ZERO; x.count()]
+            } else {
+                scaled.shares
+            };
             self.truncate(Terms(terms), how.precision).await
         } else {
             self.open(scaled, R::BITS).await
         };
-        let factor =
-            || simd::zip([&sign, &low_exponentials(&x.mask, how, how.cell, -1.0)], |[sign, factor]| sign * factor);
+        let factor = || {
+            simd::zip(
+                [&sign, &low_exponentials(&x.mask, how, how.cell, -1.0)],
+                |[sign, factor]| sign * factor,
+            )
+        };
         self.times_dealt(&scaled, &self.deal(x.count(), R::BITS, factor).own)
     }
 }
@@ -219,7 +269,10 @@ fn low_powers<R: Ring>(words: &[R], shift: usize, precision: usize, count: usize
 
 /// e^(`start` + `direction`·low part). Plain multiplications and additions give every party the same bits.
 fn low_exponentials<R: Ring>(words: &[R], how: &Exponential<R>, start: f64, direction: f64) -> Vec<R> {
-    let (kept, step) = ((-R::ONE).low(how.shift), direction * how.cell / (1u64 << how.shift) as f64);
+    let (kept, step) = (
+        (-R::ONE).low(how.shift),
+        direction * how.cell / (1u64 << how.shift) as f64,
+    );
     let scale = (1u64 << how.precision) as f64;
     let coefficients: [f64; 12] = std::array::from_fn(|k| 1.0 / (1..=k as u64).product::<u64>() as f64);
     simd::map(

@@ -15,7 +15,10 @@ pub(crate) const FAN_IN: usize = 4;
 
 /// Names a set of factors: one more than each index, 16 bits apiece, in ascending order.
 fn subset_name(sorted: &[usize], members: usize) -> u64 {
-    let chosen = sorted.iter().enumerate().filter(|(position, _)| members >> position & 1 == 1);
+    let chosen = sorted
+        .iter()
+        .enumerate()
+        .filter(|(position, _)| members >> position & 1 == 1);
     chosen.fold(0, |name, (_, &index)| name << 16 | (index as u64 + 1))
 }
 
@@ -42,8 +45,10 @@ impl Party {
             for members in (1..1usize << sorted.len()).filter(|members| members.count_ones() > 1) {
                 let name = subset_name(&sorted, members);
                 if !dealt.contains_key(&name) {
-                    let (rest, last) =
-                        (mask_product(factors, &dealt, name >> 16), mask_product(factors, &dealt, name & 0xFFFF));
+                    let (rest, last) = (
+                        mask_product(factors, &dealt, name >> 16),
+                        mask_product(factors, &dealt, name & 0xFFFF),
+                    );
                     let product = self.deal(words, 64, || simd::zip([rest, last], |[x, y]| x * y)).own;
                     dealt.insert(name, product);
                 }
@@ -66,7 +71,11 @@ impl Party {
 }
 
 fn mask_product<'a>(factors: &'a [Secret<Xor>], dealt: &'a HashMap<u64, Vec<Xor>>, name: u64) -> &'a [Xor] {
-    if name >> 16 == 0 { &factors[name as usize - 1].mask } else { &dealt[&name] }
+    if name >> 16 == 0 {
+        &factors[name as usize - 1].mask
+    } else {
+        &dealt[&name]
+    }
 }
 
 /// Folds in one factor at a time: P[S] ← m·P[S] ⊕ P[S ∪ {factor}].

@@ -20,7 +20,9 @@ impl Party {
         Terms(if self.is_helper() {
             simd::zip([&x.mask, &y.mask], |[x, y]| x * y)
         } else {
-            simd::zip([&x.masked, &x.mask, &y.masked, &y.mask], |[mx, x, my, y]| mx * (my * one - y) - x * my)
+            simd::zip([&x.masked, &x.mask, &y.masked, &y.mask], |[mx, x, my, y]| {
+                mx * (my * one - y) - x * my
+            })
         })
     }
 
@@ -39,7 +41,10 @@ impl Party {
     pub async fn finish<W: Word>(&self, z: Terms<W>) -> Secret<W> {
         let mut known = self.open_terms(z).await;
         let r = self.deal(known.len(), W::BITS, || std::mem::take(&mut known));
-        Secret { masked: if self.is_helper() { r.first } else { known }, mask: r.own }
+        Secret {
+            masked: if self.is_helper() { r.first } else { known },
+            mask: r.own,
+        }
     }
 
     pub async fn multiply<W: Word>(&self, x: &Secret<W>, y: &Secret<W>) -> Secret<W> {
@@ -47,7 +52,10 @@ impl Party {
     }
 
     pub async fn and(&self, x: &Bits, y: &Bits) -> Bits {
-        Bits { words: self.multiply(&x.words, &y.words).await, count: x.count }
+        Bits {
+            words: self.multiply(&x.words, &y.words).await,
+            count: x.count,
+        }
     }
 
     /// The terms' sum over 2^`shift`, rounded to a neighbouring integer. The sum must be in [−2^(k−2), 2^(k−2)).
@@ -68,7 +76,10 @@ impl Party {
 
     /// [`Self::shift_down`] by a public amount for each element, from 1 to k − 2.
     pub async fn shift_down_each<R: Ring>(&self, x: Secret<R>, shifts: &[usize]) -> Secret<R> {
-        self.drop_bits(self.known_part(x), shifts.iter().copied().max().unwrap_or(1), |i| shifts[i]).await
+        self.drop_bits(self.known_part(x), shifts.iter().copied().max().unwrap_or(1), |i| {
+            shifts[i]
+        })
+        .await
     }
 
     fn known_part<R>(&self, x: Secret<R>) -> Vec<R> {
@@ -78,16 +89,25 @@ impl Party {
     /// `known` is c at the evaluators and r at the helper. No element drops more than `most` bits.
     async fn drop_bits<R: Ring>(&self, known: Vec<R>, most: usize, shift: impl Fn(usize) -> usize + Copy) -> Secret<R> {
         let (count, top, offset) = (known.len(), R::BITS - 1, R::ONE << (R::BITS - 2));
-        let high = self.deal(count, R::BITS, || simd::zip_indexed([&known], move |i, [r]| r >> shift(i)));
+        let high = self.deal(count, R::BITS, || {
+            simd::zip_indexed([&known], move |i, [r]| r >> shift(i))
+        });
         let mut sign = self.deal(count, most, || simd::map(&known, move |r| r >> top)).own;
         let wrapped = self.evaluate(count, || {
-            simd::update(&mut sign, &known, move |sign, c| sign & (((c + offset) >> top) - R::ONE));
+            simd::update(&mut sign, &known, move |sign, c| {
+                sign & (((c + offset) >> top) - R::ONE)
+            });
             sign
         });
         // Every tile waits here, so each keeps only the buffers that become its result.
-        let (mut masked, mut mask) = (Some(known).filter(|_| !self.is_helper()).unwrap_or(high.first), high.own);
+        let (mut masked, mut mask) = (
+            Some(known).filter(|_| !self.is_helper()).unwrap_or(high.first),
+            high.own,
+        );
         let with_wrap = move |i, high: R, wrap: R| high + (wrap << (R::BITS - shift(i)));
-        let wraps = self.open_and_use_mask(wrapped, most, |own| simd::update_indexed(&mut mask, &own, with_wrap)).await;
+        let wraps = self
+            .open_and_use_mask(wrapped, most, |own| simd::update_indexed(&mut mask, &own, with_wrap))
+            .await;
         if self.is_helper() {
             simd::update_indexed(&mut masked, &wraps, with_wrap);
         } else {

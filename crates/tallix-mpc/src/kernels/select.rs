@@ -31,9 +31,15 @@ fn pick<R: Ring>(bit: R, when_clear: R, when_set: R) -> R {
 
 impl Party {
     fn lift<R: Ring>(&self, bit: &Bits, width: usize) -> Lifted<R> {
-        let mask = self.deal(bit.count, width, || planes::unpack(&bit.words.mask, bit.count)).own;
+        let mask = self
+            .deal(bit.count, width, || planes::unpack(&bit.words.mask, bit.count))
+            .own;
         Lifted {
-            masked: if self.is_helper() { Vec::new() } else { planes::unpack(&bit.words.masked, bit.count) },
+            masked: if self.is_helper() {
+                Vec::new()
+            } else {
+                planes::unpack(&bit.words.masked, bit.count)
+            },
             mask,
         }
     }
@@ -42,15 +48,18 @@ impl Party {
         let (count, one) = (bit.mask.len(), self.share_of_one::<R>());
         let as_number = move |beta: R, rho: R| pick(beta, rho, one - rho);
         match *choice {
-            Choice::Constant(c) => {
-                self.evaluate(count, || simd::zip([&bit.masked, &bit.mask], move |[b, r]| as_number(b, r) * c))
-            }
-            Choice::Public(c) => {
-                self.evaluate(count, || simd::zip([&bit.masked, &bit.mask, c], move |[b, r, c]| as_number(b, r) * c))
-            }
+            Choice::Constant(c) => self.evaluate(count, || {
+                simd::zip([&bit.masked, &bit.mask], move |[b, r]| as_number(b, r) * c)
+            }),
+            Choice::Public(c) => self.evaluate(count, || {
+                simd::zip([&bit.masked, &bit.mask, c], move |[b, r, c]| as_number(b, r) * c)
+            }),
             Choice::Secret(x) => {
-                let masks =
-                    self.deal(count, R::BITS, || simd::zip([&bit.mask, &x.mask], |[rho, mask]| -rho & mask)).own;
+                let masks = self
+                    .deal(count, R::BITS, || {
+                        simd::zip([&bit.mask, &x.mask], |[rho, mask]| -rho & mask)
+                    })
+                    .own;
                 self.evaluate(count, || {
                     simd::zip(
                         [&bit.masked, &bit.mask, &masks, &x.masked, &x.mask],
@@ -66,8 +75,16 @@ impl Party {
 
     /// Σ bit·choice over at least one pair.
     pub async fn sum_of_choices<R: Ring>(&self, choices: &[(&Bits, Choice<'_, R>)]) -> Secret<R> {
-        let products = choices.iter().map(|(bit, choice)| self.times(&self.lift(bit, R::BITS), choice));
-        self.open(products.reduce(|sum, product| sum + &product).expect("there is a choice"), R::BITS).await
+        let products = choices
+            .iter()
+            .map(|(bit, choice)| self.times(&self.lift(bit, R::BITS), choice));
+        self.open(
+            products
+                .reduce(|sum, product| sum + &product)
+                .expect("there is a choice"),
+            R::BITS,
+        )
+        .await
     }
 
     /// One bit times each of several values.
@@ -90,7 +107,11 @@ impl Party {
             let needed = width.saturating_sub(weight.bits().trailing_zeros() as usize).max(1);
             self.times(&self.lift(bit, needed), &Choice::Constant(weight))
         };
-        let sum = bits.iter().zip(weights).map(product).reduce(|sum, product| sum + &product);
+        let sum = bits
+            .iter()
+            .zip(weights)
+            .map(product)
+            .reduce(|sum, product| sum + &product);
         self.open(sum.expect("there is a bit"), width).await
     }
 }

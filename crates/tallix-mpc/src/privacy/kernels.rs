@@ -46,7 +46,11 @@ pub(super) fn all(protocol: Protocol) -> Vec<(&'static str, Kernel)> {
 
 /// Shuffles rows of two, and reveals whether the first of each is odd.
 pub(super) const SHUFFLE_AND_REVEAL: Kernel = |party, x| {
-    let task = async { party.reveal(&party.shuffle(std::slice::from_ref(x), 2).await[0].lowest_bit()).await };
+    let task = async {
+        party
+            .reveal(&party.shuffle(std::slice::from_ref(x), 2).await[0].lowest_bit())
+            .await
+    };
     party.run(task).unwrap().into_iter().step_by(2).collect()
 };
 

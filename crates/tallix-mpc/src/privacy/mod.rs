@@ -55,9 +55,14 @@ pub(crate) fn record<W: Word>(from: usize, to: usize, Step(step): Step, words: &
     let mut bytes = Vec::new();
     pack(words, width, &mut bytes);
     PROBE.with_borrow_mut(|probe| {
-        probe
-            .iter_mut()
-            .for_each(|(_, transcript)| transcript.messages.push(Message { from, to, step, bytes: bytes.clone() }))
+        probe.iter_mut().for_each(|(_, transcript)| {
+            transcript.messages.push(Message {
+                from,
+                to,
+                step,
+                bytes: bytes.clone(),
+            })
+        })
     });
 }
 
@@ -87,17 +92,33 @@ fn run(
     let (evaluators, fixed) = (protocol.evaluators(), |party: usize| {
         std::num::Wrapping(0x9E37_79B9_7F4A_7C15u64.wrapping_mul(party as u64 + 3))
     });
-    let words = |f: &dyn Fn(Z64) -> Z64| secret.iter().cycle().take(COUNT).map(|&x| f(std::num::Wrapping(x))).collect();
+    let words = |f: &dyn Fn(Z64) -> Z64| {
+        secret
+            .iter()
+            .cycle()
+            .take(COUNT)
+            .map(|&x| f(std::num::Wrapping(x)))
+            .collect()
+    };
     let share = |party: usize, x: Z64| fixed(party) - if party == outsider { x } else { Z64::ZERO };
     let whole = |x: Z64| (0..evaluators).map(|party| share(party, x)).sum::<Z64>();
     let parts = Simulation::new(protocol, seed).run(|party| {
         let input = match party.is_helper() {
-            true => Secret { masked: words(&|x| share(0, x)), mask: words(&whole) },
-            false => Secret { masked: words(&|x| x + whole(x)), mask: words(&|x| share(party.index(), x)) },
+            true => Secret {
+                masked: words(&|x| share(0, x)),
+                mask: words(&whole),
+            },
+            false => Secret {
+                masked: words(&|x| x + whole(x)),
+                mask: words(&|x| share(party.index(), x)),
+            },
         };
         PROBE.set(Some((tampering.clone(), Transcript::default())));
         let revealed = kernel(party, &input);
-        Transcript { revealed, ..PROBE.take().unwrap().1 }
+        Transcript {
+            revealed,
+            ..PROBE.take().unwrap().1
+        }
     });
     parts.into_iter().fold(Transcript::default(), |all, own| Transcript {
         messages: [all.messages, own.messages].concat(),

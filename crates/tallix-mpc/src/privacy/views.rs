@@ -6,7 +6,12 @@ use super::kernels::{RELEASE, SHUFFLE_AND_REVEAL, all};
 use super::{Kernel, Message, Pair, Tampering, Transcript, run};
 use crate::Protocol;
 
-const PROTOCOLS: [Protocol; 4] = [Protocol::Aby3, Protocol::Semi2k(2), Protocol::Semi2k(3), Protocol::Semi2k(5)];
+const PROTOCOLS: [Protocol; 4] = [
+    Protocol::Aby3,
+    Protocol::Semi2k(2),
+    Protocol::Semi2k(3),
+    Protocol::Semi2k(5),
+];
 const SECRETS: [&[u64]; 2] = [&[0], &[u64::MAX - 0x1234_5678_9ABC]];
 
 /// The helper alone, and every set of evaluators but the whole.
@@ -33,8 +38,14 @@ fn seen_by<'a>(transcript: &'a Transcript, coalition: &[usize]) -> Vec<&'a Messa
 fn is_independent(a: &[u8], b: &[u8]) -> bool {
     let is_near_half =
         |ones: u32, bits: usize| (f64::from(ones) - bits as f64 / 2.0).abs() <= 2.75 * (bits as f64).sqrt();
-    let differing =
-        |place: usize, step: usize| a.iter().zip(b).skip(place).step_by(step).map(|(a, b)| (a ^ b).count_ones()).sum();
+    let differing = |place: usize, step: usize| {
+        a.iter()
+            .zip(b)
+            .skip(place)
+            .step_by(step)
+            .map(|(a, b)| (a ^ b).count_ones())
+            .sum()
+    };
     is_near_half(differing(0, 1), 8 * a.len()) && (0..8).all(|place| is_near_half(differing(place, 8), a.len()))
 }
 
@@ -51,7 +62,17 @@ fn step_is_padded(
     let redraw = |&pad: &(Pair, u64)| {
         (
             pad.0,
-            run(protocol, kernel, (SECRETS[1], 0), 1, &Tampering { removed, redrawn: Some(pad), stripped: Vec::new() }),
+            run(
+                protocol,
+                kernel,
+                (SECRETS[1], 0),
+                1,
+                &Tampering {
+                    removed,
+                    redrawn: Some(pad),
+                    stripped: Vec::new(),
+                },
+            ),
         )
     };
     let redrawn: Vec<_> = base.pads.iter().filter(|pad| pad.1 == step).map(redraw).collect();
@@ -64,7 +85,9 @@ fn step_is_padded(
             .map(|(at, message)| (&message.bytes, at))
             .collect();
         distinct.into_iter().all(|(bytes, at)| {
-            let pad = unknown.iter().position(|(_, other)| is_independent(bytes, &seen_by(other, coalition)[at].bytes));
+            let pad = unknown
+                .iter()
+                .position(|(_, other)| is_independent(bytes, &seen_by(other, coalition)[at].bytes));
             pad.map(|pad| unknown.remove(pad)).is_some()
         })
     })
@@ -72,14 +95,18 @@ fn step_is_padded(
 
 #[test]
 fn every_message_has_a_pad_that_its_receivers_lack() {
-    for (protocol, (name, kernel)) in
-        PROTOCOLS.into_iter().flat_map(|protocol| all(protocol).into_iter().map(move |kernel| (protocol, kernel)))
+    for (protocol, (name, kernel)) in PROTOCOLS
+        .into_iter()
+        .flat_map(|protocol| all(protocol).into_iter().map(move |kernel| (protocol, kernel)))
     {
         let base = run(protocol, kernel, (SECRETS[1], 0), 1, &Tampering::default());
         let steps: BTreeSet<_> = base.messages.iter().map(|message| message.step).collect();
         assert!(!steps.is_empty() && seen_by(&base, &[protocol.helper()]).is_empty());
         steps.into_iter().for_each(|step| {
-            assert!(step_is_padded(protocol, kernel, step, None, &base), "step {step} of {name} under {protocol}")
+            assert!(
+                step_is_padded(protocol, kernel, step, None, &base),
+                "step {step} of {name} under {protocol}"
+            )
         });
     }
 }
@@ -100,7 +127,10 @@ fn taking_out_any_one_pad_is_caught() {
                     kernel,
                     (SECRETS[1], 0),
                     1,
-                    &Tampering { removed: Some(pad), ..Tampering::default() },
+                    &Tampering {
+                        removed: Some(pad),
+                        ..Tampering::default()
+                    },
                 );
                 assert!(
                     !step_is_padded(protocol, kernel, pad.1, Some(pad), &base),
@@ -116,17 +146,20 @@ fn taking_out_any_one_pad_is_caught() {
 #[test]
 fn views_of_different_secrets_cannot_be_told_apart() {
     const SEEDS: u64 = 12;
-    for (protocol, coalition) in PROTOCOLS
-        .into_iter()
-        .flat_map(|protocol| coalitions(protocol).into_iter().map(move |coalition| (protocol, coalition)))
-    {
+    for (protocol, coalition) in PROTOCOLS.into_iter().flat_map(|protocol| {
+        coalitions(protocol)
+            .into_iter()
+            .map(move |coalition| (protocol, coalition))
+    }) {
         // A smaller coalition sees only a part of what a larger one does.
         if protocol.evaluators() > 3 && coalition.len() + 1 < protocol.evaluators() {
             continue;
         }
         let pairs = (0..protocol.parties()).flat_map(|high| (0..high).map(move |low| [low, high]));
-        let tampering =
-            Tampering { stripped: pairs.filter(|pair| knows(&coalition, pair)).collect(), ..Tampering::default() };
+        let tampering = Tampering {
+            stripped: pairs.filter(|pair| knows(&coalition, pair)).collect(),
+            ..Tampering::default()
+        };
         let outsider = (0..protocol.parties())
             .rev()
             .find(|party| !coalition.contains(party) && (*party < protocol.evaluators()))
@@ -139,7 +172,10 @@ fn views_of_different_secrets_cannot_be_told_apart() {
                 for seed in first_seed..first_seed + SEEDS {
                     let transcript = run(protocol, kernel, (secret, outsider), seed, &tampering);
                     let view = seen_by(&transcript, &coalition);
-                    outline = view.iter().map(|message| (message.from, message.step, message.bytes.len())).collect();
+                    outline = view
+                        .iter()
+                        .map(|message| (message.from, message.step, message.bytes.len()))
+                        .collect();
                     ones.resize(view.len(), [0.0; 64]);
                     for (ones, message) in ones.iter_mut().zip(view) {
                         // The bits of a plane are alike, so they are counted together.
@@ -154,7 +190,11 @@ fn views_of_different_secrets_cannot_be_told_apart() {
             assert_eq!(outline, other_outline, "{name} under {protocol}");
             for (((_, step, size), ones), other_ones) in outline.iter().zip(ones).zip(other_ones) {
                 let samples = (SEEDS as usize * if *size == 8 { 64 } else { size / 8 }) as f64;
-                let gap = ones.iter().zip(other_ones).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max);
+                let gap = ones
+                    .iter()
+                    .zip(other_ones)
+                    .map(|(a, b)| (a - b).abs())
+                    .fold(0.0, f64::max);
                 assert!(
                     gap < 6.0 * (samples / 2.0).sqrt(),
                     "step {step} of {name} under {protocol}, seen by {coalition:?}"
@@ -175,16 +215,27 @@ fn each_party_lacks_enough_of_a_shuffle_for_the_revealed_bits_to_be_uniform() {
                     SHUFFLE_AND_REVEAL,
                     (secret, 0),
                     seed,
-                    &Tampering { stripped: stripped.clone(), ..Tampering::default() },
+                    &Tampering {
+                        stripped: stripped.clone(),
+                        ..Tampering::default()
+                    },
                 )
                 .revealed
             })
             .collect();
-        (0..runs[0].len()).map(|row| runs.iter().filter(|revealed| revealed[row]).count().abs_diff(32)).max().unwrap()
+        (0..runs[0].len())
+            .map(|row| runs.iter().filter(|revealed| revealed[row]).count().abs_diff(32))
+            .max()
+            .unwrap()
     };
     let pairs = [[0, 1], [0, 2], [1, 2]];
     for (party, secret) in (0..3).flat_map(|party| [[0, 1], [1, 0]].map(|secret| (party, secret))) {
-        assert!(spread(pairs.into_iter().filter(|pair| pair.contains(&party)).collect(), &secret) < 18);
+        assert!(
+            spread(
+                pairs.into_iter().filter(|pair| pair.contains(&party)).collect(),
+                &secret
+            ) < 18
+        );
     }
     assert_eq!(spread(pairs.into(), &[0, 1]), 32);
 }
@@ -197,8 +248,10 @@ fn what_goes_to_the_helper_or_a_client_is_padded_by_the_evaluators_own_keys() {
         (Protocol::Semi2k(3), RELEASE, usize::MAX),
     ] {
         let base = run(protocol, kernel, (SECRETS[1], 0), 1, &Tampering::default());
-        for (at, message) in
-            seen_by(&base, &[receiver]).into_iter().enumerate().filter(|(_, message)| message.from != protocol.helper())
+        for (at, message) in seen_by(&base, &[receiver])
+            .into_iter()
+            .enumerate()
+            .filter(|(_, message)| message.from != protocol.helper())
         {
             for other in (0..protocol.evaluators()).filter(|&other| other != message.from) {
                 let pad = ([other.min(message.from), other.max(message.from)], message.step);
@@ -207,7 +260,10 @@ fn what_goes_to_the_helper_or_a_client_is_padded_by_the_evaluators_own_keys() {
                     kernel,
                     (SECRETS[1], 0),
                     1,
-                    &Tampering { redrawn: Some(pad), ..Tampering::default() },
+                    &Tampering {
+                        redrawn: Some(pad),
+                        ..Tampering::default()
+                    },
                 );
                 assert!(
                     is_independent(&message.bytes, &seen_by(&redrawn, &[receiver])[at].bytes),

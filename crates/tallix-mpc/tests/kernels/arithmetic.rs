@@ -33,7 +33,11 @@ fn truncation_never_wraps<R: Ring>() {
     for_all((numbers(R::BITS - 1), 1..=R::BITS - 2), |(x, shift)| {
         let is_rounded = |got: &[Vec<i128>], shift: &dyn Fn(usize) -> usize| {
             for (i, (&got, &x)) in got[0].iter().zip(&x).enumerate() {
-                assert!(got == x >> shift(i) || got == -(-x >> shift(i)), "{x} >> {} gave {got}", shift(i));
+                assert!(
+                    got == x >> shift(i) || got == -(-x >> shift(i)),
+                    "{x} >> {} gave {got}",
+                    shift(i)
+                );
             }
         };
         check::<R>(
@@ -69,7 +73,10 @@ fn rounding_is_unbiased<R: Ring>() {
 
 fn matrices<T: tallix_tensor::Element>(elements: Vec<T>, summed: usize) -> Matrices<T> {
     let tensor = Tensor::new(&[12, 12], elements);
-    Matrices { layout: Layout::of_axes(tensor.shape(), tensor.strides(), &[], &[summed]), tensor }
+    Matrices {
+        layout: Layout::of_axes(tensor.shape(), tensor.strides(), &[], &[summed]),
+        tensor,
+    }
 }
 
 fn matrix_products<R: Ring>() {
@@ -82,18 +89,30 @@ fn matrix_products<R: Ring>() {
         let (x, y) = (&x[..144], &y[..144]);
         let expected = |factor: i128| -> Vec<_> {
             let term = |i: usize, k: usize| x[i / 12 * 12 + k].wrapping_mul(y[k * 12 + i % 12]).wrapping_mul(factor);
-            (0..144).map(|i| (0..12).fold(R::ZERO, |sum, k| sum + R::from_signed(term(i, k))).signed()).collect()
+            (0..144)
+                .map(|i| {
+                    (0..12)
+                        .fold(R::ZERO, |sum, k| sum + R::from_signed(term(i, k)))
+                        .signed()
+                })
+                .collect()
         };
         let public = |values: &[i128], summed| matrices(values.iter().map(|&x| R::from_signed(x)).collect(), summed);
         check::<R>(
             &[x, y],
             async |party, v| {
-                let product = party.finish(party.matrix_product(&shared(&v[0], 1), &shared(&v[1], 0))).await;
+                let product = party
+                    .finish(party.matrix_product(&shared(&v[0], 1), &shared(&v[1], 0)))
+                    .await;
                 let by_public = Secret::matrix_times_public(&shared(&v[0], 1), &public(y, 0));
-                [product, by_public, Secret::public_times_matrix(&public(x, 1), &shared(&v[1], 0))]
-                    .iter()
-                    .map(whole)
-                    .collect()
+                [
+                    product,
+                    by_public,
+                    Secret::public_times_matrix(&public(x, 1), &shared(&v[1], 0)),
+                ]
+                .iter()
+                .map(whole)
+                .collect()
             },
             Costs::finish,
             |got| assert_eq!(got, vec![expected(1); 3]),
@@ -103,7 +122,13 @@ fn matrix_products<R: Ring>() {
             &[x, y],
             async |party, v| {
                 vec![whole(
-                    &party.finish(party.doubled_matrix_product(&shared(&v[0], 1), &shared(&v[1], 0)).unwrap()).await,
+                    &party
+                        .finish(
+                            party
+                                .doubled_matrix_product(&shared(&v[0], 1), &shared(&v[1], 0))
+                                .unwrap(),
+                        )
+                        .await,
                 )]
             },
             Costs::finish,
@@ -120,15 +145,20 @@ fn bits_times_numbers<R: Ring>() {
             &[&x, &y],
             async |party, v| {
                 let (a, b) = (v[0].lowest_bit(), v[1].lowest_bit());
-                let choices =
-                    [(&a, Choice::Secret(&v[1])), (&b, Choice::Public(&public)), (&b, Choice::Constant(-R::ONE))];
+                let choices = [
+                    (&a, Choice::Secret(&v[1])),
+                    (&b, Choice::Public(&public)),
+                    (&b, Choice::Constant(-R::ONE)),
+                ];
                 vec![whole(&party.sum_of_choices(&choices).await)]
             },
             |costs| costs.sum_of_choices(3, 1),
             |got| {
                 assert_eq!(
                     got[0],
-                    pairs(&x, &y, |x, y| wrapped(((x & 1) + (y & 1)).wrapping_mul(y).wrapping_sub(y & 1)))
+                    pairs(&x, &y, |x, y| wrapped(
+                        ((x & 1) + (y & 1)).wrapping_mul(y).wrapping_sub(y & 1)
+                    ))
                 )
             },
         );

@@ -4,7 +4,16 @@ use tallix_tensor::Ring;
 
 use crate::harness::*;
 
-crate::in_both_rings!(signs, thresholds, zeros, low_bits, all_bits, prefixes, leading_positions, revealed_bits);
+crate::in_both_rings!(
+    signs,
+    thresholds,
+    zeros,
+    low_bits,
+    all_bits,
+    prefixes,
+    leading_positions,
+    revealed_bits
+);
 
 fn signs<R: Ring>() {
     for_all(widths_and_numbers(R::BITS), |(width, x)| {
@@ -23,7 +32,12 @@ fn thresholds<R: Ring>() {
         check::<R>(
             &[&x],
             async |party, v| {
-                party.below(&v[0], width + 1, &thresholds.map(R::from_signed)).await.iter().map(as_numbers).collect()
+                party
+                    .below(&v[0], width + 1, &thresholds.map(R::from_signed))
+                    .await
+                    .iter()
+                    .map(as_numbers)
+                    .collect()
             },
             |costs| costs.below(width + 1, 3),
             |got| assert_eq!(got, thresholds.map(|threshold| each(&x, |x| (x < threshold).into()))),
@@ -59,7 +73,12 @@ fn all_bits<R: Ring>() {
             &[&x],
             async |party, v| party.to_bits(&v[0], width).await.iter().map(as_numbers).collect(),
             |costs| costs.to_bits(width),
-            |got| assert_eq!(got, (0..width).map(|bit| each(&x, |x| x >> bit & 1)).collect::<Vec<_>>()),
+            |got| {
+                assert_eq!(
+                    got,
+                    (0..width).map(|bit| each(&x, |x| x >> bit & 1)).collect::<Vec<_>>()
+                )
+            },
         );
     });
 }
@@ -79,7 +98,13 @@ fn prefixes<R: Ring>() {
             },
             |costs| costs.all_so_far(width),
             |got| {
-                assert_eq!(got, (0..width).rev().map(|bit| each(&x, |x| (x >> bit == -1).into())).collect::<Vec<_>>())
+                assert_eq!(
+                    got,
+                    (0..width)
+                        .rev()
+                        .map(|bit| each(&x, |x| (x >> bit == -1).into()))
+                        .collect::<Vec<_>>()
+                )
             },
         );
     });
@@ -107,7 +132,11 @@ fn revealed_bits<R: Ring>() {
         check_under::<R>(
             &[Protocol::Aby3],
             &[&x],
-            async |party, v| vec![as_numbers(&party.constant_bits(&party.reveal(&v[0].lowest_bit()).await))],
+            async |party, v| {
+                vec![as_numbers(
+                    &party.constant_bits(&party.reveal(&v[0].lowest_bit()).await),
+                )]
+            },
             Costs::reveal,
             |got| assert_eq!(got[0], each(&x, |x| x & 1)),
         );

@@ -33,11 +33,13 @@ fn falling_out_of_step_is_an_error() {
 
 #[test]
 fn a_lost_dealer_is_named() {
-    let results =
-        run(
-            Protocol::Semi2k(3),
-            |party, x| if party.is_helper() { None } else { party.run(party.multiply(&x, &x)).err() },
-        );
+    let results = run(Protocol::Semi2k(3), |party, x| {
+        if party.is_helper() {
+            None
+        } else {
+            party.run(party.multiply(&x, &x)).err()
+        }
+    });
     assert!(matches!(&results[2], Some(LinkError::Lost { party, .. }) if party == "dealer"));
 }
 

@@ -45,8 +45,14 @@ pub fn for_all<S: Strategy>(strategy: S, test: impl Fn(S::Value)) {
 pub fn numbers(width: usize) -> impl Strategy<Value = Vec<i128>> {
     let (low, high) = (i128::MIN >> (128 - width), i128::MAX >> (128 - width));
     prop::collection::vec((low..=high, 0..width), 150).prop_map(move |drawn| {
-        let random = drawn.into_iter().enumerate().map(|(i, (x, shift))| if i % 2 == 0 { x } else { x >> shift });
-        [low, (low + 1).min(high), (high - 1).max(low), high, -1, 0, high.min(1)].into_iter().chain(random).collect()
+        let random = drawn
+            .into_iter()
+            .enumerate()
+            .map(|(i, (x, shift))| if i % 2 == 0 { x } else { x >> shift });
+        [low, (low + 1).min(high), (high - 1).max(low), high, -1, 0, high.min(1)]
+            .into_iter()
+            .chain(random)
+            .collect()
     })
 }
 
@@ -58,7 +64,10 @@ pub fn widths_and_numbers(most: usize) -> impl Strategy<Value = (usize, Vec<i128
 pub fn as_numbers<R: Ring>(bits: &Bits) -> Output<R> {
     let mut shares = vec![BitShare::default(); bits.count()];
     bits.store(&mut shares);
-    Output { shares: shares.into_iter().map(BitShare::widen).collect(), width: 1 }
+    Output {
+        shares: shares.into_iter().map(BitShare::widen).collect(),
+        width: 1,
+    }
 }
 
 pub struct Output<R> {
@@ -94,10 +103,17 @@ pub fn check_under<R: Ring>(
             let encode = |input: &[i128]| input.iter().map(|&x| R::from_signed(x)).collect::<Vec<_>>();
             let shares: Vec<_> = inputs.iter().map(|input| simulation.share(&encode(input))).collect();
             let results = simulation.run(|party| {
-                let inputs: Vec<_> = shares.iter().map(|shares| Secret::load(&shares[party.index()])).collect();
+                let inputs: Vec<_> = shares
+                    .iter()
+                    .map(|shares| Secret::load(&shares[party.index()]))
+                    .collect();
                 let outputs = party.run(kernel(party, &inputs)).unwrap();
                 let release = |output: &Output<R>| {
-                    (party.release(&output.shares, output.width), output.shares.len(), output.width)
+                    (
+                        party.release(&output.shares, output.width),
+                        output.shares.len(),
+                        output.width,
+                    )
                 };
                 (outputs.iter().map(release).collect::<Vec<_>>(), party.traffic())
             });
@@ -112,13 +128,21 @@ pub fn check_under<R: Ring>(
         };
         check(&results[0].0.iter().enumerate().map(output).collect::<Vec<_>>());
 
-        let declared = cost(Costs { protocol, ring_bits: R::BITS, count: inputs[0].len() });
+        let declared = cost(Costs {
+            protocol,
+            ring_bits: R::BITS,
+            count: inputs[0].len(),
+        });
         assert_eq!(
             results.iter().map(|(_, traffic)| traffic.bytes as usize).sum::<usize>(),
             declared.bytes,
             "{protocol}"
         );
-        let rounds = results.iter().map(|(_, traffic)| traffic.rounds as usize).max().unwrap();
+        let rounds = results
+            .iter()
+            .map(|(_, traffic)| traffic.rounds as usize)
+            .max()
+            .unwrap();
         let waits_for_helper = usize::from(declared.bytes > 0);
         assert!(
             (declared.rounds..=declared.rounds + waits_for_helper).contains(&rounds),
@@ -126,16 +150,24 @@ pub fn check_under<R: Ring>(
         );
 
         if let Protocol::Semi2k(dealer) = protocol {
-            assert!(received[dealer * protocol.parties()..].iter().all(Vec::is_empty), "the dealer received something");
+            assert!(
+                received[dealer * protocol.parties()..].iter().all(Vec::is_empty),
+                "the dealer received something"
+            );
         }
         if protocol.evaluators() == 2 {
             // With zeros for inputs, a missing pad would show as a lack of ones.
             let zeros: Vec<_> = inputs.iter().map(|input| vec![0; input.len()]).collect();
             let (_, received) = run(&zeros.iter().map(Vec::as_slice).collect::<Vec<_>>(), 7);
             for bytes in received.iter().filter(|bytes| !bytes.is_empty()) {
-                let (ones, bits) =
-                    (bytes.iter().map(|byte| byte.count_ones()).sum::<u32>() as f64, 8.0 * bytes.len() as f64);
-                assert!((ones - bits / 2.0).abs() < 3.0 * bits.sqrt(), "{protocol}: {ones} of {bits} bits are set");
+                let (ones, bits) = (
+                    bytes.iter().map(|byte| byte.count_ones()).sum::<u32>() as f64,
+                    8.0 * bytes.len() as f64,
+                );
+                assert!(
+                    (ones - bits / 2.0).abs() < 3.0 * bits.sqrt(),
+                    "{protocol}: {ones} of {bits} bits are set"
+                );
             }
         }
     }

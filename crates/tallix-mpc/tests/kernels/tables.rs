@@ -12,15 +12,21 @@ fn up_to(most: i128) -> impl Strategy<Value = Vec<i128>> {
 }
 
 fn one_hot_rows<R: Ring>() {
-    for_all((1..70usize).prop_flat_map(|size| (Just(size), up_to(size as i128 - 1))), |(size, x)| {
-        let expected: Vec<i128> = x.iter().flat_map(|&x| (0..size as i128).map(move |i| (i == x).into())).collect();
-        check::<R>(
-            &[&x],
-            async |party, v| vec![whole(&party.one_hot(&v[0], size).await)],
-            |costs| costs.one_hot(size),
-            |got| assert_eq!(got[0], expected),
-        );
-    });
+    for_all(
+        (1..70usize).prop_flat_map(|size| (Just(size), up_to(size as i128 - 1))),
+        |(size, x)| {
+            let expected: Vec<i128> = x
+                .iter()
+                .flat_map(|&x| (0..size as i128).map(move |i| (i == x).into()))
+                .collect();
+            check::<R>(
+                &[&x],
+                async |party, v| vec![whole(&party.one_hot(&v[0], size).await)],
+                |costs| costs.one_hot(size),
+                |got| assert_eq!(got[0], expected),
+            );
+        },
+    );
 }
 
 fn entries<R: Ring>() {
@@ -39,26 +45,46 @@ fn entries<R: Ring>() {
 fn polynomials<R: Ring>() {
     // u³ in cell i is i³ + 3i²δ + 3iδ² + δ³.
     let column = |f: fn(i128) -> i128| (0..32).map(|i| R::from_signed(f(i))).collect();
-    let columns = [column(|i| i * i * i), column(|i| 3 * i * i), column(|i| 3 * i), column(|_| 1)];
-    for_all((4..40usize).prop_flat_map(|shift| (Just(shift), up_to(31 << shift))), |(shift, x)| {
-        check::<R>(
-            &[&x],
-            async |party, v| vec![whole(&party.finish(party.polynomial(&v[0], shift, &columns, 22).await).await)],
-            |costs| costs.polynomial(32, 4) + costs.finish(),
-            |got| {
-                for (&got, &x) in got[0].iter().zip(&x) {
-                    let u = x as f64 / 2f64.powi(shift as i32);
-                    assert!((got as f64 / 2f64.powi(44) - u.powi(3)).abs() < 1e-3, "{u}");
-                }
-            },
-        );
-    });
+    let columns = [
+        column(|i| i * i * i),
+        column(|i| 3 * i * i),
+        column(|i| 3 * i),
+        column(|_| 1),
+    ];
+    for_all(
+        (4..40usize).prop_flat_map(|shift| (Just(shift), up_to(31 << shift))),
+        |(shift, x)| {
+            check::<R>(
+                &[&x],
+                async |party, v| {
+                    vec![whole(
+                        &party.finish(party.polynomial(&v[0], shift, &columns, 22).await).await,
+                    )]
+                },
+                |costs| costs.polynomial(32, 4) + costs.finish(),
+                |got| {
+                    for (&got, &x) in got[0].iter().zip(&x) {
+                        let u = x as f64 / 2f64.powi(shift as i32);
+                        assert!((got as f64 / 2f64.powi(44) - u.powi(3)).abs() < 1e-3, "{u}");
+                    }
+                },
+            );
+        },
+    );
 }
 
 fn exponentials<R: Ring>() {
-    let table: Vec<_> = (0..17).map(|i| R::from_float((0.25 * (i - 1) as f64).exp() * 2f64.powi(18))).collect();
+    let table: Vec<_> = (0..17)
+        .map(|i| R::from_float((0.25 * (i - 1) as f64).exp() * 2f64.powi(18)))
+        .collect();
     for_all((up_to(16 << 16), any::<bool>()), |(x, truncate_between)| {
-        let how = Exponential { table: &table, shift: 16, cell: 0.25, precision: 18, truncate_between };
+        let how = Exponential {
+            table: &table,
+            shift: 16,
+            cell: 0.25,
+            precision: 18,
+            truncate_between,
+        };
         check::<R>(
             &[&x],
             async |party, v| vec![whole(&party.finish(party.exponential(&v[0], &how).await).await)],
