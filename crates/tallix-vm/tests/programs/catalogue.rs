@@ -20,7 +20,13 @@ pub struct Row {
 }
 
 pub fn row(name: &'static str, domain: Domain, draw: impl Fn(&mut Draw) -> Sample + 'static) -> Row {
-    Row { name, domain, rule: ANY, first_public: usize::MAX, draw: Box::new(draw) }
+    Row {
+        name,
+        domain,
+        rule: ANY,
+        first_public: usize::MAX,
+        draw: Box::new(draw),
+    }
 }
 
 /// The row that tests an op of the IR. A new op does not compile until it has one.
@@ -76,36 +82,67 @@ fn binary(op: Binary) -> Row {
         let mut inputs = draw.alike(op.domain(), 2);
         let (element, shape) = (inputs[0].element, inputs[0].shape().to_vec());
         if op == Binary::Power && element.is_float() {
-            inputs = vec![draw.floats(element, &shape, (0.25, 4.0)), draw.floats(element, &shape, (-3.0, 3.0))];
+            inputs = vec![
+                draw.floats(element, &shape, (0.25, 4.0)),
+                draw.floats(element, &shape, (-3.0, 3.0)),
+            ];
         }
         single(Op::Binary(op), inputs)
     });
-    Row { rule: if op.is_shift() { "amount public, or `--rules extended`" } else { ANY }, ..row }
+    Row {
+        rule: if op.is_shift() {
+            "amount public, or `--rules extended`"
+        } else {
+            ANY
+        },
+        ..row
+    }
 }
 
 fn movement(draw: &mut Draw) -> Sample {
     let x = draw.tensor(Domain::Any);
-    let (shape, rank, axis) = (x.shape().to_vec(), x.shape().len(), draw.within(0..=x.shape().len() - 1));
+    let (shape, rank, axis) = (
+        x.shape().to_vec(),
+        x.shape().len(),
+        draw.within(0..=x.shape().len() - 1),
+    );
     let (movement, other) = match draw.within(0..=6) {
         0 => (Movement::Transpose(draw.order(rank)), None),
         1 => (Movement::Reshape(vec![shape::count(&shape)]), None),
-        2 => (Movement::Broadcast { shape: [&[3], &shape[..]].concat(), axes: (1..=rank).collect() }, None),
+        2 => (
+            Movement::Broadcast {
+                shape: [&[3], &shape[..]].concat(),
+                axes: (1..=rank).collect(),
+            },
+            None,
+        ),
         3 => (
             Movement::Slice(
                 shape
                     .iter()
-                    .map(|&size| Span { start: draw.within(0..=size), limit: size, step: draw.within(1..=2) })
+                    .map(|&size| Span {
+                        start: draw.within(0..=size),
+                        limit: size,
+                        step: draw.within(1..=2),
+                    })
                     .collect(),
             ),
             None,
         ),
         4 => (Movement::Reverse(vec![axis]), None),
-        5 => (Movement::Concatenate(axis), Some(draw.data(x.element, &resized(&shape, axis, 2)))),
+        5 => (
+            Movement::Concatenate(axis),
+            Some(draw.data(x.element, &resized(&shape, axis, 2))),
+        ),
         _ => (
             Movement::pad_axis(
                 rank,
                 axis,
-                Padding { low: draw.pick(&[-1, 0, 2]), high: 1, interior: draw.within(0..=2) },
+                Padding {
+                    low: draw.pick(&[-1, 0, 2]),
+                    high: 1,
+                    interior: draw.within(0..=2),
+                },
             ),
             Some(draw.data(x.element, &[])),
         ),
@@ -117,13 +154,20 @@ fn movement(draw: &mut Draw) -> Sample {
 fn block(draw: &mut Draw) -> (Literal, Vec<usize>, Vec<Literal>) {
     let x = draw.tensor(Domain::Any);
     let sizes = x.shape().iter().map(|&size| draw.within(1..=size)).collect();
-    let starts = x.shape().iter().map(|_| draw.integers(ElementType::I32, &[], -2..=6)).collect();
+    let starts = x
+        .shape()
+        .iter()
+        .map(|_| draw.integers(ElementType::I32, &[], -2..=6))
+        .collect();
     (x, sizes, starts)
 }
 
 fn dot(draw: &mut Draw) -> Sample {
-    let (element, batch, sizes) =
-        (draw.element(Domain::Numbers), draw.within(1..=3), [draw.size(), draw.size(), draw.size()]);
+    let (element, batch, sizes) = (
+        draw.element(Domain::Numbers),
+        draw.within(1..=3),
+        [draw.size(), draw.size(), draw.size()],
+    );
     let orders = [draw.order(3), draw.order(3)];
     let inputs = [0, 1].map(|side| draw.data(element, &pick(&[batch, sizes[side], sizes[2]], &orders[side])));
     let [batch, summed] = [0, 2].map(|axis| orders.clone().map(|order| vec![shape::inverse(&order)[axis]]));
@@ -133,12 +177,24 @@ fn dot(draw: &mut Draw) -> Sample {
 /// Dimension numbers for `x`, the sizes of a window, the indices, and the shape of all the windows.
 fn indexing(draw: &mut Draw, x: &Literal) -> (Indexing, Vec<usize>, Literal, Vec<usize>) {
     let (shape, mut order, count) = (x.shape(), draw.order(x.shape().len()), draw.index_count());
-    let batch: Vec<_> = (order.len() > 1 && draw.flag()).then(|| order.remove(0)).into_iter().collect();
+    let batch: Vec<_> = (order.len() > 1 && draw.flag())
+        .then(|| order.remove(0))
+        .into_iter()
+        .collect();
     let indexed = order[..draw.within(1..=order.len())].to_vec();
-    let collapsed: Vec<_> = (0..shape.len()).filter(|axis| indexed.contains(axis) && !draw.flag()).collect();
+    let collapsed: Vec<_> = (0..shape.len())
+        .filter(|axis| indexed.contains(axis) && !draw.flag())
+        .collect();
     let spanned = other_axes(shape.len(), &[&collapsed[..], &batch].concat());
-    let sizes: Vec<_> =
-        (0..shape.len()).map(|axis| if spanned.contains(&axis) { draw.window(shape[axis]) } else { 1 }).collect();
+    let sizes: Vec<_> = (0..shape.len())
+        .map(|axis| {
+            if spanned.contains(&axis) {
+                draw.window(shape[axis])
+            } else {
+                1
+            }
+        })
+        .collect();
     let places = [vec![count], pick(shape, &batch)].concat();
     let mut window_axes: Vec<_> = draw.order(places.len() + spanned.len()).split_off(places.len());
     window_axes.sort_unstable();
@@ -152,7 +208,10 @@ fn indexing(draw: &mut Draw, x: &Literal) -> (Indexing, Vec<usize>, Literal, Vec
         component_axis: places.len(),
     };
     let windows_last = [places, pick(&sizes, &spanned)].concat();
-    let windows = pick(&windows_last, &shape::inverse(&indexing.windows_last(windows_last.len())));
+    let windows = pick(
+        &windows_last,
+        &shape::inverse(&indexing.windows_last(windows_last.len())),
+    );
     (indexing, sizes, indices, windows)
 }
 
@@ -171,31 +230,50 @@ fn scatter(draw: &mut Draw) -> Sample {
 
 /// A reduction with its neutral start.
 fn reduction(draw: &mut Draw, op: impl FnOnce(&mut Draw, &[usize]) -> Op) -> Sample {
-    let (x, combine) = (draw.tensor(Domain::Any), draw.pick(&[Binary::Maximum, Binary::Minimum, Binary::Add]));
+    let (x, combine) = (
+        draw.tensor(Domain::Any),
+        draw.pick(&[Binary::Maximum, Binary::Minimum, Binary::Add]),
+    );
     let (op, element) = (op(draw, x.shape()), x.element);
     sample(vec![x], |builder, x| {
         let (start, region) = (
             builder.constant(Literal::new(element, &[], vec![combine.neutral(element).unwrap()]))?,
             applying(builder, Op::Binary(combine), element)?,
         );
-        let operands = if let Op::Scan { .. } = op { vec![x[0]] } else { vec![x[0], start] };
+        let operands = if let Op::Scan { .. } = op {
+            vec![x[0]]
+        } else {
+            vec![x[0], start]
+        };
         builder.emit(op, &operands, vec![region])
     })
 }
 
 fn window(draw: &mut Draw, rank: usize) -> Window {
-    let padding =
-        (0..rank).map(|_| Padding { low: draw.pick(&[0, 1]), high: draw.pick(&[0, 1]), interior: 0 }).collect();
+    let padding = (0..rank)
+        .map(|_| Padding {
+            low: draw.pick(&[0, 1]),
+            high: draw.pick(&[0, 1]),
+            interior: 0,
+        })
+        .collect();
     Window {
         padding,
         slides: (0..rank)
-            .map(|_| Slide { size: draw.pick(&[2, 1, 3]), stride: draw.pick(&[2, 1]), dilation: 1 })
+            .map(|_| Slide {
+                size: draw.pick(&[2, 1, 3]),
+                stride: draw.pick(&[2, 1]),
+                dilation: 1,
+            })
             .collect(),
     }
 }
 
 fn comparing(direction: Direction) -> Op {
-    Op::Compare { direction, total_order: false }
+    Op::Compare {
+        direction,
+        total_order: false,
+    }
 }
 
 fn select_and_scatter(draw: &mut Draw) -> Sample {
@@ -204,91 +282,141 @@ fn select_and_scatter(draw: &mut Draw) -> Sample {
     let places: Vec<_> = (0..x.shape().len())
         .map(|axis| window.slides[axis].places(window.padding[axis].padded(x.shape()[axis]) as usize))
         .collect();
-    sample(vec![x, draw.data(element, &places), Literal::splat(element, &[], 0.0)], |builder, operands| {
-        let regions = vec![
-            applying(builder, comparing(Direction::GreaterOrEqual), element)?,
-            applying(builder, Op::Binary(Binary::Add), element)?,
-        ];
-        builder.emit(Op::SelectAndScatter(window), operands, regions)
-    })
+    sample(
+        vec![x, draw.data(element, &places), Literal::splat(element, &[], 0.0)],
+        |builder, operands| {
+            let regions = vec![
+                applying(builder, comparing(Direction::GreaterOrEqual), element)?,
+                applying(builder, Op::Binary(Binary::Add), element)?,
+            ];
+            builder.emit(Op::SelectAndScatter(window), operands, regions)
+        },
+    )
 }
 
 /// With a payload, and sometimes by a comparator that is not recognised as an order.
 fn sort(draw: &mut Draw) -> Sample {
     let keys = draw.tensor(Domain::Numbers);
-    let (axis, element, by_size) = (draw.within(0..=keys.shape().len() - 1), keys.element, draw.within(0..=3) == 3);
-    let (payload, direction) =
-        (draw.data(ElementType::I32, keys.shape()), draw.pick(&[Direction::Less, Direction::Greater]));
+    let (axis, element, by_size) = (
+        draw.within(0..=keys.shape().len() - 1),
+        keys.element,
+        draw.within(0..=3) == 3,
+    );
+    let (payload, direction) = (
+        draw.data(ElementType::I32, keys.shape()),
+        draw.pick(&[Direction::Less, Direction::Greater]),
+    );
     sample(vec![keys, payload], |builder, operands| {
-        let region =
-            builder.scalar_region(&[element, element, ElementType::I32, ElementType::I32], |builder, pairs| {
+        let region = builder.scalar_region(
+            &[element, element, ElementType::I32, ElementType::I32],
+            |builder, pairs| {
                 let keys = if by_size {
-                    vec![builder.unary(Unary::Abs, pairs[0])?, builder.unary(Unary::Abs, pairs[1])?]
+                    vec![
+                        builder.unary(Unary::Abs, pairs[0])?,
+                        builder.unary(Unary::Abs, pairs[1])?,
+                    ]
                 } else {
                     pairs[..2].to_vec()
                 };
                 Ok(vec![builder.op(comparing(direction), &keys)?])
-            })?;
+            },
+        )?;
         builder.emit(Op::Sort { axis, keys: None }, operands, vec![region])
     })
 }
 
 fn repeat(draw: &mut Draw) -> Sample {
     let (x, trips) = (draw.tensor(Domain::Numbers), draw.pick(&[1.0, 0.0, 5.0]));
-    sample(vec![x, Literal::splat(ElementType::I32, &[], trips)], |builder, inputs| {
-        let (zeros, types) =
-            (builder.full(inputs[0], 0.0)?, [inputs[0], inputs[1]].map(|input| builder.type_of(input).clone()));
-        let carried = builder.begin_region(types.clone());
-        let goes_on =
-            builder.full(carried[1], 0.0).and_then(|zero| builder.compare(Direction::Greater, carried[1], zero))?;
-        let (condition, carried) = (builder.end_region(vec![goes_on]), builder.begin_region(types));
-        let next = vec![
-            builder.binary(Binary::Add, carried[0], inputs[0])?,
-            builder.binary_constant(Binary::Subtract, carried[1], 1.0)?,
-        ];
-        let body = builder.end_region(next);
-        builder.emit(Op::While, &[zeros, inputs[1]], vec![condition, body])
-    })
+    sample(
+        vec![x, Literal::splat(ElementType::I32, &[], trips)],
+        |builder, inputs| {
+            let (zeros, types) = (
+                builder.full(inputs[0], 0.0)?,
+                [inputs[0], inputs[1]].map(|input| builder.type_of(input).clone()),
+            );
+            let carried = builder.begin_region(types.clone());
+            let goes_on = builder
+                .full(carried[1], 0.0)
+                .and_then(|zero| builder.compare(Direction::Greater, carried[1], zero))?;
+            let (condition, carried) = (builder.end_region(vec![goes_on]), builder.begin_region(types));
+            let next = vec![
+                builder.binary(Binary::Add, carried[0], inputs[0])?,
+                builder.binary_constant(Binary::Subtract, carried[1], 1.0)?,
+            ];
+            let body = builder.end_region(next);
+            builder.emit(Op::While, &[zeros, inputs[1]], vec![condition, body])
+        },
+    )
 }
 
 fn branch(draw: &mut Draw) -> Sample {
-    sample(vec![draw.tensor(Domain::Numbers), draw.integers(ElementType::I32, &[], -1..=3)], |builder, inputs| {
-        let mut branch = |addend| {
-            builder.begin_region([]);
-            builder.binary_constant(Binary::Add, inputs[0], addend).map(|sum| builder.end_region(vec![sum]))
-        };
-        let branches = vec![branch(1.0)?, branch(2.0)?, branch(3.0)?];
-        builder.emit(Op::Case, &inputs[1..], branches)
-    })
+    sample(
+        vec![
+            draw.tensor(Domain::Numbers),
+            draw.integers(ElementType::I32, &[], -1..=3),
+        ],
+        |builder, inputs| {
+            let mut branch = |addend| {
+                builder.begin_region([]);
+                builder
+                    .binary_constant(Binary::Add, inputs[0], addend)
+                    .map(|sum| builder.end_region(vec![sum]))
+            };
+            let branches = vec![branch(1.0)?, branch(2.0)?, branch(3.0)?];
+            builder.emit(Op::Case, &inputs[1..], branches)
+        },
+    )
 }
 
 fn bitcast(draw: &mut Draw) -> Sample {
-    let (from, to) =
-        draw.pick(&[("f32", "i32"), ("f32", "ui8"), ("f64", "ui64"), ("i32", "ui32"), ("ui16", "i8"), ("i64", "i16")]);
-    let ([from, to], shape) = ([from, to].map(|name| ElementType::from_name(name).unwrap()), draw.shape());
+    let (from, to) = draw.pick(&[
+        ("f32", "i32"),
+        ("f32", "ui8"),
+        ("f64", "ui64"),
+        ("i32", "ui32"),
+        ("ui16", "i8"),
+        ("i64", "i16"),
+    ]);
+    let ([from, to], shape) = (
+        [from, to].map(|name| ElementType::from_name(name).unwrap()),
+        draw.shape(),
+    );
     let there_and_back = draw.flag();
     sample(vec![draw.data(from, &shape)], |builder, x| {
         let cast = builder.op(Op::Bitcast(to), x)?;
-        Ok(vec![if there_and_back { builder.op(Op::Bitcast(from), &[cast])? } else { cast }])
+        Ok(vec![if there_and_back {
+            builder.op(Op::Bitcast(from), &[cast])?
+        } else {
+            cast
+        }])
     })
 }
 
 fn sum_of_products(draw: &mut Draw) -> Sample {
     let mut inputs = draw.alike(Domain::Floats, 4);
-    let (element, whole) =
-        (inputs[0].element, draw.flag().then(|| draw.pick(&[ElementType::Bool, ElementType::Signed(8)])));
+    let (element, whole) = (
+        inputs[0].element,
+        draw.flag()
+            .then(|| draw.pick(&[ElementType::Bool, ElementType::Signed(8)])),
+    );
     inputs[1] = whole.map_or(inputs[1].clone(), |whole| draw.data(whole, inputs[0].shape()));
     let op = draw.pick(&[Binary::Add, Binary::Subtract]);
     sample(inputs, |builder, x| {
         let factor = builder.convert(x[1], element)?;
-        let (first, second) =
-            (builder.binary(Binary::Multiply, x[0], factor)?, builder.binary(Binary::Multiply, x[2], x[3])?);
+        let (first, second) = (
+            builder.binary(Binary::Multiply, x[0], factor)?,
+            builder.binary(Binary::Multiply, x[2], x[3])?,
+        );
         Ok(vec![builder.binary(op, first, second)?])
     })
 }
 
 pub fn rows() -> Vec<Row> {
-    let public = |row| Row { rule: PUBLIC, first_public: 0, ..row };
+    let public = |row| Row {
+        rule: PUBLIC,
+        first_public: 0,
+        ..row
+    };
     let others = [
         primitive(Domain::Any, |draw| {
             single(
@@ -298,25 +426,41 @@ pub fn rows() -> Vec<Row> {
         }),
         primitive(Domain::Any, |draw| {
             let choices = draw.alike(Domain::Any, 2);
-            single(Op::Select, [vec![draw.data(ElementType::Bool, choices[0].shape())], choices].concat())
+            single(
+                Op::Select,
+                [vec![draw.data(ElementType::Bool, choices[0].shape())], choices].concat(),
+            )
         }),
         primitive(Domain::Any, |draw| {
             let x = draw.tensor(Domain::Any);
             let to = if x.element.bits() > 16 && !x.element.is_float() {
                 draw.element(Domain::Bits)
             } else {
-                draw.pick(&[ElementType::I32, ElementType::F32, ElementType::Unsigned(8), ElementType::Bool])
+                draw.pick(&[
+                    ElementType::I32,
+                    ElementType::F32,
+                    ElementType::Unsigned(8),
+                    ElementType::Bool,
+                ])
             };
             single(Op::Convert(to), vec![x])
         }),
-        Row { rule: "same width, or `--rules extended`", ..primitive(Domain::Numbers, bitcast) },
+        Row {
+            rule: "same width, or `--rules extended`",
+            ..primitive(Domain::Numbers, bitcast)
+        },
         primitive(Domain::Floats, |draw| {
             single(
-                Op::ReducePrecision { exponent_bits: draw.pick(&[8, 5]), mantissa_bits: draw.pick(&[7, 2, 10]) },
+                Op::ReducePrecision {
+                    exponent_bits: draw.pick(&[8, 5]),
+                    mantissa_bits: draw.pick(&[7, 2, 10]),
+                },
                 draw.alike(Domain::Floats, 1),
             )
         }),
-        primitive(Domain::Floats, |draw| single(Op::MultiplyAdd, draw.alike(Domain::Floats, 3))),
+        primitive(Domain::Floats, |draw| {
+            single(Op::MultiplyAdd, draw.alike(Domain::Floats, 3))
+        }),
         row("sum of products", Domain::Floats, sum_of_products),
         primitive(Domain::Any, movement),
         Row {
@@ -353,18 +497,32 @@ pub fn rows() -> Vec<Row> {
                 neutral_start: false,
             })
         }),
-        primitive(Domain::Any, |draw| reduction(draw, |draw, shape| Op::ReduceWindow(window(draw, shape.len())))),
         primitive(Domain::Any, |draw| {
-            reduction(draw, |draw, shape| Op::Scan { axis: draw.within(0..=shape.len() - 1) })
+            reduction(draw, |draw, shape| Op::ReduceWindow(window(draw, shape.len())))
+        }),
+        primitive(Domain::Any, |draw| {
+            reduction(draw, |draw, shape| Op::Scan {
+                axis: draw.within(0..=shape.len() - 1),
+            })
         }),
         primitive(Domain::Any, select_and_scatter),
         primitive(Domain::Any, sort),
-        Row { rule: "condition public", first_public: 1, ..primitive(Domain::Any, repeat) },
-        Row { rule: "condition public, or `--rules extended`", ..primitive(Domain::Any, branch) },
+        Row {
+            rule: "condition public",
+            first_public: 1,
+            ..primitive(Domain::Any, repeat)
+        },
+        Row {
+            rule: "condition public, or `--rules extended`",
+            ..primitive(Domain::Any, branch)
+        },
         public(primitive(Domain::Any, |draw| {
             single(
                 Op::Iota {
-                    result: TensorType { element: draw.element(Domain::Numbers), shape: draw.shape() },
+                    result: TensorType {
+                        element: draw.element(Domain::Numbers),
+                        shape: draw.shape(),
+                    },
                     axis: 0,
                 },
                 Vec::new(),
@@ -375,7 +533,12 @@ pub fn rows() -> Vec<Row> {
                 distribution: draw.pick(&[Distribution::Uniform, Distribution::Normal]),
                 shape: draw.shape(),
             };
-            single(op, [0.0, 2.0].map(|bound| Literal::splat(ElementType::F32, &[], bound)).into())
+            single(
+                op,
+                [0.0, 2.0]
+                    .map(|bound| Literal::splat(ElementType::F32, &[], bound))
+                    .into(),
+            )
         })),
         public(primitive(Domain::Integers, |draw| {
             let op = Op::RandomBits {

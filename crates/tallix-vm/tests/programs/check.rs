@@ -9,22 +9,46 @@ use crate::harness::{Arguments, compiled, program, secrets};
 const FOUR: &str = "tensor<4xf32>";
 
 fn problem(program: &Program, arguments: &Arguments, format: NumberFormat) -> Option<Diagnostic> {
-    check(&compiled(program, arguments), arguments, format, DEFAULT_TOLERANCE).unwrap().problem()
+    check(&compiled(program, arguments), arguments, format, DEFAULT_TOLERANCE)
+        .unwrap()
+        .problem()
 }
 
 /// The index of the blamed op in the program, and the message.
 fn blamed(program: &Program, arguments: &Arguments) -> (usize, String) {
     let found = problem(program, arguments, NumberFormat::default()).expect("there is a problem");
-    let numbers: Vec<u32> =
-        found.help.as_ref().unwrap().split([' ', ',']).filter_map(|word| word.parse().ok()).collect();
-    assert_eq!(problem(program, arguments, NumberFormat::new(numbers[0], numbers[1]).unwrap()), None, "{found}");
-    (program.main.body.iter().position(|instruction| instruction.site.offset == found.offset).unwrap(), found.message)
+    let numbers: Vec<u32> = found
+        .help
+        .as_ref()
+        .unwrap()
+        .split([' ', ','])
+        .filter_map(|word| word.parse().ok())
+        .collect();
+    assert_eq!(
+        problem(program, arguments, NumberFormat::new(numbers[0], numbers[1]).unwrap()),
+        None,
+        "{found}"
+    );
+    (
+        program
+            .main
+            .body
+            .iter()
+            .position(|instruction| instruction.site.offset == found.offset)
+            .unwrap(),
+        found.message,
+    )
 }
 
 #[test]
 fn an_overflowing_product_is_named() {
     let (op, message) = blamed(
-        &program(FOUR, &["x"], "%a = $add %x, %x; %b = $multiply %a, %x; %c = $sqrt %b;", &["c"]),
+        &program(
+            FOUR,
+            &["x"],
+            "%a = $add %x, %x; %b = $multiply %a, %x; %c = $sqrt %b;",
+            &["c"],
+        ),
         &secrets(&[&[1.0, 2.0, 9e4, 3.0]]),
     );
     assert!(op == 1 && message.starts_with("`multiply` overflows"), "{message}");
@@ -49,10 +73,16 @@ fn adam() -> Program {
 fn the_finest_format_is_offered_whenever_it_mends_the_results() {
     let help = |weight: f64, smallest: f64| {
         let arguments = secrets(&[&[weight; 4], &[smallest, -2e-4, 3e-4, 5e-4]]);
-        problem(&adam(), &arguments, NumberFormat::default()).unwrap().help.unwrap()
+        problem(&adam(), &arguments, NumberFormat::default())
+            .unwrap()
+            .help
+            .unwrap()
     };
     // These weights leave its range no bit to spare.
-    assert_eq!(help(2e8, 1e-5), "pass --ring 128 --fraction-bits 48, or rescale the data");
+    assert_eq!(
+        help(2e8, 1e-5),
+        "pass --ring 128 --fraction-bits 48, or rescale the data"
+    );
     // One step is far too long even then, which matters only if the weights are small.
     assert!(help(100.0, 1e-7).starts_with("pass --ring 128 --fraction-bits 48, which brings the results within"));
     assert_eq!(help(0.01, 1e-7), "no number format cures this: rescale the data");
@@ -63,7 +93,10 @@ fn adams_second_moment_on_tiny_gradients_is_named() {
     let adam = adam();
     for (gradients, culprit) in [([0.01, -0.02, 0.015, 0.03], 2), ([1e-4, -2e-4, 3e-4, 5e-4], 1)] {
         let (op, message) = blamed(&adam, &secrets(&[&[1.0; 4], &gradients]));
-        assert!(op == culprit && message.starts_with("`multiply` loses precision"), "{op}: {message}");
+        assert!(
+            op == culprit && message.starts_with("`multiply` loses precision"),
+            "{op}: {message}"
+        );
     }
 }
 

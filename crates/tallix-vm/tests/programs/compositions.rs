@@ -22,10 +22,18 @@ const PAIR: (&str, &[f64]) = ("2xf32", &[1.0, 4.0]);
 const COLUMNS: (&str, &[f64]) = ("2x2xf32", &[1.0, 2.0, 3.0, 6.0]);
 
 const WORKED: &[Worked] = &[
-    Worked { name: "square", inputs: &[PAIR], op: r#""chlo.square"(%0)"#, results: &[("2xf32", &[1.0, 16.0])] },
+    Worked {
+        name: "square",
+        inputs: &[PAIR],
+        op: r#""chlo.square"(%0)"#,
+        results: &[("2xf32", &[1.0, 16.0])],
+    },
     Worked {
         name: "mulhi",
-        inputs: &[("3xi32", &[-2147483648.0, 2147483647.0, -3.0]), ("3xi32", &[-2147483648.0, -2147483647.0, 5.0])],
+        inputs: &[
+            ("3xi32", &[-2147483648.0, 2147483647.0, -3.0]),
+            ("3xi32", &[-2147483648.0, -2147483647.0, 5.0]),
+        ],
         op: "chlo.mulhi %0, %1",
         results: &[("3xi32", &[1073741824.0, -1073741824.0, -1.0])],
     },
@@ -47,7 +55,10 @@ const WORKED: &[Worked] = &[
     },
     Worked {
         name: "convolution",
-        inputs: &[("1x4x2xf32", &[1.0, 5.0, 2.0, 6.0, 3.0, 7.0, 4.0, 8.0]), ("2x1x2xf32", &[1.0, 2.0, 10.0, -1.0])],
+        inputs: &[
+            ("1x4x2xf32", &[1.0, 5.0, 2.0, 6.0, 3.0, 7.0, 4.0, 8.0]),
+            ("2x1x2xf32", &[1.0, 2.0, 10.0, -1.0]),
+        ],
         op: "$convolution(%0, %1) dim_numbers = [b, 0, f]x[0, i, o]->[b, 0, f], window = {stride = [1], pad = [[1, -1]], rhs_dilate = [2]} \
              {batch_group_count = 1 : i64, feature_group_count = 2 : i64}",
         results: &[("1x2x2xf32", &[20.0, -6.0, 31.0, 3.0])],
@@ -74,7 +85,11 @@ const WORKED: &[Worked] = &[
         name: "LU custom calls",
         inputs: &[("2x2xf32", &[1.0, 3.0, 4.0, 2.0])],
         op: "$custom_call @LuDecomposition(%0)",
-        results: &[("2x2xf32", &[4.0, 2.0, 0.25, 2.5]), ("2xi32", &[1.0, 1.0]), ("2xi32", &[1.0, 0.0])],
+        results: &[
+            ("2x2xf32", &[4.0, 2.0, 0.25, 2.5]),
+            ("2xi32", &[1.0, 1.0]),
+            ("2xi32", &[1.0, 0.0]),
+        ],
     },
     Worked {
         name: "top_k, ApproxTopK",
@@ -111,7 +126,12 @@ const WORKED: &[Worked] = &[
 impl Worked {
     fn sample(&self) -> crate::draw::Sample {
         let join = |tensors: &[(&str, &[f64])], item: fn(usize, &str) -> String| {
-            tensors.iter().enumerate().map(|(i, (shape, _))| item(i, shape)).collect::<Vec<_>>().join(", ")
+            tensors
+                .iter()
+                .enumerate()
+                .map(|(i, (shape, _))| item(i, shape))
+                .collect::<Vec<_>>()
+                .join(", ")
         };
         let [inputs, results] =
             [self.inputs, self.results].map(|tensors| join(tensors, |_, shape| format!("tensor<{shape}>")));
@@ -144,7 +164,9 @@ pub fn rows() -> impl Iterator<Item = Row> {
         _ if GENERIC.iter().any(|start| name.starts_with(start)) => Domain::Numbers,
         _ => Domain::Floats,
     };
-    WORKED.iter().map(move |worked| row(worked.name, domain(worked.name), |_| worked.sample()))
+    WORKED
+        .iter()
+        .map(move |worked| row(worked.name, domain(worked.name), |_| worked.sample()))
 }
 
 #[test]
@@ -164,7 +186,12 @@ fn compositions_give_their_worked_answers() {
 #[test]
 fn the_high_half_of_a_product_is_exact_for_every_type() {
     for element in ["i8", "ui8", "ui32", "i64", "ui64"].map(|name| ElementType::from_name(name).unwrap()) {
-        let program = program(&format!("tensor<200x{element}>"), &["x", "y"], "%z = chlo.mulhi %x, %y;", &["z"]);
+        let program = program(
+            &format!("tensor<200x{element}>"),
+            &["x", "y"],
+            "%z = chlo.mulhi %x, %y;",
+            &["z"],
+        );
         let mut draw = Draw::new(1, false);
         let arguments = vec![(draw.data(element, &[200]), true), (draw.data(element, &[200]), true)];
         let high = |(x, y): (i128, i128)| x.wrapping_mul(y) >> element.bits();

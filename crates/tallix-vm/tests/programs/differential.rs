@@ -31,7 +31,10 @@ fn agrees_with_the_evaluator(protocol: Protocol, format: NumberFormat, is_guarde
     for (index, row) in (0..).zip(rows()) {
         for seed in (0..draws).map(|draw| first_seed << 40 | index << 20 | draw) {
             let (program, arguments) = draw_case(&row, &mut Draw::new(seed, false));
-            let inputs: Vec<_> = arguments.iter().map(|(input, is_secret)| (is_secret, input.floats())).collect();
+            let inputs: Vec<_> = arguments
+                .iter()
+                .map(|(input, is_secret)| (is_secret, input.floats()))
+                .collect();
             let context = format!("{} with seed {seed} under {protocol}\n{program}{inputs:?}", row.name);
             for (got, expected) in run_in(&program, &arguments, protocol, format, is_guarded)
                 .0
@@ -64,20 +67,35 @@ fn every_op_agrees_when_owners_mix() {
 
 #[test]
 fn traffic_does_not_depend_on_secrets() {
-    for (row, protocol) in
-        rows().iter().flat_map(|row| [Protocol::Aby3, Protocol::Semi2k(3)].map(|protocol| (row, protocol)))
+    for (row, protocol) in rows()
+        .iter()
+        .flat_map(|row| [Protocol::Aby3, Protocol::Semi2k(3)].map(|protocol| (row, protocol)))
     {
         let (program, arguments) = draw_case(row, &mut Draw::new(5, false));
         let traffic = |value: f64| {
             let replace = |(input, is_secret): &(Literal, bool)| {
                 (
-                    if *is_secret { Literal::splat(input.element, input.shape(), value) } else { input.clone() },
+                    if *is_secret {
+                        Literal::splat(input.element, input.shape(), value)
+                    } else {
+                        input.clone()
+                    },
                     *is_secret,
                 )
             };
-            run_in(&program, &arguments.iter().map(replace).collect(), protocol, NumberFormat::default(), false).1.bytes
+            run_in(
+                &program,
+                &arguments.iter().map(replace).collect(),
+                protocol,
+                NumberFormat::default(),
+                false,
+            )
+            .1
+            .bytes
         };
-        let drawn = run_in(&program, &arguments, protocol, NumberFormat::default(), false).1.bytes;
+        let drawn = run_in(&program, &arguments, protocol, NumberFormat::default(), false)
+            .1
+            .bytes;
         assert!(
             [traffic(0.0), traffic(-1e11)] == [drawn; 2] || (protocol == Protocol::Aby3 && row.name == "sort"),
             "{} under {protocol}",
@@ -104,8 +122,16 @@ fn a_sorts_traffic_has_one_distribution_for_all_keys() {
         };
         (0..20).map(|seed| run(seed).unwrap().1.bytes as f64).sum::<f64>()
     };
-    let totals = [bytes(|_| 0.0), bytes(|i| i), bytes(|i| -i), bytes(|i| (i * 77.0 % 31.0 - 15.0) * 1e10)];
-    assert!(totals.iter().all(|total| (total / totals[0] - 1.0).abs() < 0.02), "{totals:?}");
+    let totals = [
+        bytes(|_| 0.0),
+        bytes(|i| i),
+        bytes(|i| -i),
+        bytes(|i| (i * 77.0 % 31.0 - 15.0) * 1e10),
+    ];
+    assert!(
+        totals.iter().all(|total| (total / totals[0] - 1.0).abs() < 0.02),
+        "{totals:?}"
+    );
 }
 
 #[test]
@@ -114,7 +140,11 @@ fn every_op_of_the_ir_has_a_row() {
     for (row, seed) in rows.iter().flat_map(|row| (0..8).map(move |seed| (row, seed))) {
         let (program, arguments) = draw_case(row, &mut Draw::new(seed, false));
         compiled(&program, &arguments).main.walk(&mut |instruction| {
-            assert!(rows.iter().any(|row| row.name == name_of(&instruction.op)), "{:?}", instruction.op)
+            assert!(
+                rows.iter().any(|row| row.name == name_of(&instruction.op)),
+                "{:?}",
+                instruction.op
+            )
         });
     }
 }
@@ -123,8 +153,14 @@ fn every_op_of_the_ir_has_a_row() {
 fn cost(row: &Row, protocol: Protocol) -> String {
     let ((program, arguments), format) = (draw_case(row, &mut Draw::new(0, true)), NumberFormat::default());
     let (_, traffic) = run_in(&program, &arguments, protocol, format, false);
-    let public: Vec<_> = arguments.iter().map(|(input, is_secret)| (!is_secret).then(|| input.clone())).collect();
-    let forecast = forecast(&compiled(&program, &arguments), &public, protocol, format).unwrap().0.traffic();
+    let public: Vec<_> = arguments
+        .iter()
+        .map(|(input, is_secret)| (!is_secret).then(|| input.clone()))
+        .collect();
+    let forecast = forecast(&compiled(&program, &arguments), &public, protocol, format)
+        .unwrap()
+        .0
+        .traffic();
     if !(protocol == Protocol::Aby3 && (row.name == "sort" || row.name.starts_with("top_k"))) {
         assert_eq!(forecast.bytes, traffic.bytes, "{} under {protocol}", row.name);
         assert!(
@@ -133,7 +169,11 @@ fn cost(row: &Row, protocol: Protocol) -> String {
             row.name
         );
     }
-    let elements = arguments.iter().map(|(input, _)| input.cells.count()).max().unwrap_or(1) as u64;
+    let elements = arguments
+        .iter()
+        .map(|(input, _)| input.cells.count())
+        .max()
+        .unwrap_or(1) as u64;
     if traffic.bytes == 0 {
         "free".into()
     } else {
@@ -153,8 +193,9 @@ fn the_ops_are_documented() {
             Domain::Integers => "integers",
             Domain::Bits => "integers, booleans",
         };
-        let costs =
-            [Protocol::Aby3, Protocol::Semi2k(2), Protocol::Semi2k(3)].map(|protocol| cost(&row, protocol)).join(" | ");
+        let costs = [Protocol::Aby3, Protocol::Semi2k(2), Protocol::Semi2k(3)]
+            .map(|protocol| cost(&row, protocol))
+            .join(" | ");
         writeln!(table, "| {} | {types} | {} | {costs} |", row.name, row.rule).unwrap();
     }
     assert_documented("ops.md", &table);

@@ -38,15 +38,26 @@ pub fn applying(builder: &mut Builder, op: Op, element: ElementType) -> Result<R
 
 impl Draw {
     pub fn new(seed: u64, is_typical: bool) -> Self {
-        Self { rng: ChaCha8Rng::seed_from_u64(seed), is_typical, elements: None }
+        Self {
+            rng: ChaCha8Rng::seed_from_u64(seed),
+            is_typical,
+            elements: None,
+        }
     }
 
     pub fn large(seed: u64, elements: usize) -> Self {
-        Self { elements: Some(elements), ..Self::new(seed, false) }
+        Self {
+            elements: Some(elements),
+            ..Self::new(seed, false)
+        }
     }
 
     pub fn within(&mut self, range: RangeInclusive<usize>) -> usize {
-        if self.is_typical { *range.start() } else { self.rng.random_range(range) }
+        if self.is_typical {
+            *range.start()
+        } else {
+            self.rng.random_range(range)
+        }
     }
 
     pub fn flag(&mut self) -> bool {
@@ -87,7 +98,9 @@ impl Draw {
     /// One to three axes, none of them empty.
     pub fn shape(&mut self) -> Vec<usize> {
         let rank = self.pick(&[2, 1, 3]);
-        let Some(elements) = self.elements else { return (0..rank).map(|_| self.size()).collect() };
+        let Some(elements) = self.elements else {
+            return (0..rank).map(|_| self.size()).collect();
+        };
         let mut shape: Vec<_> = (1..rank).map(|_| self.pick(&[2, 5, 32])).collect();
         shape.push(elements.div_ceil(shape::count(&shape)));
         shape::pick(&shape, &self.order(rank))
@@ -103,9 +116,14 @@ impl Draw {
     }
 
     pub fn element(&mut self, domain: Domain) -> ElementType {
-        let names = ["f32", "f64", "f32", "i32", "i8", "i16", "i64", "ui8", "ui16", "ui32", "ui64", "i1"];
-        let types: Vec<_> =
-            names.into_iter().filter_map(ElementType::from_name).filter(|&element| domain.contains(element)).collect();
+        let names = [
+            "f32", "f64", "f32", "i32", "i8", "i16", "i64", "ui8", "ui16", "ui32", "ui64", "i1",
+        ];
+        let types: Vec<_> = names
+            .into_iter()
+            .filter_map(ElementType::from_name)
+            .filter(|&element| domain.contains(element))
+            .collect();
         self.pick(&types)
     }
 
@@ -114,14 +132,19 @@ impl Draw {
         let steps = self.pick(&[1024.0, 4.0]);
         let values: Vec<_> = (0..shape::count(shape))
             .map(|_| {
-                f64::from(self.rng.random_range((low * steps).ceil() as i32..=(high * steps).floor() as i32)) / steps
+                f64::from(
+                    self.rng
+                        .random_range((low * steps).ceil() as i32..=(high * steps).floor() as i32),
+                ) / steps
             })
             .collect();
         Literal::from_floats(element, shape, values)
     }
 
     pub fn integers(&mut self, element: ElementType, shape: &[usize], range: RangeInclusive<i128>) -> Literal {
-        let values: Vec<_> = (0..shape::count(shape)).map(|_| self.rng.random_range(range.clone())).collect();
+        let values: Vec<_> = (0..shape::count(shape))
+            .map(|_| self.rng.random_range(range.clone()))
+            .collect();
         Literal::from_integers(element, shape, values)
     }
 
@@ -132,10 +155,19 @@ impl Draw {
         }
         let (low, high) = element.limits();
         let mut value = || {
-            [low, high, self.rng.random_range(-3..=9), self.rng.random_range(-3..=9), self.rng.random_range(low..=high)]
-                [self.rng.random_range(0..5)]
+            [
+                low,
+                high,
+                self.rng.random_range(-3..=9),
+                self.rng.random_range(-3..=9),
+                self.rng.random_range(low..=high),
+            ][self.rng.random_range(0..5)]
         };
-        Literal::from_integers(element, shape, (0..shape::count(shape)).map(|_| value()).collect::<Vec<_>>())
+        Literal::from_integers(
+            element,
+            shape,
+            (0..shape::count(shape)).map(|_| value()).collect::<Vec<_>>(),
+        )
     }
 
     pub fn tensor(&mut self, domain: Domain) -> Literal {

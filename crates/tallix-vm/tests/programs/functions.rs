@@ -62,24 +62,37 @@ fn sweep((low, high): (f64, f64)) -> Vec<f64> {
     let ratios = parts.clone().map(|part| UNIT * libm::exp2(42.0 * part));
     let even = parts.map(|part| low.max(-20.0) + part * (high.min(20.0) - low.max(-20.0)));
     let points = even.chain(ratios.flat_map(|size| [size, -size, low + size, high - size]));
-    points.map(|x| (x / UNIT).round() * UNIT).filter(|x| (low..=high).contains(x)).collect()
+    points
+        .map(|x| (x / UNIT).round() * UNIT)
+        .filter(|x| (low..=high).contains(x))
+        .collect()
 }
 
 /// Each row's name, domain, op and operands.
 fn sweeps() -> Vec<(&'static str, &'static str, Op, Vec<Vec<f64>>)> {
     let against = |xs: Vec<f64>, ys: Vec<f64>| vec![(0..ys.len()).map(|i| xs[i * 7 % xs.len()]).collect(), ys];
     let binary = |op: Binary, domain, operands| (op.name(), domain, Op::Binary(op), operands);
-    let unary = DOMAINS.iter().map(|&(op, domain, words)| (op.name(), words, Op::Unary(op), vec![sweep(domain)]));
+    let unary = DOMAINS
+        .iter()
+        .map(|&(op, domain, words)| (op.name(), words, Op::Unary(op), vec![sweep(domain)]));
     let nonzero = |points: Vec<f64>| points.into_iter().filter(|&x| x != 0.0).collect();
     unary
         .chain([
-            binary(Binary::Divide, "±2^24, both", against(sweep(LINE), nonzero(sweep(LINE)))),
+            binary(
+                Binary::Divide,
+                "±2^24, both",
+                against(sweep(LINE), nonzero(sweep(LINE))),
+            ),
             binary(
                 Binary::Atan2,
                 "±2^23, both",
                 against(sweep((-TOP / 2.0, TOP / 2.0)), nonzero(sweep((-TOP / 2.0, TOP / 2.0)))),
             ),
-            binary(Binary::Power, "0.01 to 100, to ±3", against(sweep((0.01, 100.0)), sweep((-3.0, 3.0)))),
+            binary(
+                Binary::Power,
+                "0.01 to 100, to ±3",
+                against(sweep((0.01, 100.0)), sweep((-3.0, 3.0))),
+            ),
         ])
         .collect()
 }
@@ -87,7 +100,10 @@ fn sweeps() -> Vec<(&'static str, &'static str, Op, Vec<Vec<f64>>)> {
 fn worst_error(op: &Op, operands: &[Vec<f64>], protocol: Protocol, format: NumberFormat) -> f64 {
     let (program, inputs) = single(
         op.clone(),
-        operands.iter().map(|x| Literal::from_floats(ElementType::F64, &[x.len()], x.iter().copied())).collect(),
+        operands
+            .iter()
+            .map(|x| Literal::from_floats(ElementType::F64, &[x.len()], x.iter().copied()))
+            .collect(),
     );
     let arguments = inputs.into_iter().map(|input| (input, true)).collect();
     let pairs = run_in(&program, &arguments, protocol, format, false).0[0]
@@ -112,7 +128,11 @@ fn functions_are_accurate_and_documented() {
             .fold(0.0, f64::max);
         let [fine, finest] =
             [32, 48].map(|bits| worst_error(&op, &operands, Protocol::Aby3, NumberFormat::new(128, bits).unwrap()));
-        writeln!(table, "| {name} | {domain} | {default:.0e} | {fine:.0e} | {finest:.0e} |").unwrap();
+        writeln!(
+            table,
+            "| {name} | {domain} | {default:.0e} | {fine:.0e} | {finest:.0e} |"
+        )
+        .unwrap();
         too_large.extend((default > 5e-5 || fine > 1e-8 || finest > 1e-9).then_some((name, default, fine, finest)));
     }
     assert_documented("numbers.md", &table);

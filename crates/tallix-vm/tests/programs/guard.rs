@@ -12,8 +12,18 @@ fn escapes(op: &str, x: &[f64], y: &[f64], is_guarded: bool) -> usize {
         "%zero = $constant dense<0.0>; %one = $constant dense<1.0>; %z = {op}; %clipped = $clamp %zero, {last}, %one;"
     );
     let clip = program(&format!("tensor<{}xf32>", x.len()), &["x", "y"], &body, &["clipped"]);
-    let (results, _) = run_in(&clip, &secrets(&[x, y]), Protocol::Aby3, NumberFormat::default(), is_guarded);
-    results[0].floats().iter().filter(|result| !(0.0..=1.0).contains(*result)).count()
+    let (results, _) = run_in(
+        &clip,
+        &secrets(&[x, y]),
+        Protocol::Aby3,
+        NumberFormat::default(),
+        is_guarded,
+    );
+    results[0]
+        .floats()
+        .iter()
+        .filter(|result| !(0.0..=1.0).contains(*result))
+        .count()
 }
 
 #[test]
@@ -27,11 +37,18 @@ fn a_clip_holds_for_a_value_that_has_wrapped_around_the_ring() {
 #[test]
 fn honest_values_are_right_even_if_their_bounds_fill_the_ring() {
     let body = "%c = $constant dense<1.0e6>; %p = $multiply %x, %c; %q = $multiply %p, %c; %s = $add %p, %y; %f = $floor %s; %z = $clamp %y, %q, %c;";
-    let (program, arguments) =
-        (program("tensor<3xf32>", &["x", "y"], body, &["s", "f", "z"]), secrets(&[&[1.0, -2.0, 0.0], &[1.5; 3]]));
+    let (program, arguments) = (
+        program("tensor<3xf32>", &["x", "y"], body, &["s", "f", "z"]),
+        secrets(&[&[1.0, -2.0, 0.0], &[1.5; 3]]),
+    );
     for (ring, fraction) in [(64, 18), (128, 18), (128, 40)] {
-        let (results, _) =
-            run_in(&program, &arguments, Protocol::Aby3, NumberFormat::new(ring, fraction).unwrap(), true);
+        let (results, _) = run_in(
+            &program,
+            &arguments,
+            Protocol::Aby3,
+            NumberFormat::new(ring, fraction).unwrap(),
+            true,
+        );
         results
             .iter()
             .zip(in_the_clear(&program, &arguments))
@@ -41,8 +58,9 @@ fn honest_values_are_right_even_if_their_bounds_fill_the_ring() {
 
 #[test]
 fn a_clip_holds_for_any_input() {
-    let oversized: Vec<_> =
-        (1..300).map(|i| f64::from(i * i * i) * 20_011.0 * if i % 2 == 0 { 1.0 } else { -1.0 }).collect();
+    let oversized: Vec<_> = (1..300)
+        .map(|i| f64::from(i * i * i) * 20_011.0 * if i % 2 == 0 { 1.0 } else { -1.0 })
+        .collect();
     let large: Vec<_> = (1..300).map(|i| f64::from(i) * 55_001.0 - 8e6).collect();
     for (op, x) in [("$add %x, %y", &oversized), ("$multiply %x, %y", &large)] {
         assert!(escapes(op, x, &large, false) > 0, "{op} shows nothing");
@@ -58,6 +76,10 @@ fn a_clip_holds_for_any_input() {
         "$tanh %x",
         "$sine %x",
     ] {
-        assert_eq!((escapes(op, &oversized, &large, true), escapes(op, &large, &large, true)), (0, 0), "{op}");
+        assert_eq!(
+            (escapes(op, &oversized, &large, true), escapes(op, &large, &large, true)),
+            (0, 0),
+            "{op}"
+        );
     }
 }

@@ -10,7 +10,12 @@ use tallix_vm::simulate::simulate;
 pub type Arguments = Vec<(Literal, bool)>;
 
 pub fn compiled(program: &Program, arguments: &Arguments) -> Program {
-    compile(program, &arguments.iter().map(|(_, is_secret)| *is_secret).collect::<Vec<_>>(), Rules::Extended).unwrap()
+    compile(
+        program,
+        &arguments.iter().map(|(_, is_secret)| *is_secret).collect::<Vec<_>>(),
+        Rules::Extended,
+    )
+    .unwrap()
 }
 
 pub fn run_in(
@@ -20,8 +25,19 @@ pub fn run_in(
     format: NumberFormat,
     is_guarded: bool,
 ) -> (Vec<Literal>, Traffic) {
-    let simulate = if format.ring_bits() == 64 { simulate::<Z64> } else { simulate::<Z128> };
-    simulate(&mut Simulation::new(protocol, 1), &compiled(program, arguments), arguments, format, is_guarded).unwrap()
+    let simulate = if format.ring_bits() == 64 {
+        simulate::<Z64>
+    } else {
+        simulate::<Z128>
+    };
+    simulate(
+        &mut Simulation::new(protocol, 1),
+        &compiled(program, arguments),
+        arguments,
+        format,
+        is_guarded,
+    )
+    .unwrap()
 }
 
 pub fn in_the_clear(program: &Program, arguments: &Arguments) -> Vec<Literal> {
@@ -35,8 +51,12 @@ pub fn assert_close(got: &Literal, expected: &Literal, tolerance: f64, context: 
     if !got.element.is_float() {
         return assert_eq!(got.integers(), expected.integers(), "{context}");
     }
-    for (i, (got, expected)) in
-        got.floats().into_iter().zip(expected.floats()).enumerate().filter(|(_, (_, expected))| expected.abs() < 1.6e7)
+    for (i, (got, expected)) in got
+        .floats()
+        .into_iter()
+        .zip(expected.floats())
+        .enumerate()
+        .filter(|(_, (_, expected))| expected.abs() < 1.6e7)
     {
         assert!(
             (got - expected).abs() <= tolerance * (1.0 + expected.abs()),
@@ -49,12 +69,21 @@ pub fn assert_close(got: &Literal, expected: &Literal, tolerance: f64, context: 
 pub fn program(declared: &str, parameters: &[&str], body: &str, results: &[&str]) -> Program {
     let parameters: Vec<_> = parameters.iter().map(|name| format!("%{name}: {declared}")).collect();
     let (values, types) = (
-        results.iter().map(|name| format!("%{name}")).collect::<Vec<_>>().join(", "),
+        results
+            .iter()
+            .map(|name| format!("%{name}"))
+            .collect::<Vec<_>>()
+            .join(", "),
         vec![declared; results.len()].join(", "),
     );
-    let body =
-        body.replace(';', " : T\n").replace(" T", &format!(" {declared}")).replace("(T", &format!("({declared}"));
-    parse(&format!("func.func @main({}) -> ({types}) {{\n{body}\nreturn {values} : {types}\n}}", parameters.join(", ")))
+    let body = body
+        .replace(';', " : T\n")
+        .replace(" T", &format!(" {declared}"))
+        .replace("(T", &format!("({declared}"));
+    parse(&format!(
+        "func.func @main({}) -> ({types}) {{\n{body}\nreturn {values} : {types}\n}}",
+        parameters.join(", ")
+    ))
 }
 
 pub fn parse(text: &str) -> Program {
@@ -65,7 +94,12 @@ pub fn parse(text: &str) -> Program {
 pub fn secrets(columns: &[&[f64]]) -> Arguments {
     columns
         .iter()
-        .map(|values| (Literal::from_floats(ElementType::F32, &[values.len()], values.iter().copied()), true))
+        .map(|values| {
+            (
+                Literal::from_floats(ElementType::F32, &[values.len()], values.iter().copied()),
+                true,
+            )
+        })
         .collect()
 }
 
@@ -91,9 +125,16 @@ pub fn assert_documented(page: &str, text: &str) {
     const START: &str = "<!-- generated -->\n";
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs").join(page);
     let old = std::fs::read_to_string(&path).unwrap();
-    let new = format!("{}{START}{text}{}", old.split_once(START).unwrap().0, &old[old.find("<!-- end -->").unwrap()..]);
+    let new = format!(
+        "{}{START}{text}{}",
+        old.split_once(START).unwrap().0,
+        &old[old.find("<!-- end -->").unwrap()..]
+    );
     if std::env::var_os("UPDATE_DOCS").is_some() {
         return std::fs::write(path, new).unwrap();
     }
-    assert!(old == new, "docs/{page} is stale: run `UPDATE_DOCS=1 cargo test -p tallix-vm documented`");
+    assert!(
+        old == new,
+        "docs/{page} is stale: run `UPDATE_DOCS=1 cargo test -p tallix-vm documented`"
+    );
 }

@@ -16,18 +16,29 @@ use crate::meter::measured_peak;
 const MIB: u64 = 1 << 20;
 
 fn plainest() -> Setting {
-    Setting { protocol: Protocol::Aby3, format: NumberFormat::default(), is_guarded: false }
+    Setting {
+        protocol: Protocol::Aby3,
+        format: NumberFormat::default(),
+        is_guarded: false,
+    }
 }
 
 fn estimate(program: &Program, arguments: &Arguments, setting: Setting) -> u64 {
-    to_run(program, &Vec::from_iter(arguments.iter().map(|(_, is_secret)| *is_secret)), setting)
+    to_run(
+        program,
+        &Vec::from_iter(arguments.iter().map(|(_, is_secret)| *is_secret)),
+        setting,
+    )
 }
 
 /// Returns the measured peak. An estimate that is far too high would refuse jobs that fit.
 #[track_caller]
 fn assert_estimated(program: &Program, arguments: &Arguments, setting: Setting, name: &str) -> u64 {
     let program = compiled(program, arguments);
-    let (estimated, measured) = (estimate(&program, arguments, setting), measured_peak(&program, arguments, setting));
+    let (estimated, measured) = (
+        estimate(&program, arguments, setting),
+        measured_peak(&program, arguments, setting),
+    );
     let context = format!("{name} took {measured} bytes of {estimated}, with {setting:?}");
     assert!(measured <= estimated, "{context}");
     assert!(estimated <= 8 * measured + 128 * MIB, "{context}");
@@ -44,13 +55,23 @@ fn every_op_is_estimated(elements: usize, setting: impl Fn(usize) -> Setting) {
     let draws = std::env::var("DRAWS").map_or(1, |draws| draws.parse().unwrap());
     for (index, row) in rows().iter().enumerate() {
         // The ops with regions or indices have several paths each.
-        let is_structured = ["gather", "scatter", "sort", "reduce", "dot"].iter().any(|name| row.name.contains(name));
+        let is_structured = ["gather", "scatter", "sort", "reduce", "dot"]
+            .iter()
+            .any(|name| row.name.contains(name));
         for draw in 0..draws * if is_structured { 4 } else { 1 } {
             let (program, mut arguments) = draw_case(row, &mut Draw::large((index << 20 | draw) as u64, elements));
             if draw == 0 {
-                arguments.iter_mut().take(row.first_public).for_each(|(_, is_secret)| *is_secret = true);
+                arguments
+                    .iter_mut()
+                    .take(row.first_public)
+                    .for_each(|(_, is_secret)| *is_secret = true);
             }
-            assert_estimated(&program, &arguments, setting(index + draw), &format!("draw {draw} of {}", row.name));
+            assert_estimated(
+                &program,
+                &arguments,
+                setting(index + draw),
+                &format!("draw {draw} of {}", row.name),
+            );
         }
     }
 }
@@ -64,10 +85,24 @@ fn every_op_stays_within_its_estimate() {
 fn every_op_stays_within_its_estimate_in_other_settings() {
     let large = NumberFormat::new(128, 48).unwrap();
     let settings = [
-        Setting { protocol: Protocol::Semi2k(3), ..plainest() },
-        Setting { format: large, is_guarded: true, ..plainest() },
-        Setting { protocol: Protocol::Semi2k(8), ..plainest() },
-        Setting { protocol: Protocol::Plain, format: large, is_guarded: false },
+        Setting {
+            protocol: Protocol::Semi2k(3),
+            ..plainest()
+        },
+        Setting {
+            format: large,
+            is_guarded: true,
+            ..plainest()
+        },
+        Setting {
+            protocol: Protocol::Semi2k(8),
+            ..plainest()
+        },
+        Setting {
+            protocol: Protocol::Plain,
+            format: large,
+            is_guarded: false,
+        },
     ];
     every_op_is_estimated(20_000, |turn| settings[turn % settings.len()]);
 }
@@ -94,8 +129,11 @@ fn secret_indices_are_worked_in_runs() {
         }"#,
     );
     let mut draw = Draw::new(1, false);
-    let arguments: Arguments =
-        program.argument_types().iter().map(|of| (draw.integers(of.element, &of.shape, 0..=3999), true)).collect();
+    let arguments: Arguments = program
+        .argument_types()
+        .iter()
+        .map(|of| (draw.integers(of.element, &of.shape, 0..=3999), true))
+        .collect();
     // All pairs at once would take 244 MiB as shares alone.
     assert!(assert_estimated(&program, &arguments, plainest(), "gather and scatter") < 200 * MIB);
     let (results, _) = run_in(&program, &arguments, Protocol::Aby3, NumberFormat::default(), false);
@@ -120,7 +158,12 @@ fn branches(op: &str, count: usize, elements: usize) -> Program {
 fn independent_ops_run_ahead_only_as_far_as_their_allowance() {
     let program = branches("tanh _", 40, 60_000);
     assert!(assert_estimated(&program, &secret_ones(&program), plainest(), "large branches") < 100 * MIB);
-    for (op, count) in [("tanh _", 2000), ("multiply _, _", 5000), ("divide %x, _", 1000), ("remainder %x, _", 300)] {
+    for (op, count) in [
+        ("tanh _", 2000),
+        ("multiply _, _", 5000),
+        ("divide %x, _", 1000),
+        ("remainder %x, _", 300),
+    ] {
         let program = branches(op, count, 1);
         assert_estimated(&program, &secret_ones(&program), plainest(), op);
     }
@@ -134,7 +177,15 @@ fn small_independent_ops_share_their_rounds() {
         let (parameters, results) = (names('x'), names('t'));
         let [parameters, results] = [&parameters, &results].map(|names| Vec::from_iter(names.iter().map(|x| &x[..])));
         let program = program("tensor<1000xf32>", &parameters, &body, &results);
-        run_in(&program, &secret_ones(&program), Protocol::Aby3, NumberFormat::default(), false).1.rounds
+        run_in(
+            &program,
+            &secret_ones(&program),
+            Protocol::Aby3,
+            NumberFormat::default(),
+            false,
+        )
+        .1
+        .rounds
     };
     assert_eq!(rounds(100), rounds(1));
 }

@@ -25,7 +25,10 @@ struct MeteredLink {
 }
 
 fn copy(frame: &Frame) -> Frame {
-    Frame { payload: frame.payload.to_vec().into(), ..*frame }
+    Frame {
+        payload: frame.payload.to_vec().into(),
+        ..*frame
+    }
 }
 
 impl Link for MeteredLink {
@@ -74,12 +77,20 @@ fn links(protocol: Protocol) -> Vec<MeteredLink> {
 
 /// Over all parties, with their arguments. The program must be compiled.
 pub fn measured_peak(program: &Program, arguments: &Arguments, setting: Setting) -> u64 {
-    let peak = if setting.format.ring_bits() == 64 { peak_in::<Z64> } else { peak_in::<Z128> };
+    let peak = if setting.format.ring_bits() == 64 {
+        peak_in::<Z64>
+    } else {
+        peak_in::<Z128>
+    };
     peak(program, arguments, setting)
 }
 
 fn peak_in<R: MachineRing>(program: &Program, arguments: &Arguments, setting: Setting) -> u64 {
-    let Setting { protocol, format, is_guarded } = setting;
+    let Setting {
+        protocol,
+        format,
+        is_guarded,
+    } = setting;
     let mut simulation = Simulation::new(protocol, 1);
     let mut share = |literal: &Literal| simulation.share(&encode::<R>(literal, 0..literal.cells.count(), format));
     let shares: Vec<Vec<Vec<Share<R>>>> = arguments.iter().map(|(literal, _)| share(literal)).collect();
@@ -92,16 +103,33 @@ fn peak_in<R: MachineRing>(program: &Program, arguments: &Arguments, setting: Se
                 true => Value::secret(&literal.tensor_type(), shares[index].clone(), format),
                 false => Value::Public(Literal::new(literal.element, literal.shape(), literal.cells.to_vec())),
             };
-            if is_guarded { R::confine(&machine, value).unwrap() } else { value }
+            if is_guarded {
+                R::confine(&machine, value).unwrap()
+            } else {
+                value
+            }
         };
-        measure(|| drop(machine.run(program, arguments.iter().zip(&shares).map(argument).collect()).unwrap())).bytes_max
+        measure(|| {
+            drop(
+                machine
+                    .run(program, arguments.iter().zip(&shares).map(argument).collect())
+                    .unwrap(),
+            )
+        })
+        .bytes_max
     };
     std::thread::scope(|scope| {
         let spawn = |(index, (keys, link))| {
             let thread = std::thread::Builder::new().stack_size(Party::STACK_BYTES);
             thread.spawn_scoped(scope, move || run(index, keys, link)).unwrap()
         };
-        let threads: Vec<_> = simulation.draw_keys().into_iter().zip(links(protocol)).enumerate().map(spawn).collect();
+        let threads: Vec<_> = simulation
+            .draw_keys()
+            .into_iter()
+            .zip(links(protocol))
+            .enumerate()
+            .map(spawn)
+            .collect();
         threads.into_iter().map(|thread| thread.join().unwrap()).max().unwrap()
     })
 }

@@ -13,8 +13,17 @@ fn products_near_1e12_are_right_in_the_large_ring() {
     let arguments = [[1e6 + 0.5, -999_999.25, 4e9], [1e6, 1_234_567.125, 250.5]]
         .map(|x| (Literal::from_floats(ElementType::F64, &[3], x), true));
     for protocol in Simulation::PROTOCOLS {
-        let (results, _) = run_in(&product, &arguments.to_vec(), protocol, NumberFormat::new(128, 32).unwrap(), false);
-        assert_eq!(results[0].floats(), [1_000_000_500_000.0, -999_999.25 * 1_234_567.125, 1.002e12]);
+        let (results, _) = run_in(
+            &product,
+            &arguments.to_vec(),
+            protocol,
+            NumberFormat::new(128, 32).unwrap(),
+            false,
+        );
+        assert_eq!(
+            results[0].floats(),
+            [1_000_000_500_000.0, -999_999.25 * 1_234_567.125, 1.002e12]
+        );
     }
 }
 
@@ -71,8 +80,12 @@ fn garbage_that_a_select_discards_is_harmless() {
 #[test]
 fn rounding_is_exact() {
     let body = "%a = $floor %x; %b = $ceil %x; %c = $round_nearest_even %x; %d = $round_nearest_afz %x;";
-    let expected: [&[f64]; 4] =
-        [&[-1.0, -3.0, 0.0, 3.0], &[0.0, -2.0, 1.0, 3.0], &[0.0, -2.0, 0.0, 3.0], &[0.0, -3.0, 1.0, 3.0]];
+    let expected: [&[f64]; 4] = [
+        &[-1.0, -3.0, 0.0, 3.0],
+        &[0.0, -2.0, 1.0, 3.0],
+        &[0.0, -2.0, 0.0, 3.0],
+        &[0.0, -3.0, 1.0, 3.0],
+    ];
     assert_gives(
         &program(FOUR, &["x"], body, &["a", "b", "c", "d"]),
         &secrets(&[&[-1.0 / 262_144.0, -2.5, 0.5, 3.0]]),

@@ -10,8 +10,11 @@ use crate::harness::{assert_close, compiled, in_the_clear, parse, program, run_i
 /// How often `sign` occurs in the compiled program, which must still give the results of the written one.
 fn occurrences(program: &Program, sign: &str) -> usize {
     let mut draw = Draw::new(3, false);
-    let arguments =
-        program.argument_types().iter().map(|declared| (draw.data(declared.element, &declared.shape), true)).collect();
+    let arguments = program
+        .argument_types()
+        .iter()
+        .map(|declared| (draw.data(declared.element, &declared.shape), true))
+        .collect();
     for protocol in [Protocol::Aby3, Protocol::Semi2k(3)] {
         for (got, expected) in run_in(program, &arguments, protocol, NumberFormat::default(), false)
             .0
@@ -37,21 +40,46 @@ const SIGMOID: &str =
 #[test]
 fn sigmoid_and_silu_are_single_functions() {
     assert_eq!(
-        with_and_without(&format!("{SIGMOID} %z = $add %s, %y;"), ("dense<1.0>", "dense<2.0>"), "logistic"),
+        with_and_without(
+            &format!("{SIGMOID} %z = $add %s, %y;"),
+            ("dense<1.0>", "dense<2.0>"),
+            "logistic"
+        ),
         [1, 0]
     );
-    assert_eq!(with_and_without(&format!("{SIGMOID} %z = $multiply %s, %x;"), ("%s, %x", "%s, %y"), "silu"), [1, 0]);
+    assert_eq!(
+        with_and_without(
+            &format!("{SIGMOID} %z = $multiply %s, %x;"),
+            ("%s, %x", "%s, %y"),
+            "silu"
+        ),
+        [1, 0]
+    );
 }
 
 #[test]
 fn fused_sums_keep_their_results_whatever_is_public() {
     let body = "%c = $constant dense<0.75>; %a = $subtract %x, %y; %b = $negate %a; %d = $subtract %w, %b; %e = $add %d, %c; %z = $maximum %x, %e;";
-    let (program, mut draw) = (program("tensor<9000xf32>", &["x", "y", "w"], body, &["z"]), Draw::new(4, false));
-    for (secret, is_guarded) in
-        [([true; 3], false), ([true; 3], true), ([false, false, true], false), ([false, true, false], false)]
-    {
-        let arguments = secret.map(|is_secret| (draw.data(tallix_tensor::ElementType::F32, &[9000]), is_secret)).into();
-        let (got, _) = run_in(&program, &arguments, Protocol::Aby3, NumberFormat::default(), is_guarded);
+    let (program, mut draw) = (
+        program("tensor<9000xf32>", &["x", "y", "w"], body, &["z"]),
+        Draw::new(4, false),
+    );
+    for (secret, is_guarded) in [
+        ([true; 3], false),
+        ([true; 3], true),
+        ([false, false, true], false),
+        ([false, true, false], false),
+    ] {
+        let arguments = secret
+            .map(|is_secret| (draw.data(tallix_tensor::ElementType::F32, &[9000]), is_secret))
+            .into();
+        let (got, _) = run_in(
+            &program,
+            &arguments,
+            Protocol::Aby3,
+            NumberFormat::default(),
+            is_guarded,
+        );
         assert_close(&got[0], &in_the_clear(&program, &arguments)[0], 1e-4, &program);
     }
 }
@@ -72,7 +100,10 @@ fn both_gelus_are_single_functions() {
         "%big = $constant dense<8.0>; %u = $multiply %x, %big; {}",
         tanh.replace("%x,", "%u,").replace("%x;", "%u;")
     );
-    assert_eq!(with_and_without(&scaled, ("%z = $multiply %u", "%z = $multiply %y"), "gelu_tanh"), [1, 0]);
+    assert_eq!(
+        with_and_without(&scaled, ("%z = $multiply %u", "%z = $multiply %y"), "gelu_tanh"),
+        [1, 0]
+    );
     let erf = r#"%k = $constant dense<-0.707106769>; %half = $constant dense<0.5>; %i = $multiply %x, %k; %e = "chlo.erfc"(%i) : (T) -> T
         %h = $multiply %half, %x; %z = $multiply %h, %e;"#;
     assert_eq!(with_and_without(erf, ("-0.707", "0.707"), "gelu_erf"), [1, 0]);
@@ -103,8 +134,14 @@ fn a_spelt_out_function_is_known_by_its_values() {
     for near_miss in [
         ("0.254829592", "0.2549"),
         ("$abs %x", "$abs %y"),
-        ("%a = $abs %x;", "%top = $constant dense<2.5>; %b = $abs %x; %a = $minimum %b, %top;"),
-        ("%is_left = $compare LT, %x, %zero", "%low = $constant dense<-0.001>; %is_left = $compare LT, %x, %low"),
+        (
+            "%a = $abs %x;",
+            "%top = $constant dense<2.5>; %b = $abs %x; %a = $minimum %b, %top;",
+        ),
+        (
+            "%is_left = $compare LT, %x, %zero",
+            "%low = $constant dense<-0.001>; %is_left = $compare LT, %x, %low",
+        ),
     ] {
         assert_eq!(with_and_without(SPELT_ERFC, near_miss, "erfc"), [1, 0], "{near_miss:?}");
     }
@@ -116,7 +153,10 @@ fn softmax_knows_that_its_exponents_are_not_positive() {
         %m = $reduce(%x init: %low) applies $maximum across dimensions = [1] : (T, tensor<f32>) -> tensor<4xf32>
         %b = $broadcast_in_dim %m, dims = [0] : (tensor<4xf32>) -> T
         %d = $subtract %x, %b; %z = $exponential %d;";
-    assert_eq!(with_and_without(body, ("dims = [0]", "dims = [1]"), "non_positive"), [1, 0]);
+    assert_eq!(
+        with_and_without(body, ("dims = [0]", "dims = [1]"), "non_positive"),
+        [1, 0]
+    );
 }
 
 #[test]
@@ -132,7 +172,10 @@ fn sums_of_products_are_truncated_once() {
     let reduced = "%zero = $constant dense<0.0> : tensor<f32>\n%p = $multiply %x, %y;
         %s = $reduce(%p init: %zero) applies $add across dimensions = [1] : (T, tensor<f32>) -> tensor<4xf32>
         %z = $broadcast_in_dim %s, dims = [0] : (tensor<4xf32>) -> T";
-    assert_eq!(with_and_without(reduced, ("applies $add", "applies $maximum"), "Dot("), [1, 0]);
+    assert_eq!(
+        with_and_without(reduced, ("applies $add", "applies $maximum"), "Dot("),
+        [1, 0]
+    );
 }
 
 #[test]
@@ -153,7 +196,11 @@ fn a_maximum_shares_the_comparison_of_its_operands() {
 #[test]
 fn common_subexpressions_run_once() {
     assert_eq!(
-        with_and_without("%a = $tanh %x; %b = $tanh %x; %z = $add %a, %b;", ("%b = $tanh %x", "%b = $tanh %y"), "tanh"),
+        with_and_without(
+            "%a = $tanh %x; %b = $tanh %x; %z = $add %a, %b;",
+            ("%b = $tanh %x", "%b = $tanh %y"),
+            "tanh"
+        ),
         [1, 2]
     );
 }
@@ -188,8 +235,15 @@ fn relu_moves_after_max_pooling() {
     );
     assert_eq!(with_and_without(&body, ("[1, 0]]", "[2, -1]]"), " %0, %"), [1, 1]);
     let pools_the_argument = |body: &str| {
-        let program = compiled(&program("tensor<4x4xf32>", &["x"], body, &["z"]), &crate::harness::secrets(&[&[]]));
-        program.main.body.iter().any(|step| !step.regions.is_empty() && step.operands[0] == program.main.parameters[0])
+        let program = compiled(
+            &program("tensor<4x4xf32>", &["x"], body, &["z"]),
+            &crate::harness::secrets(&[&[]]),
+        );
+        program
+            .main
+            .body
+            .iter()
+            .any(|step| !step.regions.is_empty() && step.operands[0] == program.main.parameters[0])
     };
     assert!(pools_the_argument(&body) && !pools_the_argument(&body.replace("[1, 0]]", "[2, -1]]")));
 }
@@ -205,7 +259,11 @@ fn jaxs_sort_comparator_is_one_comparison() {
           $return %less : tensor<i1>
         }) : (T) -> T"#;
     assert_eq!(
-        with_and_without(&body.replace(" TOTALORDER", "TOTALORDER"), ("compare LT", "compare LE"), "keys: Some"),
+        with_and_without(
+            &body.replace(" TOTALORDER", "TOTALORDER"),
+            ("compare LT", "compare LE"),
+            "keys: Some"
+        ),
         [1, 0]
     );
 }
@@ -250,7 +308,10 @@ fn a_loop_of_one_trip_gives_way_to_its_body() {
             $return %next, %b : tensor<i32>, T
         }
         %z = $negate %r#1;";
-    for near_miss in [("%limit = $constant dense<1>", "%limit = $constant dense<2>"), ("dense<0>", "dense<1>")] {
+    for near_miss in [
+        ("%limit = $constant dense<1>", "%limit = $constant dense<2>"),
+        ("dense<0>", "dense<1>"),
+    ] {
         assert_eq!(with_and_without(body, near_miss, "While"), [0, 1], "{near_miss:?}");
     }
 }

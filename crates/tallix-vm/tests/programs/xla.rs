@@ -29,7 +29,11 @@ fn a_window_counts_its_start_once_and_its_padding_never() {
     let padded = "padding = dense<[[2, 1]]> : tensor<1x2xi64>";
     assert_window_gives("%c = $add %a, %b", padded, &[10.0, 11.0, 13.0, 15.0, 13.0]);
     assert_window_gives("%c = $multiply %a, %b", padded, &[10.0, 10.0, 20.0, 60.0, 30.0]);
-    assert_window_gives("%c = $add %a, %b", "base_dilations = array<i64: 2>", &[11.0, 12.0, 12.0, 13.0]);
+    assert_window_gives(
+        "%c = $add %a, %b",
+        "base_dilations = array<i64: 2>",
+        &[11.0, 12.0, 12.0, 13.0],
+    );
     let sum_and_product = "%p = $multiply %a, %b : tensor<f32>\n%s = $add %a, %b : tensor<f32>\n%c = $add %s, %p";
     assert_window_gives(sum_and_product, padded, &[10.0, 21.0, 65.0, 131.0, 43.0]);
 }
