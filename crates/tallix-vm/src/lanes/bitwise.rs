@@ -17,26 +17,42 @@ impl<R: Ring> Machine<'_, R> {
     }
 
     async fn join_bits(&self, bits: &[Bits], is_signed: bool) -> Number<R> {
-        let weight = |bit: usize| if is_signed && bit + 1 == bits.len() { -1 << bit } else { 1 << bit };
-        self.weigh(bits, &(0..bits.len()).map(weight).collect::<Vec<_>>(), 0).await
+        let weight = |bit: usize| {
+            if is_signed && bit + 1 == bits.len() {
+                -1 << bit
+            } else {
+                1 << bit
+            }
+        };
+        self.weigh(bits, &(0..bits.len()).map(weight).collect::<Vec<_>>(), 0)
+            .await
     }
 
     async fn bit_lanes(&self, x: Lane<R>, width: usize) -> Vec<Lane<R>> {
         match x {
             Lane::Public(x) => (0..width)
                 .map(|bit| {
-                    Lane::Public(Literal { element: ElementType::Bool, cells: x.cells.map(|cell| cell >> bit & 1) })
+                    Lane::Public(Literal {
+                        element: ElementType::Bool,
+                        cells: x.cells.map(|cell| cell >> bit & 1),
+                    })
                 })
                 .collect(),
-            x => self.split_bits(&self.number(x), width).await.into_iter().map(Lane::Bits).collect(),
+            x => self
+                .split_bits(&self.number(x), width)
+                .await
+                .into_iter()
+                .map(Lane::Bits)
+                .collect(),
         }
     }
 
     pub(super) async fn bitwise(&self, op: Binary, element: ElementType, x: Lane<R>, y: Lane<R>) -> Number<R> {
         let width = element.bits() as usize;
         if let (Binary::And, Lane::Number(x), Lane::Public(mask)) = (op, &x, &y)
-            && let Some(mask) =
-                mask.uniform_cell().filter(|&mask| mask < 1 << (width - 1) && (mask + 1).is_power_of_two())
+            && let Some(mask) = mask
+                .uniform_cell()
+                .filter(|&mask| mask < 1 << (width - 1) && (mask + 1).is_power_of_two())
         {
             return self.low_bits(x, mask.count_ones() as usize).await;
         }
@@ -47,8 +63,11 @@ impl<R: Ring> Machine<'_, R> {
             }
             (x, y) => join(self.bit_lanes(x, width), self.bit_lanes(y, width)).await,
         };
-        self.join_bits(&join_all(x.into_iter().zip(y).map(|(x, y)| self.logic(op, x, y))).await, element.is_signed())
-            .await
+        self.join_bits(
+            &join_all(x.into_iter().zip(y).map(|(x, y)| self.logic(op, x, y))).await,
+            element.is_signed(),
+        )
+        .await
     }
 
     pub(super) async fn integer_unary(&self, op: Unary, element: ElementType, x: Number<R>) -> Number<R> {
@@ -60,8 +79,13 @@ impl<R: Ring> Machine<'_, R> {
             Unary::Sign => return self.sign(self.exact(x, element).await).await,
             Unary::Popcnt => self.split_bits(&x, width).await,
             _ => {
-                let clear: Vec<_> =
-                    self.split_bits(&x, width).await.into_iter().rev().map(|bit| bit.not(self.party)).collect();
+                let clear: Vec<_> = self
+                    .split_bits(&x, width)
+                    .await
+                    .into_iter()
+                    .rev()
+                    .map(|bit| bit.not(self.party))
+                    .collect();
                 self.party.all_so_far(&clear).await
             }
         };
@@ -72,17 +96,37 @@ impl<R: Ring> Machine<'_, R> {
         let (width, is_arithmetic) = (element.bits() as usize, op == Binary::ShiftRightArithmetic);
         if let Lane::Public(amounts) = &amounts {
             if op == Binary::ShiftLeft {
-                let factors = amounts.cells.map(|amount| tallix_eval::scalar::binary(op, element, 1, amount));
-                return self.times_public(x, &Literal { element, cells: factors }).await;
+                let factors = amounts
+                    .cells
+                    .map(|amount| tallix_eval::scalar::binary(op, element, 1, amount));
+                return self
+                    .times_public(
+                        x,
+                        &Literal {
+                            element,
+                            cells: factors,
+                        },
+                    )
+                    .await;
             }
-            if let Some(amount) = amounts.uniform_cell().filter(|&amount| amount < width as u64 && width < R::BITS) {
-                let reading =
-                    if is_arithmetic { ElementType::Signed(width as u32) } else { ElementType::Unsigned(width as u32) };
+            if let Some(amount) = amounts
+                .uniform_cell()
+                .filter(|&amount| amount < width as u64 && width < R::BITS)
+            {
+                let reading = if is_arithmetic {
+                    ElementType::Signed(width as u32)
+                } else {
+                    ElementType::Unsigned(width as u32)
+                };
                 return self.floor_shift(self.exact(x, reading).await, amount as usize).await;
             }
         }
         let (mut bits, amounts) = join(self.split_bits(&x, width), self.bit_lanes(amounts, width)).await;
-        let fill = if is_arithmetic { bits[width - 1].clone() } else { self.constant_bits(x.count(), false) };
+        let fill = if is_arithmetic {
+            bits[width - 1].clone()
+        } else {
+            self.constant_bits(x.count(), false)
+        };
         let reverse_if_left = |bits: &mut [Bits]| {
             if op == Binary::ShiftLeft {
                 bits.reverse()
@@ -90,10 +134,20 @@ impl<R: Ring> Machine<'_, R> {
         };
         reverse_if_left(&mut bits);
         let bits_of_width = width.ilog2() as usize;
-        let small =
-            amounts[bits_of_width..].iter().map(|bit| self.bits(bit.clone()).not(self.party)).collect::<Vec<_>>();
-        let too_far = Lane::Bits(self.party.all_so_far(&small).await.swap_remove(small.len() - 1).not(self.party));
-        bits = self.barrel(bits, &[&amounts[..bits_of_width], &[too_far]].concat(), &fill).await;
+        let small = amounts[bits_of_width..]
+            .iter()
+            .map(|bit| self.bits(bit.clone()).not(self.party))
+            .collect::<Vec<_>>();
+        let too_far = Lane::Bits(
+            self.party
+                .all_so_far(&small)
+                .await
+                .swap_remove(small.len() - 1)
+                .not(self.party),
+        );
+        bits = self
+            .barrel(bits, &[&amounts[..bits_of_width], &[too_far]].concat(), &fill)
+            .await;
         reverse_if_left(&mut bits);
         self.join_bits(&bits, element.is_signed()).await
     }

@@ -32,7 +32,11 @@ impl<R: Ring> Machine<'_, R> {
             Direction::Less | Direction::GreaterOrEqual => self.and(x, y).await.xor(&right),
             Direction::Greater | Direction::LessOrEqual => self.and(x, y).await.xor(&left),
         };
-        if direction.holds(Some(std::cmp::Ordering::Equal)) { holds.not(self.party) } else { holds }
+        if direction.holds(Some(std::cmp::Ordering::Equal)) {
+            holds.not(self.party)
+        } else {
+            holds
+        }
     }
 
     pub(super) async fn choose_bits(&self, bit: &Bits, x: &Bits, y: &Bits) -> Bits {

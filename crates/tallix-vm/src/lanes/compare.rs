@@ -16,11 +16,19 @@ impl<R: Ring> Machine<'_, R> {
     /// For each threshold, in units, whether x is below it.
     pub(crate) async fn below(&self, x: &Number<R>, thresholds: &[i128]) -> Vec<Bits> {
         let is_open = |threshold: i128| x.bounds.low < threshold && threshold <= x.bounds.high;
-        let open: Vec<_> = thresholds.iter().copied().filter(|&threshold| is_open(threshold)).collect();
+        let open: Vec<_> = thresholds
+            .iter()
+            .copied()
+            .filter(|&threshold| is_open(threshold))
+            .collect();
         let width = x.bounds.minus(Bounds::of_values(&open)).width().min(R::BITS);
         let open: Vec<_> = open.into_iter().map(R::from_signed).collect();
-        let mut tested =
-            if open.is_empty() { Vec::new() } else { self.party.below(&x.secret, width, &open).await }.into_iter();
+        let mut tested = if open.is_empty() {
+            Vec::new()
+        } else {
+            self.party.below(&x.secret, width, &open).await
+        }
+        .into_iter();
         let answer = |&threshold: &i128| {
             if is_open(threshold) {
                 tested.next()
@@ -52,7 +60,10 @@ impl<R: Ring> Machine<'_, R> {
         let [of_x, of_y, of_difference] =
             unpack(join_all([x, y, &difference].map(|x| self.party.is_negative(&x.secret, R::BITS))).await);
         let deciding = if x.bounds.union(y.bounds).low < 0 { &of_x } else { &of_y };
-        let correction = self.party.and(&of_x.clone().xor(&of_y), &deciding.clone().xor(&of_difference)).await;
+        let correction = self
+            .party
+            .and(&of_x.clone().xor(&of_y), &deciding.clone().xor(&of_difference))
+            .await;
         of_difference.xor(&correction)
     }
 
@@ -62,9 +73,15 @@ impl<R: Ring> Machine<'_, R> {
                 (self.is_zero(&(x.clone() - y)).await, direction == Direction::NotEqual)
             }
             _ => {
-                let (x, y) =
-                    if matches!(direction, Direction::Less | Direction::GreaterOrEqual) { (x, y) } else { (y, x) };
-                (self.less(x, y).await, matches!(direction, Direction::GreaterOrEqual | Direction::LessOrEqual))
+                let (x, y) = if matches!(direction, Direction::Less | Direction::GreaterOrEqual) {
+                    (x, y)
+                } else {
+                    (y, x)
+                };
+                (
+                    self.less(x, y).await,
+                    matches!(direction, Direction::GreaterOrEqual | Direction::LessOrEqual),
+                )
             }
         };
         if inverted { bits.not(self.party) } else { bits }
@@ -79,7 +96,11 @@ impl<R: Ring> Machine<'_, R> {
             ..x.bounds.union(y.bounds)
         };
         if x.bounds.high <= y.bounds.low || y.bounds.high <= x.bounds.low {
-            return if (x.bounds.high <= y.bounds.low) == larger { y } else { x };
+            return if (x.bounds.high <= y.bounds.low) == larger {
+                y
+            } else {
+                x
+            };
         }
         let bounds = Bounds {
             infinite: bounds.infinite && bounds.absolute().high >= self.format.infinity_threshold(),
@@ -107,7 +128,10 @@ impl<R: Ring> Machine<'_, R> {
 
     pub(crate) async fn sign(&self, x: Number<R>) -> Number<R> {
         let ((is_negative, is_zero), one) = (join(self.is_negative(&x), self.is_zero(&x)).await, x.units(1.0));
-        self.plus_units(self.weigh(&[is_negative, is_zero], &[-2 * one, -one], x.scale).await, one)
-            .known_within(Bounds::new(-one, one))
+        self.plus_units(
+            self.weigh(&[is_negative, is_zero], &[-2 * one, -one], x.scale).await,
+            one,
+        )
+        .known_within(Bounds::new(-one, one))
     }
 }

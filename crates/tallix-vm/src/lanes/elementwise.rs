@@ -37,11 +37,17 @@ impl<R: Ring> Machine<'_, R> {
                     self.divide_tensors(x, y).await
                 }
                 _ => {
-                    let result = if let Op::Convert(to) | Op::WholeFactor(to) = *op { to } else { element };
+                    let result = if let Op::Convert(to) | Op::WholeFactor(to) = *op {
+                        to
+                    } else {
+                        element
+                    };
                     let weight = Weight::of(op, element, operands.len());
-                    self.tiled(operands, result, weight, async |lanes| vec![self.on_lanes(op, element, lanes).await])
-                        .await
-                        .swap_remove(0)
+                    self.tiled(operands, result, weight, async |lanes| {
+                        vec![self.on_lanes(op, element, lanes).await]
+                    })
+                    .await
+                    .swap_remove(0)
                 }
             }
         })
@@ -77,9 +83,10 @@ impl<R: Ring> Machine<'_, R> {
                 let factors = lanes.into_iter().chain([last]).map(|lane| self.number(lane)).collect();
                 Lane::Number(Box::pin(self.sum_of_products(factors, self.scale_of(element))).await)
             }
-            Op::ReducePrecision { exponent_bits, mantissa_bits } => {
-                Lane::Number(Box::pin(self.reduce_precision(self.number(last), exponent_bits, mantissa_bits)).await)
-            }
+            Op::ReducePrecision {
+                exponent_bits,
+                mantissa_bits,
+            } => Lane::Number(Box::pin(self.reduce_precision(self.number(last), exponent_bits, mantissa_bits)).await),
             _ => unreachable!("{op:?} is not element-wise"),
         }
     }
@@ -128,14 +135,20 @@ impl<R: Ring> Machine<'_, R> {
     }
 
     async fn compare_lanes(&self, direction: Direction, element: ElementType, x: Lane<R>, y: Lane<R>) -> Bits {
-        let (direction, x, y) =
-            if matches!(x, Lane::Public(_)) { (direction.swapped(), y, x) } else { (direction, x, y) };
+        let (direction, x, y) = if matches!(x, Lane::Public(_)) {
+            (direction.swapped(), y, x)
+        } else {
+            (direction, x, y)
+        };
         // The stand-in drifts as numbers are added to it, so it is recognised by a threshold.
         if let (Lane::Number(x), Lane::Public(y)) = (&x, &y)
             && let Some(infinity) = y.uniform().filter(|y| y.is_infinite() && x.bounds.infinite)
         {
             let (order, toward) = (0f64.partial_cmp(&infinity), x.times(infinity.signum() as i128));
-            let is_finite = self.below(&toward, &[self.format.infinity_threshold()]).await.swap_remove(0);
+            let is_finite = self
+                .below(&toward, &[self.format.infinity_threshold()])
+                .await
+                .swap_remove(0);
             let [if_finite, if_not] = [order, Some(std::cmp::Ordering::Equal)].map(|order| direction.holds(order));
             return is_finite
                 .and_public(&vec![if_finite != if_not; x.count()])
@@ -155,10 +168,17 @@ impl<R: Ring> Machine<'_, R> {
             return Lane::Number(self.choose(&self.bits(condition), x, y).await);
         };
         let (weights, bounds): (Vec<_>, _) = (
-            truths(&condition).into_iter().map(|truth| R::from_bits(truth.into())).collect(),
+            truths(&condition)
+                .into_iter()
+                .map(|truth| R::from_bits(truth.into()))
+                .collect(),
             x.bounds.union(y.bounds),
         );
-        Lane::Number(Number { secret: (x.secret - &y.secret).times_each(&weights) + &y.secret, bounds, scale: y.scale })
+        Lane::Number(Number {
+            secret: (x.secret - &y.secret).times_each(&weights) + &y.secret,
+            bounds,
+            scale: y.scale,
+        })
     }
 
     async fn convert_lane(&self, x: Lane<R>, from: ElementType, to: ElementType) -> Lane<R> {
@@ -167,14 +187,24 @@ impl<R: Ring> Machine<'_, R> {
             return Lane::Number(self.weigh(&[self.bits(x)], &[1 << scale], scale).await);
         }
         let narrows = from.is_integer() && to.is_integer() && to.bits() <= from.bits();
-        let x = if narrows { self.number(x) } else { self.exact(self.number(x), from).await };
+        let x = if narrows {
+            self.number(x)
+        } else {
+            self.exact(self.number(x), from).await
+        };
         Lane::Number(match to {
             ElementType::Bool => return Lane::Bits(self.is_zero(&x).await.not(self.party)),
             ElementType::Float(_) => x.refined(scale),
             _ if from.is_float() => {
                 let whole = self.rescale(self.toward_zero(x).await, 0).await;
                 let clamped = self.clamp(whole, Bounds::of_type(to)).await;
-                Number { bounds: Bounds { infinite: false, ..clamped.bounds }, ..clamped }
+                Number {
+                    bounds: Bounds {
+                        infinite: false,
+                        ..clamped.bounds
+                    },
+                    ..clamped
+                }
             }
             _ => x,
         })

@@ -12,7 +12,9 @@ use crate::bounds::Bounds;
 impl<R: Ring> Machine<'_, R> {
     /// It is 0 far below zero, and saturates at the top of the range.
     pub(super) async fn exp(&self, x: Number<R>) -> Number<R> {
-        let (scale, real) = (self.fraction_bits(), |units: i128| units as f64 * power_of_two(-(x.scale as i32)));
+        let (scale, real) = (self.fraction_bits(), |units: i128| {
+            units as f64 * power_of_two(-(x.scale as i32))
+        });
         let (low, limit) = (-LN_2 * (scale + 2) as f64, LN_2 * self.range_bits() as f64);
         let high = real(x.bounds.high).clamp(0.0, limit);
         let fits = |exponent: &i32| {
@@ -38,15 +40,36 @@ impl<R: Ring> Machine<'_, R> {
         let power = async {
             let terms = self
                 .party
-                .exponential(&x.secret.clone().plus(self.party, R::from_signed((-first).into()) << shift), &how)
+                .exponential(
+                    &x.secret
+                        .clone()
+                        .plus(self.party, R::from_signed((-first).into()) << shift),
+                    &how,
+                )
                 .await;
-            self.settle(terms, Bounds::ZERO, entry_bits + precision * if truncate_between { 1 } else { 2 }, scale).await
+            self.settle(
+                terms,
+                Bounds::ZERO,
+                entry_bits + precision * if truncate_between { 1 } else { 2 },
+                scale,
+            )
+            .await
         };
         let (power, tests) = join(power, self.below(&x, &[x.units(low), x.units(limit)])).await;
         let ([too_low, low_enough], top) = (unpack(tests), self.stated_range(scale).high);
         let (inside, too_high) = (too_low.xor(&low_enough), low_enough.not(self.party));
-        let choices = [(&inside, Choice::Secret(&power.secret)), (&too_high, Choice::Constant(R::from_signed(top)))];
-        let secret = self.party.sum_of_choices(&choices[..if high < limit { 1 } else { 2 }]).await;
-        Number { secret, bounds: Bounds::new(0, (power.units(1.01 * libm::exp(high)) + 4).min(top)), scale }
+        let choices = [
+            (&inside, Choice::Secret(&power.secret)),
+            (&too_high, Choice::Constant(R::from_signed(top))),
+        ];
+        let secret = self
+            .party
+            .sum_of_choices(&choices[..if high < limit { 1 } else { 2 }])
+            .await;
+        Number {
+            secret,
+            bounds: Bounds::new(0, (power.units(1.01 * libm::exp(high)) + 4).min(top)),
+            scale,
+        }
     }
 }

@@ -24,8 +24,17 @@ impl<R: Ring> Machine<'_, R> {
             Unary::Sqrt => self.root(x, 0.5, scale),
             Unary::Rsqrt => self.root(x, -0.5, scale),
             Unary::Exp => Box::pin(self.exp(x)),
-            Unary::ExpNonPositive => self
-                .function(Unary::Exp, Number { bounds: Bounds { high: 0, low: x.bounds.low.min(0), ..x.bounds }, ..x }),
+            Unary::ExpNonPositive => self.function(
+                Unary::Exp,
+                Number {
+                    bounds: Bounds {
+                        high: 0,
+                        low: x.bounds.low.min(0),
+                        ..x.bounds
+                    },
+                    ..x
+                },
+            ),
             Unary::Exp2 => Box::pin(async { self.function(Unary::Exp, self.times_real(x, LN_2).await).await }),
             Unary::Log2 => Box::pin(self.log2(x, scale)),
             Unary::Expm1 => Box::pin(async { self.plus(self.function(Unary::Exp, x).await, -1.0) }),
@@ -42,8 +51,11 @@ impl<R: Ring> Machine<'_, R> {
             Unary::Sin => self.wave(&x, 1.0 / TAU, 0.0, scale),
             Unary::Cos => self.wave(&x, 1.0 / TAU, 0.25, scale),
             Unary::Tan => Box::pin(async move {
-                let (sine, cosine) =
-                    join(self.wave(&x, 1.0 / TAU, 0.0, fine + 3), self.wave(&x, 1.0 / TAU, 0.25, fine + 3)).await;
+                let (sine, cosine) = join(
+                    self.wave(&x, 1.0 / TAU, 0.0, fine + 3),
+                    self.wave(&x, 1.0 / TAU, 0.25, fine + 3),
+                )
+                .await;
                 self.ratio(sine, cosine).await
             }),
             Unary::Sinh | Unary::Cosh => Box::pin(async move {
@@ -61,13 +73,18 @@ impl<R: Ring> Machine<'_, R> {
                     self.root(self.plus(x.clone(), 1.0), 0.5, scale),
                 )
                 .await;
-                self.logarithm(self.multiply(self.rescale(below, scale + 1).await, above, scale).await + &x, scale)
-                    .await
+                self.logarithm(
+                    self.multiply(self.rescale(below, scale + 1).await, above, scale).await + &x,
+                    scale,
+                )
+                .await
             }),
             Unary::Atanh => Box::pin(async move {
-                let (up, down) =
-                    join(self.logarithm(self.plus(x.clone(), 1.0), scale), self.logarithm(self.plus(-&x, 1.0), scale))
-                        .await;
+                let (up, down) = join(
+                    self.logarithm(self.plus(x.clone(), 1.0), scale),
+                    self.logarithm(self.plus(-&x, 1.0), scale),
+                )
+                .await;
                 self.rescale((up - &down).read_at(scale + 1), scale).await
             }),
             Unary::Cbrt
@@ -111,7 +128,12 @@ impl<R: Ring> Machine<'_, R> {
         Box::pin(async move {
             self.curve(
                 x,
-                Curve { name: (op.name(), 0.0), domain, is_periodic: false, function: &function },
+                Curve {
+                    name: (op.name(), 0.0),
+                    domain,
+                    is_periodic: false,
+                    function: &function,
+                },
                 self.fraction_bits(),
             )
             .await
@@ -120,12 +142,27 @@ impl<R: Ring> Machine<'_, R> {
 
     /// sin(2π(`frequency`·x + `phase`)). With a whole turn as 2^k, the ring's own wrapping reduces the angle.
     fn wave(&self, x: &Number<R>, frequency: f64, phase: f64, scale: usize) -> Boxed<'_, Number<R>> {
-        let turns = x.secret.times(R::from_float(frequency * power_of_two((R::BITS - x.scale) as i32)));
-        let turns = Number { secret: turns, bounds: x.bounds, scale: R::BITS };
+        let turns = x
+            .secret
+            .times(R::from_float(frequency * power_of_two((R::BITS - x.scale) as i32)));
+        let turns = Number {
+            secret: turns,
+            bounds: x.bounds,
+            scale: R::BITS,
+        };
         Box::pin(async move {
             let function = &|turns: f64| libm::sin(TAU * (turns + phase));
-            self.curve(turns, Curve { name: ("wave", phase), domain: (0.0, 1.0), is_periodic: true, function }, scale)
-                .await
+            self.curve(
+                turns,
+                Curve {
+                    name: ("wave", phase),
+                    domain: (0.0, 1.0),
+                    is_periodic: true,
+                    function,
+                },
+                scale,
+            )
+            .await
         })
     }
 
@@ -134,7 +171,9 @@ impl<R: Ring> Machine<'_, R> {
         let (left, right) = (real(op, -1e3).round(), real(op, 1e3));
         let is_ramp = right == 1e3;
         let gap = |reach: f64| {
-            (real(op, -reach) - left).abs().max((real(op, reach) - if is_ramp { reach } else { right }).abs())
+            (real(op, -reach) - left)
+                .abs()
+                .max((real(op, reach) - if is_ramp { reach } else { right }).abs())
         };
         let reach = (4..200)
             .map(|halves| f64::from(halves) / 2.0)
@@ -143,18 +182,43 @@ impl<R: Ring> Machine<'_, R> {
         let middle = self.tabulated(x.clone(), op, (-reach, reach), move |x| real(op, x));
         let (middle, tests) = join(middle, self.below(&x, &[x.units(-reach), x.units(reach)])).await;
         let [too_low, low_enough] = unpack(tests);
-        let (inside, too_high, middle) =
-            (too_low.xor(&low_enough), low_enough.not(self.party), self.plus(middle, -left));
-        let tail =
-            if is_ramp { Choice::Secret(&x.secret) } else { Choice::Constant(R::from_signed(x.units(right - left))) };
-        let secret = self.party.sum_of_choices(&[(&inside, Choice::Secret(&middle.secret)), (&too_high, tail)]).await;
-        let bounds = if is_ramp { middle.bounds.union(Bounds::new(0, x.bounds.high.max(0))) } else { middle.bounds };
-        self.plus(Number { secret, bounds, scale: x.scale }, left)
+        let (inside, too_high, middle) = (
+            too_low.xor(&low_enough),
+            low_enough.not(self.party),
+            self.plus(middle, -left),
+        );
+        let tail = if is_ramp {
+            Choice::Secret(&x.secret)
+        } else {
+            Choice::Constant(R::from_signed(x.units(right - left)))
+        };
+        let secret = self
+            .party
+            .sum_of_choices(&[(&inside, Choice::Secret(&middle.secret)), (&too_high, tail)])
+            .await;
+        let bounds = if is_ramp {
+            middle.bounds.union(Bounds::new(0, x.bounds.high.max(0)))
+        } else {
+            middle.bounds
+        };
+        self.plus(
+            Number {
+                secret,
+                bounds,
+                scale: x.scale,
+            },
+            left,
+        )
     }
 
     /// An odd function for x ≥ 0. Most become smooth on [0, 1] in u = 1 / (1 + x), or in its root.
     async fn odd_function(&self, op: Unary, x: Number<R>) -> Number<R> {
-        let (scale, fine, above, below) = (x.scale, self.fine_scale(), self.plus(x.clone(), 1.0), self.plus(-&x, 1.0));
+        let (scale, fine, above, below) = (
+            x.scale,
+            self.fine_scale(),
+            self.plus(x.clone(), 1.0),
+            self.plus(-&x, 1.0),
+        );
         match op {
             Unary::Cbrt => self.root(x, 1.0 / 3.0, scale).await,
             Unary::Asin => {
@@ -165,19 +229,26 @@ impl<R: Ring> Machine<'_, R> {
                 self.plus(-&self.multiply(smooth, root, scale).await, FRAC_PI_2)
             }
             Unary::Atan => {
-                self.tabulated(self.root(above, -1.0, fine).await, op, (0.0, 1.0), |u| libm::atan2(1.0 - u, u)).await
+                self.tabulated(self.root(above, -1.0, fine).await, op, (0.0, 1.0), |u| {
+                    libm::atan2(1.0 - u, u)
+                })
+                .await
             }
             Unary::Dawson => {
                 let in_u = move |u: f64| if u == 0.0 { 0.0 } else { real(op, 1.0 / u - 1.0) };
-                self.tabulated(self.root(above, -1.0, fine).await, op, (0.0, 1.0), in_u).await
+                self.tabulated(self.root(above, -1.0, fine).await, op, (0.0, 1.0), in_u)
+                    .await
             }
             Unary::Asinh => {
                 let (u, logarithm) = join(self.root(above.clone(), -1.0, fine), self.logarithm(above, scale)).await;
-                self.tabulated(u, op, (0.0, 1.0), |u| libm::log(1.0 - u + libm::hypot(1.0 - u, u))).await + &logarithm
+                self.tabulated(u, op, (0.0, 1.0), |u| libm::log(1.0 - u + libm::hypot(1.0 - u, u)))
+                    .await
+                    + &logarithm
             }
             Unary::ErfInv => {
                 let (depth, deepest) = (-&self.logarithm(below, fine).await, LN_2 * scale as f64 + 0.5);
-                self.tabulated(depth, op, (0.0, deepest), |depth| erfc_inv(libm::exp(-depth))).await
+                self.tabulated(depth, op, (0.0, deepest), |depth| erfc_inv(libm::exp(-depth)))
+                    .await
             }
             _ => self.scaled_bessel(op, x).await,
         }
@@ -186,14 +257,20 @@ impl<R: Ring> Machine<'_, R> {
     /// For x ≥ 0. Both fall as 1 / √x, so they are smooth in v = 1 / √(1 + x).
     async fn scaled_bessel(&self, op: Unary, x: Number<R>) -> Number<R> {
         let v = self.root(self.plus(x, 1.0), -0.5, self.fine_scale()).await;
-        self.tabulated(v, op, (0.0, 1.0), move |v| if v == 0.0 { 0.0 } else { real(op, 1.0 / (v * v) - 1.0) }).await
+        self.tabulated(v, op, (0.0, 1.0), move |v| {
+            if v == 0.0 { 0.0 } else { real(op, 1.0 / (v * v) - 1.0) }
+        })
+        .await
     }
 
     pub(super) async fn atan2(&self, y: Number<R>, x: Number<R>) -> Number<R> {
         let ((height, is_below), (width, is_behind)) = join(self.magnitude(y), self.magnitude(x)).await;
         let part = self.ratio(height.clone(), height + &width).await;
-        let angle = self.tabulated(part, Unary::Tan, (0.0, 1.0), |part| libm::atan2(part, 1.0 - part)).await;
-        self.negate_if(&is_below, self.choose(&is_behind, self.plus(-&angle, PI), angle).await).await
+        let angle = self
+            .tabulated(part, Unary::Tan, (0.0, 1.0), |part| libm::atan2(part, 1.0 - part))
+            .await;
+        self.negate_if(&is_below, self.choose(&is_behind, self.plus(-&angle, PI), angle).await)
+            .await
     }
 
     /// |Γ| is e^lgamma. Γ is negative where x is negative and its floor is odd.
@@ -218,12 +295,13 @@ impl<R: Ring> Machine<'_, R> {
         )
         .await;
         if op == Unary::Digamma {
-            let rest = self.tabulated(
-                u,
-                op,
-                (0.0, 1.0),
-                move |u| if u == 0.0 { 0.0 } else { real(op, 1.0 / u) + libm::log(u) },
-            );
+            let rest = self.tabulated(u, op, (0.0, 1.0), move |u| {
+                if u == 0.0 {
+                    0.0
+                } else {
+                    real(op, 1.0 / u) + libm::log(u)
+                }
+            });
             let step = async {
                 let pi_cosine = self.times_real(cosine, PI).await;
                 let (above, below) = join(
@@ -243,9 +321,11 @@ impl<R: Ring> Machine<'_, R> {
                 libm::lgamma(1.0 / u) + (1.0 / u - 0.5) * libm::log(u) + 1.0 / u
             }
         };
-        let (rest, leading) =
-            join(self.tabulated(u, op, (0.0, 1.0), stirling), self.multiply(self.plus(z.clone(), -0.5), log_z, scale))
-                .await;
+        let (rest, leading) = join(
+            self.tabulated(u, op, (0.0, 1.0), stirling),
+            self.multiply(self.plus(z.clone(), -0.5), log_z, scale),
+        )
+        .await;
         let of_z = leading - &z + &rest;
         let divisor = self.choose(&is_negative, self.magnitude(sine).await.0, size).await;
         let (signed, logarithm) = join(

@@ -35,7 +35,11 @@ impl<R: Ring> Machine<'_, R> {
             Lane::Number(number) => number,
             Lane::Public(literal) => {
                 let (units, bounds) = self.encode(&literal);
-                Number { secret: self.party.constant(units.into_vec()), bounds, scale: self.scale_of(literal.element) }
+                Number {
+                    secret: self.party.constant(units.into_vec()),
+                    bounds,
+                    scale: self.scale_of(literal.element),
+                }
             }
             Lane::Bits(_) => unreachable!("booleans are converted before arithmetic"),
         }
@@ -56,7 +60,9 @@ fn truths(literal: &Literal) -> Vec<bool> {
 
 /// The operands of an op, whose number the verifier has checked.
 pub(crate) fn unpack<T, const N: usize>(lanes: Vec<T>) -> [T; N] {
-    lanes.try_into().unwrap_or_else(|_| unreachable!("the op has {N} operands"))
+    lanes
+        .try_into()
+        .unwrap_or_else(|_| unreachable!("the op has {N} operands"))
 }
 
 fn power_of_two(exponent: i32) -> f64 {

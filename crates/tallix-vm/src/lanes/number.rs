@@ -37,7 +37,11 @@ impl<R: Ring> Number<R> {
 
     /// The same number with at least `scale` fraction bits.
     pub fn refined(self, scale: usize) -> Self {
-        if scale > self.scale { self.times(1 << (scale - self.scale)).read_at(scale) } else { self }
+        if scale > self.scale {
+            self.times(1 << (scale - self.scale)).read_at(scale)
+        } else {
+            self
+        }
     }
 
     pub fn units(&self, value: f64) -> i128 {
@@ -58,7 +62,11 @@ impl<R: Ring> Add<&Self> for Number<R> {
             return other.clone() + &self;
         }
         let x = self.refined(other.scale);
-        Self { secret: x.secret + &other.secret, bounds: x.bounds.plus(other.bounds), scale: x.scale }
+        Self {
+            secret: x.secret + &other.secret,
+            bounds: x.bounds.plus(other.bounds),
+            scale: x.scale,
+        }
     }
 }
 
@@ -69,7 +77,11 @@ impl<R: Ring> Sub<&Self> for Number<R> {
         if other.scale != self.scale {
             return self + &-other;
         }
-        Self { secret: self.secret - &other.secret, bounds: self.bounds.minus(other.bounds), scale: self.scale }
+        Self {
+            secret: self.secret - &other.secret,
+            bounds: self.bounds.minus(other.bounds),
+            scale: self.scale,
+        }
     }
 }
 
@@ -111,8 +123,14 @@ impl<R: Ring> Machine<'_, R> {
 
     /// The same number with exactly `scale` fraction bits.
     pub(crate) async fn rescale(&self, x: Number<R>, scale: usize) -> Number<R> {
-        let Some(shift) = x.scale.checked_sub(scale) else { return x.refined(scale) };
-        Number { secret: self.party.shift_down(x.secret, shift).await, bounds: x.bounds.shifted(shift), scale }
+        let Some(shift) = x.scale.checked_sub(scale) else {
+            return x.refined(scale);
+        };
+        Number {
+            secret: self.party.shift_down(x.secret, shift).await,
+            bounds: x.bounds.shifted(shift),
+            scale,
+        }
     }
 
     /// A number at `scale` from terms at scale `from`, whose bounds are given at that scale too.
@@ -123,12 +141,22 @@ impl<R: Ring> Machine<'_, R> {
         } else {
             bounds.shifted(shift).clamped(self.stated_range(from - shift))
         };
-        Number { secret: self.party.truncate(terms, shift).await, bounds, scale: from - shift }.refined(scale)
+        Number {
+            secret: self.party.truncate(terms, shift).await,
+            bounds,
+            scale: from - shift,
+        }
+        .refined(scale)
     }
 
     /// The product, at `scale`. It takes its operands so that they are freed before it waits.
     pub(crate) fn multiply(&self, x: Number<R>, y: Number<R>, scale: usize) -> impl Future<Output = Number<R>> {
-        self.settle(self.party.product(&x.secret, &y.secret), x.bounds.times(y.bounds), x.scale + y.scale, scale)
+        self.settle(
+            self.party.product(&x.secret, &y.secret),
+            x.bounds.times(y.bounds),
+            x.scale + y.scale,
+            scale,
+        )
     }
 
     /// The products of neighbouring `factors`, summed, at `scale`.
@@ -139,8 +167,9 @@ impl<R: Ring> Machine<'_, R> {
             .0
             .iter()
             .map(|[x, y]| (self.party.product(&x.secret, &y.secret), x.bounds.times(y.bounds)));
-        let (terms, bounds) =
-            products.reduce(|sum, next| (sum.0 + &next.0, sum.1.plus(next.1))).expect("there is a product");
+        let (terms, bounds) = products
+            .reduce(|sum, next| (sum.0 + &next.0, sum.1.plus(next.1)))
+            .expect("there is a product");
         self.settle(terms, bounds, 2 * scale, scale)
     }
 
@@ -180,8 +209,14 @@ impl<R: Ring> Machine<'_, R> {
 
     /// Σ bit·weight, at `scale`.
     pub(crate) async fn weigh(&self, bits: &[Bits], weights: &[i128], scale: usize) -> Number<R> {
-        let bounds = weights.iter().fold(Bounds::ZERO, |sum, &weight| sum.plus(Bounds::of_values(&[0, weight])));
+        let bounds = weights
+            .iter()
+            .fold(Bounds::ZERO, |sum, &weight| sum.plus(Bounds::of_values(&[0, weight])));
         let weights: Vec<_> = weights.iter().map(|&weight| R::from_signed(weight)).collect();
-        Number { secret: self.party.weigh_bits(bits, &weights).await, bounds, scale }
+        Number {
+            secret: self.party.weigh_bits(bits, &weights).await,
+            bounds,
+            scale,
+        }
     }
 }

@@ -34,7 +34,17 @@ impl<R: Ring> Machine<'_, R> {
         function: &dyn Fn(f64) -> f64,
         scale: usize,
     ) -> Number<R> {
-        self.curve(mantissa, Curve { name, domain: (1.0, 4.0), is_periodic: false, function }, scale).await
+        self.curve(
+            mantissa,
+            Curve {
+                name,
+                domain: (1.0, 4.0),
+                is_periodic: false,
+                function,
+            },
+            scale,
+        )
+        .await
     }
 
     /// For x = m·2^e ≥ 0 with m in (1, 4): m, and `of_exponent(e)` at `scale`. For x = 0, e is that of a quarter unit.
@@ -51,8 +61,11 @@ impl<R: Ring> Machine<'_, R> {
     /// x^`exponent` for x ≥ 0, at `scale`.
     pub(super) async fn power_law(&self, x: Number<R>, exponent: f64, scale: usize) -> Number<R> {
         let (zero, fine) = (-2 - x.scale as i32, self.fine_scale());
-        let extreme =
-            if exponent > 0.0 { x.bounds.magnitude_bits() as i32 - x.scale as i32 } else { -(x.scale as i32) };
+        let extreme = if exponent > 0.0 {
+            x.bounds.magnitude_bits() as i32 - x.scale as i32
+        } else {
+            -(x.scale as i32)
+        };
         let magnitude = ((f64::from(extreme) * exponent).ceil().max(0.0) as usize).min(self.range_bits());
         let factor_bits = (R::BITS - 3 - magnitude - fine).min(100);
         let of_exponent = |e: i32| {
@@ -63,8 +76,12 @@ impl<R: Ring> Machine<'_, R> {
             }
         };
         let (mantissa, factor) = self.normalise(x, &of_exponent, factor_bits).await;
-        let root = self.on_mantissa(mantissa, ("power", exponent), &|m| libm::pow(m, exponent), fine).await;
-        self.multiply(root, factor, scale).await.known_within(Bounds::new(0, (1 << (magnitude + scale)) / 64 * 65))
+        let root = self
+            .on_mantissa(mantissa, ("power", exponent), &|m| libm::pow(m, exponent), fine)
+            .await;
+        self.multiply(root, factor, scale)
+            .await
+            .known_within(Bounds::new(0, (1 << (magnitude + scale)) / 64 * 65))
     }
 
     pub(super) async fn log(&self, x: Number<R>, scale: usize) -> Number<R> {
@@ -83,18 +100,33 @@ impl<R: Ring> Machine<'_, R> {
     }
 
     async fn divisor(&self, y: Number<R>) -> Divisor<R> {
-        let (((position, bits), (size, is_negative)), room) =
-            (join(self.position(&y), self.magnitude(y.clone())).await, self.quotient_bits() + 2);
+        let (((position, bits), (size, is_negative)), room) = (
+            join(self.position(&y), self.magnitude(y.clone())).await,
+            self.quotient_bits() + 2,
+        );
         let excess = (bits + 1).saturating_sub(room);
-        let near = (0..=bits + 1).map(|n| if n <= room { 1 << (room - n) } else { 0 }).collect();
-        let far = (0..=bits + 1).map(|n| if n > room { 1 << (bits + 1 - n) } else { 0 }).collect();
+        let near = (0..=bits + 1)
+            .map(|n| if n <= room { 1 << (room - n) } else { 0 })
+            .collect();
+        let far = (0..=bits + 1)
+            .map(|n| if n > room { 1 << (bits + 1 - n) } else { 0 })
+            .collect();
         let [near, far] = unpack(self.entries(&position, &[near, far], 0).await);
-        let mantissa = self.exact_product(&size, &(near.times(1 << excess) + &far)).await.read_at(room - 2 + excess);
-        let inverse = self.on_mantissa(mantissa, ("power", -1.0), &|m| 1.0 / m, self.fraction_bits() + 1).await;
+        let mantissa = self
+            .exact_product(&size, &(near.times(1 << excess) + &far))
+            .await
+            .read_at(room - 2 + excess);
+        let inverse = self
+            .on_mantissa(mantissa, ("power", -1.0), &|m| 1.0 / m, self.fraction_bits() + 1)
+            .await;
         [
             near,
             far.read_at(excess),
-            if y.bounds.low >= 0 { inverse } else { self.negate_if(&is_negative, inverse).await },
+            if y.bounds.low >= 0 {
+                inverse
+            } else {
+                self.negate_if(&is_negative, inverse).await
+            },
         ]
     }
 
@@ -105,12 +137,15 @@ impl<R: Ring> Machine<'_, R> {
         let terms = party.product(&x.secret, &near.secret) + &party.product(&high, &far.secret);
         drop((x, high, near, far));
         let scaled = self.settle(terms, Bounds::ZERO, self.quotient_bits(), scale).await;
-        self.multiply(scaled, inverse, scale).await.known_within(self.stated_range(scale))
+        self.multiply(scaled, inverse, scale)
+            .await
+            .known_within(self.stated_range(scale))
     }
 
     pub(super) async fn divide(&self, x: Number<R>, y: Number<R>) -> Number<R> {
         let (x, y) = (x.refined(y.scale), y);
-        self.quotient(x.clone(), Box::pin(self.divisor(y.refined(x.scale))).await).await
+        self.quotient(x.clone(), Box::pin(self.divisor(y.refined(x.scale))).await)
+            .await
     }
 
     /// The work on the divisor is done before it is broadcast.
@@ -121,18 +156,31 @@ impl<R: Ring> Machine<'_, R> {
             // Small numerators, as in a softmax, need only one product each with a precise reciprocal.
             let reciprocal = async |lanes| {
                 let [y] = unpack(lanes).map(|lane| self.number(lane));
-                vec![Lane::Number(self.divide(self.constant(&y, 1 << (scale + extra)), y).await.read_at(scale + extra))]
+                vec![Lane::Number(
+                    self.divide(self.constant(&y, 1 << (scale + extra)), y)
+                        .await
+                        .read_at(scale + extra),
+                )]
             };
             let mut operands = vec![x.clone()];
-            operands.extend(self.tiled([y.clone()], element, Weight::TWO_FUNCTIONS, reciprocal).await);
+            operands.extend(
+                self.tiled([y.clone()], element, Weight::TWO_FUNCTIONS, reciprocal)
+                    .await,
+            );
             let product = async |lanes| {
                 let [x, reciprocal] = unpack(lanes).map(|lane| self.number(lane));
                 vec![Lane::Number(self.multiply(x, reciprocal, scale).await)]
             };
-            return self.tiled(operands, element, Weight::PRODUCT, product).await.swap_remove(0);
+            return self
+                .tiled(operands, element, Weight::PRODUCT, product)
+                .await
+                .swap_remove(0);
         }
         let divisor = async |mut lanes: Vec<Lane<R>>| {
-            self.divisor(self.number(lanes.swap_remove(0))).await.map(Lane::Number).into()
+            self.divisor(self.number(lanes.swap_remove(0)))
+                .await
+                .map(Lane::Number)
+                .into()
         };
         let mut operands = vec![x.clone()];
         operands.extend(self.tiled([y.clone()], element, Weight::TWO_FUNCTIONS, divisor).await);
@@ -140,14 +188,20 @@ impl<R: Ring> Machine<'_, R> {
             let [x, near, far, inverse] = unpack(lanes).map(|lane| self.number(lane));
             vec![Lane::Number(self.quotient(x, [near, far, inverse]).await)]
         };
-        self.tiled(operands, element, Weight::COMPARISON, quotient).await.swap_remove(0)
+        self.tiled(operands, element, Weight::COMPARISON, quotient)
+            .await
+            .swap_remove(0)
     }
 
     pub(super) async fn power(&self, x: Number<R>, y: Lane<R>) -> Number<R> {
         let (scale, one) = (x.scale, self.constant(&x, x.units(1.0)));
         match if let Lane::Public(y) = &y { y.uniform() } else { None } {
             Some(whole) if whole.fract() == 0.0 && whole.abs() <= 64.0 => {
-                let mut square = if whole < 0.0 { self.divide(one.clone(), x).await } else { x };
+                let mut square = if whole < 0.0 {
+                    self.divide(one.clone(), x).await
+                } else {
+                    x
+                };
                 let (mut power, mut rest) = (None, whole.abs() as u32);
                 while rest > 0 {
                     if rest & 1 == 1 {
@@ -158,7 +212,11 @@ impl<R: Ring> Machine<'_, R> {
                         });
                     }
                     rest >>= 1;
-                    square = if rest > 0 { self.multiply(square.clone(), square, scale).await } else { square };
+                    square = if rest > 0 {
+                        self.multiply(square.clone(), square, scale).await
+                    } else {
+                        square
+                    };
                 }
                 power.unwrap_or(one)
             }
@@ -170,9 +228,13 @@ impl<R: Ring> Machine<'_, R> {
                 let logarithm = Box::pin(self.log(size, self.fine_scale())).await;
                 let size = Box::pin(self.exp(self.multiply(logarithm, y.clone(), scale).await)).await;
                 let is_odd = self.party.is_zero(&self.plus(y, 1.0).secret, scale + 1).await;
-                let (flips, vanishes) =
-                    join(self.party.and(&is_negative, &is_odd), self.party.and(&x_zero, &y_zero.not(self.party))).await;
-                self.only_if(&vanishes.not(self.party), &self.negate_if(&flips, size).await).await
+                let (flips, vanishes) = join(
+                    self.party.and(&is_negative, &is_odd),
+                    self.party.and(&x_zero, &y_zero.not(self.party)),
+                )
+                .await;
+                self.only_if(&vanishes.not(self.party), &self.negate_if(&flips, size).await)
+                    .await
             }
         }
     }

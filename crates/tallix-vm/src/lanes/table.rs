@@ -36,8 +36,9 @@ pub(crate) struct Table<R> {
 
 /// The polynomial through `f` at the Chebyshev points of an interval, by Newton's divided differences.
 fn interpolate(f: impl Fn(f64) -> f64, (from, to): (f64, f64), count: usize) -> Vec<f64> {
-    let points: Vec<_> =
-        (0..count).map(|k| (from + to + (to - from) * libm::cos(PI * (k as f64 + 0.5) / count as f64)) / 2.0).collect();
+    let points: Vec<_> = (0..count)
+        .map(|k| (from + to + (to - from) * libm::cos(PI * (k as f64 + 0.5) / count as f64)) / 2.0)
+        .collect();
     let mut coefficients: Vec<_> = points.iter().map(|&x| f(x)).collect();
     for order in 1..count {
         (order..count)
@@ -62,10 +63,14 @@ impl<R: Ring> Table<R> {
                 (high / power_of_two(exponent)).ceil() + 2.0 * margin - 1.0,
             )
         };
-        let cell_exponent = (-20..).find(|&exponent| cells(exponent).1 - cells(exponent).0 < size as f64).unwrap_or(0);
+        let cell_exponent = (-20..)
+            .find(|&exponent| cells(exponent).1 - cells(exponent).0 < size as f64)
+            .unwrap_or(0);
         let ((first, last), cell) = (cells(cell_exponent), power_of_two(cell_exponent));
         let samples = (0..=256).map(|i| (curve.function)(low + (high - low) * f64::from(i) / 256.0));
-        let values = samples.fold((f64::MAX, f64::MIN), |(least, most), value| (least.min(value), most.max(value)));
+        let values = samples.fold((f64::MAX, f64::MIN), |(least, most), value| {
+            (least.min(value), most.max(value))
+        });
         let budget = R::BITS - 2 - libm::frexp(1.1 * values.1.max(-values.0)).1.max(1) as usize;
         let power_bits = budget * 5 / 16;
         let coefficient_bits = budget - 2 * power_bits;
@@ -76,7 +81,10 @@ impl<R: Ring> Table<R> {
             let reach = if curve.is_periodic {
                 (-1.0, 1.0)
             } else {
-                (from.min(to - 1.0).max(first + margin - centre), to.max(from + 1.0).min(last - margin - centre))
+                (
+                    from.min(to - 1.0).max(first + margin - centre),
+                    to.max(from + 1.0).min(last - margin - centre),
+                )
             };
             let reach = if reach.0 < reach.1 {
                 reach
@@ -124,27 +132,46 @@ impl<R: Ring> Machine<'_, R> {
     pub(super) async fn curve(&self, x: Number<R>, curve: Curve<'_>, scale: usize) -> Number<R> {
         let fit = || Rc::new(Table::fit(&curve, self.party.table_size::<R>(), scale));
         let table = Rc::clone(
-            self.tables.borrow_mut().entry((curve.name.0, curve.name.1.to_bits(), scale)).or_insert_with(fit),
+            self.tables
+                .borrow_mut()
+                .entry((curve.name.0, curve.name.1.to_bits(), scale))
+                .or_insert_with(fit),
         );
         let shift = (x.scale as i32 + table.cell_exponent) as usize;
         let x = x.secret.plus(self.party, R::from_signed(-table.first) << shift);
         let terms = Box::pin(self.party.polynomial(&x, shift, &table.columns, table.power_bits)).await;
         drop(x);
-        let result = self.settle(terms, Bounds::ZERO, table.coefficient_bits + 2 * table.power_bits, scale).await;
+        let result = self
+            .settle(
+                terms,
+                Bounds::ZERO,
+                table.coefficient_bits + 2 * table.power_bits,
+                scale,
+            )
+            .await;
         let slack = 0.01 * (table.values.1 - table.values.0) + 4.0 * self.format.unit();
-        let bounds = Bounds::new(result.units(table.values.0 - slack), result.units(table.values.1 + slack));
+        let bounds = Bounds::new(
+            result.units(table.values.0 - slack),
+            result.units(table.values.1 + slack),
+        );
         result.known_within(bounds)
     }
 
     /// Each column's entry at `index`, as a number at `scale`.
     pub(super) async fn entries(&self, index: &Secret<R>, columns: &[Vec<i128>], scale: usize) -> Vec<Number<R>> {
-        let words: Vec<_> =
-            columns.iter().map(|column| column.iter().map(|&entry| R::from_signed(entry)).collect()).collect();
+        let words: Vec<_> = columns
+            .iter()
+            .map(|column| column.iter().map(|&entry| R::from_signed(entry)).collect())
+            .collect();
         let entries = Box::pin(self.party.entries(index, &words)).await;
         entries
             .into_iter()
             .zip(columns)
-            .map(|(secret, column)| Number { secret, bounds: Bounds::of_values(column), scale })
+            .map(|(secret, column)| Number {
+                secret,
+                bounds: Bounds::of_values(column),
+                scale,
+            })
             .collect()
     }
 }
