@@ -15,12 +15,20 @@ impl Bounds {
     const UNKNOWN: Self = Self::new(-i128::MAX, i128::MAX);
 
     pub const fn new(low: i128, high: i128) -> Self {
-        Self { low, high, infinite: false }
+        Self {
+            low,
+            high,
+            infinite: false,
+        }
     }
 
     /// ±2^`bits`.
     pub fn within(bits: usize) -> Self {
-        if bits < 127 { Self::new(-1 << bits, 1 << bits) } else { Self::UNKNOWN }
+        if bits < 127 {
+            Self::new(-1 << bits, 1 << bits)
+        } else {
+            Self::UNKNOWN
+        }
     }
 
     pub fn of_type(element: ElementType) -> Self {
@@ -28,13 +36,23 @@ impl Bounds {
     }
 
     pub fn of_values(values: &[i128]) -> Self {
-        Self::new(values.iter().copied().min().unwrap_or(0), values.iter().copied().max().unwrap_or(0))
+        Self::new(
+            values.iter().copied().min().unwrap_or(0),
+            values.iter().copied().max().unwrap_or(0),
+        )
     }
 
     fn corners(self, other: Self, f: fn(i128, i128) -> Option<i128>) -> Self {
-        let corners = [(self.low, other.low), (self.low, other.high), (self.high, other.low), (self.high, other.high)];
-        let corners: Option<Vec<_>> =
-            corners.into_iter().map(|(a, b)| f(a, b).filter(|&corner| corner != i128::MIN)).collect();
+        let corners = [
+            (self.low, other.low),
+            (self.low, other.high),
+            (self.high, other.low),
+            (self.high, other.high),
+        ];
+        let corners: Option<Vec<_>> = corners
+            .into_iter()
+            .map(|(a, b)| f(a, b).filter(|&corner| corner != i128::MIN))
+            .collect();
         Self {
             infinite: self.infinite || other.infinite,
             ..corners.map_or(Self::UNKNOWN, |corners| Self::of_values(&corners))
@@ -62,7 +80,11 @@ impl Bounds {
         if self.magnitude_bits() >= 127 {
             self
         } else {
-            Self { low: self.low >> bits, high: -(-self.high >> bits), ..self }
+            Self {
+                low: self.low >> bits,
+                high: -(-self.high >> bits),
+                ..self
+            }
         }
     }
 
@@ -79,7 +101,11 @@ impl Bounds {
     }
 
     pub fn absolute(self) -> Self {
-        Self { low: self.low.max(-self.high).max(0), high: self.high.max(-self.low), ..self }
+        Self {
+            low: self.low.max(-self.high).max(0),
+            high: self.high.max(-self.low),
+            ..self
+        }
     }
 
     pub fn contains(self, other: Self) -> bool {

@@ -15,7 +15,10 @@ use crate::{Machine, Value};
 /// off keeps no buffer alive for long.
 pub(crate) fn fused_values(program: &Program, region: &Region) -> HashSet<tallix_ir::Value> {
     let is_large_sum = |instruction: &Instruction| {
-        matches!(instruction.op, Op::Binary(Binary::Add | Binary::Subtract) | Op::Unary(Unary::Negate)) && {
+        matches!(
+            instruction.op,
+            Op::Binary(Binary::Add | Binary::Subtract) | Op::Unary(Unary::Negate)
+        ) && {
             let result = program.type_of(instruction.results[0]);
             result.element != ElementType::Bool && result.count() > TILE
         }
@@ -25,12 +28,24 @@ pub(crate) fn fused_values(program: &Program, region: &Region) -> HashSet<tallix
         op => matches!(op, Op::Unary(_) | Op::Binary(_) | Op::Compare { .. }),
     };
     let is_free = |op: &Op| {
-        matches!(op, Op::Constant(_) | Op::Move(Movement::Broadcast { .. } | Movement::Reshape(_) | Movement::Slice(_)))
+        matches!(
+            op,
+            Op::Constant(_) | Op::Move(Movement::Broadcast { .. } | Movement::Reshape(_) | Movement::Slice(_))
+        )
     };
     let mut uses = HashMap::<_, usize>::new();
-    let inputs = region.body.iter().flat_map(|step| step.operands.iter().copied().chain(step.captures()));
-    inputs.chain(region.results.iter().copied()).for_each(|value| *uses.entry(value).or_default() += 1);
-    let work: Vec<_> = region.body.iter().filter(|instruction| !is_free(&instruction.op)).collect();
+    let inputs = region
+        .body
+        .iter()
+        .flat_map(|step| step.operands.iter().copied().chain(step.captures()));
+    inputs
+        .chain(region.results.iter().copied())
+        .for_each(|value| *uses.entry(value).or_default() += 1);
+    let work: Vec<_> = region
+        .body
+        .iter()
+        .filter(|instruction| !is_free(&instruction.op))
+        .collect();
     work.array_windows()
         .filter(|[sum, next]| {
             is_large_sum(sum) && works_on_tiles_alone(&next.op) && next.operands.contains(&sum.results[0])
@@ -44,7 +59,12 @@ pub(crate) fn fused_values(program: &Program, region: &Region) -> HashSet<tallix
 async fn follow<T>(links: &[&Instruction], inputs: Vec<T>, run: impl AsyncFn(&Instruction, Vec<T>) -> T) -> T {
     let (mut inputs, mut carried) = (inputs.into_iter(), None);
     for link in links {
-        let operand = |value| carried.take_if(|(own, _)| own == value).map(|(_, x)| x).or_else(|| inputs.next());
+        let operand = |value| {
+            carried
+                .take_if(|(own, _)| own == value)
+                .map(|(_, x)| x)
+                .or_else(|| inputs.next())
+        };
         let operands = link.operands.iter().filter_map(operand).collect();
         carried = Some((link.results[0], run(link, operands).await));
     }
@@ -62,7 +82,10 @@ impl<R: Ring> Machine<'_, R> {
         let on_tile = async |link: &Instruction, lanes| self.on_lanes(&link.op, element, lanes).await;
         let last = links[links.len() - 1];
         let weight = Weight::of(&last.op, element, last.operands.len());
-        self.tiled(inputs, element, weight, async |lanes| vec![follow(links, lanes, on_tile).await]).await
+        self.tiled(inputs, element, weight, async |lanes| {
+            vec![follow(links, lanes, on_tile).await]
+        })
+        .await
     }
 }
 
@@ -79,8 +102,22 @@ mod tests {
     #[test]
     fn only_a_large_sum_that_the_next_op_alone_reads_is_fused() {
         let chain = "%0 = stablehlo.add %x, %y : T\n%1 = stablehlo.subtract %y, %0 : T\n%2 = stablehlo.tanh %1 : T";
-        assert_eq!([fused(10_000, chain, "%2"), fused(10_000, chain, "%1"), fused(10, chain, "%2")], [2, 1, 0]);
-        assert_eq!(fused(10_000, &chain.replace("add", "multiply").replace("%y, %0", "%0, %0"), "%2"), 1);
+        assert_eq!(
+            [
+                fused(10_000, chain, "%2"),
+                fused(10_000, chain, "%1"),
+                fused(10, chain, "%2")
+            ],
+            [2, 1, 0]
+        );
+        assert_eq!(
+            fused(
+                10_000,
+                &chain.replace("add", "multiply").replace("%y, %0", "%0, %0"),
+                "%2"
+            ),
+            1
+        );
         assert_eq!(fused(10_000, &chain.replace("subtract", "divide"), "%2"), 0);
     }
 }

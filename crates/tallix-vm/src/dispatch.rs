@@ -29,11 +29,25 @@ impl<R: Ring> Machine<'_, R> {
         let (shape, count) = (arguments[0].shape().to_vec(), arguments[0].count());
         if closure.plan.is_elementwise || count == 0 {
             let stand_in = |x: &Value<R>| Value::Public(Literal::splat(x.element(), &[], 0.0));
-            let arguments = if count == 0 { arguments.iter().map(stand_in).collect() } else { arguments };
-            return self.call(closure, arguments).await.iter().map(|result| result.stretch(&shape)).collect();
+            let arguments = if count == 0 {
+                arguments.iter().map(stand_in).collect()
+            } else {
+                arguments
+            };
+            return self
+                .call(closure, arguments)
+                .await
+                .iter()
+                .map(|result| result.stretch(&shape))
+                .collect();
         }
         let flat: Vec<_> = arguments.iter().map(|x| x.reshape(&[count])).collect();
-        let call = |i: usize| self.call(closure, flat.iter().map(|x| x.slice(0, i, i + 1, 1).reshape(&[])).collect());
+        let call = |i: usize| {
+            self.call(
+                closure,
+                flat.iter().map(|x| x.slice(0, i, i + 1, 1).reshape(&[])).collect(),
+            )
+        };
         let at_once = closure.plan.calls_at_once();
         let joined = Movement::Concatenate(0);
         let mut columns = vec![Vec::new(); closure.plan.results.len()];
@@ -43,7 +57,10 @@ impl<R: Ring> Machine<'_, R> {
                 column.push(self.rearrange(&joined, rows.iter().map(|row| row[i].reshape(&[1])).collect()));
             }
         }
-        columns.into_iter().map(|parts| self.rearrange(&joined, parts).reshape(&shape)).collect()
+        columns
+            .into_iter()
+            .map(|parts| self.rearrange(&joined, parts).reshape(&shape))
+            .collect()
     }
 
     pub(crate) async fn dispatch(
@@ -66,11 +83,18 @@ impl<R: Ring> Machine<'_, R> {
                 .flat_map(|plan| &plan.captures)
                 .zip(captured)
                 .for_each(|(&value, literal)| evaluator.bind(value, literal));
-            return evaluator.instruction(instruction, literals).into_iter().map(Value::Public).collect();
+            return evaluator
+                .instruction(instruction, literals)
+                .into_iter()
+                .map(Value::Public)
+                .collect();
         }
         let regions: Vec<_> = plans
             .iter()
-            .map(|plan| Closure { plan, captured: captured.drain(..plan.captures.len()).collect() })
+            .map(|plan| Closure {
+                plan,
+                captured: captured.drain(..plan.captures.len()).collect(),
+            })
             .collect();
         let kind = self.guard_operands(op, &mut operands);
         let result = match op {
@@ -121,10 +145,20 @@ impl<R: Ring> Machine<'_, R> {
     async fn repeat(&self, regions: &[Closure<'_, R>], mut carried: Vec<Value<R>>) -> Vec<Value<R>> {
         loop {
             let condition = self.call(&regions[0], carried.clone()).await;
-            if condition[0].public().expect("the rules keep a loop's condition public").integers()[0] == 0 {
+            if condition[0]
+                .public()
+                .expect("the rules keep a loop's condition public")
+                .integers()[0]
+                == 0
+            {
                 break;
             }
-            carried = self.call(&regions[1], carried).await.into_iter().map(Value::compacted).collect();
+            carried = self
+                .call(&regions[1], carried)
+                .await
+                .into_iter()
+                .map(Value::compacted)
+                .collect();
             self.trips.update(|trips| trips + 1);
             if self.trips.get().is_multiple_of(TRIPS_BETWEEN_ROUNDS) {
                 next_round().await;
@@ -136,12 +170,19 @@ impl<R: Ring> Machine<'_, R> {
     /// With a secret index, every branch runs.
     async fn branch(&self, branches: &[Closure<'_, R>], index: &Value<R>) -> Vec<Value<R>> {
         if let Some(index) = index.public() {
-            return self.call(&branches[tallix_eval::branch(index, branches.len())], Vec::new()).await;
+            return self
+                .call(&branches[tallix_eval::branch(index, branches.len())], Vec::new())
+                .await;
         }
         let mut outcomes = join_all(branches.iter().map(|branch| self.call(branch, Vec::new()))).await;
-        let (index, mut results) = (self.convert(index, ElementType::I64).await, outcomes.pop().unwrap_or_default());
+        let (index, mut results) = (
+            self.convert(index, ElementType::I64).await,
+            outcomes.pop().unwrap_or_default(),
+        );
         for (outcome, position) in outcomes.into_iter().zip(0..) {
-            let is_taken = self.compare(Direction::Equal, &index, &Value::scalar(ElementType::I64, position)).await;
+            let is_taken = self
+                .compare(Direction::Equal, &index, &Value::scalar(ElementType::I64, position))
+                .await;
             results = self.select_each(&is_taken, &outcome, &results).await;
         }
         results
@@ -152,7 +193,14 @@ impl<R: Ring> Machine<'_, R> {
     }
 
     pub(crate) async fn compare(&self, direction: Direction, x: &Value<R>, y: &Value<R>) -> Value<R> {
-        self.elementwise(&Op::Compare { direction, total_order: false }, vec![x.clone(), y.clone()]).await
+        self.elementwise(
+            &Op::Compare {
+                direction,
+                total_order: false,
+            },
+            vec![x.clone(), y.clone()],
+        )
+        .await
     }
 
     pub(crate) async fn convert(&self, x: &Value<R>, to: ElementType) -> Value<R> {
@@ -160,7 +208,8 @@ impl<R: Ring> Machine<'_, R> {
     }
 
     pub(crate) async fn select(&self, condition: &Value<R>, x: &Value<R>, y: &Value<R>) -> Value<R> {
-        self.elementwise(&Op::Select, vec![condition.clone(), x.clone(), y.clone()]).await
+        self.elementwise(&Op::Select, vec![condition.clone(), x.clone(), y.clone()])
+            .await
     }
 
     pub(crate) async fn select_each(&self, condition: &Value<R>, xs: &[Value<R>], ys: &[Value<R>]) -> Vec<Value<R>> {

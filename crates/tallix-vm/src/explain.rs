@@ -13,11 +13,16 @@ pub fn forecast(
     protocol: Protocol,
     format: NumberFormat,
 ) -> Result<(Forecast, Vec<OpCost>), LinkError> {
-    let forecast = if format.ring_bits() == 64 { forecast_in::<Z64> } else { forecast_in::<Z128> };
+    let forecast = if format.ring_bits() == 64 {
+        forecast_in::<Z64>
+    } else {
+        forecast_in::<Z128>
+    };
     let thread = std::thread::Builder::new().stack_size(Party::STACK_BYTES);
     std::thread::scope(|scope| {
-        let thread =
-            thread.spawn_scoped(scope, || forecast(program, public, protocol, format)).expect("a thread starts");
+        let thread = thread
+            .spawn_scoped(scope, || forecast(program, public, protocol, format))
+            .expect("a thread starts");
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }

@@ -22,8 +22,13 @@ pub(crate) enum Operands {
 impl<R: Ring> Machine<'_, R> {
     /// Keeps as many low bits of a value as its bounds need. One that is within them stays as it is.
     pub(crate) async fn confine(&self, value: Value<R>) -> Value<R> {
-        let Value::Numbers(Numbers { element, bounds, .. }) = value else { return value };
-        let bits = bounds.high.checked_sub(bounds.low).map_or(R::BITS, |span| Bounds::new(0, span).width() - 1);
+        let Value::Numbers(Numbers { element, bounds, .. }) = value else {
+            return value;
+        };
+        let bits = bounds
+            .high
+            .checked_sub(bounds.low)
+            .map_or(R::BITS, |span| Bounds::new(0, span).width() - 1);
         if bits >= R::BITS || bounds.width() > R::BITS {
             return value;
         }
@@ -33,7 +38,9 @@ impl<R: Ring> Machine<'_, R> {
             x.bounds.infinite = bounds.infinite;
             vec![Lane::Number(x)]
         };
-        self.tiled([value], element, Weight::COMPARISON, confine).await.swap_remove(0)
+        self.tiled([value], element, Weight::COMPARISON, confine)
+            .await
+            .swap_remove(0)
     }
 
     /// Floats whose bounds come near the ring's size may have wrapped, so that not even their sign is known.
@@ -67,7 +74,10 @@ impl<R: Ring> Machine<'_, R> {
             (Op::Binary(Binary::Multiply) | Op::SumOfProducts | Op::Dot(_), Value::Numbers(x))
                 if x.bounds.absolute().high >= self.stated_range(x.scale).high =>
             {
-                Value::Numbers(Numbers { bounds: x.bounds.union(Bounds::within(R::BITS + 1 - x.scale)), ..x })
+                Value::Numbers(Numbers {
+                    bounds: x.bounds.union(Bounds::within(R::BITS + 1 - x.scale)),
+                    ..x
+                })
             }
             (Op::Unary(Negate | Abs | Sign | Floor | Ceil | RoundAway | RoundEven), result) => result,
             // These test their operand, and use their table only inside its domain.

@@ -128,7 +128,11 @@ impl<'p, R: Ring> Machine<'p, R> {
     }
 
     fn sizes<'a>(&self, program: &'a Program, secret: &[bool]) -> Sizes<'a> {
-        let setting = Setting { protocol: self.party.protocol(), format: self.format, is_guarded: self.is_guarded };
+        let setting = Setting {
+            protocol: self.party.protocol(),
+            format: self.format,
+            is_guarded: self.is_guarded,
+        };
         Sizes::new(program, secret, setting)
     }
 

@@ -42,10 +42,22 @@ pub fn simulate<R: MachineRing>(
     let shares = share_all::<R>(simulation, arguments, format);
     let outcomes = simulation.run(|party| {
         let machine = Machine::new(party, format, [0; 32], &()).guarded(is_guarded);
-        let admit = |value: &Value<R>| if is_guarded { R::confine(&machine, value.clone()) } else { Ok(value.clone()) };
-        let results = machine.run(program, shares[party.index()].iter().map(admit).collect::<Result<_, _>>()?)?;
+        let admit = |value: &Value<R>| {
+            if is_guarded {
+                R::confine(&machine, value.clone())
+            } else {
+                Ok(value.clone())
+            }
+        };
+        let results = machine.run(
+            program,
+            shares[party.index()].iter().map(admit).collect::<Result<_, _>>()?,
+        )?;
         Ok((
-            results.iter().map(|result| machine.release(result, 0..result.count())).collect::<Vec<_>>(),
+            results
+                .iter()
+                .map(|result| machine.release(result, 0..result.count()))
+                .collect::<Vec<_>>(),
             party.traffic(),
         ))
     });
@@ -55,7 +67,11 @@ pub fn simulate<R: MachineRing>(
             Released::Public(literal) => literal.cells.to_vec(),
             &Released::Shares { may_be_infinite, .. } => {
                 let bytes = outcomes.iter().filter_map(|(released, _)| {
-                    if let Released::Shares { bytes, .. } = &released[i] { Some(&bytes[..]) } else { None }
+                    if let Released::Shares { bytes, .. } = &released[i] {
+                        Some(&bytes[..])
+                    } else {
+                        None
+                    }
                 });
                 let sums = Simulation::reconstruct::<R>(bytes, declared.count(), result_width::<R>(declared.element));
                 decode(&sums, declared.element, format, may_be_infinite)

@@ -18,7 +18,11 @@ pub(crate) const TILE: usize = 8192;
 
 /// A result that tiles fill in as they finish.
 enum Sink<R> {
-    Numbers { shares: Vec<Share<R>>, bounds: Bounds, scale: usize },
+    Numbers {
+        shares: Vec<Share<R>>,
+        bounds: Bounds,
+        scale: usize,
+    },
     Booleans(Vec<BitShare>),
 }
 
@@ -29,12 +33,16 @@ impl<R: Ring> Value<R> {
                 element: literal.element,
                 cells: Tensor::splat(&[range.len()], literal.cells.read(0..1)[0]),
             }),
-            Self::Public(literal) => {
-                Lane::Public(Literal::new(literal.element, &[range.len()], literal.cells.read(range).into_owned()))
-            }
-            Self::Numbers(x) => {
-                Lane::Number(Number { secret: Secret::load(&x.shares.read(range)), bounds: x.bounds, scale: x.scale })
-            }
+            Self::Public(literal) => Lane::Public(Literal::new(
+                literal.element,
+                &[range.len()],
+                literal.cells.read(range).into_owned(),
+            )),
+            Self::Numbers(x) => Lane::Number(Number {
+                secret: Secret::load(&x.shares.read(range)),
+                bounds: x.bounds,
+                scale: x.scale,
+            }),
             Self::Booleans(shares) => Lane::Bits(Bits::load(&shares.read(range))),
         }
     }
@@ -52,14 +60,27 @@ impl<R: Ring> Machine<'_, R> {
     ) -> Vec<Value<R>> {
         let operands: Vec<_> = operands.into();
         let (distinct, full) = tallix_eval::common_shapes(operands.iter().map(|x| (x.distinct_shape(), x.shape())));
-        let operands = RefCell::new(operands.into_iter().map(|operand| operand.stretch(&distinct)).collect::<Vec<_>>());
+        let operands = RefCell::new(
+            operands
+                .into_iter()
+                .map(|operand| operand.stretch(&distinct))
+                .collect::<Vec<_>>(),
+        );
         // The operands go with the last tile that reads them, so that the results can have their memory.
         let lanes = |range: Range<usize>| {
-            let lanes = operands.borrow().iter().map(|operand| operand.lane(range.clone())).collect();
+            let lanes = operands
+                .borrow()
+                .iter()
+                .map(|operand| operand.lane(range.clone()))
+                .collect();
             operands.borrow_mut().retain(|_| range.end < shape::count(&distinct));
             lanes
         };
-        let results = self.generate(&distinct, TILE, element, weight, async |range| kernel(lanes(range)).await).await;
+        let results = self
+            .generate(&distinct, TILE, element, weight, async |range| {
+                kernel(lanes(range)).await
+            })
+            .await;
         results.iter().map(|result| result.stretch(&full)).collect()
     }
 
@@ -79,9 +100,11 @@ impl<R: Ring> Machine<'_, R> {
                 let mut sinks = sinks.borrow_mut();
                 if position == sinks.len() {
                     sinks.push(match &lane {
-                        Lane::Number(x) => {
-                            Sink::Numbers { shares: Vec::with_capacity(count), bounds: x.bounds, scale: x.scale }
-                        }
+                        Lane::Number(x) => Sink::Numbers {
+                            shares: Vec::with_capacity(count),
+                            bounds: x.bounds,
+                            scale: x.scale,
+                        },
                         _ => Sink::Booleans(bytemuck::zeroed_vec(count)),
                     });
                 }
@@ -95,13 +118,20 @@ impl<R: Ring> Machine<'_, R> {
                 }
             }
         };
-        for wave in (0..count.max(1)).step_by(tile).collect::<Vec<_>>().chunks(weight.wave().div_ceil(tile)) {
+        for wave in (0..count.max(1))
+            .step_by(tile)
+            .collect::<Vec<_>>()
+            .chunks(weight.wave().div_ceil(tile))
+        {
             join_all(wave.iter().map(|&start| run(start))).await;
         }
         let value = |sink| match sink {
-            Sink::Numbers { shares, bounds, scale } => {
-                Value::Numbers(Numbers { element, shares: Tensor::new(shape, shares), bounds, scale })
-            }
+            Sink::Numbers { shares, bounds, scale } => Value::Numbers(Numbers {
+                element,
+                shares: Tensor::new(shape, shares),
+                bounds,
+                scale,
+            }),
             Sink::Booleans(shares) => Value::Booleans(Tensor::new(shape, shares)),
         };
         sinks.into_inner().into_iter().map(value).collect()

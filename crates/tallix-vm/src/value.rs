@@ -38,12 +38,18 @@ impl<R: Ring> Value<R> {
     pub fn from_shares(element: ElementType, shares: Tensor<Share<R>>, format: NumberFormat) -> Self {
         let (scale, bounds) = match element {
             ElementType::Bool => return Self::Booleans(shares.map(BitShare::from)),
-            ElementType::Float(_) => {
-                (format.fraction_bits(), Bounds::within((format.range_bits() + format.fraction_bits()) as usize))
-            }
+            ElementType::Float(_) => (
+                format.fraction_bits(),
+                Bounds::within((format.range_bits() + format.fraction_bits()) as usize),
+            ),
             _ => (0, Bounds::of_type(element)),
         };
-        Self::Numbers(Numbers { element, shares, bounds, scale: scale as usize })
+        Self::Numbers(Numbers {
+            element,
+            shares,
+            bounds,
+            scale: scale as usize,
+        })
     }
 
     /// The shares and bounds of a value, as they are stored. A public value becomes a secret with no mask.
@@ -59,7 +65,11 @@ impl<R: Ring> Value<R> {
 
     /// Replaces the bounds that [`Self::secret`] assumes.
     pub fn within(self, bounds: Bounds) -> Self {
-        if let Self::Numbers(numbers) = self { Self::Numbers(Numbers { bounds, ..numbers }) } else { self }
+        if let Self::Numbers(numbers) = self {
+            Self::Numbers(Numbers { bounds, ..numbers })
+        } else {
+            self
+        }
     }
 
     pub fn shape(&self) -> &[usize] {
@@ -83,7 +93,11 @@ impl<R: Ring> Value<R> {
     }
 
     pub fn public(&self) -> Option<&Literal> {
-        if let Self::Public(literal) = self { Some(literal) } else { None }
+        if let Self::Public(literal) = self {
+            Some(literal)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn all_public(values: &[Self]) -> Option<Vec<Literal>> {
@@ -101,10 +115,14 @@ impl<R: Ring> Value<R> {
     /// See [`Tensor::stretch`].
     pub(crate) fn stretch(&self, shape: &[usize]) -> Self {
         match self {
-            Self::Public(literal) => {
-                Self::Public(Literal { element: literal.element, cells: literal.cells.stretch(shape) })
-            }
-            Self::Numbers(numbers) => Self::Numbers(Numbers { shares: numbers.shares.stretch(shape), ..*numbers }),
+            Self::Public(literal) => Self::Public(Literal {
+                element: literal.element,
+                cells: literal.cells.stretch(shape),
+            }),
+            Self::Numbers(numbers) => Self::Numbers(Numbers {
+                shares: numbers.shares.stretch(shape),
+                ..*numbers
+            }),
             Self::Booleans(shares) => Self::Booleans(shares.stretch(shape)),
         }
     }
@@ -112,8 +130,14 @@ impl<R: Ring> Value<R> {
     /// See [`Tensor::compacted`].
     pub(crate) fn compacted(self) -> Self {
         match self {
-            Self::Public(literal) => Self::Public(Literal { cells: literal.cells.compacted(), ..literal }),
-            Self::Numbers(numbers) => Self::Numbers(Numbers { shares: numbers.shares.compacted(), ..numbers }),
+            Self::Public(literal) => Self::Public(Literal {
+                cells: literal.cells.compacted(),
+                ..literal
+            }),
+            Self::Numbers(numbers) => Self::Numbers(Numbers {
+                shares: numbers.shares.compacted(),
+                ..numbers
+            }),
             Self::Booleans(shares) => Self::Booleans(shares.compacted()),
         }
     }
@@ -121,9 +145,10 @@ impl<R: Ring> Value<R> {
     pub(crate) fn moved(&self, movement: &Movement) -> Self {
         match self.clone() {
             Self::Public(literal) => Self::Public(Literal::rearrange(movement, vec![literal])),
-            Self::Numbers(numbers) => {
-                Self::Numbers(Numbers { shares: movement.apply(vec![numbers.shares]), ..numbers })
-            }
+            Self::Numbers(numbers) => Self::Numbers(Numbers {
+                shares: movement.apply(vec![numbers.shares]),
+                ..numbers
+            }),
             Self::Booleans(shares) => Self::Booleans(movement.apply(vec![shares])),
         }
     }
@@ -137,11 +162,18 @@ impl<R: Ring> Value<R> {
     }
 
     pub(crate) fn slice(&self, axis: usize, start: usize, limit: usize, step: usize) -> Self {
-        self.moved(&Movement::slice_axis(self.shape(), axis, tallix_tensor::Span { start, limit, step }))
+        self.moved(&Movement::slice_axis(
+            self.shape(),
+            axis,
+            tallix_tensor::Span { start, limit, step },
+        ))
     }
 
     pub(crate) fn take(&self, positions: Vec<usize>) -> Self {
-        self.moved(&Movement::Take { shape: vec![positions.len()], positions })
+        self.moved(&Movement::Take {
+            shape: vec![positions.len()],
+            positions,
+        })
     }
 
     pub(crate) fn scalar(element: ElementType, value: i128) -> Self {
@@ -158,7 +190,11 @@ impl<R: Ring> Machine<'_, R> {
     pub(crate) fn encode(&self, literal: &Literal) -> (Tensor<R>, Bounds) {
         let element = literal.element;
         let units = literal.cells.map(|cell| {
-            if element.is_float() { self.format.encode_constant(element.float(cell)) } else { element.integer(cell) }
+            if element.is_float() {
+                self.format.encode_constant(element.float(cell))
+            } else {
+                element.integer(cell)
+            }
         });
         let bounds = Bounds::of_values(&units.distinct().elements());
         let infinite = element.is_float() && bounds.absolute().high == self.format.infinity();
@@ -172,7 +208,12 @@ impl<R: Ring> Machine<'_, R> {
             Value::Public(literal) => {
                 let (units, bounds) = self.encode(&literal);
                 let shares = units.map(|units| self.party.constant_share(units));
-                Numbers { element: literal.element, shares, bounds, scale: self.scale_of(literal.element) }
+                Numbers {
+                    element: literal.element,
+                    shares,
+                    bounds,
+                    scale: self.scale_of(literal.element),
+                }
             }
             Value::Booleans(_) => unreachable!("booleans are converted before arithmetic"),
         }
@@ -194,7 +235,9 @@ impl<R: Ring> Machine<'_, R> {
             return Value::Booleans(movement.apply(inputs.into_iter().map(shares).collect()));
         }
         let inputs: Vec<_> = inputs.into_iter().map(|input| self.numbers(input)).collect();
-        let Numbers { element, scale, bounds, .. } = inputs[0];
+        let Numbers {
+            element, scale, bounds, ..
+        } = inputs[0];
         let bounds = inputs.iter().fold(bounds, |bounds, input| bounds.union(input.bounds));
         Value::Numbers(Numbers {
             element,
@@ -215,11 +258,19 @@ impl<R: Ring> Machine<'_, R> {
                     literal.cells.read(range).into_owned(),
                 ));
             }
-            Value::Numbers(numbers) => {
-                (self.party.release(&numbers.shares.read(range), width), numbers.bounds.infinite)
-            }
+            Value::Numbers(numbers) => (
+                self.party.release(&numbers.shares.read(range), width),
+                numbers.bounds.infinite,
+            ),
             Value::Booleans(shares) => (
-                self.party.release(&shares.read(range).iter().map(|bit| bit.widen()).collect::<Vec<Share<R>>>(), width),
+                self.party.release(
+                    &shares
+                        .read(range)
+                        .iter()
+                        .map(|bit| bit.widen())
+                        .collect::<Vec<Share<R>>>(),
+                    width,
+                ),
                 false,
             ),
         };

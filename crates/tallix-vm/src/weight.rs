@@ -70,7 +70,11 @@ impl Weight {
         use Binary::*;
         /// The bits of a fixed-point number in the default format.
         const FLOAT_DIGITS: usize = 43;
-        let digits = if element.is_float() { FLOAT_DIGITS } else { element.bits() as usize };
+        let digits = if element.is_float() {
+            FLOAT_DIGITS
+        } else {
+            element.bits() as usize
+        };
         match op {
             Add | Subtract => Self::LOCAL,
             Multiply => Self::PRODUCT,

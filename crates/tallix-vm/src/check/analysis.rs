@@ -38,7 +38,12 @@ pub(super) struct Analysis<'a> {
 
 /// The pairs of float and fixed-point values, where the float is finite.
 fn pairs(float: &Literal, fixed: &Literal) -> Vec<(f64, f64)> {
-    float.floats().into_iter().zip(fixed.floats()).filter(|(float, _)| float.is_finite()).collect()
+    float
+        .floats()
+        .into_iter()
+        .zip(fixed.floats())
+        .filter(|(float, _)| float.is_finite())
+        .collect()
 }
 
 /// The length of the error over that of the tensor. For integers, the share that differs.
@@ -49,13 +54,26 @@ fn relative_error(float: &Literal, fixed: &Literal, limit: f64) -> f64 {
     let pairs = pairs(float, fixed)
         .into_iter()
         .filter(|(float, fixed)| float.abs() <= limit || float.signum() * fixed < limit * 16.0);
-    let (error, length) = pairs.fold((0.0, 0.0), |(error, length), (x, y)| (error + (x - y) * (x - y), length + x * x));
-    if length == 0.0 { f64::sqrt(error) } else { f64::sqrt(error / length) }
+    let (error, length) = pairs.fold((0.0, 0.0), |(error, length), (x, y)| {
+        (error + (x - y) * (x - y), length + x * x)
+    });
+    if length == 0.0 {
+        f64::sqrt(error)
+    } else {
+        f64::sqrt(error / length)
+    }
 }
 
 fn mark_exposed(region: &Region, exposed: &mut HashSet<Value>) {
     exposed.extend(&region.results);
-    for Instruction { op, operands, regions, results, .. } in region.body.iter().rev().map(Arc::as_ref) {
+    for Instruction {
+        op,
+        operands,
+        regions,
+        results,
+        ..
+    } in region.body.iter().rev().map(Arc::as_ref)
+    {
         regions.iter().for_each(|region| mark_exposed(region, exposed));
         match op {
             Op::Select => exposed.extend(&operands[..1]),
@@ -99,7 +117,11 @@ impl<'a> Analysis<'a> {
             .collect();
         let total: f64 = losses.iter().map(|(loss, _)| loss).sum();
         let size = (losses.iter().map(|(loss, bits)| loss * bits).sum::<f64>() / total).exp2();
-        Drift { error: total / losses.len().max(1) as f64, source, size }
+        Drift {
+            error: total / losses.len().max(1) as f64,
+            source,
+            size,
+        }
     }
 
     fn note_size(&mut self, size: f64, place: &Place) {
@@ -110,9 +132,13 @@ impl<'a> Analysis<'a> {
 
     pub fn argument(&mut self, position: usize, float: &Literal, fixed: &Literal) {
         if float.element.is_float() {
-            let (pairs, place) = (pairs(float, fixed), Place::Argument(self.program.describe_argument(position)));
+            let (pairs, place) = (
+                pairs(float, fixed),
+                Place::Argument(self.program.describe_argument(position)),
+            );
             self.note_size(pairs.iter().fold(0.0, |size, (x, _)| x.abs().max(size)), &place);
-            self.drifts.insert(self.program.main.parameters[position], Self::drift(&pairs, place));
+            self.drifts
+                .insert(self.program.main.parameters[position], Self::drift(&pairs, place));
         }
     }
 
@@ -135,16 +161,27 @@ impl<'a> Analysis<'a> {
                 || x.signum() * y == f64::INFINITY
         };
         let has_public_factor = instruction.op == Op::Binary(Binary::Multiply)
-            && instruction.operands.iter().any(|operand| !self.drifts.contains_key(operand));
-        let counted =
-            pairs.iter().filter(|pair| pair.0.abs() <= limit || (is_bound && !has_public_factor) || !is_kept(pair));
+            && instruction
+                .operands
+                .iter()
+                .any(|operand| !self.drifts.contains_key(operand));
+        let counted = pairs
+            .iter()
+            .filter(|pair| pair.0.abs() <= limit || (is_bound && !has_public_factor) || !is_kept(pair));
         let size = counted.fold(0.0, |size, (x, _)| x.abs().max(size));
         if is_bound || size > limit {
             self.note_size(size, &Place::Op(site.clone()));
         }
         if size > limit {
-            let slot = if self.exposed.contains(&value) { &mut self.problem } else { &mut self.suspect };
-            slot.get_or_insert(Problem::Overflow { place: Place::Op(site.clone()), size });
+            let slot = if self.exposed.contains(&value) {
+                &mut self.problem
+            } else {
+                &mut self.suspect
+            };
+            slot.get_or_insert(Problem::Overflow {
+                place: Place::Op(site.clone()),
+                size,
+            });
         }
     }
 
@@ -155,15 +192,20 @@ impl<'a> Analysis<'a> {
         }
         let own = Self::drift(&pairs, Place::Op(instruction.site.clone()));
         let inputs = instruction.operands.iter().copied().chain(instruction.captures());
-        let worst = inputs.filter_map(|input| self.drifts.get(&input)).max_by(|a, b| a.error.total_cmp(&b.error));
+        let worst = inputs
+            .filter_map(|input| self.drifts.get(&input))
+            .max_by(|a, b| a.error.total_cmp(&b.error));
         let drift = match worst {
-            Some(worst) if worst.error * JUMP >= own.error || !float.element.is_float() => {
-                Drift { error: own.error, ..worst.clone() }
-            }
+            Some(worst) if worst.error * JUMP >= own.error || !float.element.is_float() => Drift {
+                error: own.error,
+                ..worst.clone()
+            },
             _ => own,
         };
-        let magnifies =
-            matches!(instruction.op, Op::Unary(Unary::Sqrt | Unary::Rsqrt | Unary::Log) | Op::Binary(Binary::Divide));
+        let magnifies = matches!(
+            instruction.op,
+            Op::Unary(Unary::Sqrt | Unary::Rsqrt | Unary::Log) | Op::Binary(Binary::Divide)
+        );
         if magnifies && self.exposed.contains(&value) && self.problem.is_none() {
             let operand = self.drifts.get(&instruction.operands[instruction.operands.len() - 1]);
             let error = relative_error(float, fixed, self.format.limit());
@@ -182,7 +224,11 @@ impl<'a> Analysis<'a> {
         for ((fixed, float), value) in results.iter().zip(&self.program.main.results) {
             let relative = relative_error(float, fixed, self.format.limit());
             if let Some(Drift { source, size, .. }) = self.drifts.get(value).filter(|_| relative > self.tolerance) {
-                let loss = Problem::Precision { place: source.clone(), size: *size, error: relative };
+                let loss = Problem::Precision {
+                    place: source.clone(),
+                    size: *size,
+                    error: relative,
+                };
                 self.problem.get_or_insert(self.suspect.take().unwrap_or(loss));
             }
             let worst = pairs(float, fixed)
@@ -197,7 +243,10 @@ impl<'a> Analysis<'a> {
             });
         }
         let largest = self.largest.as_ref().map_or(1.0, |(size, _)| *size);
-        let cure = self.problem.as_ref().and_then(|problem| problem.cure(self.format, self.tolerance, largest));
+        let cure = self
+            .problem
+            .as_ref()
+            .and_then(|problem| problem.cure(self.format, self.tolerance, largest));
         Findings {
             format: self.format,
             cure,

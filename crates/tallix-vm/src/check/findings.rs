@@ -30,8 +30,9 @@ impl Problem {
             }
         };
         let fraction_bits = fraction_bits.min(NumberFormat::most_fraction_bits(128));
-        let mut formats =
-            [64, 128].into_iter().filter_map(|ring_bits| NumberFormat::new(ring_bits, fraction_bits).ok());
+        let mut formats = [64, 128]
+            .into_iter()
+            .filter_map(|ring_bits| NumberFormat::new(ring_bits, fraction_bits).ok());
         formats.find(|cure| *cure != format && f64::from(cure.range_bits()) >= largest.log2() + SPARE_BITS)
     }
 }
@@ -48,7 +49,13 @@ pub struct ResultError {
 
 impl ResultError {
     pub(super) fn differing(float: &Literal, fixed: &Literal) -> usize {
-        float.cells.elements().iter().zip(fixed.cells.elements().iter()).filter(|(x, y)| x != y).count()
+        float
+            .cells
+            .elements()
+            .iter()
+            .zip(fixed.cells.elements().iter())
+            .filter(|(x, y)| x != y)
+            .count()
     }
 }
 
@@ -83,19 +90,34 @@ impl Findings {
     pub(super) fn finest_format(&self) -> Option<NumberFormat> {
         let largest = self.largest.as_ref().map_or(0.0, |(size, _)| *size);
         let finest_first = (0..=NumberFormat::most_fraction_bits(128)).rev();
-        finest_first.filter_map(|bits| NumberFormat::new(128, bits).ok()).find(|format| format.limit() >= largest)
+        finest_first
+            .filter_map(|bits| NumberFormat::new(128, bits).ok())
+            .find(|format| format.limit() >= largest)
     }
 
     /// Each result's error, and the value that comes closest to the range.
     pub fn summary(&self) -> String {
         let mut text = String::new();
-        for (index, ResultError { declared, worst, relative, differing }) in self.results.iter().enumerate() {
+        for (
+            index,
+            ResultError {
+                declared,
+                worst,
+                relative,
+                differing,
+            },
+        ) in self.results.iter().enumerate()
+        {
             let _ = match declared.element.is_float() {
                 true => writeln!(
                     text,
                     "result{index} {declared}: off by at most {worst:.1e}, and by {relative:.1e} of its size"
                 ),
-                false => writeln!(text, "result{index} {declared}: {differing} of {} differ", declared.count()),
+                false => writeln!(
+                    text,
+                    "result{index} {declared}: {differing} of {} differ",
+                    declared.count()
+                ),
             };
         }
         if let Some((size, place)) = &self.largest {
@@ -117,9 +139,13 @@ impl Findings {
     /// The first op that overflows or loses precision.
     pub fn problem(&self) -> Option<Diagnostic> {
         let (place, message) = match self.problem.as_ref()? {
-            Problem::Overflow { place, size } => {
-                (place, format!("overflows: it reaches {size:.3e}, and the range is ±2^{}", self.format.range_bits()))
-            }
+            Problem::Overflow { place, size } => (
+                place,
+                format!(
+                    "overflows: it reaches {size:.3e}, and the range is ±2^{}",
+                    self.format.range_bits()
+                ),
+            ),
             Problem::Precision { place, size, error } => {
                 let (unit, percent) = (self.format.unit(), 100.0 * error);
                 (
@@ -130,8 +156,13 @@ impl Findings {
                 )
             }
         };
-        let flags =
-            |format: NumberFormat| format!("--ring {} --fraction-bits {}", format.ring_bits(), format.fraction_bits());
+        let flags = |format: NumberFormat| {
+            format!(
+                "--ring {} --fraction-bits {}",
+                format.ring_bits(),
+                format.fraction_bits()
+            )
+        };
         let help = match self.cure {
             Some(format) if self.is_cure_partial => format!(
                 "pass {}, which brings the results within the tolerance; to cure every op too, rescale the data",
@@ -140,6 +171,9 @@ impl Findings {
             Some(format) => format!("pass {}, or rescale the data", flags(format)),
             None => "no number format cures this: rescale the data".into(),
         };
-        Some(Diagnostic { help: Some(help), ..place.diagnostic(format!("{} {message}", place.name())) })
+        Some(Diagnostic {
+            help: Some(help),
+            ..place.diagnostic(format!("{} {message}", place.name()))
+        })
     }
 }

@@ -27,9 +27,11 @@ pub fn check(
     tolerance: f64,
 ) -> Result<Findings, LinkError> {
     let check = |format: NumberFormat| {
-        (if format.ring_bits() == 64 { check_in::<Z64> } else { check_in::<Z128> })(
-            program, arguments, format, tolerance,
-        )
+        (if format.ring_bits() == 64 {
+            check_in::<Z64>
+        } else {
+            check_in::<Z128>
+        })(program, arguments, format, tolerance)
     };
     let mut findings = check(format)?;
     // One cure may uncover the next loss, so each is tried.
@@ -97,14 +99,26 @@ impl<R: MachineRing> Machine<'_, R> {
             Value::Numbers(x) => {
                 let lacking = self.scale_of(x.element) - x.scale;
                 (
-                    self.party.peek(&x.shares.elements()).into_iter().map(|units| units << lacking).collect(),
+                    self.party
+                        .peek(&x.shares.elements())
+                        .into_iter()
+                        .map(|units| units << lacking)
+                        .collect(),
                     x.bounds.infinite,
                 )
             }
             Value::Booleans(x) => (self.party.peek(&x.map(|bit| bit.widen()).elements()), false),
         };
-        let element = if value.element().is_float() { tallix_tensor::ElementType::F64 } else { value.element() };
-        Some(Literal::new(element, value.shape(), decode(&sums, element, self.format, may_be_infinite)))
+        let element = if value.element().is_float() {
+            tallix_tensor::ElementType::F64
+        } else {
+            value.element()
+        };
+        Some(Literal::new(
+            element,
+            value.shape(),
+            decode(&sums, element, self.format, may_be_infinite),
+        ))
     }
 }
 
@@ -119,12 +133,16 @@ struct Walk<'a, R> {
 
 impl<R: MachineRing> Walk<'_, R> {
     fn fixed(&self, value: tallix_ir::Value) -> Value<R> {
-        self.fixed[value.index()].clone().expect("values are defined before they are used")
+        self.fixed[value.index()]
+            .clone()
+            .expect("values are defined before they are used")
     }
 
     fn pass(&mut self, from: &[tallix_ir::Value], to: &[tallix_ir::Value]) {
         let values: Vec<_> = from.iter().map(|&value| self.fixed(value)).collect();
-        to.iter().zip(values).for_each(|(to, value)| self.fixed[to.index()] = Some(value));
+        to.iter()
+            .zip(values)
+            .for_each(|(to, value)| self.fixed[to.index()] = Some(value));
         if let Some((floats, analysis)) = &mut self.analysis {
             let values: Vec<_> = from.iter().map(|&value| floats.value(value).clone()).collect();
             to.iter().zip(values).for_each(|(&to, value)| floats.bind(to, value));
@@ -134,7 +152,13 @@ impl<R: MachineRing> Walk<'_, R> {
 
     fn region(&mut self, region: &Region) -> Result<(), LinkError> {
         for instruction in &region.body {
-            let Instruction { op, operands, regions, results, .. } = &**instruction;
+            let Instruction {
+                op,
+                operands,
+                regions,
+                results,
+                ..
+            } = &**instruction;
             match op {
                 Op::While => {
                     self.pass(operands, results);
@@ -171,9 +195,11 @@ impl<R: MachineRing> Walk<'_, R> {
         let results = R::run(&self.machine, &self.sizes, &region, inputs)?;
         if let Some((floats, analysis)) = &mut self.analysis {
             match Value::all_public(&results) {
-                Some(public) => {
-                    region.results.iter().zip(public).for_each(|(&value, literal)| floats.bind(value, literal))
-                }
+                Some(public) => region
+                    .results
+                    .iter()
+                    .zip(public)
+                    .for_each(|(&value, literal)| floats.bind(value, literal)),
                 None => drop(floats.region(&region, Vec::new())),
             }
             for (&value, result) in region.results.iter().zip(&results) {
@@ -183,7 +209,11 @@ impl<R: MachineRing> Walk<'_, R> {
                     .for_each(|fixed| analysis.result(&region.body[0], value, floats.value(value), fixed));
             }
         }
-        region.results.iter().zip(results).for_each(|(value, result)| self.fixed[value.index()] = Some(result));
+        region
+            .results
+            .iter()
+            .zip(results)
+            .for_each(|(value, result)| self.fixed[value.index()] = Some(result));
         Ok(())
     }
 
@@ -191,7 +221,12 @@ impl<R: MachineRing> Walk<'_, R> {
         let (floats, analysis) = self.analysis.take()?;
         let both = |&value: &tallix_ir::Value| {
             let float = floats.value(value).clone();
-            (self.machine.in_the_clear(&self.fixed(value)).unwrap_or_else(|| float.clone()), float)
+            (
+                self.machine
+                    .in_the_clear(&self.fixed(value))
+                    .unwrap_or_else(|| float.clone()),
+                float,
+            )
         };
         Some(analysis.finish(&self.program.main.results.iter().map(both).collect::<Vec<_>>()))
     }

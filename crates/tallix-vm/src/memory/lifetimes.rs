@@ -47,8 +47,14 @@ impl Sizes<'_> {
         let mut last_read = vec![0; slots];
         results.iter().for_each(|&slot| last_read[slot] = steps.len());
         for (position, step) in steps.iter().enumerate().rev() {
-            let until = if footprints[position].is_view { last_read[step.first_result] } else { 0 };
-            step.inputs.iter().for_each(|&slot| last_read[slot] = last_read[slot].max(until).max(position));
+            let until = if footprints[position].is_view {
+                last_read[step.first_result]
+            } else {
+                0
+            };
+            step.inputs
+                .iter()
+                .for_each(|&slot| last_read[slot] = last_read[slot].max(until).max(position));
         }
 
         let mut freed_after = vec![0; steps.len() + 1];
@@ -67,7 +73,11 @@ impl Sizes<'_> {
 
         let lead = in_order.clamp(LEAST_LEAD, MOST_LEAD);
         let all_at_once = parameters + footprints.iter().map(|footprint| footprint.running()).sum::<Bytes>();
-        Needs { steps: footprints, lead, peak: all_at_once.min(in_order + lead) }
+        Needs {
+            steps: footprints,
+            lead,
+            peak: all_at_once.min(in_order + lead),
+        }
     }
 
     fn footprints(&self, region: &Region, steps: &[Step]) -> Vec<Footprint> {
@@ -77,9 +87,14 @@ impl Sizes<'_> {
             dense.extend(&region.parameters);
         }
         let footprint = |step: &Step| {
-            let Instruction { op, operands, results, .. } = step.instruction;
+            let Instruction {
+                op, operands, results, ..
+            } = step.instruction;
             let own: Bytes = results.iter().map(|&result| self.bytes(result)).sum();
-            let view = Footprint { is_view: true, ..Footprint::default() };
+            let view = Footprint {
+                is_view: true,
+                ..Footprint::default()
+            };
             if op.is_elementwise() || matches!(op, Op::Dot(_) | Op::Move(Movement::Reshape(_))) {
                 dense.extend(results);
             }
@@ -87,13 +102,18 @@ impl Sizes<'_> {
             match op {
                 // The program holds it.
                 Op::Constant(_) => Footprint::default(),
-                Op::Iota { result, axis } => {
-                    Footprint { results: result.shape[*axis] as Bytes * CELL, ..Footprint::default() }
-                }
+                Op::Iota { result, axis } => Footprint {
+                    results: result.shape[*axis] as Bytes * CELL,
+                    ..Footprint::default()
+                },
                 Op::Move(Reshape(_)) if !dense.contains(&operands[0]) => Footprint { results: own, ..view },
                 Op::Move(Reshape(_) | Windows(_) | Broadcast { .. } | Transpose(_) | Slice(_) | Reverse(_)) => view,
                 Op::DynamicSlice(_) if !self.any_secret(&operands[1..]) => view,
-                _ => Footprint { results: own, working: self.working(step), is_view: false },
+                _ => Footprint {
+                    results: own,
+                    working: self.working(step),
+                    is_view: false,
+                },
             }
         };
         steps.iter().map(footprint).collect()

@@ -41,13 +41,27 @@ pub fn to_run(program: &Program, secret: &[bool], setting: Setting) -> u64 {
     let running = Plan::new(&sizes, &program.main).needs.peak;
 
     let arguments = program.main.parameters.iter();
-    let largest_secret = arguments.clone().filter(|&&value| sizes.is_secret(value)).map(|&value| sizes.count(value));
+    let largest_secret = arguments
+        .clone()
+        .filter(|&&value| sizes.is_secret(value))
+        .map(|&value| sizes.count(value));
     let confining = setting.confining(largest_secret.max().unwrap_or(0));
     let entering = arguments.map(|&value| sizes.bytes(value)).sum::<Bytes>() + confining;
 
     // A result that is kept is written out as shares, so a public one or a boolean one is converted first.
-    let as_shares = |value| if sizes.element_bytes(value) == CELL { sizes.count(value) * setting.share() } else { 0 };
-    let leaving = program.main.results.iter().map(|&value| sizes.bytes(value) + as_shares(value)).sum();
+    let as_shares = |value| {
+        if sizes.element_bytes(value) == CELL {
+            sizes.count(value) * setting.share()
+        } else {
+            0
+        }
+    };
+    let leaving = program
+        .main
+        .results
+        .iter()
+        .map(|&value| sizes.bytes(value) + as_shares(value))
+        .sum();
 
     saturated(running.max(entering).max(leaving) + sizes.throughout())
 }
@@ -75,7 +89,11 @@ impl Setting {
         const OVERHEAD: Bytes = 256;
         let elements = count.min((weight.wave() + TILE) as Bytes) + OVERHEAD;
         // In the large ring a function's table has up to twice the coefficients, and a number twice the digits.
-        let growth = if weight > Weight::COMPARISON { self.format.ring_bits() / 64 } else { 1 };
+        let growth = if weight > Weight::COMPARISON {
+            self.format.ring_bits() / 64
+        } else {
+            1
+        };
         let shares = elements * weight.0 as Bytes * Bytes::from(growth);
         /// What is opened is queued once for each peer. With this many more than two, an evaluator holds twice as much.
         const DOUBLING_EVALUATORS: Bytes = 6;
@@ -85,14 +103,22 @@ impl Setting {
 
     /// What a guard holds while it confines a value of `count` elements.
     fn confining(self, count: Bytes) -> Bytes {
-        if self.is_guarded { count * self.share() + self.waiting(count, Weight::COMPARISON) } else { 0 }
+        if self.is_guarded {
+            count * self.share() + self.waiting(count, Weight::COMPARISON)
+        } else {
+            0
+        }
     }
 
     /// What the one tile that is being computed holds for each element, and gives up before it waits.
     fn scratch(self) -> Bytes {
         const INTERMEDIATES: Bytes = 32;
         // Unless there are two evaluators, a look-up deals a word for each entry of its table, and holds four copies.
-        let one_hot = if self.protocol.evaluators() == 2 { 0 } else { 2 * Bytes::from(self.format.ring_bits()) };
+        let one_hot = if self.protocol.evaluators() == 2 {
+            0
+        } else {
+            2 * Bytes::from(self.format.ring_bits())
+        };
         (INTERMEDIATES + one_hot) * self.share()
     }
 }
@@ -106,7 +132,11 @@ pub struct Sizes<'p> {
 
 impl<'p> Sizes<'p> {
     pub(crate) fn new(program: &'p Program, secret: &[bool], setting: Setting) -> Self {
-        Self { program, visibility: Visibility::infer(program, secret), setting }
+        Self {
+            program,
+            visibility: Visibility::infer(program, secret),
+            setting,
+        }
     }
 
     fn is_secret(&self, value: Value) -> bool {
@@ -123,7 +153,11 @@ impl<'p> Sizes<'p> {
 
     fn element_bytes(&self, value: Value) -> Bytes {
         let is_number = self.program.type_of(value).element != ElementType::Bool;
-        if is_number && self.is_secret(value) { self.setting.share() } else { CELL }
+        if is_number && self.is_secret(value) {
+            self.setting.share()
+        } else {
+            CELL
+        }
     }
 
     fn bytes(&self, value: Value) -> Bytes {
@@ -139,7 +173,9 @@ impl<'p> Sizes<'p> {
                 constants += literal.cells.distinct().count() as Bytes * CELL;
             }
             let values = instruction.operands.iter().chain(&instruction.results);
-            let counts = values.filter(|&&value| self.is_secret(value)).map(|&value| self.count(value));
+            let counts = values
+                .filter(|&&value| self.is_secret(value))
+                .map(|&value| self.count(value));
             largest_tile = counts.fold(largest_tile, Bytes::max).min(TILE as Bytes);
         });
         let plan = self.program.value_count() as Bytes * BOOKKEEPING;

@@ -51,7 +51,11 @@ impl Work<'_> {
         let batches = product(self.shape(0), &axes.batch[0]);
         let depth = product(self.shape(0), &axes.summed[0]);
         // The evaluator turns the right side into lists of floats.
-        let public = if self.is_secret { 0 } else { lines(1) as Bytes * (LIST + depth as Bytes * CELL) };
+        let public = if self.is_secret {
+            0
+        } else {
+            lines(1) as Bytes * (LIST + depth as Bytes * CELL)
+        };
         self.as_shares(0) + self.as_shares(1) + public + self.matrix_product(batches, lines(0), lines(1), depth)
     }
 
@@ -74,7 +78,10 @@ impl Work<'_> {
         }
         let places = shape::count(&indexing.places(self.shape(1)));
         let batches = product(self.shape(0), &indexing.operand_batch_axes).max(1);
-        let starts = indexing.indexed_axes.iter().map(|&axis| (self.shape(0)[axis] + 1).saturating_sub(sizes[axis]));
+        let starts = indexing
+            .indexed_axes
+            .iter()
+            .map(|&axis| (self.shape(0)[axis] + 1).saturating_sub(sizes[axis]));
         let choices = starts.product::<usize>().max(1);
         let pairs = pairs_at_once((places / batches) as Bytes, (batches * choices) as Bytes);
         let rows = (pairs / (batches * choices) as Bytes) as usize;
@@ -82,7 +89,11 @@ impl Work<'_> {
         let one_hot = self.copies(1, pairs) + self.waiting(pairs, Weight::PRODUCT) + self.copies(8, choices as Bytes);
         // Booleans are converted to numbers on the way in, and back on the way out.
         let converted = self.count(0).max(self.result_count());
-        let converting = if self.is_boolean() { self.waiting(converted, Weight::COMPARISON) } else { 0 };
+        let converting = if self.is_boolean() {
+            self.waiting(converted, Weight::COMPARISON)
+        } else {
+            0
+        };
         let picking =
             self.matrix_product(batches, rows, shape::count(sizes), choices) + self.copies(2, self.result_count());
         self.secret_indices(1) + self.as_shares(0) + converting + one_hot + picking
@@ -100,7 +111,9 @@ impl Work<'_> {
     pub fn scatter(&self, indexing: &Indexing) -> Bytes {
         let indices = self.instruction.results.len();
         let updates = self.count(indices + 1);
-        let as_shares: Bytes = (0..self.instruction.operands.len()).map(|operand| self.as_shares(operand)).sum();
+        let as_shares: Bytes = (0..self.instruction.operands.len())
+            .map(|operand| self.as_shares(operand))
+            .sum();
         if !self.is_secret_at(indices) {
             return as_shares + self.window_starts(indexing, indices) + self.applying_updates(0, updates);
         }
@@ -123,7 +136,9 @@ impl Work<'_> {
             let pairs = pairs_at_once(per_batch, (batches * targets * rest) as Bytes);
             let half = (pairs / 2).max(self.count(0));
             let selecting = self.copies(3 * self.width(), half) + self.width() * self.waiting(half, Weight::PRODUCT);
-            self.waiting(pairs, Weight::COMPARISON).max(selecting + self.region(0, half)) + pairs
+            self.waiting(pairs, Weight::COMPARISON)
+                .max(selecting + self.region(0, half))
+                + pairs
         };
         as_shares + self.secret_indices(indices) + arranged + combining
     }
@@ -142,7 +157,12 @@ impl Work<'_> {
     }
 
     fn padded(&self, window: &Window) -> Bytes {
-        window.padding.iter().zip(self.shape(0)).map(|(padding, &size)| padding.padded(size) as Bytes).product()
+        window
+            .padding
+            .iter()
+            .zip(self.shape(0))
+            .map(|(padding, &size)| padding.padded(size) as Bytes)
+            .product()
     }
 
     /// The elements of all windows together.
@@ -162,8 +182,18 @@ impl Work<'_> {
             return padding + members * 3 * CELL + selecting + self.reduce(members);
         }
         // Secrets are reduced along one axis at a time.
-        let overlap = window.slides.iter().map(|slide| slide.size.div_ceil(slide.stride)).max().unwrap_or(1);
-        padding + self.reduce(if self.is_secret { padded * overlap as Bytes } else { members })
+        let overlap = window
+            .slides
+            .iter()
+            .map(|slide| slide.size.div_ceil(slide.stride))
+            .max()
+            .unwrap_or(1);
+        padding
+            + self.reduce(if self.is_secret {
+                padded * overlap as Bytes
+            } else {
+                members
+            })
     }
 
     pub fn scan(&self) -> Bytes {
@@ -190,7 +220,9 @@ impl Work<'_> {
         // Permutations, partitions, and up to four pairs for each element in a growing list.
         let lists = count * 24 * CELL;
         let comparing = match keys {
-            Some(_) => self.waiting(4 * count, Weight::of_keys(1)).max(self.waiting(count, Weight::of_keys(words))),
+            Some(_) => self
+                .waiting(4 * count, Weight::of_keys(1))
+                .max(self.waiting(count, Weight::of_keys(words))),
             None => 2 * self.region(0, count / 2) + self.waiting(count, Weight::COMPARISON),
         };
         columns + lists + comparing

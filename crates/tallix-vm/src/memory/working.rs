@@ -35,14 +35,27 @@ impl Sizes<'_> {
     fn work<'a>(&'a self, step: &'a Step) -> Work<'a> {
         let Step { instruction, plans, .. } = step;
         let is_secret = self.any_secret(&instruction.operands) || self.any_secret(&instruction.results);
-        Work { sizes: self, instruction, plans, is_secret }
+        Work {
+            sizes: self,
+            instruction,
+            plans,
+            is_secret,
+        }
     }
 
     pub(super) fn working(&self, step: &Step) -> Bytes {
         let work = self.work(step);
         // Under a guard or on public operands, a chain's sums are stored after all, two at a time.
-        let sums = if step.chain.is_empty() { 0 } else { work.copies(2, work.largest()) };
-        if work.is_secret { TASK + sums + work.unguarded() + work.guard() } else { sums + work.unguarded() }
+        let sums = if step.chain.is_empty() {
+            0
+        } else {
+            work.copies(2, work.largest())
+        };
+        if work.is_secret {
+            TASK + sums + work.unguarded() + work.guard()
+        } else {
+            sums + work.unguarded()
+        }
     }
 }
 
@@ -56,11 +69,16 @@ impl Work<'_> {
     }
 
     pub fn result_count(&self) -> Bytes {
-        self.instruction.results.first().map_or(0, |&result| self.sizes.count(result))
+        self.instruction
+            .results
+            .first()
+            .map_or(0, |&result| self.sizes.count(result))
     }
 
     fn largest(&self) -> Bytes {
-        (0..self.instruction.operands.len()).map(|operand| self.count(operand)).fold(self.result_count(), Bytes::max)
+        (0..self.instruction.operands.len())
+            .map(|operand| self.count(operand))
+            .fold(self.result_count(), Bytes::max)
     }
 
     pub fn is_secret_at(&self, operand: usize) -> bool {
@@ -69,16 +87,30 @@ impl Work<'_> {
 
     /// This many tensors of `count` elements.
     pub fn copies(&self, tensors: Bytes, count: Bytes) -> Bytes {
-        tensors * count * if self.is_secret { self.sizes.setting.share() } else { CELL }
+        tensors
+            * count
+            * if self.is_secret {
+                self.sizes.setting.share()
+            } else {
+                CELL
+            }
     }
 
     pub fn waiting(&self, count: Bytes, weight: Weight) -> Bytes {
-        if self.is_secret { self.sizes.setting.waiting(count, weight) } else { 0 }
+        if self.is_secret {
+            self.sizes.setting.waiting(count, weight)
+        } else {
+            0
+        }
     }
 
     /// Turning a public operand into shares, by way of its exact integers.
     pub fn as_shares(&self, operand: usize) -> Bytes {
-        if self.is_secret && !self.is_secret_at(operand) { self.copies(2, self.count(operand)) } else { 0 }
+        if self.is_secret && !self.is_secret_at(operand) {
+            self.copies(2, self.count(operand))
+        } else {
+            0
+        }
     }
 
     /// A region over scalars, applied to `count` elements.
@@ -99,12 +131,20 @@ impl Work<'_> {
     }
 
     fn guard_on(&self, count: Bytes) -> Bytes {
-        if self.is_secret && self.plans.is_empty() { self.sizes.setting.confining(count) } else { 0 }
+        if self.is_secret && self.plans.is_empty() {
+            self.sizes.setting.confining(count)
+        } else {
+            0
+        }
     }
 
     fn weight(&self) -> Weight {
         let Instruction { op, operands, .. } = self.instruction;
-        Weight::of(op, self.sizes.program.type_of(operands[operands.len() - 1]).element, operands.len())
+        Weight::of(
+            op,
+            self.sizes.program.type_of(operands[operands.len() - 1]).element,
+            operands.len(),
+        )
     }
 
     fn elementwise(&self, count: Bytes) -> Bytes {
@@ -120,7 +160,9 @@ impl Work<'_> {
 
     /// Reading these operands whole: a copy of each if it is strided, and where its rows go.
     fn reading(&self, operands: std::ops::Range<usize>) -> Bytes {
-        operands.map(|i| self.as_shares(i) + self.copies(1, self.count(i)) + self.count(i) * CELL).sum()
+        operands
+            .map(|i| self.as_shares(i) + self.copies(1, self.count(i)) + self.count(i) * CELL)
+            .sum()
     }
 
     fn unguarded(&self) -> Bytes {
@@ -159,14 +201,27 @@ impl Work<'_> {
             Op::Case if self.is_secret_at(0) => self.every_branch(),
             // A region's peak covers its results, which the step is charged for already.
             Op::While | Op::Case => {
-                let results = self.instruction.results.iter().map(|&result| self.sizes.bytes(result)).sum();
-                self.plans.iter().map(|plan| plan.needs.peak).max().unwrap_or(0).saturating_sub(results)
+                let results = self
+                    .instruction
+                    .results
+                    .iter()
+                    .map(|&result| self.sizes.bytes(result))
+                    .sum();
+                self.plans
+                    .iter()
+                    .map(|plan| plan.needs.peak)
+                    .max()
+                    .unwrap_or(0)
+                    .saturating_sub(results)
             }
         }
     }
 
     fn last_result_count(&self) -> Bytes {
-        self.instruction.results.last().map_or(0, |&result| self.sizes.count(result))
+        self.instruction
+            .results
+            .last()
+            .map_or(0, |&result| self.sizes.count(result))
     }
 
     /// All branches run together, and then their results are selected from, one branch after another.

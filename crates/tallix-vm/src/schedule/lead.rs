@@ -27,13 +27,24 @@ impl<'a> Lead<'a> {
     pub fn new(plan: &'a Plan<'a>) -> Self {
         let mut accounts = vec![Account::default(); plan.steps.len()];
         let read_slots = plan.steps.iter().flat_map(|step| &step.inputs).chain(&plan.results);
-        read_slots.filter_map(|&slot| plan.makers[slot]).for_each(|maker| accounts[maker].reads += 1);
-        Self { plan, accounts, turn: 0, charged: 0 }
+        read_slots
+            .filter_map(|&slot| plan.makers[slot])
+            .for_each(|maker| accounts[maker].reads += 1);
+        Self {
+            plan,
+            accounts,
+            turn: 0,
+            charged: 0,
+        }
     }
 
     /// Charges the step, or returns false if there is no room for it yet.
     pub fn try_start(&mut self, step: usize) -> bool {
-        let charge = if step == self.turn { 0 } else { self.plan.needs.steps[step].running() };
+        let charge = if step == self.turn {
+            0
+        } else {
+            self.plan.needs.steps[step].running()
+        };
         let has_room = self.charged + charge <= self.plan.needs.lead;
         if has_room {
             self.charged += charge;

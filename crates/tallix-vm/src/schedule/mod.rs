@@ -54,8 +54,12 @@ impl<R: Ring> Run<'_, R> {
     fn fetch(&mut self, slots: &[usize]) -> Vec<Value<R>> {
         let fetch = |&slot: &usize| {
             self.uses_left[slot] -= 1;
-            if self.uses_left[slot] == 0 { self.slots[slot].take() } else { self.slots[slot].clone() }
-                .expect("a ready step has its inputs")
+            if self.uses_left[slot] == 0 {
+                self.slots[slot].take()
+            } else {
+                self.slots[slot].clone()
+            }
+            .expect("a ready step has its inputs")
         };
         slots.iter().map(fetch).collect()
     }
@@ -67,9 +71,20 @@ impl<R: Ring> Machine<'_, R> {
         let mut uses_left: Vec<_> = plan.users.iter().map(Vec::len).collect();
         plan.results.iter().for_each(|&slot| uses_left[slot] += 1);
         let missing: Vec<_> = plan.steps.iter().map(|step| step.inputs.len()).collect();
-        let ready = (0..missing.len()).filter(|&step| missing[step] == 0).map(Reverse).collect();
+        let ready = (0..missing.len())
+            .filter(|&step| missing[step] == 0)
+            .map(Reverse)
+            .collect();
         let (slots, lead) = (vec![None; uses_left.len()], Lead::new(plan));
-        let mut run = Run { plan, slots, uses_left, missing, ready, lead, done: 0 };
+        let mut run = Run {
+            plan,
+            slots,
+            uses_left,
+            missing,
+            ready,
+            lead,
+            done: 0,
+        };
         run.store(0, inputs);
         // Tasks keep their order, so messages are read in the order in which they were written.
         let mut running: Vec<(usize, Task<R>)> = Vec::new();
@@ -92,7 +107,11 @@ impl<R: Ring> Machine<'_, R> {
             if is_main {
                 self.observer.progress(run.done, plan.steps.len());
             }
-            if running.is_empty() { Poll::Ready(run.fetch(&plan.results)) } else { Poll::Pending }
+            if running.is_empty() {
+                Poll::Ready(run.fetch(&plan.results))
+            } else {
+                Poll::Pending
+            }
         }))
     }
 
@@ -117,7 +136,10 @@ impl<R: Ring> Machine<'_, R> {
         let poll = task.as_mut().poll(context);
         self.measuring.set(false);
         let mut costs = self.costs.borrow_mut();
-        let cost = costs.entry(site.offset).or_insert_with(|| OpCost { site: site.clone(), ..OpCost::default() });
+        let cost = costs.entry(site.offset).or_insert_with(|| OpCost {
+            site: site.clone(),
+            ..OpCost::default()
+        });
         cost.time += start.elapsed();
         cost.bytes += self.party.traffic().bytes - sent;
         cost.rounds += u64::from(poll.is_pending());

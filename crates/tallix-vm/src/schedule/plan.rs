@@ -44,8 +44,16 @@ impl<'p> Plan<'p> {
                 continue;
             }
             let ends_chain = instruction.operands.iter().any(|operand| fused.contains(operand));
-            let mut chain = if ends_chain { std::mem::take(&mut sums) } else { Vec::new() };
-            let plans: Vec<_> = instruction.regions.iter().map(|region| Self::new(sizes, region)).collect();
+            let mut chain = if ends_chain {
+                std::mem::take(&mut sums)
+            } else {
+                Vec::new()
+            };
+            let plans: Vec<_> = instruction
+                .regions
+                .iter()
+                .map(|region| Self::new(sizes, region))
+                .collect();
             let inputs: Vec<_> = chain
                 .iter()
                 .flat_map(|sum: &&Instruction| &sum.operands)
@@ -57,7 +65,13 @@ impl<'p> Plan<'p> {
             inputs.iter().for_each(|&slot: &usize| users[slot].push(steps.len()));
             makers.extend(instruction.results.iter().map(|_| Some(steps.len())));
             chain.extend(ends_chain.then_some(instruction));
-            steps.push(Step { instruction, chain, plans, inputs, first_result: users.len() });
+            steps.push(Step {
+                instruction,
+                chain,
+                plans,
+                inputs,
+                first_result: users.len(),
+            });
             slots.extend(instruction.results.iter().copied().zip(users.len()..));
             users.resize(slots.len(), Vec::new());
         }

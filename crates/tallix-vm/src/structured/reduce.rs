@@ -17,12 +17,19 @@ pub(super) fn slice_each<R: Ring>(
     limit: usize,
     step: usize,
 ) -> Vec<Value<R>> {
-    values.iter().map(|value| value.slice(axis, start, limit, step)).collect()
+    values
+        .iter()
+        .map(|value| value.slice(axis, start, limit, step))
+        .collect()
 }
 
 impl<R: Ring> Machine<'_, R> {
     fn concatenate_each(&self, first: Vec<Value<R>>, second: Vec<Value<R>>, axis: usize) -> Vec<Value<R>> {
-        first.into_iter().zip(second).map(|(x, y)| self.rearrange(&Movement::Concatenate(axis), vec![x, y])).collect()
+        first
+            .into_iter()
+            .zip(second)
+            .map(|(x, y)| self.rearrange(&Movement::Concatenate(axis), vec![x, y]))
+            .collect()
     }
 
     /// Combines neighbours along `axis` until one is left. An odd one out goes up a level.
@@ -34,9 +41,14 @@ impl<R: Ring> Machine<'_, R> {
     ) -> Vec<Value<R>> {
         while let length @ 2.. = values[0].shape()[axis] {
             let paired = length / 2 * 2;
-            let combined =
-                combine([slice_each(&values, axis, 0, paired, 2), slice_each(&values, axis, 1, paired, 2)].concat())
-                    .await;
+            let combined = combine(
+                [
+                    slice_each(&values, axis, 0, paired, 2),
+                    slice_each(&values, axis, 1, paired, 2),
+                ]
+                .concat(),
+            )
+            .await;
             values = if paired == length {
                 combined
             } else {
@@ -53,10 +65,18 @@ impl<R: Ring> Machine<'_, R> {
         axes: &[usize],
         neutral_start: bool,
     ) -> Vec<Value<R>> {
-        let (starts, kept) = (inputs.split_off(inputs.len() / 2), other_axes(inputs[0].shape().len(), axes));
-        let (shape, terms) = (pick(inputs[0].shape(), &kept), shape::count(&pick(inputs[0].shape(), axes)));
-        let (op, stretched) =
-            (region.plan.region.as_reorderable(), starts.iter().map(|start| start.stretch(&shape)).collect());
+        let (starts, kept) = (
+            inputs.split_off(inputs.len() / 2),
+            other_axes(inputs[0].shape().len(), axes),
+        );
+        let (shape, terms) = (
+            pick(inputs[0].shape(), &kept),
+            shape::count(&pick(inputs[0].shape(), axes)),
+        );
+        let (op, stretched) = (
+            region.plan.region.as_reorderable(),
+            starts.iter().map(|start| start.stretch(&shape)).collect(),
+        );
         let totals = match (&inputs[0], op) {
             _ if terms == 0 => return stretched,
             (Value::Numbers(x), Some(Binary::Add)) => {
@@ -69,7 +89,10 @@ impl<R: Ring> Machine<'_, R> {
             _ => {
                 let rows = inputs
                     .iter()
-                    .map(|x| x.transpose(&[&kept, axes].concat()).reshape(&[shape::count(&shape), terms]))
+                    .map(|x| {
+                        x.transpose(&[&kept, axes].concat())
+                            .reshape(&[shape::count(&shape), terms])
+                    })
                     .collect();
                 self.tree(rows, 1, async |pairs| self.map(region, pairs).await)
                     .await
@@ -78,9 +101,14 @@ impl<R: Ring> Machine<'_, R> {
                     .collect()
             }
         };
-        let is_neutral =
-            op.zip(starts[0].public()).is_some_and(|(op, start)| start.uniform_cell() == op.neutral(start.element));
-        if neutral_start || is_neutral { totals } else { self.map(region, [stretched, totals].concat()).await }
+        let is_neutral = op
+            .zip(starts[0].public())
+            .is_some_and(|(op, start)| start.uniform_cell() == op.neutral(start.element));
+        if neutral_start || is_neutral {
+            totals
+        } else {
+            self.map(region, [stretched, totals].concat()).await
+        }
     }
 
     pub(crate) async fn reduce_window(
@@ -97,9 +125,11 @@ impl<R: Ring> Machine<'_, R> {
         }
         // Padding must change nothing. More copies of the start change no extreme, and keep its bounds tight.
         let fill = |start: &Value<R>| match op {
-            Some(op @ (Binary::Add | Binary::Multiply | Binary::Xor)) => {
-                Value::Public(Literal::new(start.element(), &[], Vec::from_iter(op.neutral(start.element()))))
-            }
+            Some(op @ (Binary::Add | Binary::Multiply | Binary::Xor)) => Value::Public(Literal::new(
+                start.element(),
+                &[],
+                Vec::from_iter(op.neutral(start.element())),
+            )),
             _ => start.clone(),
         };
         let pad = |(x, start): (Value<R>, &Value<R>)| {
@@ -107,8 +137,15 @@ impl<R: Ring> Machine<'_, R> {
         };
         let mut values: Vec<_> = inputs.into_iter().zip(&starts).map(pad).collect();
         // A reorderable op works one axis at a time, so that overlapping windows share work.
-        let along = |axis: usize| (0..rank).map(|i| if i == axis { window.slides[i] } else { Slide::NONE }).collect();
-        let mut passes: Vec<Vec<_>> = (0..rank).filter(|&axis| window.slides[axis] != Slide::NONE).map(along).collect();
+        let along = |axis: usize| {
+            (0..rank)
+                .map(|i| if i == axis { window.slides[i] } else { Slide::NONE })
+                .collect()
+        };
+        let mut passes: Vec<Vec<_>> = (0..rank)
+            .filter(|&axis| window.slides[axis] != Slide::NONE)
+            .map(along)
+            .collect();
         if op.is_none() || passes.is_empty() {
             passes = vec![window.slides.clone()];
         }
@@ -118,7 +155,14 @@ impl<R: Ring> Machine<'_, R> {
                 .map(|x| x.moved(&Movement::Windows(slides.clone())))
                 .chain(starts.iter().cloned())
                 .collect();
-            values = self.reduce(region, windows, &(rank..2 * rank).collect::<Vec<_>>(), pass + 1 < passes.len()).await;
+            values = self
+                .reduce(
+                    region,
+                    windows,
+                    &(rank..2 * rank).collect::<Vec<_>>(),
+                    pass + 1 < passes.len(),
+                )
+                .await;
         }
         values
     }
@@ -142,7 +186,10 @@ impl<R: Ring> Machine<'_, R> {
         };
         let windows: Vec<_> = inputs.into_iter().map(windows_of).collect();
         let (places, sizes) = windows[0].shape().split_at(window.slides.len());
-        let rows = windows.iter().map(|x| x.reshape(&[shape::count(places), shape::count(sizes)])).collect();
+        let rows = windows
+            .iter()
+            .map(|x| x.reshape(&[shape::count(places), shape::count(sizes)]))
+            .collect();
 
         let combine = async |pairs: Vec<Value<R>>| {
             let (left, right) = pairs.split_at(width + 1);
@@ -169,24 +216,38 @@ impl<R: Ring> Machine<'_, R> {
             let pairs = self
                 .map(
                     region,
-                    [slice_each(&values, axis, 0, length - 1, 2), slice_each(&values, axis, 1, length, 2)].concat(),
+                    [
+                        slice_each(&values, axis, 0, length - 1, 2),
+                        slice_each(&values, axis, 1, length, 2),
+                    ]
+                    .concat(),
                 )
                 .await;
             let odd = self.scan(region, pairs, axis).await;
             let even = self
                 .map(
                     region,
-                    [slice_each(&odd, axis, 0, (length - 1) / 2, 1), slice_each(&values, axis, 2, length, 2)].concat(),
+                    [
+                        slice_each(&odd, axis, 0, (length - 1) / 2, 1),
+                        slice_each(&values, axis, 2, length, 2),
+                    ]
+                    .concat(),
                 )
                 .await;
-            let apart =
-                self.concatenate_each(self.concatenate_each(slice_each(&values, axis, 0, 1, 1), even, axis), odd, axis);
+            let apart = self.concatenate_each(
+                self.concatenate_each(slice_each(&values, axis, 0, 1, 1), even, axis),
+                odd,
+                axis,
+            );
             let inner = shape::count(&shape[axis + 1..]);
             let source = |at: usize| {
                 let i = at / inner % length;
                 at - i * inner + (i / 2 + i % 2 * length.div_ceil(2)) * inner
             };
-            apart.iter().map(|x| x.take((0..x.count()).map(source).collect()).reshape(&shape)).collect()
+            apart
+                .iter()
+                .map(|x| x.take((0..x.count()).map(source).collect()).reshape(&shape))
+                .collect()
         })
     }
 
@@ -210,21 +271,42 @@ impl<R: Ring> Machine<'_, R> {
         ));
         let labels = Value::Public(Literal::from_integers(ElementType::I32, &[1, size], 0..size as i128))
             .stretch(&[places, size]);
-        let values = operand.take(members.iter().map(|member| member.unwrap_or(0)).collect()).reshape(&[places, size]);
+        let values = operand
+            .take(members.iter().map(|member| member.unwrap_or(0)).collect())
+            .reshape(&[places, size]);
         let better = async |pairs: Vec<Value<R>>| {
-            let prefers_left = self.map(&regions[0], vec![pairs[0].clone(), pairs[3].clone()]).await.swap_remove(0);
-            let keeps_left =
-                self.select(&self.binary(Binary::And, &pairs[2], &pairs[5]).await, &prefers_left, &pairs[2]).await;
+            let prefers_left = self
+                .map(&regions[0], vec![pairs[0].clone(), pairs[3].clone()])
+                .await
+                .swap_remove(0);
+            let keeps_left = self
+                .select(
+                    &self.binary(Binary::And, &pairs[2], &pairs[5]).await,
+                    &prefers_left,
+                    &pairs[2],
+                )
+                .await;
             [
                 self.select_each(&keeps_left, &pairs[..2], &pairs[3..5]).await,
                 vec![self.binary(Binary::Or, &pairs[2], &pairs[5]).await],
             ]
             .concat()
         };
-        let winner = self.tree(vec![values, labels.clone(), is_real], 1, better).await.swap_remove(1);
-        let is_chosen = self.compare(tallix_ir::Direction::Equal, &winner.stretch(&[places, size]), &labels).await;
-        let pairs: Vec<_> = members.iter().enumerate().filter_map(|(from, at)| Some((from, (*at)?))).collect();
+        let winner = self
+            .tree(vec![values, labels.clone(), is_real], 1, better)
+            .await
+            .swap_remove(1);
+        let is_chosen = self
+            .compare(tallix_ir::Direction::Equal, &winner.stretch(&[places, size]), &labels)
+            .await;
+        let pairs: Vec<_> = members
+            .iter()
+            .enumerate()
+            .filter_map(|(from, at)| Some((from, (*at)?)))
+            .collect();
         let updates = source.reshape(&[places, 1]).stretch(&[places, size]);
-        self.apply_updates(&regions[1], vec![start], &[updates], Some(&is_chosen), &pairs).await.swap_remove(0)
+        self.apply_updates(&regions[1], vec![start], &[updates], Some(&is_chosen), &pairs)
+            .await
+            .swap_remove(0)
     }
 }

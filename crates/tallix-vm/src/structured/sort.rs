@@ -42,14 +42,20 @@ impl<R: Ring> Machine<'_, R> {
         axis: usize,
         keys: Option<&[SortKey]>,
     ) -> Vec<Value<R>> {
-        let (count, length, order) =
-            (operands[0].count(), operands[0].shape()[axis], axis_last(operands[0].shape().len(), axis));
+        let (count, length, order) = (
+            operands[0].count(),
+            operands[0].shape()[axis],
+            axis_last(operands[0].shape().len(), axis),
+        );
         if count == 0 || length == 1 {
             return operands;
         }
         let columns: Vec<_> = operands.iter().map(|x| x.transpose(&order).reshape(&[count])).collect();
-        let positions =
-            Value::Public(Literal::from_integers(ElementType::I64, &[count], (0..count).map(|i| (i % length) as i128)));
+        let positions = Value::Public(Literal::from_integers(
+            ElementType::I64,
+            &[count],
+            (0..count).map(|i| (i % length) as i128),
+        ));
         let sorted = match keys {
             Some(keys) if keys.iter().all(|key| columns[key.operand].public().is_some()) => {
                 public_sort(&columns, keys, length)
@@ -63,32 +69,53 @@ impl<R: Ring> Machine<'_, R> {
                     let precedes = async |x: &[Value<R>], y: &[Value<R>]| {
                         let compare = async |lanes: Vec<Lane<R>>| {
                             vec![Lane::Bits(
-                                self.words_less(lanes.into_iter().map(|lane| self.number(lane)).collect()).await,
+                                self.words_less(lanes.into_iter().map(|lane| self.number(lane)).collect())
+                                    .await,
                             )]
                         };
                         let sides = [&x[..width], &y[..width]].concat();
-                        self.tiled(sides, ElementType::Bool, Weight::of_keys(width), compare).await.swap_remove(0)
+                        self.tiled(sides, ElementType::Bool, Weight::of_keys(width), compare)
+                            .await
+                            .swap_remove(0)
                     };
-                    self.network_sort([words, columns].concat(), length, precedes).await.split_off(width)
+                    self.network_sort([words, columns].concat(), length, precedes)
+                        .await
+                        .split_off(width)
                 }
             }
             None => {
                 let before = async |x: &[Value<R>], y: &[Value<R>]| {
-                    self.map(region, x[1..].iter().zip(&y[1..]).flat_map(|(x, y)| [x.clone(), y.clone()]).collect())
-                        .await
-                        .swap_remove(0)
+                    self.map(
+                        region,
+                        x[1..]
+                            .iter()
+                            .zip(&y[1..])
+                            .flat_map(|(x, y)| [x.clone(), y.clone()])
+                            .collect(),
+                    )
+                    .await
+                    .swap_remove(0)
                 };
                 let precedes = async |x: &[Value<R>], y: &[Value<R>]| {
-                    let ((forward, backward), earlier) =
-                        join(join(before(x, y), before(y, x)), self.compare(Direction::Less, &x[0], &y[0])).await;
-                    self.select(&self.binary(Binary::Xor, &forward, &backward).await, &forward, &earlier).await
+                    let ((forward, backward), earlier) = join(
+                        join(before(x, y), before(y, x)),
+                        self.compare(Direction::Less, &x[0], &y[0]),
+                    )
+                    .await;
+                    self.select(&self.binary(Binary::Xor, &forward, &backward).await, &forward, &earlier)
+                        .await
                 };
-                self.network_sort([vec![positions], columns].concat(), length, precedes).await.split_off(1)
+                self.network_sort([vec![positions], columns].concat(), length, precedes)
+                    .await
+                    .split_off(1)
             }
         };
         sorted
             .iter()
-            .map(|x| x.reshape(&shape::pick(operands[0].shape(), &order)).transpose(&shape::inverse(&order)))
+            .map(|x| {
+                x.reshape(&shape::pick(operands[0].shape(), &order))
+                    .transpose(&shape::inverse(&order))
+            })
             .collect()
     }
 
@@ -107,13 +134,22 @@ impl<R: Ring> Machine<'_, R> {
         let mut operands = join_all(keys.iter().map(numeric)).await;
         operands.push(Value::Numbers(self.numbers(positions)));
         let field = async |(i, lane): (usize, Lane<R>)| {
-            let (element, Some(key)) = (operands[i].element(), keys.get(i)) else { return self.number(lane) };
+            let (element, Some(key)) = (operands[i].element(), keys.get(i)) else {
+                return self.number(lane);
+            };
             let x = self.exact(self.number(lane), element).await.read_at(0);
             let ascending = if key.descending { -&x } else { x };
-            let lowest = ascending.bounds.low.max(if element.is_float() { -1 << (R::BITS - 3) } else { i128::MIN });
+            let lowest = ascending.bounds.low.max(if element.is_float() {
+                -1 << (R::BITS - 3)
+            } else {
+                i128::MIN
+            });
             let offset = self.plus_units(ascending, -lowest);
-            self.low_bits(&offset, (offset.bounds.width() - 1).min(if element.is_float() { R::BITS - 2 } else { 64 }))
-                .await
+            self.low_bits(
+                &offset,
+                (offset.bounds.width() - 1).min(if element.is_float() { R::BITS - 2 } else { 64 }),
+            )
+            .await
         };
         let pack = async |lanes: Vec<Lane<R>>| {
             let mut words: Vec<Number<R>> = Vec::new();
@@ -126,14 +162,19 @@ impl<R: Ring> Machine<'_, R> {
             }
             words.into_iter().map(Lane::Number).collect()
         };
-        self.tiled(&operands[..], ElementType::I64, Weight::of_keys(keys.len()), pack).await
+        self.tiled(&operands[..], ElementType::I64, Weight::of_keys(keys.len()), pack)
+            .await
     }
 
     /// Whether the first half of `words` is lexicographically below the second.
     async fn words_less(&self, words: Vec<Number<R>>) -> Bits {
         let (x, y) = words.split_at(words.len() / 2);
-        let ties =
-            join_all(x.iter().zip(y).take(x.len() - 1).map(|(x, y)| self.compare_numbers(Direction::Equal, x, y)));
+        let ties = join_all(
+            x.iter()
+                .zip(y)
+                .take(x.len() - 1)
+                .map(|(x, y)| self.compare_numbers(Direction::Equal, x, y)),
+        );
         let (mut less, ties) = join(join_all(x.iter().zip(y).map(|(x, y)| self.less(x, y))), ties).await;
         let mut result = less.remove(ties.len());
         for (less, tie) in less.iter().zip(&ties).rev() {
@@ -150,10 +191,16 @@ impl<R: Ring> Machine<'_, R> {
     ) -> Vec<Value<R>> {
         let count = columns[0].count();
         for pairs in network(length) {
-            let (lower, upper): (Vec<_>, Vec<_>) =
-                (0..count).step_by(length).flat_map(|row| pairs.iter().map(move |(i, j)| (row + i, row + j))).unzip();
-            let [x, y] = [&lower, &upper]
-                .map(|positions| columns.iter().map(|column| column.take(positions.clone())).collect::<Vec<_>>());
+            let (lower, upper): (Vec<_>, Vec<_>) = (0..count)
+                .step_by(length)
+                .flat_map(|row| pairs.iter().map(move |(i, j)| (row + i, row + j)))
+                .unzip();
+            let [x, y] = [&lower, &upper].map(|positions| {
+                columns
+                    .iter()
+                    .map(|column| column.take(positions.clone()))
+                    .collect::<Vec<_>>()
+            });
             let is_ordered = precedes(&x, &y).await;
             let exchange = async |(x, y): (&Value<R>, &Value<R>)| {
                 let first = self.select(&is_ordered, x, y).await;
@@ -162,18 +209,25 @@ impl<R: Ring> Machine<'_, R> {
                         let second = self
                             .binary(
                                 Binary::Subtract,
-                                &self.binary(Binary::Add, x, &Value::Numbers(self.numbers(y.clone()))).await,
+                                &self
+                                    .binary(Binary::Add, x, &Value::Numbers(self.numbers(y.clone())))
+                                    .await,
                                 &first,
                             )
                             .await;
-                        Value::Numbers(Numbers { bounds: kept.bounds, ..self.numbers(second) })
+                        Value::Numbers(Numbers {
+                            bounds: kept.bounds,
+                            ..self.numbers(second)
+                        })
                     }
                     _ => self.select(&is_ordered, y, x).await,
                 };
                 self.rearrange(&Movement::Concatenate(0), vec![first, second])
             };
-            let (exchanged, put) =
-                (join_all(x.iter().zip(&y).map(exchange)).await, Movement::Put([lower, upper].concat()));
+            let (exchanged, put) = (
+                join_all(x.iter().zip(&y).map(exchange)).await,
+                Movement::Put([lower, upper].concat()),
+            );
             columns = columns
                 .into_iter()
                 .zip(exchanged)
@@ -197,7 +251,12 @@ impl<R: Ring> Machine<'_, R> {
         let all: Vec<_> = words.into_iter().chain(columns).map(numeric).collect();
         let shuffled = self
             .party
-            .shuffle(&all.iter().map(|x| Secret::load(&x.shares.elements())).collect::<Vec<_>>(), length)
+            .shuffle(
+                &all.iter()
+                    .map(|x| Secret::load(&x.shares.elements()))
+                    .collect::<Vec<_>>(),
+                length,
+            )
             .await;
         let precedes = async |pairs: &[(usize, usize)]| {
             let sides = <[Vec<usize>; 2]>::from(pairs.iter().copied().unzip::<_, _, Vec<_>, Vec<_>>());
@@ -211,10 +270,16 @@ impl<R: Ring> Machine<'_, R> {
             let outcomes = self.party.reveal(&self.words_less(words.collect()).await).await;
             // A forecast has no keys, so it sorts a typical order.
             let key = |position| BuildHasherDefault::<DefaultHasher>::new().hash_one(position);
-            if self.party.is_forecast() { pairs.iter().map(|&(i, j)| key(i) < key(j)).collect() } else { outcomes }
+            if self.party.is_forecast() {
+                pairs.iter().map(|&(i, j)| key(i) < key(j)).collect()
+            } else {
+                outcomes
+            }
         };
-        let (mut order, mut partitions): (Vec<_>, Vec<_>) =
-            ((0..count).collect(), (0..count).step_by(length).map(|row| row..row + length).collect());
+        let (mut order, mut partitions): (Vec<_>, Vec<_>) = (
+            (0..count).collect(),
+            (0..count).step_by(length).map(|row| row..row + length).collect(),
+        );
         while !partitions.is_empty() {
             let pairs: Vec<_> = partitions
                 .iter()
@@ -277,14 +342,25 @@ fn split(order: &mut [usize], partition: Range<usize>, outcomes: &mut impl Itera
         })
         .collect();
     ranked.sort_by_key(|(rank, _)| *rank);
-    members.iter_mut().zip(ranked).for_each(|(slot, (_, member))| *slot = member);
-    if is_small { [start..start, start..start] } else { [start..start + below, start + below + 1..partition.end] }
+    members
+        .iter_mut()
+        .zip(ranked)
+        .for_each(|(slot, (_, member))| *slot = member);
+    if is_small {
+        [start..start, start..start]
+    } else {
+        [start..start + below, start + below + 1..partition.end]
+    }
 }
 
 fn public_sort<R: Ring>(columns: &[Value<R>], keys: &[SortKey], length: usize) -> Vec<Value<R>> {
     let keys: Vec<_> = keys
         .iter()
-        .filter_map(|key| columns[key.operand].public().map(|x| (x.element, x.cells.to_vec(), key.descending)))
+        .filter_map(|key| {
+            columns[key.operand]
+                .public()
+                .map(|x| (x.element, x.cells.to_vec(), key.descending))
+        })
         .collect();
     let mut order: Vec<_> = (0..columns[0].count()).collect();
     let compare = |&i: &usize, &j: &usize| {
