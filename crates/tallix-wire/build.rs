@@ -5,12 +5,17 @@ use prost::Message;
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=../../proto");
     let descriptors = protox::compile(["tallix/v1/tallix.proto", "tallix/v1/peers.proto"], ["../../proto"])?;
-    std::fs::write(PathBuf::from(std::env::var("OUT_DIR")?).join("descriptors.bin"), descriptors.encode_to_vec())?;
+    std::fs::write(
+        PathBuf::from(std::env::var("OUT_DIR")?).join("descriptors.bin"),
+        descriptors.encode_to_vec(),
+    )?;
     let with_secrets =
         ["Input", "Output", "Frame", "InputCheck", "FilePiece"].map(|message| format!(".tallix.v1.{message}"));
     let mut messages = tonic_prost_build::Config::new();
     messages.enable_type_names();
-    let services =
-        tonic_prost_build::configure().bytes(".").skip_debug(with_secrets).codec_path("crate::codec::Counting");
+    let services = tonic_prost_build::configure()
+        .bytes(".")
+        .skip_debug(with_secrets)
+        .codec_path("crate::codec::Counting");
     Ok(services.compile_fds_with_config(descriptors, messages)?)
 }

@@ -47,7 +47,10 @@ impl Admission {
     }
 
     pub async fn room(&self, megabytes: u32) -> Result<Room<'_>, Status> {
-        let room = Room { admission: self, ticket: lock(&self.queue).join(megabytes) };
+        let room = Room {
+            admission: self,
+            ticket: lock(&self.queue).join(megabytes),
+        };
         let admitted = async {
             loop {
                 let moved = self.queue_moved.notified();
@@ -59,7 +62,9 @@ impl Admission {
         };
         let limit = self.limits.queue_seconds;
         timeout(crate::seconds(limit), admitted).await.map_err(|_| {
-            Status::resource_exhausted(format!("other jobs left no room within {limit} s (limits.queue_seconds)"))
+            Status::resource_exhausted(format!(
+                "other jobs left no room within {limit} s (limits.queue_seconds)"
+            ))
         })?;
         Ok(room)
     }
@@ -70,8 +75,11 @@ impl Admission {
 
     /// A token bucket that holds one second's worth.
     pub fn count_request(&self, client: &str) -> Result<(), Status> {
-        let (rate, now, mut allowances) =
-            (f64::from(self.limits.requests_per_second), Instant::now(), lock(&self.allowances));
+        let (rate, now, mut allowances) = (
+            f64::from(self.limits.requests_per_second),
+            Instant::now(),
+            lock(&self.allowances),
+        );
         let (left, since) = allowances.entry(client.into()).or_insert((rate, now));
         (*left, *since) = (rate.min(*left + rate * now.duration_since(*since).as_secs_f64()), now);
         if *left < 1.0 {

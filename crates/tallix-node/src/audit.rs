@@ -29,7 +29,11 @@ impl Audit {
             if found.is_file() {
                 file.sync_data()?;
             }
-            if found.len() == 0 { sync_folder_of(&self.0) } else { Ok(()) }
+            if found.len() == 0 {
+                sync_folder_of(&self.0)
+            } else {
+                Ok(())
+            }
         };
         append().map_err(cannot("write", &self.0))
     }

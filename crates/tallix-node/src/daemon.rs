@@ -39,7 +39,9 @@ impl DaemonError {
 }
 
 pub(crate) async fn listen(address: SocketAddr) -> Result<TcpListener, DaemonError> {
-    TcpListener::bind(address).await.map_err(|error| DaemonError::Listen(address, error))
+    TcpListener::bind(address)
+        .await
+        .map_err(|error| DaemonError::Listen(address, error))
 }
 
 /// Jobs dial for themselves. This only keeps the log and the metrics up to date.
@@ -62,7 +64,10 @@ async fn watch(node: Arc<Node>, peer: usize) {
 
 /// Serves until `stop` ends. Then it refuses new jobs, and waits up to `drain_seconds` for those that it has.
 pub async fn serve(config: Config, stop: impl Future<Output = ()>) -> Result<(), DaemonError> {
-    let (index, daemon) = config.party_index().zip(config.daemon.clone()).ok_or(DaemonError::NotADaemon)?;
+    let (index, daemon) = config
+        .party_index()
+        .zip(config.daemon.clone())
+        .ok_or(DaemonError::NotADaemon)?;
     let node = Arc::new(Node::open(config, index, &daemon.store).map_err(DaemonError::store)?);
     let mut tasks = tokio::task::JoinSet::new();
     tasks.spawn(service::serve(node.clone(), listen(daemon.listen).await?)?);
@@ -70,7 +75,8 @@ pub async fn serve(config: Config, stop: impl Future<Output = ()>) -> Result<(),
         let server = axum::serve(listen(address).await?, metrics::routes(node.clone()));
         tasks.spawn(async { drop(server.await) });
     }
-    node.peers().for_each(|peer| drop(tasks.spawn(watch(node.clone(), peer))));
+    node.peers()
+        .for_each(|peer| drop(tasks.spawn(watch(node.clone(), peer))));
     tracing::info!(name = node.config.cluster.name(index), address = %daemon.listen, version = tallix_wire::VERSION, "listening");
 
     stop.await;
@@ -84,8 +90,14 @@ pub async fn serve(config: Config, stop: impl Future<Output = ()>) -> Result<(),
             is_busy
         } {}
     };
-    if timeout(crate::seconds(node.config.limits.drain_seconds), drained).await.is_err() {
-        tracing::warn!(jobs = node.ledger.unfinished(), "stopping with jobs unfinished (limits.drain_seconds)");
+    if timeout(crate::seconds(node.config.limits.drain_seconds), drained)
+        .await
+        .is_err()
+    {
+        tracing::warn!(
+            jobs = node.ledger.unfinished(),
+            "stopping with jobs unfinished (limits.drain_seconds)"
+        );
     }
     Ok(())
 }

@@ -54,11 +54,16 @@ impl Grant {
             compiled.digest(request.format.unwrap_or_default().checked()?),
             request.program.as_ref().map_or(&[][..], |program| &program.secret),
         );
-        let bindings: Bindings =
-            request.bindings.iter().map(|binding| (binding.position, binding.label.clone())).collect();
+        let bindings: Bindings = request
+            .bindings
+            .iter()
+            .map(|binding| (binding.position, binding.label.clone()))
+            .collect();
         if request.request_id.len() != 16
             || bindings.is_empty()
-            || !bindings.keys().all(|&position| secret.get(position as usize) == Some(&true))
+            || !bindings
+                .keys()
+                .all(|&position| secret.get(position as usize) == Some(&true))
         {
             return Err(Status::invalid_argument(
                 "a grant needs a 16-byte id, and binds its value to secret arguments of the program",
@@ -87,13 +92,32 @@ impl Grant {
     }
 
     pub fn listing(&self) -> proto::Grant {
-        let Self { id, owner, value, client, digest, recipients, runs_left, .. } = self.clone();
-        proto::Grant { id, owner, value, client, digest, recipients: recipients.into_iter().collect(), runs_left }
+        let Self {
+            id,
+            owner,
+            value,
+            client,
+            digest,
+            recipients,
+            runs_left,
+            ..
+        } = self.clone();
+        proto::Grant {
+            id,
+            owner,
+            value,
+            client,
+            digest,
+            recipients: recipients.into_iter().collect(),
+            runs_left,
+        }
     }
 
     fn read(path: &Path) -> Result<Self, Status> {
-        let ((grant, _), (program, format)): ((Self, _), _) =
-            (Reader::open(path)?.header()?, Self::read_program(&path.with_extension("program"))?);
+        let ((grant, _), (program, format)): ((Self, _), _) = (
+            Reader::open(path)?.header()?,
+            Self::read_program(&path.with_extension("program"))?,
+        );
         Ok(Self {
             digest: Compiled::new(&program)?.digest(format.checked()?),
             bytes: 4096 + program.text.len() as u64,
@@ -103,16 +127,32 @@ impl Grant {
 
     fn read_program(path: &Path) -> Result<(proto::Program, proto::NumberFormat), Status> {
         let mut reader = Reader::open(path)?;
-        let (Approved { secret, extended_rules, ring_bits, fraction_bits, text_checksum }, _) = reader.header()?;
+        let (
+            Approved {
+                secret,
+                extended_rules,
+                ring_bits,
+                fraction_bits,
+                text_checksum,
+            },
+            _,
+        ) = reader.header()?;
         let text = reader.read(reader.remaining()? as usize)?;
-        let text =
-            String::from_utf8(text).ok().filter(|text| blake3::hash(text.as_bytes()).to_hex()[..] == text_checksum);
+        let text = String::from_utf8(text)
+            .ok()
+            .filter(|text| blake3::hash(text.as_bytes()).to_hex()[..] == text_checksum);
         let program = proto::Program {
             text: text.ok_or_else(|| disk::damaged(&reader.path, "a checksum does not match"))?,
             secret,
             extended_rules,
         };
-        Ok((program, proto::NumberFormat { ring_bits, fraction_bits }))
+        Ok((
+            program,
+            proto::NumberFormat {
+                ring_bits,
+                fraction_bits,
+            },
+        ))
     }
 }
 
@@ -140,7 +180,11 @@ impl Grants {
             .iter()
             .filter(|path| !path.with_extension("grant").exists())
             .try_for_each(|path| disk::remove(path))?;
-        Ok(Self { folder, grants: Mutex::new(grants), damage })
+        Ok(Self {
+            folder,
+            grants: Mutex::new(grants),
+            damage,
+        })
     }
 
     fn path(&self, grant: &Grant, extension: &str) -> PathBuf {
@@ -148,11 +192,19 @@ impl Grants {
     }
 
     pub fn matching(&self, is_wanted: impl Fn(&Grant) -> bool) -> Vec<Grant> {
-        lock(&self.grants).values().filter(|grant| is_wanted(grant)).cloned().collect()
+        lock(&self.grants)
+            .values()
+            .filter(|grant| is_wanted(grant))
+            .cloned()
+            .collect()
     }
 
     pub fn bytes_of(&self, owner: &str) -> u64 {
-        lock(&self.grants).values().filter(|grant| grant.owner == owner).map(|grant| grant.bytes).sum()
+        lock(&self.grants)
+            .values()
+            .filter(|grant| grant.owner == owner)
+            .map(|grant| grant.bytes)
+            .sum()
     }
 
     pub fn add(&self, grant: Grant, request: &AllowRequest) -> Result<proto::Grant, Status> {
@@ -160,8 +212,20 @@ impl Grants {
         if let Some(repeated) = grants.get(&grant.id).filter(|known| known.request == grant.request) {
             return Ok(repeated.listing());
         }
-        let (proto::Program { text, secret, extended_rules }, proto::NumberFormat { ring_bits, fraction_bits }) =
-            (request.program.clone().unwrap_or_default(), request.format.unwrap_or_default());
+        let (
+            proto::Program {
+                text,
+                secret,
+                extended_rules,
+            },
+            proto::NumberFormat {
+                ring_bits,
+                fraction_bits,
+            },
+        ) = (
+            request.program.clone().unwrap_or_default(),
+            request.format.unwrap_or_default(),
+        );
         let approved = Approved {
             secret,
             extended_rules,
@@ -169,7 +233,9 @@ impl Grants {
             fraction_bits,
             text_checksum: blake3::hash(text.as_bytes()).to_hex().to_string(),
         };
-        disk::write(&self.path(&grant, "program"), &approved, |file, _| file.write_all(text.as_bytes()))?;
+        disk::write(&self.path(&grant, "program"), &approved, |file, _| {
+            file.write_all(text.as_bytes())
+        })?;
         disk::write(&self.path(&grant, "grant"), &grant, |_, _| Ok(()))?;
         grants.insert(grant.id.clone(), grant.clone());
         Ok(grant.listing())
@@ -194,13 +260,24 @@ impl Grants {
             .get_mut(id)
             .filter(|grant| grant.owner == owner)
             .ok_or_else(|| Status::not_found(format!("{owner} has given no such grant")))?;
-        let ((program, format), given) =
-            (Grant::read_program(&self.path(grant, "program"))?, grant.runs_left.map(|left| left.min(runs)));
+        let ((program, format), given) = (
+            Grant::read_program(&self.path(grant, "program"))?,
+            grant.runs_left.map(|left| left.min(runs)),
+        );
         grant.runs_left = grant.runs_left.map(|left| left.saturating_sub(runs));
         disk::write(&self.path(grant, "grant"), grant, |_, _| Ok(()))?;
-        let Grant { value, client, bindings, recipients, .. } = grant.clone();
+        let Grant {
+            value,
+            client,
+            bindings,
+            recipients,
+            ..
+        } = grant.clone();
         let (bindings, recipients) = (
-            bindings.into_iter().map(|(position, label)| proto::Binding { position, label }).collect(),
+            bindings
+                .into_iter()
+                .map(|(position, label)| proto::Binding { position, label })
+                .collect(),
             recipients.into_iter().collect(),
         );
         Ok(AllowRequest {
@@ -218,7 +295,14 @@ impl Grants {
     /// Takes a run from each grant, if all are still as they were given and have one left.
     pub fn charge(&self, used: &[Grant]) -> Result<(), Status> {
         let mut grants = lock(&self.grants);
-        for Grant { id, request, owner, value, .. } in used {
+        for Grant {
+            id,
+            request,
+            owner,
+            value,
+            ..
+        } in used
+        {
             match grants.get(id).filter(|grant| grant.request == *request) {
                 None => {
                     return Err(Status::permission_denied(format!(
@@ -226,7 +310,9 @@ impl Grants {
                     )));
                 }
                 Some(Grant { runs_left: Some(0), .. }) => {
-                    return Err(Status::permission_denied(format!("{owner}'s grant on {value:?} has no runs left")));
+                    return Err(Status::permission_denied(format!(
+                        "{owner}'s grant on {value:?} has no runs left"
+                    )));
                 }
                 Some(_) => {}
             }

@@ -32,7 +32,14 @@ impl Entry {
 
     fn status(&self) -> JobStatus {
         let status = lock(&self.status).clone();
-        if self.has_ended() { status } else { JobStatus { seconds: self.start.elapsed().as_secs_f64(), ..status } }
+        if self.has_ended() {
+            status
+        } else {
+            JobStatus {
+                seconds: self.start.elapsed().as_secs_f64(),
+                ..status
+            }
+        }
     }
 
     /// Returns the job's seconds.
@@ -58,7 +65,9 @@ impl Ledger {
             return Err(Status::unavailable("it is shutting down"));
         }
         if entries.iter().any(|entry| lock(&entry.status).id == id) {
-            return Err(Status::already_exists("a job with this id has been submitted; a retry needs a new id"));
+            return Err(Status::already_exists(
+                "a job with this id has been submitted; a retry needs a new id",
+            ));
         }
         if entries.len() >= REMEMBERED_JOBS
             && let Some(oldest) = entries.iter().position(|entry| entry.has_ended())
@@ -82,12 +91,18 @@ impl Ledger {
     }
 
     pub fn list(&self, client: &str) -> Vec<JobStatus> {
-        lock(&self.entries).iter().filter(|entry| entry.client == client).map(|entry| entry.status()).collect()
+        lock(&self.entries)
+            .iter()
+            .filter(|entry| entry.client == client)
+            .map(|entry| entry.status())
+            .collect()
     }
 
     pub fn cancel(&self, client: &str, id: &[u8]) -> Result<(), Status> {
         let entries = lock(&self.entries);
-        let entry = entries.iter().find(|entry| entry.client == client && lock(&entry.status).id == id);
+        let entry = entries
+            .iter()
+            .find(|entry| entry.client == client && lock(&entry.status).id == id);
         entry
             .map(|entry| entry.cancelled.cancel())
             .ok_or_else(|| Status::not_found(format!("{client} has no such job")))

@@ -36,7 +36,9 @@ impl GrpcLink {
         act: impl AsyncFnOnce(&mut Connection) -> Result<Option<T>, String>,
     ) -> Result<T, LinkError> {
         let (start, mut connections) = (Instant::now(), self.connections.borrow_mut());
-        let result = self.watch.wait(act(connections[peer].as_mut().expect("a party sends nothing to itself")))?;
+        let result = self.watch.wait(act(connections[peer]
+            .as_mut()
+            .expect("a party sends nothing to itself")))?;
         if let Some(waits) = self
             .waits
             .borrow_mut()
@@ -49,17 +51,26 @@ impl GrpcLink {
     }
 
     pub fn write(&self, to: usize, kind: Kind) -> Result<(), LinkError> {
-        self.with_peer(to, async |connection| Ok(connection.outgoing.send(PeerMessage { kind: Some(kind) }).await.ok()))
+        self.with_peer(to, async |connection| {
+            Ok(connection.outgoing.send(PeerMessage { kind: Some(kind) }).await.ok())
+        })
     }
 
     /// The next message, which `expected` must take.
     pub fn read<T>(&self, from: usize, expected: impl FnOnce(Kind) -> Option<T>) -> Result<T, LinkError> {
         let message = self.with_peer(from, async |connection| {
-            connection.incoming.message().await.map_err(|status| tallix_wire::describe(&status))
+            connection
+                .incoming
+                .message()
+                .await
+                .map_err(|status| tallix_wire::describe(&status))
         })?;
         #[cfg(test)]
         self.node.record(&self.name(from), &message);
-        message.kind.and_then(expected).ok_or_else(|| LinkError::OutOfStep { party: self.name(from) })
+        message
+            .kind
+            .and_then(expected)
+            .ok_or_else(|| LinkError::OutOfStep { party: self.name(from) })
     }
 
     /// A barrier at which `act` runs once all parties before this one have reached it, and before any later one does.
@@ -76,7 +87,9 @@ impl GrpcLink {
     }
 
     fn announce(&self) -> Result<(), LinkError> {
-        self.node.peers().try_for_each(|peer| self.write(peer, Kind::Barrier(Empty {})))
+        self.node
+            .peers()
+            .try_for_each(|peer| self.write(peer, Kind::Barrier(Empty {})))
     }
 
     fn await_barriers(&self, from: impl Fn(usize) -> bool) -> Result<(), LinkError> {
@@ -89,7 +102,9 @@ impl GrpcLink {
     /// Ends each stream, and reads the peer's to its end, so that no reset overtakes the last barrier.
     pub fn close(&self) {
         for Connection { mut incoming, .. } in self.connections.take().into_iter().flatten() {
-            self.watch.runtime.spawn(async move { incoming.message().await.map(drop) });
+            self.watch
+                .runtime
+                .spawn(async move { incoming.message().await.map(drop) });
         }
     }
 }

@@ -49,7 +49,11 @@ impl Arrivals {
 /// Nothing if the peer has left.
 async fn read_hello(incoming: &mut Streaming<PeerMessage>) -> Result<Option<Hello>, Status> {
     let kind = incoming.message().await?.and_then(|message| message.kind);
-    Ok(if let Some(Kind::Hello(hello)) = kind { Some(hello) } else { None })
+    Ok(if let Some(Kind::Hello(hello)) = kind {
+        Some(hello)
+    } else {
+        None
+    })
 }
 
 impl Node {
@@ -63,7 +67,11 @@ impl Node {
 
     /// An evaluator never waits to send: its peer is at most a round behind.
     fn queue(&self) -> (mpsc::Sender<PeerMessage>, ReceiverStream<PeerMessage>) {
-        let (sender, receiver) = mpsc::channel(if self.is_helper() { HELPER_QUEUE } else { Semaphore::MAX_PERMITS });
+        let (sender, receiver) = mpsc::channel(if self.is_helper() {
+            HELPER_QUEUE
+        } else {
+            Semaphore::MAX_PERMITS
+        });
         (sender, receiver.into())
     }
 
@@ -72,22 +80,42 @@ impl Node {
         peer: usize,
         mut incoming: Streaming<PeerMessage>,
     ) -> Result<ReceiverStream<PeerMessage>, Status> {
-        let hello = read_hello(&mut incoming).await?.ok_or_else(|| Status::aborted("a link starts with a hello"))?;
+        let hello = read_hello(&mut incoming)
+            .await?
+            .ok_or_else(|| Status::aborted("a link starts with a hello"))?;
         let (outgoing, stream) = self.queue();
-        self.arrivals.put((hello.job_id.clone(), peer), Connection { outgoing, incoming, hello });
+        self.arrivals.put(
+            (hello.job_id.clone(), peer),
+            Connection {
+                outgoing,
+                incoming,
+                hello,
+            },
+        );
         Ok(stream)
     }
 
     async fn meet(&self, peer: usize, hello: &Hello) -> Result<Option<Connection>, String> {
-        let greeting = PeerMessage { kind: Some(Kind::Hello(hello.clone())) };
+        let greeting = PeerMessage {
+            kind: Some(Kind::Hello(hello.clone())),
+        };
         if peer < self.index {
-            let channel = tallix_wire::dial(&self.config, peer).await.map_err(|fault| fault.to_string())?;
+            let channel = tallix_wire::dial(&self.config, peer)
+                .await
+                .map_err(|fault| fault.to_string())?;
             let (outgoing, stream) = self.queue();
             outgoing.send(greeting).await.map_err(|error| error.to_string())?;
-            let mut incoming =
-                PeersClient::new(channel).exchange(stream).await.map_err(|status| describe(&status))?.into_inner();
+            let mut incoming = PeersClient::new(channel)
+                .exchange(stream)
+                .await
+                .map_err(|status| describe(&status))?
+                .into_inner();
             let hello = read_hello(&mut incoming).await.map_err(|status| describe(&status))?;
-            return Ok(hello.map(|hello| Connection { hello, outgoing, incoming }));
+            return Ok(hello.map(|hello| Connection {
+                hello,
+                outgoing,
+                incoming,
+            }));
         }
         loop {
             let changed = self.arrivals.changed.notified();
@@ -115,7 +143,12 @@ impl Node {
             self.record(party, &met.hello);
             let other_job = (met.hello.job_digest != hello.job_digest).then(|| "it was given a different job".into());
             match tallix_wire::mismatch(&self.config, &met.hello.version, &met.hello.cluster_digest).or(other_job) {
-                Some(reason) => return Err(LinkError::Lost { party: party.into(), reason }),
+                Some(reason) => {
+                    return Err(LinkError::Lost {
+                        party: party.into(),
+                        reason,
+                    });
+                }
                 None => connections.push(Some(met)),
             }
         }

@@ -38,7 +38,12 @@ impl Metrics {
         }
         let mut registry = Registry::with_prefix("tallix");
         Self {
-            jobs: add(&mut registry, "jobs", "Jobs that have ended, by outcome", Family::default()),
+            jobs: add(
+                &mut registry,
+                "jobs",
+                "Jobs that have ended, by outcome",
+                Family::default(),
+            ),
             job_seconds: add(
                 &mut registry,
                 "job_seconds",
@@ -51,15 +56,30 @@ impl Metrics {
                 "What finished jobs sent to other parties",
                 Counter::default(),
             ),
-            peer_up: add(&mut registry, "peer_up", "Whether the link to a party works", Family::default()),
-            unfinished_jobs: add(&mut registry, "unfinished_jobs", "Jobs that wait or run", Gauge::default()),
+            peer_up: add(
+                &mut registry,
+                "peer_up",
+                "Whether the link to a party works",
+                Family::default(),
+            ),
+            unfinished_jobs: add(
+                &mut registry,
+                "unfinished_jobs",
+                "Jobs that wait or run",
+                Gauge::default(),
+            ),
             reserved_bytes: add(
                 &mut registry,
                 "reserved_bytes",
                 "The memory that running jobs have reserved",
                 Gauge::default(),
             ),
-            stored_bytes: add(&mut registry, "stored_bytes", "The size of the stored values", Gauge::default()),
+            stored_bytes: add(
+                &mut registry,
+                "stored_bytes",
+                "The size of the stored values",
+                Gauge::default(),
+            ),
             damaged_values: add(
                 &mut registry,
                 "damaged_values",
@@ -90,8 +110,12 @@ fn text(node: &Node) -> String {
     let (metrics, values, mut text) = (&node.metrics, node.store.all(), String::new());
     metrics.unfinished_jobs.set(node.ledger.unfinished() as i64);
     metrics.reserved_bytes.set(node.admission.reserved_bytes() as i64);
-    metrics.stored_bytes.set(values.iter().map(|held| held.bytes as i64).sum());
-    metrics.damaged_values.set(values.iter().filter(|held| held.header.is_err()).count() as i64);
+    metrics
+        .stored_bytes
+        .set(values.iter().map(|held| held.bytes as i64).sum());
+    metrics
+        .damaged_values
+        .set(values.iter().filter(|held| held.header.is_err()).count() as i64);
     prometheus_client::encoding::text::encode(&mut text, &metrics.registry).expect("a string takes any text");
     text
 }
@@ -102,10 +126,20 @@ pub(crate) fn routes(node: Arc<Node>) -> axum::Router {
     use axum::http::{StatusCode, header};
 
     let metrics = async |State(node): State<Arc<Node>>| {
-        ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text(&node))
+        (
+            [(
+                header::CONTENT_TYPE,
+                "application/openmetrics-text; version=1.0.0; charset=utf-8",
+            )],
+            text(&node),
+        )
     };
     let health = async |State(node): State<Arc<Node>>| {
-        if node.ledger.draining.is_cancelled() { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::OK }
+        if node.ledger.draining.is_cancelled() {
+            StatusCode::SERVICE_UNAVAILABLE
+        } else {
+            StatusCode::OK
+        }
     };
     axum::Router::new()
         .route("/metrics", axum::routing::get(metrics))

@@ -56,7 +56,10 @@ impl Node {
     }
 
     pub fn check_clients<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> Result<(), tonic::Status> {
-        match names.into_iter().find(|&name| self.config.cluster.clients.iter().all(|client| client.name != *name)) {
+        match names
+            .into_iter()
+            .find(|&name| self.config.cluster.clients.iter().all(|client| client.name != *name))
+        {
             Some(unknown) => Err(tonic::Status::not_found(format!(
                 "there is no client {:?}",
                 unknown.chars().take(64).collect::<String>()
@@ -82,8 +85,10 @@ impl Node {
 
     /// Refuses what would take a client past its quota.
     pub fn check_quota(&self, client: &str, more: u64) -> Result<(), tonic::Status> {
-        let (used, quota) =
-            (self.store.bytes_of(client) + self.grants.bytes_of(client), self.config.limits.quota_megabytes);
+        let (used, quota) = (
+            self.store.bytes_of(client) + self.grants.bytes_of(client),
+            self.config.limits.quota_megabytes,
+        );
         if used + more > crate::megabytes(quota) {
             let total = (used + more).div_ceil(1 << 20);
             return Err(tonic::Status::resource_exhausted(format!(

@@ -22,7 +22,10 @@ pub(crate) struct Permit {
 }
 
 pub(crate) fn may_get(client: &str, custody: &Custody) -> Result<(), String> {
-    match custody.iter().find(|(owner, recipients)| *owner != client && !recipients.contains(client)) {
+    match custody
+        .iter()
+        .find(|(owner, recipients)| *owner != client && !recipients.contains(client))
+    {
         Some((owner, _)) => Err(format!("{owner} has not named {client} as a recipient")),
         None => Ok(()),
     }
@@ -52,14 +55,20 @@ pub(crate) fn permit_run(
         for owner in header.custody.keys().filter(|owner| *owner != client) {
             let given = grants
                 .matching(|grant| (&grant.owner, &grant.value, &grant.client[..]) == (owner, &header.name, client));
-            let Some(grant) = given.iter().find(|grant| grant.digest == digest && grant.bindings == *bindings) else {
+            let Some(grant) = given
+                .iter()
+                .find(|grant| grant.digest == digest && grant.bindings == *bindings)
+            else {
                 let what = match (given.is_empty(), given.iter().any(|grant| grant.digest == digest)) {
                     (true, _) => "any program on",
                     (_, true) => "this program with these argument positions for",
                     _ => "this program, with these shapes, visibilities, rules and number format, on",
                 };
-                let damage =
-                    grants.damage.as_ref().map(|damage| format!("; but {}", damage.message())).unwrap_or_default();
+                let damage = grants
+                    .damage
+                    .as_ref()
+                    .map(|damage| format!("; but {}", damage.message()))
+                    .unwrap_or_default();
                 return Err(Status::permission_denied(format!(
                     "{owner} has not allowed {client} to run {what} {:?}{damage}",
                     header.name
@@ -67,7 +76,11 @@ pub(crate) fn permit_run(
             };
             let narrow =
                 |recipients: &mut BTreeSet<_>| recipients.retain(|recipient| grant.recipients.contains(recipient));
-            permit.custody.entry(owner.clone()).and_modify(narrow).or_insert_with(|| grant.recipients.clone());
+            permit
+                .custody
+                .entry(owner.clone())
+                .and_modify(narrow)
+                .or_insert_with(|| grant.recipients.clone());
             permit.grants.push(grant.clone());
         }
     }

@@ -27,12 +27,18 @@ impl Compiled {
         };
         let written = tallix_ir::parse(&source.text).map_err(refused)?;
         if source.secret.len() != written.main.parameters.len() {
-            return Err(Status::invalid_argument("a program needs a visibility for each argument"));
+            return Err(Status::invalid_argument(
+                "a program needs a visibility for each argument",
+            ));
         }
         let program = tallix_compiler::compile(
             &written,
             &source.secret,
-            if source.extended_rules { Rules::Extended } else { Rules::Strict },
+            if source.extended_rules {
+                Rules::Extended
+            } else {
+                Rules::Strict
+            },
         )
         .map_err(refused)?;
         let mut digest = blake3::Hasher::new_derive_key("tallix grant");
@@ -54,7 +60,12 @@ impl Compiled {
 }
 
 fn flags(source: &proto::Program) -> Vec<u8> {
-    source.secret.iter().chain([&source.extended_rules]).map(|&flag| flag.into()).collect()
+    source
+        .secret
+        .iter()
+        .chain([&source.extended_rules])
+        .map(|&flag| flag.into())
+        .collect()
 }
 
 pub(crate) struct Programs {
@@ -65,13 +76,21 @@ pub(crate) struct Programs {
 
 impl Programs {
     pub fn new(clients: &[tallix_wire::Member]) -> Self {
-        let turns = clients.iter().map(|client| (client.name.clone(), Mutex::default())).collect();
-        Self { cache: Mutex::new(LruCache::unbounded()), turns }
+        let turns = clients
+            .iter()
+            .map(|client| (client.name.clone(), Mutex::default()))
+            .collect();
+        Self {
+            cache: Mutex::new(LruCache::unbounded()),
+            turns,
+        }
     }
 
     pub fn compile(&self, client: &str, source: &proto::Program) -> Result<Arc<Compiled>, Status> {
-        let (key, _turn) =
-            ([source.text.as_bytes(), &flags(source)].map(blake3::hash), crate::lock(&self.turns[client]));
+        let (key, _turn) = (
+            [source.text.as_bytes(), &flags(source)].map(blake3::hash),
+            crate::lock(&self.turns[client]),
+        );
         if let Some(compiled) = crate::lock(&self.cache).get(&key) {
             return Ok(compiled.clone());
         }

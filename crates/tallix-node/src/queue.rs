@@ -30,14 +30,26 @@ pub(crate) struct Queue {
 
 impl Queue {
     pub fn new(most_jobs: u32, most_megabytes: u32) -> Self {
-        Self { most_jobs, most_megabytes, next_ticket: 0, running: BTreeMap::new(), waiting: BTreeMap::new() }
+        Self {
+            most_jobs,
+            most_megabytes,
+            next_ticket: 0,
+            running: BTreeMap::new(),
+            waiting: BTreeMap::new(),
+        }
     }
 
     /// It can start this job, and no other.
     pub fn join(&mut self, megabytes: u32) -> Ticket {
         let ticket = Ticket(self.next_ticket);
         self.next_ticket += 1;
-        self.waiting.insert(ticket, Waiting { megabytes, passers: BTreeSet::new() });
+        self.waiting.insert(
+            ticket,
+            Waiting {
+                megabytes,
+                passers: BTreeSet::new(),
+            },
+        );
         self.try_start(ticket);
         ticket
     }
@@ -64,7 +76,11 @@ impl Queue {
 
     /// Whether jobs of these sizes fit beside the running jobs that `counts` picks.
     fn fits(&self, sizes: &[u32], counts: impl Fn(Ticket) -> bool) -> bool {
-        let beside = self.running.iter().filter(|(ticket, _)| counts(**ticket)).map(|(_, megabytes)| megabytes);
+        let beside = self
+            .running
+            .iter()
+            .filter(|(ticket, _)| counts(**ticket))
+            .map(|(_, megabytes)| megabytes);
         let all: Vec<_> = beside.chain(sizes).copied().map(u64::from).collect();
         all.len() <= self.most_jobs as usize && all.iter().sum::<u64>() <= self.most_megabytes.into()
     }
@@ -78,7 +94,9 @@ impl Queue {
         for (&earlier, waiting) in self.waiting.range(..ticket) {
             if !self.fits(&[waiting.megabytes], |running| running < earlier) {
                 passed.push(earlier);
-            } else if !self.fits(&[waiting.megabytes, megabytes], |running| !waiting.passers.contains(&running)) {
+            } else if !self.fits(&[waiting.megabytes, megabytes], |running| {
+                !waiting.passers.contains(&running)
+            }) {
                 return;
             }
         }

@@ -26,14 +26,24 @@ type View = BTreeMap<String, Vec<Vec<u8>>>;
 fn views(trial: &Trial, secret: impl Fn(f64) -> f64) -> Vec<View> {
     let vector = |f: &dyn Fn(f64) -> f64| Literal::from_floats(ElementType::F32, &[8], (0..8).map(|i| f(i.into())));
     let client = |seed| Client::from_config(trial.client.clone()).with_fixed_seed(seed);
-    let program = Source::parse(PROGRAM.into(), "test").unwrap().compile(&[true, true, false], Rules::Strict).unwrap();
+    let program = Source::parse(PROGRAM.into(), "test")
+        .unwrap()
+        .compile(&[true, true, false], Rules::Strict)
+        .unwrap();
     let mut job = Job::new(
         &program,
-        vec![Argument::Input(vector(&secret)), Argument::stored("w", "w"), Argument::Input(vector(&|_| 0.5))],
+        vec![
+            Argument::Input(vector(&secret)),
+            Argument::stored("w", "w"),
+            Argument::Input(vector(&|_| 0.5)),
+        ],
     );
     job.keep.push(Keep::new("kept", vec![(1, "product".into())]));
     tokio::runtime::Runtime::new().unwrap().block_on(async {
-        client(1).put(Put::new("w", vec![("w".into(), vector(&|i| secret(7.0 - i)))])).await.unwrap();
+        client(1)
+            .put(Put::new("w", vec![("w".into(), vector(&|i| secret(7.0 - i)))]))
+            .await
+            .unwrap();
         client(2).run(job, |_| ()).await.unwrap();
         client(3).remove("w").await.unwrap();
         client(4).remove("kept").await.unwrap();
@@ -41,7 +51,9 @@ fn views(trial: &Trial, secret: impl Fn(f64) -> f64) -> Vec<View> {
     let view = |(node, _): &(std::sync::Arc<crate::node::Node>, _)| {
         node.ledger.forget();
         let mut view = View::new();
-        lock(&node.view).drain(..).for_each(|(sender, message)| view.entry(sender).or_default().push(message));
+        lock(&node.view)
+            .drain(..)
+            .for_each(|(sender, message)| view.entry(sender).or_default().push(message));
         view
     };
     trial.servers.iter().map(view).collect()
@@ -52,7 +64,11 @@ fn the_dealer_receives_the_same_whatever_the_secrets() {
     for evaluators in [2, 3, 5] {
         let trial = Trial::start(Protocol::Semi2k(evaluators)).unwrap();
         let (zeros, others) = (views(&trial, |_| 0.0), views(&trial, |i| 1000.0 - 321.5 * i));
-        assert_eq!(zeros[evaluators].len(), evaluators + 1, "the client and every evaluator are recorded");
+        assert_eq!(
+            zeros[evaluators].len(),
+            evaluators + 1,
+            "the client and every evaluator are recorded"
+        );
         assert!(zeros[evaluators] == others[evaluators]);
         assert!(zeros[0] != others[0], "an evaluator's view does show a difference");
     }

@@ -25,43 +25,73 @@ pub struct Trial {
 impl Trial {
     /// It must not be called from an asynchronous task.
     pub fn start(protocol: Protocol) -> Result<Self, DaemonError> {
-        Self::start_in(TempDir::with_prefix("tallix-").map_err(DaemonError::start)?, protocol, Limits::default())
+        Self::start_in(
+            TempDir::with_prefix("tallix-").map_err(DaemonError::start)?,
+            protocol,
+            Limits::default(),
+        )
     }
 
     /// Each party's store is the folder in `stores` that has its index as a name.
     pub fn start_in(stores: TempDir, protocol: Protocol, limits: Limits) -> Result<Self, DaemonError> {
         let generate = |name: &str| Credentials::generate(name, CERTIFICATE_DAYS).map_err(DaemonError::Start);
         let (credentials, mut parties) = (generate("client")?, Vec::new());
-        let mut cluster = Cluster { protocol, parties: Vec::new(), clients: vec![credentials.member.clone()] };
+        let mut cluster = Cluster {
+            protocol,
+            parties: Vec::new(),
+            clients: vec![credentials.member.clone()],
+        };
         for index in 0..protocol.parties() {
             let runtime = tokio::runtime::Builder::new_multi_thread()
                 .worker_threads(1)
                 .enable_all()
                 .build()
                 .map_err(DaemonError::start)?;
-            let (listener, credentials) =
-                (runtime.block_on(listen((Ipv4Addr::LOCALHOST, 0).into()))?, generate(&protocol.party_name(index))?);
+            let (listener, credentials) = (
+                runtime.block_on(listen((Ipv4Addr::LOCALHOST, 0).into()))?,
+                generate(&protocol.party_name(index))?,
+            );
             cluster.parties.push(Server {
                 member: credentials.member.clone(),
                 address: listener.local_addr().map_err(DaemonError::start)?.to_string(),
             });
             parties.push((runtime, listener, credentials));
         }
-        let (client, mut servers) =
-            (Config { cluster, credentials, limits, further_lanes: Vec::new(), daemon: None }, Vec::new());
+        let (client, mut servers) = (
+            Config {
+                cluster,
+                credentials,
+                limits,
+                further_lanes: Vec::new(),
+                daemon: None,
+            },
+            Vec::new(),
+        );
         for (index, (runtime, listener, credentials)) in parties.into_iter().enumerate() {
-            let node =
-                Node::open(Config { credentials, ..client.clone() }, index, &stores.path().join(index.to_string()));
+            let node = Node::open(
+                Config {
+                    credentials,
+                    ..client.clone()
+                },
+                index,
+                &stores.path().join(index.to_string()),
+            );
             let node = Arc::new(node.map_err(DaemonError::store)?);
             runtime.spawn(service::serve(node.clone(), listener)?);
             servers.push((node, runtime));
         }
-        Ok(Self { client, servers, _stores: stores })
+        Ok(Self {
+            client,
+            servers,
+            _stores: stores,
+        })
     }
 }
 
 impl Drop for Trial {
     fn drop(&mut self) {
-        self.servers.drain(..).for_each(|(_, runtime)| runtime.shutdown_background());
+        self.servers
+            .drain(..)
+            .for_each(|(_, runtime)| runtime.shutdown_background());
     }
 }

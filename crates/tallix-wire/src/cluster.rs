@@ -19,7 +19,11 @@ impl Member {
         Self::check_name(name)?;
         let der = CertificateDer::from_pem_slice(certificate_pem.as_bytes())
             .map_err(|_| "it holds no certificate in PEM form")?;
-        Ok(Self { name: name.into(), certificate_der: der.to_vec(), certificate_pem })
+        Ok(Self {
+            name: name.into(),
+            certificate_der: der.to_vec(),
+            certificate_pem,
+        })
     }
 
     /// A name is a label of a host name, so it is safe in a certificate, a file name, a log and a metric.
@@ -56,15 +60,22 @@ impl Credentials {
         const DAY: Duration = Duration::from_secs(86_400);
         Member::check_name(name)?;
         let generate = || {
-            let (key, mut parameters) =
-                (rcgen::KeyPair::generate()?, rcgen::CertificateParams::new([name.to_owned()])?);
+            let (key, mut parameters) = (
+                rcgen::KeyPair::generate()?,
+                rcgen::CertificateParams::new([name.to_owned()])?,
+            );
             parameters.distinguished_name.push(rcgen::DnType::CommonName, name);
-            (parameters.not_before, parameters.not_after) =
-                ((SystemTime::now() - DAY).into(), (SystemTime::now() + DAY * days.into()).into());
+            (parameters.not_before, parameters.not_after) = (
+                (SystemTime::now() - DAY).into(),
+                (SystemTime::now() + DAY * days.into()).into(),
+            );
             Ok((parameters.self_signed(&key)?.pem(), key.serialize_pem()))
         };
         let (certificate, key) = generate().map_err(|error: rcgen::Error| error.to_string())?;
-        Ok(Self { member: Member::new(name, certificate)?, key_pem: key.into() })
+        Ok(Self {
+            member: Member::new(name, certificate)?,
+            key_pem: key.into(),
+        })
     }
 }
 

@@ -21,8 +21,14 @@ const MOST_ENTRIES: usize = 1 << 20;
 
 /// The fields of each message, by its name.
 static SCHEMA: LazyLock<HashMap<String, Vec<FieldDescriptorProto>>> = LazyLock::new(|| {
-    let files = FileDescriptorSet::decode(DESCRIPTORS).expect("the build wrote them").file;
-    files.into_iter().flat_map(|file| file.message_type).map(|message| (message.name().into(), message.field)).collect()
+    let files = FileDescriptorSet::decode(DESCRIPTORS)
+        .expect("the build wrote them")
+        .file;
+    files
+        .into_iter()
+        .flat_map(|file| file.message_type)
+        .map(|message| (message.name().into(), message.field))
+        .collect()
 });
 
 /// The entries of a message's lists, and of those in its messages. No message holds its own type, so this ends.
@@ -31,7 +37,9 @@ fn entries(name: &str, mut bytes: &[u8]) -> Result<usize, DecodeError> {
     while !bytes.is_empty() && count <= MOST_ENTRIES {
         let ((number, wire_type), mut body) = (decode_key(&mut bytes)?, bytes);
         skip_field(wire_type, number, &mut bytes, DecodeContext::default())?;
-        let Some(field) = fields.iter().find(|field| field.number() as u32 == number) else { continue };
+        let Some(field) = fields.iter().find(|field| field.number() as u32 == number) else {
+            continue;
+        };
         count += usize::from(field.label() == Label::Repeated);
         if wire_type == WireType::LengthDelimited {
             let length = decode_varint(&mut body)? as usize;
@@ -50,7 +58,9 @@ fn entries(name: &str, mut bytes: &[u8]) -> Result<usize, DecodeError> {
 pub fn decode<T: Message + Name + Default>(message: impl Buf) -> Result<T, Status> {
     let malformed = |error: DecodeError| Status::invalid_argument(error.to_string());
     if T::NAME.ends_with("Request") && entries(T::NAME, message.chunk()).map_err(malformed)? > MOST_ENTRIES {
-        return Err(Status::out_of_range(format!("the request is past the limit of {MOST_ENTRIES} list entries")));
+        return Err(Status::out_of_range(format!(
+            "the request is past the limit of {MOST_ENTRIES} list entries"
+        )));
     }
     T::decode(message).map_err(malformed)
 }
@@ -106,6 +116,9 @@ mod tests {
         };
         let read = |flags| decode::<AllowRequest>(&request(flags).encode_to_vec()[..]);
         assert!(read(100).unwrap() == request(100));
-        assert_eq!(read(MOST_ENTRIES / 2 + 1).err().map(|status| status.code()), Some(tonic::Code::OutOfRange));
+        assert_eq!(
+            read(MOST_ENTRIES / 2 + 1).err().map(|status| status.code()),
+            Some(tonic::Code::OutOfRange)
+        );
     }
 }

@@ -142,7 +142,9 @@ fn check_address(address: &String) -> Result<(), String> {
     let is_valid = address
         .rsplit_once(':')
         .is_some_and(|(host, port)| !host.is_empty() && !host.contains('/') && port.parse::<u16>().is_ok());
-    is_valid.then_some(()).ok_or_else(|| format!("the address {address:?} is not host:port"))
+    is_valid
+        .then_some(())
+        .ok_or_else(|| format!("the address {address:?} is not host:port"))
 }
 
 impl File {
@@ -163,11 +165,19 @@ impl File {
             |path: &Path| std::fs::read_to_string(folder.join(path)).map_err(|error| about(path, error.to_string()));
         let member = |name: &str, path: &Path| Member::new(name, read(path)?).map_err(|problem| about(path, problem));
         let server = |entry: &ServerEntry| {
-            member(&entry.name, &entry.certificate).map(|member| Server { member, address: entry.address.clone() })
+            member(&entry.name, &entry.certificate).map(|member| Server {
+                member,
+                address: entry.address.clone(),
+            })
         };
         let cluster = Cluster {
             protocol: self.protocol()?,
-            parties: self.parties.iter().chain(&self.dealer).map(server).collect::<Result<_, _>>()?,
+            parties: self
+                .parties
+                .iter()
+                .chain(&self.dealer)
+                .map(server)
+                .collect::<Result<_, _>>()?,
             clients: self
                 .clients
                 .iter()
@@ -175,20 +185,41 @@ impl File {
                 .collect::<Result<_, _>>()?,
         };
         let further_lanes: Vec<_> = self.lanes.into_iter().map(|lane| lane.addresses).collect();
-        if further_lanes.iter().any(|addresses| addresses.len() != cluster.parties.len()) {
+        if further_lanes
+            .iter()
+            .any(|addresses| addresses.len() != cluster.parties.len())
+        {
             return Err(
                 "each of the [[lanes]] needs an address for every party, and then one for the dealer if there is one"
                     .into(),
             );
         }
-        let others = further_lanes.iter().flatten().chain(self.daemon.iter().flat_map(|daemon| &daemon.siblings));
-        cluster.parties.iter().map(|party| &party.address).chain(others).try_for_each(check_address)?;
+        let others = further_lanes
+            .iter()
+            .flatten()
+            .chain(self.daemon.iter().flat_map(|daemon| &daemon.siblings));
+        cluster
+            .parties
+            .iter()
+            .map(|party| &party.address)
+            .chain(others)
+            .try_for_each(check_address)?;
         // This also keeps an evaluator from being the dealer, and a client from being a party.
-        let members: Vec<_> = cluster.parties.iter().map(|party| &party.member).chain(&cluster.clients).collect();
-        if let Some((_, twice)) =
-            members.iter().enumerate().find(|(i, member)| members[..*i].iter().any(|other| other.resembles(member)))
+        let members: Vec<_> = cluster
+            .parties
+            .iter()
+            .map(|party| &party.member)
+            .chain(&cluster.clients)
+            .collect();
+        if let Some((_, twice)) = members
+            .iter()
+            .enumerate()
+            .find(|(i, member)| members[..*i].iter().any(|other| other.resembles(member)))
         {
-            return Err(format!("{} has the name or the certificate of another member", twice.name));
+            return Err(format!(
+                "{} has the name or the certificate of another member",
+                twice.name
+            ));
         }
         let own = members.iter().find(|member| member.name == self.name).ok_or_else(|| {
             format!(
@@ -211,12 +242,24 @@ impl File {
                 "under [limits], time-outs and the numbers of jobs, requests and connections must be at least 1".into(),
             );
         }
-        let credentials = Credentials { member: (*own).clone(), key_pem: read(&self.key)?.into() };
+        let credentials = Credentials {
+            member: (*own).clone(),
+            key_pem: read(&self.key)?.into(),
+        };
         PrivateKeyDer::from_pem_slice(credentials.key_pem.as_bytes())
             .map_err(|_| about(&self.key, "it holds no private key in PEM form".into()))?
             .zeroize();
-        let daemon = self.daemon.map(|daemon| Daemon { store: folder.join(daemon.store), ..daemon });
-        Ok(Config { cluster, credentials, limits: self.limits, further_lanes, daemon })
+        let daemon = self.daemon.map(|daemon| Daemon {
+            store: folder.join(daemon.store),
+            ..daemon
+        });
+        Ok(Config {
+            cluster,
+            credentials,
+            limits: self.limits,
+            further_lanes,
+            daemon,
+        })
     }
 }
 
@@ -230,19 +273,27 @@ impl Config {
             let text = std::fs::read_to_string(path).map_err(|error| error.to_string())?;
             // The message leaves the line out, since the file may be a key that was passed by mistake.
             let place = |error: &toml::de::Error| {
-                error.span().map_or(1, |span| text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1)
+                error.span().map_or(1, |span| {
+                    text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1
+                })
             };
             let file: File =
                 toml::from_str(&text).map_err(|error| format!("line {}: {}", place(&error), error.message()))?;
             file.resolve(path.parent().unwrap_or(path))
         };
-        load().map_err(|problem| ConfigError { path: path.into(), problem })
+        load().map_err(|problem| ConfigError {
+            path: path.into(),
+            problem,
+        })
     }
 
     /// The configuration for each lane alone.
     pub fn lanes(&self) -> Vec<Self> {
         let lane = |addresses: &[String]| {
-            let mut lane = Self { further_lanes: Vec::new(), ..self.clone() };
+            let mut lane = Self {
+                further_lanes: Vec::new(),
+                ..self.clone()
+            };
             lane.cluster
                 .parties
                 .iter_mut()
@@ -250,11 +301,16 @@ impl Config {
                 .for_each(|(party, address)| party.address.clone_from(address));
             lane
         };
-        std::iter::once(lane(&[])).chain(self.further_lanes.iter().map(|addresses| lane(addresses))).collect()
+        std::iter::once(lane(&[]))
+            .chain(self.further_lanes.iter().map(|addresses| lane(addresses)))
+            .collect()
     }
 
     /// Where this member is among the parties.
     pub fn party_index(&self) -> Option<usize> {
-        self.cluster.parties.iter().position(|party| party.member.name == self.credentials.member.name)
+        self.cluster
+            .parties
+            .iter()
+            .position(|party| party.member.name == self.credentials.member.name)
     }
 }

@@ -67,14 +67,21 @@ impl LinkFault {
 
     /// Of a failure to load this member's certificate and key.
     pub(crate) fn of_credentials(error: rustls::Error) -> Self {
-        if let rustls::Error::InconsistentKeys(_) = error { Self::OwnKeyDiffers } else { Self::OwnUnfit }
+        if let rustls::Error::InconsistentKeys(_) = error {
+            Self::OwnKeyDiffers
+        } else {
+            Self::OwnUnfit
+        }
     }
 
     /// Of an error that has come up through HTTP/2, which keeps only the text of a stream's error.
     pub(crate) fn of_call(error: &(dyn Error + 'static)) -> Self {
         match error.source() {
             Some(source) => Self::of_call(source),
-            None => Self::LATE.into_iter().find(|fault| fault.to_string() == error.to_string()).unwrap_or(Self::Closed),
+            None => Self::LATE
+                .into_iter()
+                .find(|fault| fault.to_string() == error.to_string())
+                .unwrap_or(Self::Closed),
         }
     }
 }

@@ -39,7 +39,9 @@ pub fn incoming(
         tokio::spawn(async move { Some(Watched::new(handshake.await.ok()??, patience, Some(place))) })
     });
     // The places bound how many are under way.
-    Ok(handshakes.buffer_unordered(usize::MAX).filter_map(async |handshake| handshake.ok()?.map(Ok)))
+    Ok(handshakes
+        .buffer_unordered(usize::MAX)
+        .filter_map(async |handshake| handshake.ok()?.map(Ok)))
 }
 
 struct Door {
@@ -55,7 +57,10 @@ impl Door {
                 Ok((stream, _)) => match self.places.clone().try_acquire_owned() {
                     Ok(place) => return (stream, place),
                     Err(_) => {
-                        tracing::warn!("closed a connection past the limit of {} (limits.connections)", self.limit)
+                        tracing::warn!(
+                            "closed a connection past the limit of {} (limits.connections)",
+                            self.limit
+                        )
                     }
                 },
                 Err(error) => {

@@ -97,8 +97,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Watched<S> {
 
     fn poll_receipt(&mut self, context: &mut Context) -> Poll<()> {
         while let unsent @ [_, ..] = self.unsent_receipt {
-            let sent =
-                ready!(self.poll_writing(context, unsent.len(), |stream, context| stream.poll_write(context, unsent)));
+            let sent = ready!(self.poll_writing(context, unsent.len(), |stream, context| {
+                stream.poll_write(context, unsent)
+            }));
             self.unsent_receipt = &unsent[sent..];
         }
         Poll::Ready(())
@@ -142,7 +143,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Watched<S> {
         ready!(self.poll_receipt(context));
         self.last_write = Instant::now();
         let all = slices.iter().map(|slice| slice.len()).sum();
-        self.poll_writing(context, all, |stream, context| stream.poll_write_vectored(context, slices)).map(Ok)
+        self.poll_writing(context, all, |stream, context| {
+            stream.poll_write_vectored(context, slices)
+        })
+        .map(Ok)
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -190,7 +194,10 @@ mod tests {
         for bytes in [0, 1000] {
             let ((mut near, _far), start) = (link(), Instant::now());
             near.write_all(&vec![0; bytes]).await.unwrap();
-            assert_eq!(LinkFault::of_call(&near.read_u8().await.unwrap_err()), LinkFault::TimedOut);
+            assert_eq!(
+                LinkFault::of_call(&near.read_u8().await.unwrap_err()),
+                LinkFault::TimedOut
+            );
             assert_eq!(start.elapsed(), PATIENCE);
         }
     }

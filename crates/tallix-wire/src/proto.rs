@@ -23,7 +23,10 @@ opaque_debug!(Input, Output, Frame, InputCheck, FilePiece);
 
 impl From<&tallix_tensor::TensorType> for TensorType {
     fn from(declared: &tallix_tensor::TensorType) -> Self {
-        Self { element: declared.element.to_string(), shape: declared.shape.iter().map(|&size| size as u64).collect() }
+        Self {
+            element: declared.element.to_string(),
+            shape: declared.shape.iter().map(|&size| size as u64).collect(),
+        }
     }
 }
 
@@ -45,7 +48,10 @@ impl TensorType {
 
 impl From<tallix_tensor::NumberFormat> for NumberFormat {
     fn from(format: tallix_tensor::NumberFormat) -> Self {
-        Self { ring_bits: format.ring_bits(), fraction_bits: format.fraction_bits() }
+        Self {
+            ring_bits: format.ring_bits(),
+            fraction_bits: format.fraction_bits(),
+        }
     }
 }
 
@@ -59,7 +65,10 @@ impl NumberFormat {
 impl Version {
     /// The latest version that every party holds.
     pub fn latest_common<'a>(parties: &[&'a [Self]]) -> Option<&'a Self> {
-        let common = parties.first()?.iter().filter(|version| parties.iter().all(|held| held.contains(version)));
+        let common = parties
+            .first()?
+            .iter()
+            .filter(|version| parties.iter().all(|held| held.contains(version)));
         common.max_by_key(|version| (version.sequence, &version.id))
     }
 }
@@ -70,14 +79,22 @@ mod tests {
 
     #[test]
     fn shares_stay_out_of_debug_output() {
-        let input = Input { seeds: vec![vec![77; 32].into()], elements: vec![77; 8].into() };
-        let request = RunRequest { kind: Some(run_request::Kind::Input(input)) };
+        let input = Input {
+            seeds: vec![vec![77; 32].into()],
+            elements: vec![77; 8].into(),
+        };
+        let request = RunRequest {
+            kind: Some(run_request::Kind::Input(input)),
+        };
         assert_eq!(format!("{request:?}"), "RunRequest { kind: Some(Input(Input)) }");
     }
 
     #[test]
     fn a_version_that_one_party_lacks_does_not_count() {
-        let [old, new] = [1, 2].map(|sequence| Version { sequence, id: Default::default() });
+        let [old, new] = [1, 2].map(|sequence| Version {
+            sequence,
+            id: Default::default(),
+        });
         let (both, only_old) = ([new.clone(), old.clone()], [old.clone()]);
         assert_eq!(Version::latest_common(&[&both, &only_old, &both]), Some(&old));
         assert_eq!(Version::latest_common(&[&both, &both]), Some(&new));

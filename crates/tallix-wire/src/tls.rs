@@ -37,7 +37,11 @@ pub(crate) fn connector(credentials: &Credentials, server: &Member) -> Result<Tl
     let (chain, key) = identity(credentials)?;
     let mut settings = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
         .with_safe_default_protocol_versions()
-        .map(|builder| builder.dangerous().with_custom_certificate_verifier(Pinned::new([server])))
+        .map(|builder| {
+            builder
+                .dangerous()
+                .with_custom_certificate_verifier(Pinned::new([server]))
+        })
         .and_then(|builder| builder.with_client_auth_cert(chain, key))
         .map_err(LinkFault::of_credentials)?;
     settings.alpn_protocols = vec![APPLICATION_PROTOCOL.into()];
@@ -60,7 +64,10 @@ struct Pinned {
 impl Pinned {
     fn new<'a>(members: impl IntoIterator<Item = &'a Member>) -> Arc<Self> {
         Arc::new(Self {
-            certificates: members.into_iter().map(|member| member.certificate_der.clone()).collect(),
+            certificates: members
+                .into_iter()
+                .map(|member| member.certificate_der.clone())
+                .collect(),
             algorithms: aws_lc_rs::default_provider().signature_verification_algorithms,
         })
     }
@@ -167,9 +174,18 @@ mod tests {
 
     async fn is_accepted(listed: &Credentials, shown: &Credentials, signer: &Credentials) -> bool {
         let credentials = Credentials::generate("party", 1).unwrap();
-        let cluster = Cluster { protocol: Protocol::Plain, parties: Vec::new(), clients: vec![listed.member.clone()] };
-        let config =
-            Config { cluster, credentials, limits: Limits::default(), further_lanes: Vec::new(), daemon: None };
+        let cluster = Cluster {
+            protocol: Protocol::Plain,
+            parties: Vec::new(),
+            clients: vec![listed.member.clone()],
+        };
+        let config = Config {
+            cluster,
+            credentials,
+            limits: Limits::default(),
+            further_lanes: Vec::new(),
+            daemon: None,
+        };
         let key = aws_lc_rs::sign::any_supported_type(&identity(signer).unwrap().1).unwrap();
         let mut settings = ClientConfig::clone(connector(listed, &config.credentials.member).unwrap().config());
         settings.client_auth_cert_resolver =

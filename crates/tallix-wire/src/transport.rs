@@ -39,7 +39,9 @@ pub fn server(config: &Config) -> Server {
 async fn connect(config: &Config, server: &crate::Server) -> Result<TlsStream<TcpStream>, LinkFault> {
     let connector = tls::connector(&config.credentials, &server.member)?;
     let name = ServerName::try_from(server.member.name.clone()).expect("a member's name is a label of a host name");
-    let stream = TcpStream::connect(&server.address).await.map_err(LinkFault::of_connecting)?;
+    let stream = TcpStream::connect(&server.address)
+        .await
+        .map_err(LinkFault::of_connecting)?;
     stream.set_nodelay(true).map_err(LinkFault::of_connecting)?;
     connector.connect(name, stream).await.map_err(LinkFault::of_stream)
 }
@@ -51,7 +53,9 @@ pub async fn dial(config: &Config, party: usize) -> Result<Channel, LinkFault> {
     let origin: Uri = format!("https://{}", server.address)
         .parse()
         .map_err(|_| LinkFault::Unreachable(format!("{:?} is no address", server.address)))?;
-    let stream = timeout(patience, connect(config, server)).await.map_err(|_| LinkFault::TimedOut)??;
+    let stream = timeout(patience, connect(config, server))
+        .await
+        .map_err(|_| LinkFault::TimedOut)??;
 
     let mut unused = Some(TokioIo::new(Watched::new(stream, patience, None)));
     let connector = tower::service_fn(move |_| std::future::ready(unused.take().ok_or(LinkFault::Closed)));

@@ -16,12 +16,24 @@ impl Session {
         for address in self.node.config.daemon.iter().flat_map(|daemon| &daemon.siblings) {
             config.cluster.parties[self.node.index].address.clone_from(address);
             let fetch = async {
-                let channel = tallix_wire::dial(&config, self.node.index).await.map_err(|fault| fault.to_string())?;
-                let request = FetchRequest { value: Some(copy.clone()), keeper: self.client.clone() };
-                let mut pieces =
-                    PeersClient::new(channel).fetch(request).await.map_err(|status| describe(&status))?.into_inner();
+                let channel = tallix_wire::dial(&config, self.node.index)
+                    .await
+                    .map_err(|fault| fault.to_string())?;
+                let request = FetchRequest {
+                    value: Some(copy.clone()),
+                    keeper: self.client.clone(),
+                };
+                let mut pieces = PeersClient::new(channel)
+                    .fetch(request)
+                    .await
+                    .map_err(|status| describe(&status))?
+                    .into_inner();
                 Ok::<_, String>((
-                    pieces.message().await.map_err(|status| describe(&status))?.ok_or("its file is empty")?,
+                    pieces
+                        .message()
+                        .await
+                        .map_err(|status| describe(&status))?
+                        .ok_or("its file is empty")?,
                     pieces,
                 ))
             };
@@ -41,14 +53,18 @@ impl Session {
         let node = &self.node;
         if job.program.is_some() || !job.arguments.is_empty() || !job.keep.is_empty() || copy.version.len() != 16 {
             return Err(
-                Status::invalid_argument("a copy names a version by its 16-byte id, and does nothing else").into()
+                Status::invalid_argument("a copy names a version by its 16-byte id, and does nothing else").into(),
             );
         }
         crate::store::check_name(&copy.name)?;
         let (first, mut pieces) = self.watch.wait(self.fetch(copy))??;
         let subject = json!({"job": hex::encode(&job.id), "writes": [copy.name]});
-        let claim =
-            node.audit.decide(&self.client, "copy", subject, node.claim(&copy.name, &self.client, first.file_bytes))?;
+        let claim = node.audit.decide(
+            &self.client,
+            "copy",
+            subject,
+            node.claim(&copy.name, &self.client, first.file_bytes),
+        )?;
         let meeting = self.meet(job)?;
         let version = Version {
             id: bytes::Bytes::copy_from_slice(&copy.version),
@@ -59,7 +75,11 @@ impl Session {
         let mut first = Some(first.bytes);
         let lost = |status: Status| Status::aborted(format!("lost its daemon in another lane: {}", describe(&status)));
         claim.adopt::<Failure>(version.clone(), node.index, || match first.take() {
-            None => Ok(self.watch.wait(pieces.message())?.map_err(lost)?.map(|piece| piece.bytes)),
+            None => Ok(self
+                .watch
+                .wait(pieces.message())?
+                .map_err(lost)?
+                .map(|piece| piece.bytes)),
             first => Ok(first),
         })?;
         meeting.link.barrier()?;

@@ -30,11 +30,17 @@ impl Observer for Reporter<'_> {
     fn progress(&self, done: usize, total: usize) {
         if self.last.get().elapsed() >= PROGRESS_INTERVAL {
             self.last.set(Instant::now());
-            let progress = Progress { done: done as u64, total: total as u64, rounds: self.party.traffic().rounds };
+            let progress = Progress {
+                done: done as u64,
+                total: total as u64,
+                rounds: self.party.traffic().rounds,
+            };
             self.entry.running(progress);
             if self.party.index() == 0 {
                 // A client that reads slowly misses progress, and does not hold up the job.
-                let _ = self.events.try_send(Ok(RunEvent { kind: Some(Event::Progress(progress)) }));
+                let _ = self.events.try_send(Ok(RunEvent {
+                    kind: Some(Event::Progress(progress)),
+                }));
             }
         }
     }
@@ -48,19 +54,23 @@ impl Session {
         meeting: &Meeting,
         entry: &Entry,
     ) -> Result<Vec<Loaded<R>>, Failure> {
-        let (mut stored, mut received) =
-            (access.load::<R>(&self.node, plan)?, Received::new(meeting.party.protocol().evaluators()));
+        let (mut stored, mut received) = (
+            access.load::<R>(&self.node, plan)?,
+            Received::new(meeting.party.protocol().evaluators()),
+        );
         self.accept(entry)?;
         let mut argument = |position| match stored.remove(&position) {
             Some(loaded) => Ok(loaded),
-            None if plan.is_secret(position) => {
-                self.secret_argument(&plan.arguments[position], plan.format, &mut received).map(|value| (value, false))
-            }
+            None if plan.is_secret(position) => self
+                .secret_argument(&plan.arguments[position], plan.format, &mut received)
+                .map(|value| (value, false)),
             None => self
                 .public_argument(&plan.arguments[position], &mut received)
                 .map(|literal| (Value::Public(literal), true)),
         };
-        let arguments = (0..plan.job.arguments.len()).map(&mut argument).collect::<Result<_, _>>()?;
+        let arguments = (0..plan.job.arguments.len())
+            .map(&mut argument)
+            .collect::<Result<_, _>>()?;
         received.cross_check(&meeting.link).map(|()| arguments)
     }
 
@@ -71,16 +81,32 @@ impl Session {
         meeting: &Meeting,
         entry: &Entry,
     ) -> Result<Finished, Failure> {
-        let (arguments, Meeting { party, link, public_seed, version_id }) =
-            (self.arguments::<R>(plan, &mut access, meeting, entry)?, meeting);
+        let (
+            arguments,
+            Meeting {
+                party,
+                link,
+                public_seed,
+                version_id,
+            },
+        ) = (self.arguments::<R>(plan, &mut access, meeting, entry)?, meeting);
         link.barrier()?;
         let start = Instant::now();
         link.waits.replace(plan.job.trace.then(Vec::new));
         let is_guarded = plan.is_guarded(&access);
-        let reporter = Reporter { party, events: &self.watch.events, entry, last: Cell::new(start) };
+        let reporter = Reporter {
+            party,
+            events: &self.watch.events,
+            entry,
+            last: Cell::new(start),
+        };
         let machine = Machine::new(party, plan.format, *public_seed, &reporter).guarded(is_guarded);
         let confine = |(value, is_confined): Loaded<R>| {
-            if is_guarded && !is_confined { R::confine(&machine, value) } else { Ok(value) }
+            if is_guarded && !is_confined {
+                R::confine(&machine, value)
+            } else {
+                Ok(value)
+            }
         };
         let mut values = arguments.into_iter().map(confine).collect::<Result<Vec<_>, _>>()?;
         if let Some(compiled) = &plan.compiled {
@@ -91,8 +117,10 @@ impl Session {
 
         access.keep(link, &self.client, plan, &machine, &values, is_guarded)?;
         link.close();
-        for (result, value) in
-            values.iter().enumerate().filter(|(result, _)| !party.is_helper() && !plan.is_kept(*result))
+        for (result, value) in values
+            .iter()
+            .enumerate()
+            .filter(|(result, _)| !party.is_helper() && !plan.is_kept(*result))
         {
             self.send_result(&machine, result, value)?;
         }

@@ -23,27 +23,40 @@ pub(super) struct Received {
 
 impl Received {
     pub fn new(evaluators: usize) -> Self {
-        Self { public: Hasher::new(), masked: Hasher::new(), seeds: vec![Hasher::new(); evaluators] }
+        Self {
+            public: Hasher::new(),
+            masked: Hasher::new(),
+            seeds: vec![Hasher::new(); evaluators],
+        }
     }
 
     /// Compares with each other party what both should have been sent.
     pub fn cross_check(&self, link: &GrpcLink) -> Result<(), Failure> {
         let (node, helper) = (&link.node, self.seeds.len());
         let digest = |peer: usize| {
-            let common =
-                if node.index == helper || peer == helper { &self.seeds[peer.min(node.index)] } else { &self.masked };
+            let common = if node.index == helper || peer == helper {
+                &self.seeds[peer.min(node.index)]
+            } else {
+                &self.masked
+            };
             blake3::keyed_hash(self.public.finalize().as_bytes(), common.finalize().as_bytes())
         };
         node.peers().try_for_each(|peer| {
             link.write(
                 peer,
-                peer_message::Kind::InputCheck(InputCheck { digest: digest(peer).as_bytes().to_vec().into() }),
+                peer_message::Kind::InputCheck(InputCheck {
+                    digest: digest(peer).as_bytes().to_vec().into(),
+                }),
             )
         })?;
         for peer in node.peers() {
             if digest(peer)
                 != link.read(peer, |kind| {
-                    if let peer_message::Kind::InputCheck(check) = kind { Some(check.digest) } else { None }
+                    if let peer_message::Kind::InputCheck(check) = kind {
+                        Some(check.digest)
+                    } else {
+                        None
+                    }
                 })?[..]
             {
                 return Err(Status::invalid_argument(format!(
@@ -116,7 +129,11 @@ impl Session {
         received: &mut Received,
     ) -> Result<Value<R>, Failure> {
         let (first, is_helper, index) = (self.input()?, self.node.is_helper(), self.node.index);
-        let hashers = if is_helper { &mut received.seeds[..] } else { &mut received.seeds[index..=index] };
+        let hashers = if is_helper {
+            &mut received.seeds[..]
+        } else {
+            &mut received.seeds[index..=index]
+        };
         let seeds: Option<Vec<_>> = first.seeds.iter().map(|seed| Key::from_bytes(seed)).collect();
         let seeds = seeds
             .filter(|seeds| seeds.len() == hashers.len())

@@ -43,7 +43,10 @@ impl From<LinkError> for Failure {
         };
         let mut status = Status::new(code, error.to_string());
         if let LinkError::Lost { party, .. } | LinkError::OutOfStep { party } = error {
-            status.metadata_mut().insert(tallix_wire::LOST_TRAILER, party.parse().expect("a member's name is ASCII"));
+            status.metadata_mut().insert(
+                tallix_wire::LOST_TRAILER,
+                party.parse().expect("a member's name is ASCII"),
+            );
         }
         Self(status)
     }
@@ -63,8 +66,13 @@ pub(crate) fn spawn(
         drop(place);
         session.end(outcome.map(Event::Finished).map_err(|Failure(status)| status));
     };
-    let thread = std::thread::Builder::new().name("tallix-job".into()).stack_size(Party::STACK_BYTES).spawn(run);
-    thread.map(drop).map_err(|error| Status::resource_exhausted(format!("cannot start the job's thread: {error}")))
+    let thread = std::thread::Builder::new()
+        .name("tallix-job".into())
+        .stack_size(Party::STACK_BYTES)
+        .spawn(run);
+    thread
+        .map(drop)
+        .map_err(|error| Status::resource_exhausted(format!("cannot start the job's thread: {error}")))
 }
 
 /// The parties of one job, joined.
@@ -99,7 +107,14 @@ impl Session {
         self.node.metrics.job_ended(seconds, failure);
         match failure {
             Some(status) => {
-                tracing::warn!(id, kind, client = self.client, seconds, reason = status.message(), "a job failed")
+                tracing::warn!(
+                    id,
+                    kind,
+                    client = self.client,
+                    seconds,
+                    reason = status.message(),
+                    "a job failed"
+                )
             }
             None => tracing::info!(id, kind, client = self.client, seconds, "a job is done"),
         }
@@ -110,12 +125,20 @@ impl Session {
         let (node, client, kind) = (self.node.clone(), self.client.clone(), plan::kind(job));
         let subject = |digest: Option<&String>| {
             let [reads, writes] = [plan::reads(job), plan::writes(job)].map(|names| {
-                names.iter().take(100).map(|name| name.chars().take(200).collect()).collect::<Vec<String>>()
+                names
+                    .iter()
+                    .take(100)
+                    .map(|name| name.chars().take(200).collect())
+                    .collect::<Vec<String>>()
             });
             json!({"job": hex::encode(&job.id), "digest": digest, "reads": reads, "writes": writes})
         };
         let refuse = |digest, status| {
-            Failure(node.audit.decide::<()>(&client, kind, subject(digest), Err(status)).expect_err("it was refused"))
+            Failure(
+                node.audit
+                    .decide::<()>(&client, kind, subject(digest), Err(status))
+                    .expect_err("it was refused"),
+            )
         };
 
         let plan = Plan::new(&node, &client, job).map_err(|status| refuse(None, status))?;
@@ -125,16 +148,28 @@ impl Session {
         let versions = stored::agree(&meeting, job)?;
         let access =
             stored::Access::new(&node, &client, &plan, versions, claims).map_err(|status| refuse(digest, status))?;
-        let megabytes = node.config.limits.memory_for(plan.memory_bytes(node.config.cluster.protocol, &access));
+        let megabytes = node
+            .config
+            .limits
+            .memory_for(plan.memory_bytes(node.config.cluster.protocol, &access));
         let megabytes = megabytes.map_err(|reason| refuse(digest, Status::out_of_range(reason)))?;
         // Runs are charged in turn too, so that all parties give a grant's last run to the same job.
         let _room = meeting.link.in_turn(|| -> Result<_, Failure> {
             let room = self.watch.wait(node.admission.room(megabytes))??;
-            node.audit.decide(&client, kind, subject(digest), node.grants.charge(&access.permit.grants))?;
+            node.audit.decide(
+                &client,
+                kind,
+                subject(digest),
+                node.grants.charge(&access.permit.grants),
+            )?;
             Ok(room)
         })?;
 
-        let execute = if plan.format.ring_bits() == 64 { Self::execute::<Z64> } else { Self::execute::<Z128> };
+        let execute = if plan.format.ring_bits() == 64 {
+            Self::execute::<Z64>
+        } else {
+            Self::execute::<Z128>
+        };
         execute(self, &plan, access, &meeting, entry)
     }
 
@@ -158,7 +193,9 @@ impl Session {
 
     /// Joins the other parties, and agrees on fresh keys and on the seed of public random numbers.
     fn meet(&self, job: &Job) -> Result<Meeting, Failure> {
-        let (node, aborted) = (&self.node, |error: tallix_mpc::KeyError| Status::aborted(error.to_string()));
+        let (node, aborted) = (&self.node, |error: tallix_mpc::KeyError| {
+            Status::aborted(error.to_string())
+        });
         let (cluster_digest, mut rng) = (node.config.cluster.digest(), self.rng().map_err(aborted)?);
         let digest = *blake3::Hasher::new_keyed(&cluster_digest)
             .update(blake3::hash(self.client.as_bytes()).as_bytes())
@@ -174,11 +211,21 @@ impl Session {
             version: tallix_wire::VERSION.into(),
             cluster_digest: bytes(&cluster_digest),
         };
-        let (connections, mut seed, mut keys) =
-            (self.watch.wait(node.join(&hello))??, blake3::Hasher::new_derive_key("tallix public seed"), Vec::new());
-        for peer in connections.iter().map(|connection| connection.as_ref().map(|connection| &connection.hello)) {
+        let (connections, mut seed, mut keys) = (
+            self.watch.wait(node.join(&hello))??,
+            blake3::Hasher::new_derive_key("tallix public seed"),
+            Vec::new(),
+        );
+        for peer in connections
+            .iter()
+            .map(|connection| connection.as_ref().map(|connection| &connection.hello))
+        {
             seed.update(&peer.unwrap_or(&hello).nonce);
-            keys.push(peer.map(|peer| exchange.agree(&peer.point, &digest)).transpose().map_err(aborted)?);
+            keys.push(
+                peer.map(|peer| exchange.agree(&peer.point, &digest))
+                    .transpose()
+                    .map_err(aborted)?,
+            );
         }
         let link = GrpcLink {
             node: node.clone(),

@@ -38,13 +38,21 @@ pub(super) fn kind(job: &Job) -> &'static str {
 /// The names of the values that the job reads, each once.
 pub(super) fn reads(job: &Job) -> Vec<&str> {
     let stored = job.arguments.iter().filter_map(|argument| {
-        if let Some(Source::Stored(stored)) = &argument.source { Some(&stored.value[..]) } else { None }
+        if let Some(Source::Stored(stored)) = &argument.source {
+            Some(&stored.value[..])
+        } else {
+            None
+        }
     });
     stored.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 pub(super) fn writes(job: &Job) -> Vec<&str> {
-    job.copy.iter().map(|copy| &copy.name[..]).chain(job.keep.iter().map(|keep| &keep.name[..])).collect()
+    job.copy
+        .iter()
+        .map(|copy| &copy.name[..])
+        .chain(job.keep.iter().map(|keep| &keep.name[..]))
+        .collect()
 }
 
 pub(super) struct Plan<'a> {
@@ -79,18 +87,32 @@ impl<'a> Plan<'a> {
             }
             None => Err(Status::invalid_argument("an argument has no source")),
         };
-        let inputs = job.arguments.iter().map(|argument| input(&argument.source)).collect::<Result<Vec<_>, _>>()?;
-        let compiled = job.program.as_ref().map(|program| node.programs.compile(client, program)).transpose()?;
+        let inputs = job
+            .arguments
+            .iter()
+            .map(|argument| input(&argument.source))
+            .collect::<Result<Vec<_>, _>>()?;
+        let compiled = job
+            .program
+            .as_ref()
+            .map(|program| node.programs.compile(client, program))
+            .transpose()?;
         let (arguments, results) = match compiled.as_ref().zip(job.program.as_ref()) {
             Some((compiled, program)) => {
                 let types = compiled.program.argument_types();
                 require(
                     inputs.len() == types.len()
-                        && inputs.iter().zip(&types).all(|(input, wanted)| input.iter().all(|input| input == wanted)),
+                        && inputs
+                            .iter()
+                            .zip(&types)
+                            .all(|(input, wanted)| input.iter().all(|input| input == wanted)),
                     "the arguments do not fit the program",
                 )?;
                 require(
-                    inputs.iter().zip(&program.secret).all(|(input, &is_secret)| input.is_some() || is_secret),
+                    inputs
+                        .iter()
+                        .zip(&program.secret)
+                        .all(|(input, &is_secret)| input.is_some() || is_secret),
                     "a stored value is never public",
                 )?;
                 (types, compiled.program.result_types())
@@ -105,8 +127,15 @@ impl<'a> Plan<'a> {
                 (types.clone(), types)
             }
         };
-        job.keep.iter().try_for_each(|keep| check_keep(node, keep, results.len()))?;
-        let kept = job.keep.iter().flat_map(|keep| &keep.results).map(|kept| kept.result as usize).collect();
+        job.keep
+            .iter()
+            .try_for_each(|keep| check_keep(node, keep, results.len()))?;
+        let kept = job
+            .keep
+            .iter()
+            .flat_map(|keep| &keep.results)
+            .map(|kept| kept.result as usize)
+            .collect();
         Ok(Self {
             job,
             format,
@@ -138,7 +167,11 @@ impl<'a> Plan<'a> {
     }
 
     pub fn memory_bytes(&self, protocol: Protocol, access: &Access) -> u64 {
-        let setting = Setting { protocol, format: self.format, is_guarded: self.is_guarded(access) };
+        let setting = Setting {
+            protocol,
+            format: self.format,
+            is_guarded: self.is_guarded(access),
+        };
         let bytes = match self.compiled.as_ref().zip(self.job.program.as_ref()) {
             Some((compiled, source)) => memory::to_run(&compiled.program, &source.secret, setting),
             None => memory::to_store(&Vec::from_iter(self.arguments.iter().map(TensorType::count)), setting),
@@ -153,11 +186,17 @@ impl<'a> Plan<'a> {
 
 fn check_keep(node: &Node, keep: &Keep, results: usize) -> Result<(), Status> {
     let labels: HashSet<_> = keep.results.iter().map(|kept| &kept.label).collect();
-    require(keep.results.iter().all(|kept| (kept.result as usize) < results), "a kept result does not exist")?;
+    require(
+        keep.results.iter().all(|kept| (kept.result as usize) < results),
+        "a kept result does not exist",
+    )?;
     require(
         !labels.is_empty() && labels.len() == keep.results.len() && labels.iter().all(|label| label.len() <= 1000),
         "a value needs tensors with distinct labels of up to 1000 bytes",
     )?;
-    require(keep.note.len() <= MOST_NOTE_BYTES, "a value's note is past the limit of 1 MiB")?;
+    require(
+        keep.note.len() <= MOST_NOTE_BYTES,
+        "a value's note is past the limit of 1 MiB",
+    )?;
     node.check_clients(&keep.recipients)
 }

@@ -34,7 +34,11 @@ impl Watch {
         if self.events.is_closed() || self.cancelled.is_cancelled() {
             return Err(LinkError::Cancelled);
         }
-        (Instant::now() < self.deadline).then_some(()).ok_or(LinkError::TimedOut { seconds: self.limit.into() })
+        (Instant::now() < self.deadline)
+            .then_some(())
+            .ok_or(LinkError::TimedOut {
+                seconds: self.limit.into(),
+            })
     }
 
     pub fn wait<T>(&self, task: impl Future<Output = T>) -> Result<T, LinkError> {
@@ -66,7 +70,12 @@ impl Session {
             deadline: Instant::now() + seconds(limit),
             limit,
         };
-        Self { node, client, watch, requests }
+        Self {
+            node,
+            client,
+            watch,
+            requests,
+        }
     }
 
     /// A client that stalls would hold room that other jobs wait for.
@@ -75,7 +84,9 @@ impl Session {
         watch.check()?;
         let result = watch.wait(async { timeout(seconds(limit), task).await })?;
         Ok(result.map_err(|_| {
-            Status::resource_exhausted(format!("the client stalled for {limit} s (limits.client_timeout_seconds)"))
+            Status::resource_exhausted(format!(
+                "the client stalled for {limit} s (limits.client_timeout_seconds)"
+            ))
         })?)
     }
 
@@ -83,23 +94,35 @@ impl Session {
         let request = Self::with_client(&self.node, &self.watch, self.requests.message())?;
         let request = request.map_err(|status| Status::new(status.code(), tallix_wire::describe(&status)))?;
         #[cfg(test)]
-        request.iter().for_each(|request| self.node.record(&self.client, request));
+        request
+            .iter()
+            .for_each(|request| self.node.record(&self.client, request));
         Ok(request
             .and_then(|request| request.kind)
             .ok_or_else(|| Status::invalid_argument("the request ends early"))?)
     }
 
     pub fn tell(&self, event: Event) -> Result<(), Failure> {
-        let sent =
-            Self::with_client(&self.node, &self.watch, self.watch.events.send(Ok(RunEvent { kind: Some(event) })))?;
+        let sent = Self::with_client(
+            &self.node,
+            &self.watch,
+            self.watch.events.send(Ok(RunEvent { kind: Some(event) })),
+        )?;
         Ok(sent.map_err(|_| LinkError::Cancelled)?)
     }
 
     pub fn end(self, last: Result<Event, Status>) {
-        let (patience, events) = (seconds(self.node.config.limits.client_timeout_seconds), self.watch.events);
+        let (patience, events) = (
+            seconds(self.node.config.limits.client_timeout_seconds),
+            self.watch.events,
+        );
         // If the client has gone, there is nobody to tell.
         self.watch.runtime.spawn(async move {
-            drop(events.send_timeout(last.map(|event| RunEvent { kind: Some(event) }), patience).await)
+            drop(
+                events
+                    .send_timeout(last.map(|event| RunEvent { kind: Some(event) }), patience)
+                    .await,
+            )
         });
     }
 }

@@ -46,11 +46,15 @@ pub(super) fn agree(meeting: &super::Meeting, job: &Job) -> Result<Agreed, LinkE
     let names = [&reads[..], &plan::writes(job)].concat();
     for _ in 0..if names.is_empty() { 0 } else { LOOKS } {
         let opened: Vec<_> = names.iter().map(|name| node.store.open_versions(name)).collect();
-        let values = opened
-            .iter()
-            .map(|versions| Versions { versions: versions.iter().map(|opened| opened.held.version.clone()).collect() });
-        let own = Holdings { values: values.collect(), has_other_clients: node.config.cluster.clients.len() > 1 };
-        node.peers().try_for_each(|peer| link.write(peer, Kind::Holdings(own.clone())))?;
+        let values = opened.iter().map(|versions| Versions {
+            versions: versions.iter().map(|opened| opened.held.version.clone()).collect(),
+        });
+        let own = Holdings {
+            values: values.collect(),
+            has_other_clients: node.config.cluster.clients.len() > 1,
+        };
+        node.peers()
+            .try_for_each(|peer| link.write(peer, Kind::Holdings(own.clone())))?;
         let read = |peer| {
             link.read(peer, |kind| {
                 if let Kind::Holdings(theirs) = kind
@@ -65,27 +69,40 @@ pub(super) fn agree(meeting: &super::Meeting, job: &Job) -> Result<Agreed, LinkE
         let mut all = node.peers().map(read).collect::<Result<Vec<_>, _>>()?;
         all.insert(node.index, own);
 
-        let held = |value: usize| all.iter().map(|holdings| &holdings.values[value].versions[..]).collect::<Vec<_>>();
+        let held = |value: usize| {
+            all.iter()
+                .map(|holdings| &holdings.values[value].versions[..])
+                .collect::<Vec<_>>()
+        };
         let choose = |(value, versions): (usize, Vec<Opened>)| {
             let (held, name) = (held(value), names[value]);
-            versions.into_iter().find(|opened| Some(&opened.held.version) == Version::latest_common(&held)).ok_or_else(
-                || match held.concat().into_iter().max_by_key(|version| version.sequence) {
-                    None => Status::not_found(format!("there is no value {name:?}")),
-                    Some(latest) => {
-                        let lacking: Vec<_> = (0..held.len())
-                            .filter(|&party| !held[party].contains(&latest))
-                            .map(|party| node.config.cluster.name(party))
-                            .collect();
-                        Status::not_found(format!(
-                            "the value {name:?} is missing at {}; put it again",
-                            lacking.join(" and ")
-                        ))
-                    }
-                },
-            )
+            versions
+                .into_iter()
+                .find(|opened| Some(&opened.held.version) == Version::latest_common(&held))
+                .ok_or_else(
+                    || match held.concat().into_iter().max_by_key(|version| version.sequence) {
+                        None => Status::not_found(format!("there is no value {name:?}")),
+                        Some(latest) => {
+                            let lacking: Vec<_> = (0..held.len())
+                                .filter(|&party| !held[party].contains(&latest))
+                                .map(|party| node.config.cluster.name(party))
+                                .collect();
+                            Status::not_found(format!(
+                                "the value {name:?} is missing at {}; put it again",
+                                lacking.join(" and ")
+                            ))
+                        }
+                    },
+                )
         };
         let next = |value: usize| Version {
-            sequence: held(value).concat().iter().map(|version| version.sequence).max().unwrap_or(0).saturating_add(1),
+            sequence: held(value)
+                .concat()
+                .iter()
+                .map(|version| version.sequence)
+                .max()
+                .unwrap_or(0)
+                .saturating_add(1),
             id: bytes::Bytes::copy_from_slice(&meeting.version_id),
         };
         agreed = Agreed {
@@ -110,7 +127,11 @@ pub(super) struct Access<'n> {
 
 fn stored_arguments(job: &Job) -> impl Iterator<Item = (usize, &StoredTensor)> {
     job.arguments.iter().enumerate().filter_map(|(position, argument)| {
-        if let Some(Source::Stored(stored)) = &argument.source { Some((position, stored)) } else { None }
+        if let Some(Source::Stored(stored)) = &argument.source {
+            Some((position, stored))
+        } else {
+            None
+        }
     })
 }
 
@@ -139,7 +160,9 @@ fn locate(plan: &Plan, position: usize, header: &Header, label: &str) -> Result<
     if fits {
         Ok((index, wanted.clone()))
     } else {
-        Err(unfit(format!("has a {stored} as {label:?}, but arg{position} is a {wanted}")))
+        Err(unfit(format!(
+            "has a {stored} as {label:?}, but arg{position} is a {wanted}"
+        )))
     }
 }
 
@@ -148,8 +171,10 @@ pub(super) type Loaded<R> = (Value<R>, bool);
 
 impl<'n> Access<'n> {
     pub fn new(node: &Node, client: &str, plan: &Plan, agreed: Agreed, claims: Vec<Claim<'n>>) -> Result<Self, Status> {
-        let named =
-            plan::reads(plan.job).into_iter().zip(agreed.reads).map(|(name, opened)| Ok((name.to_owned(), opened?)));
+        let named = plan::reads(plan.job)
+            .into_iter()
+            .zip(agreed.reads)
+            .map(|(name, opened)| Ok((name.to_owned(), opened?)));
         let reads: BTreeMap<_, _> = named.collect::<Result<_, Status>>()?;
         let bindings = |name: &str| {
             stored_arguments(plan.job)
@@ -159,7 +184,12 @@ impl<'n> Access<'n> {
         };
         let uses = reads
             .iter()
-            .map(|(name, opened)| Ok(Use { header: header(&opened.held)?, bindings: bindings(name) }))
+            .map(|(name, opened)| {
+                Ok(Use {
+                    header: header(&opened.held)?,
+                    bindings: bindings(name),
+                })
+            })
             .collect::<Result<Vec<_>, Status>>()?;
         let permit = match &plan.digest {
             Some(digest) => policy::permit_run(
@@ -195,7 +225,10 @@ impl<'n> Access<'n> {
                 let header = header(&held)?;
                 let (index, declared) = locate(plan, position, header, &stored.label)?;
                 let value = Value::from_shares(declared.element, shares[index].clone(), plan.format);
-                arguments.insert(position, (value.within(header.tensors[index].bounds()), header.confined));
+                arguments.insert(
+                    position,
+                    (value.within(header.tensors[index].bounds()), header.confined),
+                );
             }
         }
         Ok(arguments)
@@ -216,7 +249,17 @@ impl<'n> Access<'n> {
                 let proto::TensorType { element, shape } = (&plan.results[kept.result as usize]).into();
                 let (shares, tallix_vm::Bounds { low, high, infinite }) =
                     results[kept.result as usize].clone().into_shares(machine);
-                (TensorHeader { label: kept.label.clone(), element, shape, low, high, infinite }, shares)
+                (
+                    TensorHeader {
+                        label: kept.label.clone(),
+                        element,
+                        shape,
+                        low,
+                        high,
+                        infinite,
+                    },
+                    shares,
+                )
             };
             let ((tensors, shares), mut custody) =
                 (keep.results.iter().map(tensor).unzip(), self.permit.custody.clone());
@@ -239,6 +282,9 @@ impl<'n> Access<'n> {
         if !self.writes.is_empty() {
             link.barrier()?;
         }
-        Ok(self.writes.iter().try_for_each(|(claim, version)| claim.remove_all_but(Some(version)))?)
+        Ok(self
+            .writes
+            .iter()
+            .try_for_each(|(claim, version)| claim.remove_all_but(Some(version)))?)
     }
 }

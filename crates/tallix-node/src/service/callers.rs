@@ -22,7 +22,11 @@ pub(super) struct Caller {
 
 impl Caller {
     pub fn of<T>(request: &Request<T>) -> Result<Arc<Self>, Status> {
-        request.extensions().get().cloned().ok_or_else(|| Status::internal("this route does not check its callers"))
+        request
+            .extensions()
+            .get()
+            .cloned()
+            .ok_or_else(|| Status::internal("this route does not check its callers"))
     }
 }
 
@@ -36,14 +40,24 @@ pub(super) struct Clients {
 
 /// TLS has let in some member, and this tells which.
 pub(super) fn is_caller<T>(request: &Request<T>, member: &Member) -> bool {
-    request.peer_certs().is_some_and(|chain| chain.first().is_some_and(|own| member.has_certificate(own)))
+    request
+        .peer_certs()
+        .is_some_and(|chain| chain.first().is_some_and(|own| member.has_certificate(own)))
 }
 
 impl Clients {
     pub fn new(node: Arc<Node>) -> Self {
         let counts = [CALLS_PER_CLIENT, node.config.limits.jobs_per_client as usize];
-        let places = node.config.cluster.clients.iter().map(|_| counts.map(|count| Arc::new(Semaphore::new(count))));
-        Self { places: places.collect(), node }
+        let places = node
+            .config
+            .cluster
+            .clients
+            .iter()
+            .map(|_| counts.map(|count| Arc::new(Semaphore::new(count))));
+        Self {
+            places: places.collect(),
+            node,
+        }
     }
 
     pub fn admit<T>(&self, request: &Request<T>) -> Result<Caller, Status> {
@@ -54,7 +68,11 @@ impl Clients {
         self.node.admission.count_request(name)?;
         let full =
             |_| Status::resource_exhausted(format!("{name} is past the limit of {CALLS_PER_CLIENT} calls at once"));
-        Ok(Caller { name: name.clone(), jobs: jobs.clone(), _call: calls.clone().try_acquire_owned().map_err(full)? })
+        Ok(Caller {
+            name: name.clone(),
+            jobs: jobs.clone(),
+            _call: calls.clone().try_acquire_owned().map_err(full)?,
+        })
     }
 }
 

@@ -27,10 +27,15 @@ impl Jobs for Routes {
     }
 
     async fn list(&self, request: Request<Empty>) -> Result<Response<JobList>, Status> {
-        Ok(Response::new(JobList { jobs: self.node.ledger.list(&Caller::of(&request)?.name) }))
+        Ok(Response::new(JobList {
+            jobs: self.node.ledger.list(&Caller::of(&request)?.name),
+        }))
     }
 
     async fn cancel(&self, request: Request<JobId>) -> Result<Response<Empty>, Status> {
-        self.node.ledger.cancel(&Caller::of(&request)?.name, &request.get_ref().id).map(|()| Response::new(Empty {}))
+        self.node
+            .ledger
+            .cancel(&Caller::of(&request)?.name, &request.get_ref().id)
+            .map(|()| Response::new(Empty {}))
     }
 }

@@ -32,7 +32,10 @@ struct Routes {
 
 pub(crate) fn serve(node: Arc<Node>, listener: TcpListener) -> Result<impl Future<Output = ()>, DaemonError> {
     let (reporter, health) = tonic_health::server::health_reporter();
-    let routes = Routes { node: node.clone(), clients: Clients::new(node.clone()) };
+    let routes = Routes {
+        node: node.clone(),
+        clients: Clients::new(node.clone()),
+    };
     let jobs = |bytes| {
         InterceptedService::new(
             JobsServer::new(routes.clone()).max_decoding_message_size(bytes),
@@ -55,16 +58,26 @@ pub(crate) fn serve(node: Arc<Node>, listener: TcpListener) -> Result<impl Futur
         .add_service(ClusterServer::new(routes.clone()).max_decoding_message_size(MOST_SMALL_BYTES))
         .add_service(PeersServer::new(routes.clone()).max_decoding_message_size(MOST_SMALL_BYTES))
         .add_service(health.max_decoding_message_size(MOST_SMALL_BYTES))
-        .add_service(reflection().build_v1().map_err(DaemonError::start)?.max_decoding_message_size(MOST_SMALL_BYTES))
         .add_service(
-            reflection().build_v1alpha().map_err(DaemonError::start)?.max_decoding_message_size(MOST_SMALL_BYTES),
+            reflection()
+                .build_v1()
+                .map_err(DaemonError::start)?
+                .max_decoding_message_size(MOST_SMALL_BYTES),
+        )
+        .add_service(
+            reflection()
+                .build_v1alpha()
+                .map_err(DaemonError::start)?
+                .max_decoding_message_size(MOST_SMALL_BYTES),
         )
         .into_axum_router()
         .route_service("/tallix.v1.Peers/Exchange", PeersServer::new(routes.clone()))
         .route_service("/tallix.v1.Jobs/Run", jobs(MAX_MESSAGE_BYTES))
         .route_service("/tallix.v1.Values/Allow", values(MOST_GRANT_BYTES));
     let connections = tallix_wire::incoming(&node.config, listener).map_err(DaemonError::start)?;
-    let server = tallix_wire::server(&node.config).add_routes(router.into()).serve_with_incoming(connections);
+    let server = tallix_wire::server(&node.config)
+        .add_routes(router.into())
+        .serve_with_incoming(connections);
     Ok(async move {
         let report_draining = async {
             node.ledger.draining.cancelled().await;

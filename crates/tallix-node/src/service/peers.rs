@@ -15,7 +15,12 @@ const PIECE_BYTES: usize = 1 << 20;
 
 impl Routes {
     fn party<T>(&self, request: &Request<T>) -> Option<usize> {
-        self.node.config.cluster.parties.iter().position(|party| is_caller(request, &party.member))
+        self.node
+            .config
+            .cluster
+            .parties
+            .iter()
+            .position(|party| is_caller(request, &party.member))
     }
 }
 
@@ -27,7 +32,9 @@ impl Peers for Routes {
 
     async fn fetch(&self, request: Request<FetchRequest>) -> Result<Response<Self::FetchStream>, Status> {
         if self.party(&request) != Some(self.node.index) {
-            return Err(Status::permission_denied("shares are copied only between one party's own daemons"));
+            return Err(Status::permission_denied(
+                "shares are copied only between one party's own daemons",
+            ));
         }
         let FetchRequest { value, keeper } = request.into_inner();
         let (wanted, (pieces, stream)) = (value.unwrap_or_default(), tokio::sync::mpsc::channel(4));
@@ -42,13 +49,21 @@ impl Peers for Routes {
         // The audit log waits for the disk.
         let logged =
             tokio::task::spawn_blocking(move || node.audit.decide(&keeper, "copy to another lane", subject, decision));
-        let opened = logged.await.map_err(|_| Status::internal("the request's thread failed"))??;
+        let opened = logged
+            .await
+            .map_err(|_| Status::internal("the request's thread failed"))??;
         let (file_bytes, mut reader) = (opened.held.bytes, opened.reader?);
         tokio::task::spawn_blocking(move || {
-            let sizes =
-                (0..file_bytes).step_by(PIECE_BYTES).map(|start| PIECE_BYTES.min((file_bytes - start) as usize));
+            let sizes = (0..file_bytes)
+                .step_by(PIECE_BYTES)
+                .map(|start| PIECE_BYTES.min((file_bytes - start) as usize));
             sizes
-                .map(|size| reader.read(size).map(|bytes| FilePiece { file_bytes, bytes: bytes.into() }))
+                .map(|size| {
+                    reader.read(size).map(|bytes| FilePiece {
+                        file_bytes,
+                        bytes: bytes.into(),
+                    })
+                })
                 .all(|piece| pieces.blocking_send(piece).is_ok())
         });
         Ok(Response::new(stream.into()))
@@ -61,14 +76,20 @@ impl Peers for Routes {
         let peer = self.party(&request).filter(|&peer| peer > self.node.index);
         let peer = peer
             .ok_or_else(|| Status::permission_denied("this certificate is not that of a party who dials this one"))?;
-        Ok(Response::new(self.node.welcome(peer, request.into_inner()).await?.map(Ok as _)))
+        Ok(Response::new(
+            self.node.welcome(peer, request.into_inner()).await?.map(Ok as _),
+        ))
     }
 }
 
 #[tonic::async_trait]
 impl Cluster for Routes {
     async fn status(&self, request: Request<StatusRequest>) -> Result<Response<PartyStatus>, Status> {
-        let _caller = self.party(&request).is_none().then(|| self.clients.admit(&request)).transpose()?;
+        let _caller = self
+            .party(&request)
+            .is_none()
+            .then(|| self.clients.admit(&request))
+            .transpose()?;
         let config = &self.node.config;
         let link = |peer| async move {
             LinkStatus {

@@ -24,13 +24,19 @@ impl Routes {
     ) -> Answer<U> {
         let (node, caller) = (self.node.clone(), Caller::of(&request)?);
         let answer = tokio::task::spawn_blocking(move || handle(&node, &caller.name, request.into_inner())).await;
-        answer.map_err(|_| Status::internal("the request's thread failed"))?.map(Response::new)
+        answer
+            .map_err(|_| Status::internal("the request's thread failed"))?
+            .map(Response::new)
     }
 }
 
 fn list(node: &Node, client: &str, ValueFilter { name }: ValueFilter) -> Result<ValueList, Status> {
     let mut values = Vec::new();
-    for held in if name.is_empty() { node.store.all() } else { node.store.versions(&name) } {
+    for held in if name.is_empty() {
+        node.store.all()
+    } else {
+        node.store.versions(&name)
+    } {
         match &held.header {
             Err(damage) if !name.is_empty() => return Err(damage.clone()),
             Ok(header) if policy::may_see(client, header, &node.grants) => values.push(StoredValue {
@@ -42,7 +48,10 @@ fn list(node: &Node, client: &str, ValueFilter { name }: ValueFilter) -> Result<
                 tensors: header
                     .tensors
                     .iter()
-                    .map(|tensor| LabelledType { label: tensor.label.clone(), r#type: Some(tensor.declared()) })
+                    .map(|tensor| LabelledType {
+                        label: tensor.label.clone(),
+                        r#type: Some(tensor.declared()),
+                    })
                     .collect(),
                 note: header.note.clone(),
                 bytes: held.bytes,
@@ -55,16 +64,25 @@ fn list(node: &Node, client: &str, ValueFilter { name }: ValueFilter) -> Result<
 
 fn remove(node: &Node, client: &str, ValueName { name }: ValueName) -> Result<Empty, Status> {
     crate::store::check_name(&name)?;
-    let claim = node.audit.decide(client, "remove", json!({"value": name}), node.store.claim(&name, client, 0))?;
+    let claim = node.audit.decide(
+        client,
+        "remove",
+        json!({"value": name}),
+        node.store.claim(&name, client, 0),
+    )?;
     if node.store.versions(&name).is_empty() {
         return Err(Status::not_found(format!("there is no value {name:?}")));
     }
-    node.grants.revoke(|grant| grant.owner == client && grant.value == name)?;
+    node.grants
+        .revoke(|grant| grant.owner == client && grant.value == name)?;
     claim.remove_all_but(None).map(|()| Empty {})
 }
 
 fn allow(node: &Node, owner: &str, request: AllowRequest) -> Result<proto::Grant, Status> {
-    let program = request.program.as_ref().ok_or_else(|| Status::invalid_argument("a grant needs a program"))?;
+    let program = request
+        .program
+        .as_ref()
+        .ok_or_else(|| Status::invalid_argument("a grant needs a program"))?;
     node.check_clients(request.recipients.iter().chain([&request.client]))?;
     let grant = Grant::new(owner, &request, &*node.programs.compile(owner, program)?)?;
     let is_foreign = node
@@ -74,7 +92,10 @@ fn allow(node: &Node, owner: &str, request: AllowRequest) -> Result<proto::Grant
         .flat_map(|held| &held.header)
         .any(|header| !header.custody.contains_key(owner));
     let decision = match is_foreign {
-        true => Err(Status::permission_denied(format!("{owner} is not an owner of the value {:?}", grant.value))),
+        true => Err(Status::permission_denied(format!(
+            "{owner} is not an owner of the value {:?}",
+            grant.value
+        ))),
         false => node.check_quota(owner, grant.bytes()),
     };
     let subject = json!({"grant": grant.id, "value": grant.value, "to": grant.client, "digest": grant.digest, "recipients": grant.recipients, "runs": grant.runs_left});
@@ -83,8 +104,10 @@ fn allow(node: &Node, owner: &str, request: AllowRequest) -> Result<proto::Grant
 }
 
 fn revoke(node: &Node, owner: &str, GrantId { id }: GrantId) -> Result<Empty, Status> {
-    let (id, revoked) =
-        (id.chars().take(64).collect::<String>(), node.grants.revoke(|grant| grant.owner == owner && grant.id == id)?);
+    let (id, revoked) = (
+        id.chars().take(64).collect::<String>(),
+        node.grants.revoke(|grant| grant.owner == owner && grant.id == id)?,
+    );
     let decision = (revoked > 0)
         .then_some(Empty {})
         .ok_or_else(|| Status::not_found(format!("{owner} has given no grant {id:?}")));
@@ -112,7 +135,8 @@ impl Values for Routes {
     async fn give_up_runs(&self, request: Request<proto::GiveUpRequest>) -> Answer<AllowRequest> {
         let give_up = |node: &Node, owner: &str, proto::GiveUpRequest { id, runs }| {
             let subject = json!({"grant": id.chars().take(64).collect::<String>(), "runs": runs});
-            node.audit.decide(owner, "give up runs", subject, node.grants.give_up(owner, &id, runs))
+            node.audit
+                .decide(owner, "give up runs", subject, node.grants.give_up(owner, &id, runs))
         };
         self.handle(request, give_up).await
     }

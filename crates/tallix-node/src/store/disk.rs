@@ -59,7 +59,9 @@ pub(crate) fn sync_folder_of(path: &Path) -> io::Result<()> {
 }
 
 pub(crate) fn draft(path: &Path) -> io::Result<NamedTempFile> {
-    tempfile::Builder::new().prefix(DRAFT_PREFIX).tempfile_in(path.parent().unwrap_or(path))
+    tempfile::Builder::new()
+        .prefix(DRAFT_PREFIX)
+        .tempfile_in(path.parent().unwrap_or(path))
 }
 
 /// Returns the file's size.
@@ -84,7 +86,13 @@ pub(crate) fn write(
                 MOST_HEADER_BYTES >> 20
             )));
         }
-        let start = [&MAGIC[..], &FORMAT_VERSION.to_le_bytes(), &(json.len() as u32).to_le_bytes(), &json].concat();
+        let start = [
+            &MAGIC[..],
+            &FORMAT_VERSION.to_le_bytes(),
+            &(json.len() as u32).to_le_bytes(),
+            &json,
+        ]
+        .concat();
         let (checksum, draft) = (blake3::hash(&start), draft(path)?);
         let mut file = BufWriter::new(draft.as_file());
         file.write_all(&[&start[..], checksum.as_bytes()].concat())?;
@@ -96,9 +104,16 @@ pub(crate) fn write(
 }
 
 pub(crate) fn remove(path: &Path) -> Result<(), Status> {
-    let removed = std::fs::remove_file(path)
-        .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) });
-    removed.and_then(|()| sync_folder_of(path)).map_err(cannot("remove", path))
+    let removed = std::fs::remove_file(path).or_else(|error| {
+        if error.kind() == io::ErrorKind::NotFound {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    });
+    removed
+        .and_then(|()| sync_folder_of(path))
+        .map_err(cannot("remove", path))
 }
 
 /// An open file stays readable after it is replaced or removed.
@@ -110,19 +125,30 @@ pub(crate) struct Reader {
 
 impl Reader {
     pub fn open(path: &Path) -> Result<Self, Status> {
-        Ok(Self { file: File::open(path).map_err(cannot("read", path))?, path: path.into(), position: 0 })
+        Ok(Self {
+            file: File::open(path).map_err(cannot("read", path))?,
+            path: path.into(),
+            position: 0,
+        })
     }
 
     pub fn remaining(&self) -> Result<u64, Status> {
-        Ok(self.file.metadata().map_err(cannot("read", &self.path))?.len().saturating_sub(self.position))
+        Ok(self
+            .file
+            .metadata()
+            .map_err(cannot("read", &self.path))?
+            .len()
+            .saturating_sub(self.position))
     }
 
     pub fn read(&mut self, count: usize) -> Result<Vec<u8>, Status> {
         let mut bytes = vec![0; count];
-        self.file.read_exact_at(&mut bytes, self.position).map_err(|error| match error.kind() {
-            io::ErrorKind::UnexpectedEof => damaged(&self.path, "it is cut short"),
-            _ => cannot("read", &self.path)(error),
-        })?;
+        self.file
+            .read_exact_at(&mut bytes, self.position)
+            .map_err(|error| match error.kind() {
+                io::ErrorKind::UnexpectedEof => damaged(&self.path, "it is cut short"),
+                _ => cannot("read", &self.path)(error),
+            })?;
         self.position += count as u64;
         Ok(bytes)
     }

@@ -73,23 +73,40 @@ impl Held {
     /// The key of its name, and the version.
     fn read(path: PathBuf, party: usize, evaluators: usize) -> Option<(String, Self)> {
         let stem = path.file_stem()?.to_str()?.to_owned();
-        let [name_key, sequence, id, keeper] = stem.splitn(4, '_').collect::<Vec<_>>()[..] else { return None };
-        let header = Reader::open(&path).and_then(|mut reader| reader.header()).and_then(|(header, _): (Header, _)| {
-            let is_in_place = (&key(&header.name)[..], &header.version[..], header.party, header.evaluators)
-                == (name_key, id, party, evaluators);
-            match (is_in_place, header.is_sound()) {
-                (true, true) => Ok(header),
-                (true, false) => Err(disk::damaged(&path, "its header is malformed")),
-                (false, _) => Err(disk::damaged(&path, "it belongs to another value or another party")),
-            }
-        });
+        let [name_key, sequence, id, keeper] = stem.splitn(4, '_').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let header = Reader::open(&path)
+            .and_then(|mut reader| reader.header())
+            .and_then(|(header, _): (Header, _)| {
+                let is_in_place = (
+                    &key(&header.name)[..],
+                    &header.version[..],
+                    header.party,
+                    header.evaluators,
+                ) == (name_key, id, party, evaluators);
+                match (is_in_place, header.is_sound()) {
+                    (true, true) => Ok(header),
+                    (true, false) => Err(disk::damaged(&path, "its header is malformed")),
+                    (false, _) => Err(disk::damaged(&path, "it belongs to another value or another party")),
+                }
+            });
         if let Err(status) = &header {
             tracing::error!(reason = status.message(), "a stored value cannot be read");
         }
-        let version = Version { sequence: sequence.parse().ok()?, id: hex::decode(id).ok()?.into() };
+        let version = Version {
+            sequence: sequence.parse().ok()?,
+            id: hex::decode(id).ok()?.into(),
+        };
         Some((
             name_key.into(),
-            Self { version, bytes: path.metadata().ok()?.len(), header, keeper: keeper.into(), path },
+            Self {
+                version,
+                bytes: path.metadata().ok()?.len(),
+                header,
+                keeper: keeper.into(),
+                path,
+            },
         ))
     }
 
@@ -119,7 +136,10 @@ impl Store {
                 .ok_or_else(|| disk::damaged(&path, "its name is malformed"))?;
             values.entry(key).or_default().push(Arc::new(held));
         }
-        let (cache, cache_bytes) = (Mutex::new(LruCache::unbounded()), crate::megabytes(config.limits.cache_megabytes));
+        let (cache, cache_bytes) = (
+            Mutex::new(LruCache::unbounded()),
+            crate::megabytes(config.limits.cache_megabytes),
+        );
         Ok(Self {
             folder: paths,
             values: Mutex::new(values),
@@ -139,14 +159,25 @@ impl Store {
     }
 
     pub fn open_versions(&self, name: &str) -> Vec<Opened> {
-        let open = |held: &Arc<Held>| Opened { held: held.clone(), reader: Reader::open(&held.path) };
-        lock(&self.values).get(&key(name)).into_iter().flatten().map(open).collect()
+        let open = |held: &Arc<Held>| Opened {
+            held: held.clone(),
+            reader: Reader::open(&held.path),
+        };
+        lock(&self.values)
+            .get(&key(name))
+            .into_iter()
+            .flatten()
+            .map(open)
+            .collect()
     }
 
     /// What a client keeps, and what it is writing.
     pub fn bytes_of(&self, client: &str) -> u64 {
-        let claimed: u64 =
-            lock(&self.claims).values().filter(|(keeper, _)| keeper == client).map(|(_, bytes)| bytes).sum();
+        let claimed: u64 = lock(&self.claims)
+            .values()
+            .filter(|(keeper, _)| keeper == client)
+            .map(|(_, bytes)| bytes)
+            .sum();
         claimed
             + lock(&self.values)
                 .values()
@@ -160,18 +191,27 @@ impl Store {
         check_name(name)?;
         let (key, mut claims) = (key(name), lock(&self.claims));
         if self.versions(name).iter().any(|held| !held.is_kept_by(client)) {
-            return Err(Status::permission_denied(format!("the value {name:?} is another client's")));
+            return Err(Status::permission_denied(format!(
+                "the value {name:?} is another client's"
+            )));
         }
         if claims.contains_key(&key) {
-            return Err(Status::failed_precondition(format!("another job is writing the value {name:?}")));
+            return Err(Status::failed_precondition(format!(
+                "another job is writing the value {name:?}"
+            )));
         }
         claims.insert(key.clone(), (client.into(), bytes));
-        Ok(Claim { store: self, key, keeper: client.into() })
+        Ok(Claim {
+            store: self,
+            key,
+            keeper: client.into(),
+        })
     }
 
     pub fn load<R: Ring>(&self, Opened { held, reader }: Opened) -> Result<Shares<R>, Status> {
-        if let Some(shares) =
-            lock(&self.cache).get(&held.path).and_then(|(shares, _)| shares.downcast_ref::<Shares<R>>())
+        if let Some(shares) = lock(&self.cache)
+            .get(&held.path)
+            .and_then(|(shares, _)| shares.downcast_ref::<Shares<R>>())
         {
             return Ok(shares.clone());
         }
@@ -180,9 +220,14 @@ impl Store {
 
     fn remember<R: Ring>(&self, held: &Held, shares: &Shares<R>) {
         // A view may keep a larger buffer alive.
-        let buffers: HashSet<_> =
-            shares.iter().map(|tensor| (tensor.storage().0.as_ptr(), size_of_val(tensor.storage().0) as u64)).collect();
-        let (bytes, mut cache) = (buffers.iter().map(|(_, bytes)| bytes).sum::<u64>() + 4096, lock(&self.cache));
+        let buffers: HashSet<_> = shares
+            .iter()
+            .map(|tensor| (tensor.storage().0.as_ptr(), size_of_val(tensor.storage().0) as u64))
+            .collect();
+        let (bytes, mut cache) = (
+            buffers.iter().map(|(_, bytes)| bytes).sum::<u64>() + 4096,
+            lock(&self.cache),
+        );
         if bytes <= self.cache_bytes {
             cache.put(held.path.clone(), (Arc::new(shares.clone()), bytes));
         }
@@ -228,7 +273,10 @@ impl Claim<'_> {
             keeper: self.keeper.clone(),
             path,
         };
-        lock(&self.store.values).entry(self.key.clone()).or_default().push(Arc::new(held));
+        lock(&self.store.values)
+            .entry(self.key.clone())
+            .or_default()
+            .push(Arc::new(held));
         Ok(())
     }
 
@@ -242,7 +290,10 @@ impl Claim<'_> {
             path,
         };
         self.store.remember(&held, shares);
-        lock(&self.store.values).entry(self.key.clone()).or_default().push(Arc::new(held));
+        lock(&self.store.values)
+            .entry(self.key.clone())
+            .or_default()
+            .push(Arc::new(held));
         Ok(())
     }
 
@@ -253,7 +304,10 @@ impl Claim<'_> {
         for held in versions.iter().filter(|held| Some(&held.version) != kept) {
             let mut values = lock(&self.store.values);
             disk::remove(&held.path)?;
-            values.entry(self.key.clone()).or_default().retain(|other| other.path != held.path);
+            values
+                .entry(self.key.clone())
+                .or_default()
+                .retain(|other| other.path != held.path);
             values.retain(|_, versions| !versions.is_empty());
             lock(&self.store.cache).pop(&held.path);
         }
@@ -274,6 +328,9 @@ mod tests {
     #[test]
     fn only_a_lock_that_is_held_is_called_another_daemons() {
         let unsupported = TryLockError::Error(std::io::ErrorKind::Unsupported.into());
-        assert_eq!(lock_failure(unsupported, Path::new("store")).message(), "cannot lock the store store: unsupported");
+        assert_eq!(
+            lock_failure(unsupported, Path::new("store")).message(),
+            "cannot lock the store store: unsupported"
+        );
     }
 }

@@ -54,17 +54,27 @@ impl Header {
     }
 
     pub fn format(&self) -> proto::NumberFormat {
-        proto::NumberFormat { ring_bits: self.ring_bits, fraction_bits: self.fraction_bits }
+        proto::NumberFormat {
+            ring_bits: self.ring_bits,
+            fraction_bits: self.fraction_bits,
+        }
     }
 }
 
 impl TensorHeader {
     pub fn declared(&self) -> proto::TensorType {
-        proto::TensorType { element: self.element.clone(), shape: self.shape.clone() }
+        proto::TensorType {
+            element: self.element.clone(),
+            shape: self.shape.clone(),
+        }
     }
 
     pub fn bounds(&self) -> Bounds {
-        Bounds { low: self.low, high: self.high, infinite: self.infinite }
+        Bounds {
+            low: self.low,
+            high: self.high,
+            infinite: self.infinite,
+        }
     }
 }
 
@@ -96,9 +106,17 @@ pub(super) fn verify(mut reader: Reader) -> Result<Header, Status> {
 
 pub(super) fn read<R: Ring>(reader: &mut Reader) -> Result<Shares<R>, Status> {
     let (header, header_checksum): (Header, _) = reader.header()?;
-    let types = header.tensors.iter().map(|tensor| tensor.declared().checked()).collect::<Result<Vec<_>, _>>()?;
+    let types = header
+        .tensors
+        .iter()
+        .map(|tensor| tensor.declared().checked())
+        .collect::<Result<Vec<_>, _>>()?;
     if reader.remaining()?
-        != 32 + types.iter().map(|declared| (declared.count() * size_of::<Share<R>>()) as u64).sum::<u64>()
+        != 32
+            + types
+                .iter()
+                .map(|declared| (declared.count() * size_of::<Share<R>>()) as u64)
+                .sum::<u64>()
     {
         return Err(disk::damaged(&reader.path, "it is not as long as its header says"));
     }
