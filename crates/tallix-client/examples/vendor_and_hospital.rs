@@ -15,8 +15,12 @@ async fn main() -> Result<(), Error> {
     let scalar = |value| Literal::splat(ElementType::F32, &[], value);
 
     let vendor = Client::from_file("cluster/owner.toml")?;
-    vendor.put(Put::new("model", vec![("weight".into(), scalar(1.5))])).await?;
-    vendor.allow(&Allowance::new("model", "user", &program, vec![(0, "weight".into())])).await?;
+    vendor
+        .put(Put::new("model", vec![("weight".into(), scalar(1.5))]))
+        .await?;
+    vendor
+        .allow(&Allowance::new("model", "user", &program, vec![(0, "weight".into())]))
+        .await?;
 
     let hospital = Client::from_file("cluster/user.toml")?;
     let arguments = vec![Argument::stored("model", "weight"), Argument::Input(scalar(4.0))];

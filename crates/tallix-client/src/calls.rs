@@ -17,8 +17,11 @@ const TIME_FOR_THE_CAUSE: Duration = Duration::from_secs(2);
 pub(crate) async fn all_or_cause<T>(
     tasks: impl IntoIterator<Item = impl Future<Output = Result<T, Error>>>,
 ) -> Result<Vec<T>, Error> {
-    let mut pending: FuturesUnordered<_> =
-        tasks.into_iter().enumerate().map(|(index, task)| async move { (index, task.await) }).collect();
+    let mut pending: FuturesUnordered<_> = tasks
+        .into_iter()
+        .enumerate()
+        .map(|(index, task)| async move { (index, task.await) })
+        .collect();
     let mut results: Vec<_> = (0..pending.len()).map(|_| None).collect();
     while let Some((index, outcome)) = pending.next().await {
         match outcome {
@@ -39,7 +42,11 @@ pub(crate) async fn all_or_cause<T>(
                     }
                     None
                 };
-                return Err(tokio::time::timeout(TIME_FOR_THE_CAUSE, cause).await.ok().flatten().unwrap_or(hearsay));
+                return Err(tokio::time::timeout(TIME_FOR_THE_CAUSE, cause)
+                    .await
+                    .ok()
+                    .flatten()
+                    .unwrap_or(hearsay));
             }
             Err(error) => return Err(error),
         }
@@ -53,7 +60,10 @@ impl Lane {
         match Error::from_status(&self.name(party), status) {
             Error::Lost { party: name, reason } if !reason.starts_with("timed out") => Error::Lost {
                 party: name,
-                reason: tallix_wire::probe(&self.config, party, false).await.err().unwrap_or(reason),
+                reason: tallix_wire::probe(&self.config, party, false)
+                    .await
+                    .err()
+                    .unwrap_or(reason),
             },
             error => error,
         }
@@ -66,7 +76,10 @@ impl Lane {
     pub(crate) async fn dial(&self, party: usize) -> Result<Channel, Error> {
         tallix_wire::dial(&self.config, party)
             .await
-            .map_err(|fault| Error::Lost { party: self.name(party), reason: fault.to_string() })
+            .map_err(|fault| Error::Lost {
+                party: self.name(party),
+                reason: fault.to_string(),
+            })
     }
 
     /// Waits for every party, so that a change reaches as many as it can.
@@ -105,7 +118,9 @@ impl Client {
                 .flatten()
                 .collect();
         let is_absent = |outcome: &Result<T, Error>| {
-            outcome.as_ref().is_err_and(|error| error.refusal() == Some(Refusal::NotFound))
+            outcome
+                .as_ref()
+                .is_err_and(|error| error.refusal() == Some(Refusal::NotFound))
         };
         let was_nowhere = outcomes.iter().all(is_absent);
         outcomes

@@ -20,11 +20,19 @@ pub enum Error {
     /// A party said no.
     #[error("{party} refused: {reason}")]
     #[non_exhaustive]
-    Refused { party: String, kind: Refusal, reason: String },
+    Refused {
+        party: String,
+        kind: Refusal,
+        reason: String,
+    },
     /// A party's account of another's failure. `lost` names that one, if the link to it broke.
     #[error("{party} gave up: {reason}")]
     #[non_exhaustive]
-    Aborted { party: String, lost: Option<String>, reason: String },
+    Aborted {
+        party: String,
+        lost: Option<String>,
+        reason: String,
+    },
     #[error("the job was cancelled")]
     Cancelled,
     /// A party cannot be reached, or stopped answering. Trying again is safe.
@@ -66,8 +74,10 @@ impl Error {
             Code::DataLoss => Refusal::Storage,
             Code::Cancelled => return Self::Cancelled,
             Code::Aborted => {
-                let lost =
-                    status.metadata().get(tallix_wire::LOST_TRAILER).and_then(|name| Some(name.to_str().ok()?.into()));
+                let lost = status
+                    .metadata()
+                    .get(tallix_wire::LOST_TRAILER)
+                    .and_then(|name| Some(name.to_str().ok()?.into()));
                 return Self::Aborted { party, lost, reason };
             }
             _ => return Self::Lost { party, reason },
@@ -77,6 +87,10 @@ impl Error {
 
     /// Why a party said no, if that is what happened.
     pub fn refusal(&self) -> Option<Refusal> {
-        if let Self::Refused { kind, .. } = self { Some(*kind) } else { None }
+        if let Self::Refused { kind, .. } = self {
+            Some(*kind)
+        } else {
+            None
+        }
     }
 }

@@ -13,7 +13,9 @@ use tokio::sync::mpsc::Sender;
 pub fn check_range(input: &Literal, format: NumberFormat) -> Result<(), String> {
     let (cells, limit, element) = (input.cells.elements(), format.limit(), input.element);
     let is_outside = |&cell: &u64| !(-limit..=limit).contains(&element.float(cell));
-    let Some(position) = element.is_float().then(|| cells.iter().position(is_outside)).flatten() else { return Ok(()) };
+    let Some(position) = element.is_float().then(|| cells.iter().position(is_outside)).flatten() else {
+        return Ok(());
+    };
     let index = shape::unravel(position, input.shape());
     Err(match element.float(cells[position]) {
         value if value.is_nan() => format!("is NaN at {index:?}; a secret cannot be NaN"),
@@ -33,7 +35,11 @@ pub(crate) async fn send<R: Ring>(
     parties: &[Sender<RunRequest>],
     rng: &mut rand_chacha::ChaCha20Rng,
 ) -> u64 {
-    let seeds = if secret.is_some() { draw_seeds(protocol, rng) } else { Vec::new() };
+    let seeds = if secret.is_some() {
+        draw_seeds(protocol, rng)
+    } else {
+        Vec::new()
+    };
     let (mut masks, count, mut sent) = (InputMasks::new(&seeds), value.cells.count(), 0);
     for first in (0..count.max(1)).step_by(PIECE_ELEMENTS) {
         let range = first..count.min(first + PIECE_ELEMENTS);
@@ -48,10 +54,19 @@ pub(crate) async fn send<R: Ring>(
                 .filter(|_| first == 0)
                 .map(|seed| Bytes::copy_from_slice(seed.bytes()))
                 .collect();
-            let input = Input { seeds, elements: if gets_elements { elements.clone() } else { Bytes::new() } };
+            let input = Input {
+                seeds,
+                elements: if gets_elements { elements.clone() } else { Bytes::new() },
+            };
             sent += (input.elements.len() + 32 * input.seeds.len()) as u64;
             // A party that has stopped reading says why in its events.
-            if (gets_elements || first == 0) && party.send(RunRequest { kind: Some(Kind::Input(input)) }).await.is_err()
+            if (gets_elements || first == 0)
+                && party
+                    .send(RunRequest {
+                        kind: Some(Kind::Input(input)),
+                    })
+                    .await
+                    .is_err()
             {
                 return sent;
             }

@@ -32,7 +32,10 @@ pub enum Argument {
 
 impl Argument {
     pub fn stored(value: &str, label: &str) -> Self {
-        Self::Stored { value: value.into(), label: label.into() }
+        Self::Stored {
+            value: value.into(),
+            label: label.into(),
+        }
     }
 }
 
@@ -51,7 +54,12 @@ pub struct Keep {
 
 impl Keep {
     pub fn new(name: &str, results: Vec<(usize, String)>) -> Self {
-        Self { name: name.into(), results, recipients: Vec::new(), note: String::new() }
+        Self {
+            name: name.into(),
+            results,
+            recipients: Vec::new(),
+            note: String::new(),
+        }
     }
 }
 
@@ -69,21 +77,35 @@ pub struct Job {
 
 impl Job {
     pub fn new(program: &Program, arguments: Vec<Argument>) -> Self {
-        Self { program: Some(program.clone()), ..Self::without_program(arguments) }
+        Self {
+            program: Some(program.clone()),
+            ..Self::without_program(arguments)
+        }
     }
 
     pub(crate) fn without_program(arguments: Vec<Argument>) -> Self {
-        Self { program: None, arguments, keep: Vec::new(), format: NumberFormat::default(), trace: false }
+        Self {
+            program: None,
+            arguments,
+            keep: Vec::new(),
+            format: NumberFormat::default(),
+            trace: false,
+        }
     }
 
     /// Each input, and whether it is secret.
     fn inputs(&self) -> impl Iterator<Item = (usize, &Literal, bool)> {
-        self.arguments.iter().enumerate().filter_map(|(position, argument)| match argument {
-            Argument::Input(value) => {
-                Some((position, value, self.program.as_ref().is_none_or(|program| program.secret()[position])))
-            }
-            Argument::Stored { .. } => None,
-        })
+        self.arguments
+            .iter()
+            .enumerate()
+            .filter_map(|(position, argument)| match argument {
+                Argument::Input(value) => Some((
+                    position,
+                    value,
+                    self.program.as_ref().is_none_or(|program| program.secret()[position]),
+                )),
+                Argument::Stored { .. } => None,
+            })
     }
 
     fn check(&self) -> Result<(), Error> {
@@ -119,11 +141,22 @@ impl Job {
             Argument::Input(value) => Source::Input((&value.tensor_type()).into()),
             Argument::Stored { value, label } => Source::Stored(proto::StoredTensor { value, label }),
         };
-        let keep = |Keep { name, results, recipients, note }| {
-            let results = results
-                .into_iter()
-                .map(|(result, label)| proto::KeptResult { result: u32::try_from(result).unwrap_or(u32::MAX), label });
-            proto::Keep { name, results: results.collect(), recipients, note }
+        let keep = |Keep {
+                        name,
+                        results,
+                        recipients,
+                        note,
+                    }| {
+            let results = results.into_iter().map(|(result, label)| proto::KeptResult {
+                result: u32::try_from(result).unwrap_or(u32::MAX),
+                label,
+            });
+            proto::Keep {
+                name,
+                results: results.collect(),
+                recipients,
+                note,
+            }
         };
         proto::Job {
             id: id.to_vec().into(),
@@ -132,7 +165,9 @@ impl Job {
             arguments: self
                 .arguments
                 .iter()
-                .map(|argument| proto::Argument { source: Some(source(argument)) })
+                .map(|argument| proto::Argument {
+                    source: Some(source(argument)),
+                })
                 .collect(),
             keep: self.keep.iter().cloned().map(keep).collect(),
             trace: self.trace,
@@ -143,9 +178,17 @@ impl Job {
     /// For each result, whether the client is sent it.
     fn delivered(&self) -> Vec<bool> {
         let mut delivered =
-            vec![true; self.program.as_ref().map_or(self.arguments.len(), |program| program.ir().main.results.len())];
+            vec![
+                true;
+                self.program
+                    .as_ref()
+                    .map_or(self.arguments.len(), |program| program.ir().main.results.len())
+            ];
         for (result, _) in self.keep.iter().flat_map(|keep| &keep.results) {
-            delivered.get_mut(*result).into_iter().for_each(|delivered| *delivered = false);
+            delivered
+                .get_mut(*result)
+                .into_iter()
+                .for_each(|delivered| *delivered = false);
         }
         delivered
     }
@@ -200,13 +243,23 @@ impl Client {
 
     /// Has these lanes fetch a version of a value. It tries all of them, even if one fails.
     pub(crate) async fn copy(&self, name: &str, version: &[u8], lanes: &[&Lane]) -> Result<(), Error> {
-        let (mut rng, copy) = (self.rng()?, proto::Copy { name: name.into(), version: version.to_vec().into() });
+        let (mut rng, copy) = (
+            self.rng()?,
+            proto::Copy {
+                name: name.into(),
+                version: version.to_vec().into(),
+            },
+        );
         let request = |_| proto::Job {
             id: rng.random::<[u8; 16]>().to_vec().into(),
             copy: Some(copy.clone()),
             ..Default::default()
         };
-        let copies: Vec<_> = lanes.iter().zip((0..).map(request)).map(|(lane, request)| lane.copy(request)).collect();
+        let copies: Vec<_> = lanes
+            .iter()
+            .zip((0..).map(request))
+            .map(|(lane, request)| lane.copy(request))
+            .collect();
         futures::future::join_all(copies).await.into_iter().collect()
     }
 }
@@ -214,14 +267,19 @@ impl Client {
 impl Lane {
     async fn submit_to(&self, index: usize, job: proto::Job) -> Result<(mpsc::Sender<RunRequest>, Events), Error> {
         let (requests, stream) = mpsc::channel(4);
-        let stream =
-            tokio_stream::once(RunRequest { kind: Some(Request::Job(job)) }).chain(ReceiverStream::new(stream));
+        let stream = tokio_stream::once(RunRequest {
+            kind: Some(Request::Job(job)),
+        })
+        .chain(ReceiverStream::new(stream));
         let mut events = match JobsClient::new(self.dial(index).await?)
             .max_decoding_message_size(MAX_MESSAGE_BYTES)
             .run(stream)
             .await
         {
-            Ok(response) => Events { stream: response.into_inner(), party: self.name(index) },
+            Ok(response) => Events {
+                stream: response.into_inner(),
+                party: self.name(index),
+            },
             Err(status) => return Err(self.diagnose(index, &status).await),
         };
         let expected = Event::Accepted(Accepted {
@@ -237,12 +295,19 @@ impl Lane {
 
     /// Returns once every party has accepted the job. No share leaves before that.
     async fn submit(&self, job: &proto::Job) -> Result<(Vec<mpsc::Sender<RunRequest>>, Vec<Events>), Error> {
-        Ok(all_or_cause(self.parties().map(|index| self.submit_to(index, job.clone()))).await?.into_iter().unzip())
+        Ok(
+            all_or_cause(self.parties().map(|index| self.submit_to(index, job.clone())))
+                .await?
+                .into_iter()
+                .unzip(),
+        )
     }
 
     async fn copy(&self, job: proto::Job) -> Result<(), Error> {
         let (_requests, events) = self.submit(&job).await?;
-        outputs::receive::<Z64>(&[], NumberFormat::default(), events, &|_| ()).await.map(drop)
+        outputs::receive::<Z64>(&[], NumberFormat::default(), events, &|_| ())
+            .await
+            .map(drop)
     }
 
     async fn run<R: Ring>(
@@ -262,9 +327,18 @@ impl Lane {
             }
             Ok((sent, start.elapsed()))
         };
-        let ((sent, share_time), received) =
-            try_join(send, outputs::receive::<R>(&job.delivered(), job.format, events, progress)).await?;
+        let ((sent, share_time), received) = try_join(
+            send,
+            outputs::receive::<R>(&job.delivered(), job.format, events, progress),
+        )
+        .await?;
         let report = Report::new(cluster, &received.accounts, sent + received.bytes, share_time);
-        Ok((Outcome { results: received.results, report }, received.accounts[0].version.clone()))
+        Ok((
+            Outcome {
+                results: received.results,
+                report,
+            },
+            received.accounts[0].version.clone(),
+        ))
     }
 }

@@ -36,11 +36,17 @@ impl Lane {
     /// What errors call a daemon.
     pub fn name(&self, party: usize) -> String {
         let name = self.config.cluster.name(party);
-        if self.is_alone { name.into() } else { format!("{name} of lane {}", self.index + 1) }
+        if self.is_alone {
+            name.into()
+        } else {
+            format!("{name} of lane {}", self.index + 1)
+        }
     }
 
     fn is_resting(&self) -> bool {
-        self.failed_at.lock().is_ok_and(|failed_at| failed_at.is_some_and(|time| time.elapsed() < REST))
+        self.failed_at
+            .lock()
+            .is_ok_and(|failed_at| failed_at.is_some_and(|time| time.elapsed() < REST))
     }
 }
 
@@ -81,7 +87,9 @@ impl<'a> Tries<'a> {
     pub fn next_lane(&mut self) -> Result<Busy<'a>, Error> {
         let best = (0..self.untried.len())
             .min_by_key(|&lane| (self.untried[lane].is_resting(), self.untried[lane].load.load(Relaxed)));
-        let lane = self.untried.remove(best.ok_or_else(|| self.failure.take().expect("a cluster has a lane"))?);
+        let lane = self
+            .untried
+            .remove(best.ok_or_else(|| self.failure.take().expect("a cluster has a lane"))?);
         lane.load.fetch_add(1, Relaxed);
         Ok(Busy(lane))
     }
@@ -97,7 +105,11 @@ impl<'a> Tries<'a> {
             _ => return Err(error),
         }
         // That a new lane lacks a value says less than why the lanes that have it failed.
-        if self.failure.as_ref().is_none_or(|first| first.refusal() == Some(Refusal::NotFound)) {
+        if self
+            .failure
+            .as_ref()
+            .is_none_or(|first| first.refusal() == Some(Refusal::NotFound))
+        {
             self.failure = Some(error);
         }
         Ok(())

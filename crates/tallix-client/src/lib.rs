@@ -48,7 +48,9 @@ pub struct Client {
 impl Client {
     /// Reads a client's TOML file, such as `tallix cluster init` writes.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Ok(Self::from_config(Config::load(path.as_ref()).map_err(|error| Error::Config(error.to_string()))?))
+        Ok(Self::from_config(
+            Config::load(path.as_ref()).map_err(|error| Error::Config(error.to_string()))?,
+        ))
     }
 
     #[doc(hidden)]
@@ -63,7 +65,10 @@ impl Client {
     #[cfg(feature = "fixed-seed")]
     #[doc(hidden)]
     pub fn with_fixed_seed(self, seed: u64) -> Self {
-        Self { seed: Some(seed), ..self }
+        Self {
+            seed: Some(seed),
+            ..self
+        }
     }
 
     /// What grants and recipients call this client.

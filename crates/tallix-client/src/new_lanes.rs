@@ -53,11 +53,19 @@ impl Client {
 
     async fn fill_values(&self, old: &[&Lane], new: &[&Lane]) -> Result<(), Error> {
         let list = |lanes: &[&'_ Lane]| {
-            lanes.iter().map(|lane| &self.lanes[lane.index]).map(|lane| lane.values("")).collect::<Vec<_>>()
+            lanes
+                .iter()
+                .map(|lane| &self.lanes[lane.index])
+                .map(|lane| lane.values(""))
+                .collect::<Vec<_>>()
         };
         let (held, present) = (try_join_all(list(old)).await?, try_join_all(list(new)).await?);
-        let names: BTreeSet<_> =
-            held.iter().flatten().filter(|(_, (value, _))| value.keeper == self.name()).map(|(name, _)| name).collect();
+        let names: BTreeSet<_> = held
+            .iter()
+            .flatten()
+            .filter(|(_, (value, _))| value.keeper == self.name())
+            .map(|(name, _)| name)
+            .collect();
         for name in names {
             let version = agreed_version(&held, name).ok_or_else(|| uneven(format!("the value {name:?}")))?;
             let lacking: Vec<_> = new
@@ -72,10 +80,19 @@ impl Client {
     }
 
     async fn fill_grants(&self, old: &[&Lane], new: &[&Lane]) -> Result<(), Error> {
-        let list = |lanes: &[&'_ Lane]| lanes.iter().map(|lane| self.lanes[lane.index].grants()).collect::<Vec<_>>();
+        let list = |lanes: &[&'_ Lane]| {
+            lanes
+                .iter()
+                .map(|lane| self.lanes[lane.index].grants())
+                .collect::<Vec<_>>()
+        };
         let (held, present) = (try_join_all(list(old)).await?, try_join_all(list(new)).await?);
-        let ids: BTreeSet<_> =
-            held.iter().flatten().filter(|(_, grant)| grant.owner == self.name()).map(|(id, _)| id).collect();
+        let ids: BTreeSet<_> = held
+            .iter()
+            .flatten()
+            .filter(|(_, grant)| grant.owner == self.name())
+            .map(|(id, _)| id)
+            .collect();
         for id in ids {
             let lacking: Vec<_> = new
                 .iter()
@@ -83,18 +100,34 @@ impl Client {
                 .filter(|(_, grants)| !grants.get(id).is_some_and(|grant| grant.is_complete))
                 .map(|(lane, _)| *lane)
                 .collect();
-            let copies: Option<Vec<_>> =
-                held.iter().map(|grants| grants.get(id).filter(|grant| grant.is_complete)).collect();
+            let copies: Option<Vec<_>> = held
+                .iter()
+                .map(|grants| grants.get(id).filter(|grant| grant.is_complete))
+                .collect();
             let (copies, mut requests) = (copies.ok_or_else(|| uneven(format!("the grant {id}")))?, Vec::new());
             if lacking.is_empty() {
                 continue;
             }
             for (lane, grant) in old.iter().zip(copies) {
                 let runs = grant.runs_left.unwrap_or(0) / (old.len() + lacking.len()) as u64 * lacking.len() as u64;
-                requests.push(lane.give_up(id, runs).await?.ok_or_else(|| uneven(format!("the grant {id}")))?);
+                requests.push(
+                    lane.give_up(id, runs)
+                        .await?
+                        .ok_or_else(|| uneven(format!("the grant {id}")))?,
+                );
             }
-            let runs = requests.iter().filter_map(|request| request.runs).reduce(u64::saturating_add);
-            self.allow_in(&lacking, AllowRequest { runs, ..requests.swap_remove(0) }).await?;
+            let runs = requests
+                .iter()
+                .filter_map(|request| request.runs)
+                .reduce(u64::saturating_add);
+            self.allow_in(
+                &lacking,
+                AllowRequest {
+                    runs,
+                    ..requests.swap_remove(0)
+                },
+            )
+            .await?;
         }
         Ok(())
     }

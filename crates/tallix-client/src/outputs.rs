@@ -19,12 +19,21 @@ pub(crate) struct Events {
 
 impl Events {
     pub fn lost(&self, reason: &str) -> Error {
-        Error::Lost { party: self.party.clone(), reason: reason.into() }
+        Error::Lost {
+            party: self.party.clone(),
+            reason: reason.into(),
+        }
     }
 
     pub async fn next(&mut self) -> Result<Event, Error> {
-        let event = self.stream.message().await.map_err(|status| Error::from_status(&self.party, &status))?;
-        event.and_then(|event| event.kind).ok_or_else(|| self.lost("it stopped before the job was done"))
+        let event = self
+            .stream
+            .message()
+            .await
+            .map_err(|status| Error::from_status(&self.party, &status))?;
+        event
+            .and_then(|event| event.kind)
+            .ok_or_else(|| self.lost("it stopped before the job was done"))
     }
 }
 
@@ -54,16 +63,25 @@ fn add<R: Ring>(partial: &mut Option<Partial<R>>, first: usize, output: &Output)
         };
         (partial.get_or_insert_with(start).declared == declared).then_some(())?;
     }
-    let Partial { declared, cells, sums, .. } = partial.as_mut()?;
+    let Partial {
+        declared, cells, sums, ..
+    } = partial.as_mut()?;
     let range = Some(first..first + output.count as usize).filter(|range| range.end <= declared.count())?;
     if output.public {
         cells.resize(declared.count(), 0);
         cells[range.clone()].copy_from_slice(
-            &Literal::from_bytes(declared.element, &[range.len()], &output.elements)?.cells.elements(),
+            &Literal::from_bytes(declared.element, &[range.len()], &output.elements)?
+                .cells
+                .elements(),
         );
     } else {
         sums.resize(declared.count(), R::ZERO);
-        add_released(&mut sums[range.clone()], result_width::<R>(declared.element), &output.elements).then_some(())?;
+        add_released(
+            &mut sums[range.clone()],
+            result_width::<R>(declared.element),
+            &output.elements,
+        )
+        .then_some(())?;
     }
     Some((range.end, range.end == declared.count()))
 }
@@ -101,22 +119,45 @@ pub(crate) async fn receive<R: Ring>(
     parties: Vec<Events>,
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<Received, Error> {
-    let (helper, partials): (_, Vec<_>) =
-        (parties.len() - 1, delivered.iter().map(|_| Mutex::new(None::<Partial<R>>)).collect());
-    let expected = |index: usize| delivered.iter().map(|&is_delivered| is_delivered && index != helper).collect();
+    let (helper, partials): (_, Vec<_>) = (
+        parties.len() - 1,
+        delivered.iter().map(|_| Mutex::new(None::<Partial<R>>)).collect(),
+    );
+    let expected = |index: usize| {
+        delivered
+            .iter()
+            .map(|&is_delivered| is_delivered && index != helper)
+            .collect()
+    };
     let listeners: Vec<_> = parties
         .into_iter()
         .enumerate()
         .map(|(index, events)| listen(events, expected(index), &partials, progress))
         .collect();
     let (accounts, bytes): (Vec<_>, Vec<_>) = all_or_cause(listeners).await?.into_iter().unzip();
-    let result = |Partial { declared, cells, sums, may_be_infinite }: Partial<R>| {
+    let result = |Partial {
+                      declared,
+                      cells,
+                      sums,
+                      may_be_infinite,
+                  }: Partial<R>| {
         Literal::new(
             declared.element,
             &declared.shape,
-            if sums.is_empty() { cells } else { decode(&sums, declared.element, format, may_be_infinite) },
+            if sums.is_empty() {
+                cells
+            } else {
+                decode(&sums, declared.element, format, may_be_infinite)
+            },
         )
     };
-    let results = partials.into_iter().map(|partial| partial.into_inner().ok().flatten().map(result)).collect();
-    Ok(Received { results, accounts, bytes: bytes.iter().sum() })
+    let results = partials
+        .into_iter()
+        .map(|partial| partial.into_inner().ok().flatten().map(result))
+        .collect();
+    Ok(Received {
+        results,
+        accounts,
+        bytes: bytes.iter().sum(),
+    })
 }

@@ -28,7 +28,11 @@ impl Source {
     /// Reads StableHLO, MHLO or HLO text. Messages call it `name`.
     pub fn parse(text: String, name: &str) -> Result<Self, Error> {
         let written = tallix_ir::parse(&text).map_err(|diagnostic| Error::Program(diagnostic.render(&text, name)))?;
-        Ok(Self { text: text.into(), name: name.into(), written: Arc::new(written) })
+        Ok(Self {
+            text: text.into(),
+            name: name.into(),
+            written: Arc::new(written),
+        })
     }
 
     pub fn text(&self) -> &str {
@@ -63,7 +67,12 @@ impl Source {
         }
         let compiled = tallix_compiler::compile(&self.written, secret, rules)
             .map_err(|diagnostic| Error::Program(self.render(&diagnostic)))?;
-        Ok(Program { source: self.clone(), compiled: Arc::new(compiled), secret: secret.to_vec(), rules })
+        Ok(Program {
+            source: self.clone(),
+            compiled: Arc::new(compiled),
+            secret: secret.to_vec(),
+            rules,
+        })
     }
 
     #[doc(hidden)]

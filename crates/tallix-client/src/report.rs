@@ -54,12 +54,18 @@ impl Report {
                 source,
                 ..OpReport::default()
             });
-            (op.seconds, op.bytes, op.rounds) =
-                (op.seconds.max(cost.seconds), op.bytes + cost.bytes_sent, op.rounds.max(cost.rounds));
+            (op.seconds, op.bytes, op.rounds) = (
+                op.seconds.max(cost.seconds),
+                op.bytes + cost.bytes_sent,
+                op.rounds.max(cost.rounds),
+            );
         }
         Self {
             share_seconds: share_time.as_secs_f64(),
-            execute_seconds: accounts.iter().map(|account| account.execute_seconds).fold(0.0, f64::max),
+            execute_seconds: accounts
+                .iter()
+                .map(|account| account.execute_seconds)
+                .fold(0.0, f64::max),
             rounds: accounts.iter().map(|account| account.rounds).max().unwrap_or(0),
             client_bytes,
             parties: cluster
@@ -70,7 +76,11 @@ impl Report {
                     name: party.member.name.clone(),
                     bytes_sent: account.bytes_sent,
                     execute_seconds: account.execute_seconds,
-                    waits: account.waits.iter().map(|wait| (wait.start, wait.end, wait.party as usize)).collect(),
+                    waits: account
+                        .waits
+                        .iter()
+                        .map(|wait| (wait.start, wait.end, wait.party as usize))
+                        .collect(),
                 })
                 .collect(),
             ops: ops.into_values().collect(),

@@ -31,8 +31,11 @@ pub struct JobStatus {
 
 impl Lane {
     async fn links(&self) -> Vec<LinkStatus> {
-        let probes =
-            futures::future::join_all(self.parties().map(|party| tallix_wire::probe(&self.config, party, true))).await;
+        let probes = futures::future::join_all(
+            self.parties()
+                .map(|party| tallix_wire::probe(&self.config, party, true)),
+        )
+        .await;
         let (mut own, mut between) = (Vec::new(), Vec::new());
         for (party, probe) in probes.into_iter().enumerate() {
             let name = self.name(party);
@@ -40,7 +43,11 @@ impl Lane {
                 |problem| Some(problem.clone()),
                 |status| status.draining.then(|| "it is shutting down".into()),
             );
-            own.push(LinkStatus { from: self.config.credentials.member.name.clone(), to: name.clone(), problem });
+            own.push(LinkStatus {
+                from: self.config.credentials.member.name.clone(),
+                to: name.clone(),
+                problem,
+            });
             let link = |link: proto::LinkStatus| LinkStatus {
                 from: name.clone(),
                 to: link.party,
@@ -56,7 +63,14 @@ impl Lane {
             .list(Empty {})
             .await
             .map_err(|status| Error::from_status(&self.name(0), &status))?;
-        let status = |proto::JobStatus { id, state, kind, seconds, progress, reason }| JobStatus {
+        let status = |proto::JobStatus {
+                          id,
+                          state,
+                          kind,
+                          seconds,
+                          progress,
+                          reason,
+                      }| JobStatus {
             id: hex::encode(id),
             kind,
             state,
@@ -71,19 +85,28 @@ impl Lane {
 impl Client {
     /// Tries this client's link to each daemon, and has each daemon that it reaches try its own.
     pub async fn links(&self) -> Vec<LinkStatus> {
-        futures::future::join_all(self.lanes.iter().map(Lane::links).collect::<Vec<_>>()).await.concat()
+        futures::future::join_all(self.lanes.iter().map(Lane::links).collect::<Vec<_>>())
+            .await
+            .concat()
     }
 
     /// This client's unfinished jobs and its latest others, lane by lane and oldest first, as the first party sees them.
     pub async fn jobs(&self) -> Result<Vec<JobStatus>, Error> {
-        Ok(futures::future::try_join_all(self.lanes.iter().map(Lane::jobs).collect::<Vec<_>>()).await?.concat())
+        Ok(
+            futures::future::try_join_all(self.lanes.iter().map(Lane::jobs).collect::<Vec<_>>())
+                .await?
+                .concat(),
+        )
     }
 
     /// Cancelling a job that has ended does nothing.
     pub async fn cancel(&self, job_id: &str) -> Result<(), Error> {
         let id = JobId {
-            id: hex::decode(job_id).map_err(|_| Error::Input(format!("{job_id:?} is not a job's id")))?.into(),
+            id: hex::decode(job_id)
+                .map_err(|_| Error::Input(format!("{job_id:?} is not a job's id")))?
+                .into(),
         };
-        self.end_at_all(|channel| async { JobsClient::new(channel).cancel(id.clone()).await }).await
+        self.end_at_all(|channel| async { JobsClient::new(channel).cancel(id.clone()).await })
+            .await
     }
 }

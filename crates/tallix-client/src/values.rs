@@ -24,7 +24,12 @@ pub struct Put {
 
 impl Put {
     pub fn new(name: &str, tensors: Vec<(String, Literal)>) -> Self {
-        Self { name: name.into(), tensors, format: NumberFormat::default(), note: String::new() }
+        Self {
+            name: name.into(),
+            tensors,
+            format: NumberFormat::default(),
+            note: String::new(),
+        }
     }
 }
 
@@ -53,29 +58,71 @@ impl StoredValue {
             .into_iter()
             .map(|tensor| Some((tensor.label, tensor.r#type?.checked().ok()?)))
             .collect::<Option<_>>()?;
-        let proto::StoredValue { name, keeper, owners, note, bytes, format, .. } = value;
-        Some(Self { name, keeper, owners, tensors, format: format?.checked().ok()?, note, bytes, is_complete })
+        let proto::StoredValue {
+            name,
+            keeper,
+            owners,
+            note,
+            bytes,
+            format,
+            ..
+        } = value;
+        Some(Self {
+            name,
+            keeper,
+            owners,
+            tensors,
+            format: format?.checked().ok()?,
+            note,
+            bytes,
+            is_complete,
+        })
     }
 }
 
 impl Client {
     /// Replaces this client's value of that name. Once it returns, the value is on every party's disk.
-    pub async fn put(&self, Put { name, tensors, format, note }: Put) -> Result<Report, Error> {
-        let (labels, arguments): (Vec<_>, _) =
-            tensors.into_iter().map(|(label, tensor)| (label, Argument::Input(tensor))).unzip();
+    pub async fn put(
+        &self,
+        Put {
+            name,
+            tensors,
+            format,
+            note,
+        }: Put,
+    ) -> Result<Report, Error> {
+        let (labels, arguments): (Vec<_>, _) = tensors
+            .into_iter()
+            .map(|(label, tensor)| (label, Argument::Input(tensor)))
+            .unzip();
         let mut job = Job::without_program(arguments);
-        (job.keep, job.format) =
-            (vec![Keep { note, ..Keep::new(&name, labels.into_iter().enumerate().collect()) }], format);
+        (job.keep, job.format) = (
+            vec![Keep {
+                note,
+                ..Keep::new(&name, labels.into_iter().enumerate().collect())
+            }],
+            format,
+        );
         Ok(self.run(job, |_| ()).await?.report)
     }
 
     /// A value's tensors with their labels. Every other owner of it must have named this client as a recipient.
     pub async fn get(&self, value: &StoredValue) -> Result<Vec<(String, Literal)>, Error> {
-        let mut job =
-            Job::without_program(value.tensors.iter().map(|(label, _)| Argument::stored(&value.name, label)).collect());
+        let mut job = Job::without_program(
+            value
+                .tensors
+                .iter()
+                .map(|(label, _)| Argument::stored(&value.name, label))
+                .collect(),
+        );
         job.format = value.format;
         let results = self.run(job, |_| ()).await?.results;
-        Ok(value.tensors.iter().map(|(label, _)| label.clone()).zip(results.into_iter().flatten()).collect())
+        Ok(value
+            .tensors
+            .iter()
+            .map(|(label, _)| label.clone())
+            .zip(results.into_iter().flatten())
+            .collect())
     }
 
     /// The values that this client keeps, owns a part of, may get, or has a grant on.
@@ -94,10 +141,19 @@ impl Client {
         let mut tries = self.tries()?;
         loop {
             let lane = tries.next_lane()?;
-            let reason = format!("there is no value {name:?} that {} owns or has been allowed to use", self.name());
-            let missing = Error::Refused { party: lane.name(0), kind: Refusal::NotFound, reason };
+            let reason = format!(
+                "there is no value {name:?} that {} owns or has been allowed to use",
+                self.name()
+            );
+            let missing = Error::Refused {
+                party: lane.name(0),
+                kind: Refusal::NotFound,
+                reason,
+            };
             let found = lane.values(name).await.map(|mut values| {
-                values.remove(name).and_then(|(value, is_complete)| StoredValue::new(value, is_complete))
+                values
+                    .remove(name)
+                    .and_then(|(value, is_complete)| StoredValue::new(value, is_complete))
             });
             match found.and_then(|value| value.ok_or(missing)) {
                 Ok(value) => return Ok(value),
@@ -119,7 +175,15 @@ pub(crate) type Held = (proto::StoredValue, bool);
 /// The id of a value's version, if all these lanes hold that version whole.
 pub(crate) fn agreed_version<'a>(lanes: &'a [BTreeMap<String, Held>], name: &str) -> Option<&'a [u8]> {
     let id = |lane: &'a BTreeMap<String, Held>| {
-        Some(&lane.get(name).filter(|(_, is_complete)| *is_complete)?.0.version.as_ref()?.id[..])
+        Some(
+            &lane
+                .get(name)
+                .filter(|(_, is_complete)| *is_complete)?
+                .0
+                .version
+                .as_ref()?
+                .id[..],
+        )
     };
     id(lanes.first()?).filter(|&first| lanes.iter().all(|lane| id(lane) == Some(first)))
 }
@@ -151,6 +215,11 @@ impl Lane {
                 all().find(|value| value.name == *name && (common.is_none() || value.version.as_ref() == common))?;
             Some((name.clone(), (value.clone(), common.is_some())))
         };
-        Ok(all().map(|value| &value.name).collect::<BTreeSet<_>>().into_iter().filter_map(current).collect())
+        Ok(all()
+            .map(|value| &value.name)
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .filter_map(current)
+            .collect())
     }
 }

@@ -31,7 +31,17 @@ fn value_record(value: StoredValue) -> Value {
     json!({"name": value.name, "tensors": tensors, "note": value.note})
 }
 
-fn grant_record(Grant { id, owner, value, client, recipients, runs_left, .. }: Grant) -> Value {
+fn grant_record(
+    Grant {
+        id,
+        owner,
+        value,
+        client,
+        recipients,
+        runs_left,
+        ..
+    }: Grant,
+) -> Value {
     json!({"id": id, "owner": owner, "value": value, "client": client, "recipients": recipients, "runs_left": runs_left})
 }
 
@@ -45,14 +55,20 @@ pub struct Client {
 impl Client {
     #[staticmethod]
     fn from_file(path: PathBuf) -> PyResult<Self> {
-        Ok(Self { client: tallix_client::Client::from_file(path).map_err(raise)?, trial: Mutex::default() })
+        Ok(Self {
+            client: tallix_client::Client::from_file(path).map_err(raise)?,
+            trial: Mutex::default(),
+        })
     }
 
     #[staticmethod]
     fn embedded(protocol: ProtocolChoice) -> PyResult<Self> {
         let trial =
             Trial::start(crate::protocol(&protocol)?).map_err(|error| raise(Error::Config(error.to_string())))?;
-        Ok(Self { client: tallix_client::Client::from_config(trial.client.clone()), trial: Mutex::new(Some(trial)) })
+        Ok(Self {
+            client: tallix_client::Client::from_config(trial.client.clone()),
+            trial: Mutex::new(Some(trial)),
+        })
     }
 
     /// Stops embedded parties, and removes what they stored.
@@ -81,17 +97,25 @@ impl Client {
             Operand::Input(tensor) => Argument::Input(tensor.0),
             Operand::Stored(value, label) => Argument::Stored { value, label },
         };
-        let (start, mut job) = (Instant::now(), Job::new(&program.0, arguments.into_iter().map(argument).collect()));
+        let (start, mut job) = (
+            Instant::now(),
+            Job::new(&program.0, arguments.into_iter().map(argument).collect()),
+        );
         job.format = number_format(format)?;
         for (name, results, recipients, note) in keep {
             let mut keep = Keep::new(&name, results);
             (keep.recipients, keep.note) = (recipients, note);
             job.keep.push(keep);
         }
-        let (py, progress, (sender, latest)) =
-            (progress.py(), progress.unbind(), tokio::sync::watch::channel(Progress::default()));
+        let (py, progress, (sender, latest)) = (
+            progress.py(),
+            progress.unbind(),
+            tokio::sync::watch::channel(Progress::default()),
+        );
         let show = move |py: Python| {
-            let Progress { done, total, rounds, .. } = *latest.borrow();
+            let Progress {
+                done, total, rounds, ..
+            } = *latest.borrow();
             progress.call1(py, (done, total, rounds)).map(drop)
         };
         let outcome = ticking(py, self.client.run(job, |news| _ = sender.send(news)), show)?;
@@ -101,7 +125,10 @@ impl Client {
             compile_seconds,
             compile_seconds + start.elapsed().as_secs_f64(),
         );
-        Ok((outcome.results.into_iter().map(|result| result.map(Tensor)).collect(), report.to_string()))
+        Ok((
+            outcome.results.into_iter().map(|result| result.map(Tensor)).collect(),
+            report.to_string(),
+        ))
     }
 
     fn put(
@@ -112,14 +139,20 @@ impl Client {
         format: Format,
         note: String,
     ) -> PyResult<()> {
-        let mut put = Put::new(name, tensors.into_iter().map(|(label, tensor)| (label, tensor.0)).collect());
+        let mut put = Put::new(
+            name,
+            tensors.into_iter().map(|(label, tensor)| (label, tensor.0)).collect(),
+        );
         (put.format, put.note) = (number_format(format)?, note);
         wait(py, self.client.put(put)).map(drop)
     }
 
     fn get(&self, py: Python, name: &str) -> PyResult<Vec<(String, Tensor)>> {
         let tensors = wait(py, async { self.client.get(&self.client.describe(name).await?).await })?;
-        Ok(tensors.into_iter().map(|(label, tensor)| (label, Tensor(tensor))).collect())
+        Ok(tensors
+            .into_iter()
+            .map(|(label, tensor)| (label, Tensor(tensor)))
+            .collect())
     }
 
     fn describe(&self, py: Python, name: &str) -> PyResult<String> {
@@ -127,7 +160,10 @@ impl Client {
     }
 
     fn names(&self, py: Python) -> PyResult<Vec<String>> {
-        Ok(wait(py, self.client.list())?.into_iter().map(|value| value.name).collect())
+        Ok(wait(py, self.client.list())?
+            .into_iter()
+            .map(|value| value.name)
+            .collect())
     }
 
     fn remove(&self, py: Python, name: &str) -> PyResult<()> {
@@ -150,7 +186,10 @@ impl Client {
     }
 
     fn grants(&self, py: Python) -> PyResult<Vec<String>> {
-        Ok(wait(py, self.client.grants())?.into_iter().map(|grant| grant_record(grant).to_string()).collect())
+        Ok(wait(py, self.client.grants())?
+            .into_iter()
+            .map(|grant| grant_record(grant).to_string())
+            .collect())
     }
 
     fn revoke(&self, py: Python, grant_id: &str) -> PyResult<()> {

@@ -25,7 +25,10 @@ fn raise(error: Error) -> PyErr {
     let message = error.to_string();
     match error {
         Error::Lost { .. } | Error::Aborted { .. } => exceptions::JobError::new_err((message, TRANSIENT)),
-        Error::Refused { kind: Refusal::Exhausted, .. } => exceptions::RefusedError::new_err((message, TRANSIENT)),
+        Error::Refused {
+            kind: Refusal::Exhausted,
+            ..
+        } => exceptions::RefusedError::new_err((message, TRANSIENT)),
         Error::Config(_) => exceptions::ConfigError::new_err(message),
         Error::Program(_) => exceptions::ProgramError::new_err(message.trim_start_matches("error: ").to_owned()),
         Error::Input(_) => exceptions::InputError::new_err(message),
@@ -62,7 +65,9 @@ impl Tensor {
     #[new]
     fn new(py: Python, element: &str, shape: Vec<usize>, bytes: &[u8]) -> PyResult<Self> {
         let literal = py.detach(|| Literal::from_bytes(ElementType::from_name(element)?, &shape, bytes));
-        literal.map(Self).ok_or_else(|| raise(Error::Input(format!("arrays of {element} are not supported"))))
+        literal
+            .map(Self)
+            .ok_or_else(|| raise(Error::Input(format!("arrays of {element} are not supported"))))
     }
 
     fn parts(&self, py: Python) -> (String, Vec<usize>, Vec<u8>) {

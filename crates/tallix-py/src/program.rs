@@ -33,7 +33,10 @@ impl Program {
         let (program, protocol, format) = (self.0.clone(), crate::protocol(&protocol)?, number_format(format)?);
         let (public, link): (Vec<_>, _) = (
             public.into_iter().map(|tensor| Some(tensor?.0)).collect(),
-            Link { round_trip_ms: link.0, megabits: link.1 },
+            Link {
+                round_trip_ms: link.0,
+                megabits: link.1,
+            },
         );
         let explained = compute(py, move || {
             check_memory(&program, protocol, format)?;
@@ -47,8 +50,11 @@ impl Program {
         let (program, format) = (self.0.clone(), number_format(format)?);
         compute(py, move || {
             check_memory(&program, Protocol::Plain, format)?;
-            let arguments: Vec<_> =
-                arguments.into_iter().map(|tensor| tensor.0).zip(program.secret().iter().copied()).collect();
+            let arguments: Vec<_> = arguments
+                .into_iter()
+                .map(|tensor| tensor.0)
+                .zip(program.secret().iter().copied())
+                .collect();
             for (position, (value, _)) in arguments.iter().enumerate().filter(|(_, (_, is_secret))| *is_secret) {
                 check_range(value, format).map_err(|problem| {
                     Error::Input(format!("{} {problem}", program.ir().describe_argument(position)))
@@ -57,7 +63,10 @@ impl Program {
             let findings =
                 tallix_vm::check::check(program.ir(), &arguments, format, tallix_vm::check::DEFAULT_TOLERANCE)
                     .map_err(|error| Error::Config(error.to_string()))?;
-            Ok((findings.summary(), findings.problem().map(|problem| program.source().render(&problem))))
+            Ok((
+                findings.summary(),
+                findings.problem().map(|problem| program.source().render(&problem)),
+            ))
         })
     }
 }

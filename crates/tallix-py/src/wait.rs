@@ -15,8 +15,10 @@ pub fn ticking<T: Send>(
     tick: impl Fn(Python) -> PyResult<()> + Send,
 ) -> PyResult<T> {
     py.detach(move || {
-        let runtime =
-            tokio::runtime::Builder::new_current_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .thread_stack_size(STACK_BYTES)
+            .enable_all()
+            .build()?;
         let outcome = runtime.block_on(async {
             let mut task = std::pin::pin!(task);
             loop {
@@ -38,6 +40,8 @@ pub fn wait<T: Send>(py: Python, task: impl Future<Output = Result<T, Error>> + 
 /// For work in this process. After Ctrl-C it runs on in the background, to its end.
 pub fn compute<T: Send + 'static>(py: Python, work: impl FnOnce() -> Result<T, Error> + Send + 'static) -> PyResult<T> {
     wait(py, async {
-        tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+        tokio::task::spawn_blocking(work)
+            .await
+            .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
     })
 }

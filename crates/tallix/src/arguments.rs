@@ -17,11 +17,21 @@ fn position_of(source: &Source, name: &str) -> Option<usize> {
 
 fn list(source: &Source) -> String {
     let count = source.argument_names().len();
-    let shown: Vec<_> = (0..count.min(12)).map(|position| source.ir().describe_argument(position)).collect();
+    let shown: Vec<_> = (0..count.min(12))
+        .map(|position| source.ir().describe_argument(position))
+        .collect();
     let is_unnamed = count > 0 && source.argument_names().iter().all(Option::is_none);
-    let hint = if is_unnamed { " (for names, save it with debug_info=True)" } else { "" };
+    let hint = if is_unnamed {
+        " (for names, save it with debug_info=True)"
+    } else {
+        ""
+    };
     let more = if count > shown.len() { ", …" } else { "" };
-    format!("the program has {count}: {}{more}{hint}{}", shown.join(", "), about_constants(source))
+    format!(
+        "the program has {count}: {}{more}{hint}{}",
+        shown.join(", "),
+        about_constants(source)
+    )
 }
 
 /// Lines on the arguments that JAX has put before the function's own, if there are any.
@@ -67,14 +77,21 @@ fn matches(pattern: &str, name: &str) -> bool {
 pub fn secrecy(source: &Source, public: &[String]) -> Result<Vec<bool>, Failure> {
     let mut secret = vec![true; source.argument_names().len()];
     for pattern in public {
-        let named: Vec<_> =
-            (0..secret.len()).filter(|&position| names(source, position).any(|name| matches(pattern, &name))).collect();
+        let named: Vec<_> = (0..secret.len())
+            .filter(|&position| names(source, position).any(|name| matches(pattern, &name)))
+            .collect();
         if named.is_empty() {
-            return Err(Failure::Usage(format!("--public {pattern} matches no argument; {}", list(source))));
+            return Err(Failure::Usage(format!(
+                "--public {pattern} matches no argument; {}",
+                list(source)
+            )));
         }
         // A parameter may be called `arg0` without being the first. Guessing could publish the wrong one.
         if named.len() > 1 && !pattern.contains(['*', '?']) {
-            return Err(Failure::Usage(format!("--public {pattern} names more than one argument; {}", list(source))));
+            return Err(Failure::Usage(format!(
+                "--public {pattern} names more than one argument; {}",
+                list(source)
+            )));
         }
         named.into_iter().for_each(|position| secret[position] = false);
     }
@@ -100,10 +117,16 @@ fn fit(input: Literal, is_table: bool, wanted: &TensorType) -> Result<Literal, S
             ));
         }
     }
-    let Literal { element, cells }: Literal =
-        if input.element == wanted.element { input } else { input.convert(wanted.element) };
+    let Literal { element, cells }: Literal = if input.element == wanted.element {
+        input
+    } else {
+        input.convert(wanted.element)
+    };
 
-    Ok(Literal { element, cells: cells.reshape(&wanted.shape) })
+    Ok(Literal {
+        element,
+        cells: cells.reshape(&wanted.shape),
+    })
 }
 
 /// A program's arguments, as they are given one by one.
@@ -114,7 +137,10 @@ pub struct Arguments<'a> {
 
 impl<'a> Arguments<'a> {
     pub fn new(program: &'a Program) -> Self {
-        Self { program, given: vec![None; program.secret().len()] }
+        Self {
+            program,
+            given: vec![None; program.secret().len()],
+        }
     }
 
     pub fn give(&mut self, position: usize, argument: Argument, from: &str) -> Result<(), Failure> {
@@ -133,7 +159,11 @@ impl<'a> Arguments<'a> {
             let Input { path, tensors, skipped } = files::read_input(input, types.iter().map(TensorType::count).sum())?;
             for (name, value) in tensors {
                 let unknown = || {
-                    Failure::Input(format!("{} gives `{name}`, which is no argument; {}", path.display(), list(source)))
+                    Failure::Input(format!(
+                        "{} gives `{name}`, which is no argument; {}",
+                        path.display(),
+                        list(source)
+                    ))
                 };
                 let position = position_of(source, &name).ok_or_else(unknown)?;
                 let problem = |problem| {
@@ -177,9 +207,20 @@ impl<'a> Arguments<'a> {
 
     /// The inputs at the positions that `is_needed` picks.
     pub fn literals(mut self, is_needed: impl Fn(usize) -> bool) -> Result<Vec<Option<Literal>>, Failure> {
-        let literal = |argument| if let Some(Argument::Input(literal)) = argument { Some(literal) } else { None };
+        let literal = |argument| {
+            if let Some(Argument::Input(literal)) = argument {
+                Some(literal)
+            } else {
+                None
+            }
+        };
         (0..self.given.len())
-            .map(|position| is_needed(position).then(|| self.take(position)).transpose().map(literal))
+            .map(|position| {
+                is_needed(position)
+                    .then(|| self.take(position))
+                    .transpose()
+                    .map(literal)
+            })
             .collect()
     }
 }
@@ -190,7 +231,16 @@ pub async fn bind(client: &Client, source: &Source, stored: &str) -> Result<(Str
     let (name, value) = stored.split_once('=').unwrap_or(("", stored));
     let (value, labels) = match value.split_once('#') {
         Some((value, label)) => (value, vec![label.to_owned()]),
-        None => (value, client.describe(value).await?.tensors.into_iter().map(|(label, _)| label).collect()),
+        None => (
+            value,
+            client
+                .describe(value)
+                .await?
+                .tensors
+                .into_iter()
+                .map(|(label, _)| label)
+                .collect(),
+        ),
     };
     let alone = position_of(source, name).filter(|_| labels.len() == 1);
     let binding = |label: String| match alone.or_else(|| position_of(source, &format!("{name}{label}"))) {

@@ -31,20 +31,31 @@ pub fn explain(
     let (forecast, costs) =
         tallix_vm::explain::forecast(program.ir(), public, protocol, format).map_err(|error| error.to_string())?;
     let (written, locate) = (program.source().ir(), crate::report::locator(program.source()));
-    let (visibility, costs): (_, HashMap<_, _>) =
-        (Visibility::infer(written, program.secret()), costs.iter().map(|cost| (cost.site.offset, cost)).collect());
+    let (visibility, costs): (_, HashMap<_, _>) = (
+        Visibility::infer(written, program.secret()),
+        costs.iter().map(|cost| (cost.site.offset, cost)).collect(),
+    );
     let word = |is_secret| if is_secret { "secret" } else { "public" };
 
     // An op of the text may be inlined or expanded many times. It is secret if any copy is.
     let mut sites = std::collections::BTreeMap::new();
     written.main.walk(&mut |instruction| {
         let (_, is_secret, types) =
-            sites.entry(instruction.site.offset).or_insert((&instruction.site, false, Vec::new()));
+            sites
+                .entry(instruction.site.offset)
+                .or_insert((&instruction.site, false, Vec::new()));
         *is_secret |= instruction.results.iter().any(|&result| visibility.is_secret(result));
-        *types = instruction.results.iter().map(|&result| written.type_of(result).to_string()).collect();
+        *types = instruction
+            .results
+            .iter()
+            .map(|&result| written.type_of(result).to_string())
+            .collect();
     });
-    let (mut values, mut lines, mut line_of) =
-        (Vec::new(), Vec::<(String, Vec<&str>, bool, u64, u64)>::new(), HashMap::new());
+    let (mut values, mut lines, mut line_of) = (
+        Vec::new(),
+        Vec::<(String, Vec<&str>, bool, u64, u64)>::new(),
+        HashMap::new(),
+    );
     for (offset, (site, is_secret, types)) in sites {
         let (location, (bytes, rounds)) = (
             locate(site.source.as_deref(), offset),
@@ -56,7 +67,8 @@ pub fn explain(
             lines.len() - 1
         });
         let line = &mut lines[index];
-        line.1.extend((bytes > 0 && !line.1.contains(&&site.op[..])).then_some(&site.op[..]));
+        line.1
+            .extend((bytes > 0 && !line.1.contains(&&site.op[..])).then_some(&site.op[..]));
         (line.2, line.3, line.4) = (line.2 || is_secret, line.3 + bytes, line.4 + rounds);
     }
     let line = |(location, ops, is_secret, bytes, rounds)| json!({"location": location, "ops": ops, "visibility": word(is_secret), "bytes": bytes, "rounds": rounds});
@@ -85,13 +97,20 @@ pub fn text(explanation: &Value, values: bool) -> String {
     }
     let section = |name: &str, columns: &[&str]| {
         let rows = explanation[name].as_array().into_iter().flatten();
-        table(columns, rows.map(|row| columns.iter().map(|key| cell(key, &row[key])).collect())) + "\n"
+        table(
+            columns,
+            rows.map(|row| columns.iter().map(|key| cell(key, &row[key])).collect()),
+        ) + "\n"
     };
     let total = |key: &str| cell(key, &explanation[key]);
     let (link, seconds) = (&explanation["link"], explanation["seconds"].as_f64().unwrap_or(0.0));
     [
         section("arguments", &["name", "type", "visibility"]),
-        if values { section("values", &["at", "op", "types", "visibility", "bytes", "rounds"]) } else { String::new() },
+        if values {
+            section("values", &["at", "op", "types", "visibility", "bytes", "rounds"])
+        } else {
+            String::new()
+        },
         section("lines", &["location", "visibility", "bytes", "rounds", "ops"]),
         format!(
             "{}: {} between the parties, {} rounds (independent ops share theirs)\n",

@@ -20,7 +20,11 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let failure = match error {
             Error::Config(_) => Self::Usage,
-            Error::Program(_) | Error::Refused { kind: Refusal::TooLarge, .. } => Self::Program,
+            Error::Program(_)
+            | Error::Refused {
+                kind: Refusal::TooLarge,
+                ..
+            } => Self::Program,
             Error::Input(_) => Self::Input,
             _ => Self::Job,
         };
@@ -44,7 +48,10 @@ impl Failure {
             Self::Program(message) => (3, message),
             Self::Input(message) => (4, message),
         };
-        crate::print::say(&format!("error: {}", message.strip_prefix("error: ").unwrap_or(&message)));
+        crate::print::say(&format!(
+            "error: {}",
+            message.strip_prefix("error: ").unwrap_or(&message)
+        ));
         status
     }
 }

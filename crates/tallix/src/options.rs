@@ -53,8 +53,9 @@ impl ProgramOptions {
             bytes.reserve_exact(file.metadata()?.len().min(MAX_TEXT_BYTES as u64 + 1) as usize);
             file.take(MAX_TEXT_BYTES as u64 + 1).read_to_end(&mut bytes)
         };
-        let length =
-            std::fs::File::open(&self.program).and_then(read).map_err(|error| unreadable(error.to_string()))?;
+        let length = std::fs::File::open(&self.program)
+            .and_then(read)
+            .map_err(|error| unreadable(error.to_string()))?;
         tallix_ir::check_length(length).map_err(|fault| unreadable(fault.0))?;
         let not_text = "it is not UTF-8 text. For MLIR bytecode or a serialized proto, save jax.jit(f).lower(*args).as_text(debug_info=True) instead";
         let text = String::from_utf8(bytes)
@@ -62,8 +63,15 @@ impl ProgramOptions {
             .filter(|text| !text.contains('\0'))
             .ok_or_else(|| unreadable(not_text.into()))?;
         let source = Source::parse(text, &path)?;
-        let rules = if self.rules == RulesName::Extended { Rules::Extended } else { Rules::Strict };
-        Ok((source.compile(&crate::arguments::secrecy(&source, &self.public)?, rules)?, format))
+        let rules = if self.rules == RulesName::Extended {
+            Rules::Extended
+        } else {
+            Rules::Strict
+        };
+        Ok((
+            source.compile(&crate::arguments::secrecy(&source, &self.public)?, rules)?,
+            format,
+        ))
     }
 }
 
@@ -96,7 +104,11 @@ pub struct ProtocolOptions {
 
 impl ProtocolOptions {
     pub fn get(&self) -> Result<Protocol, Failure> {
-        let name = self.protocol.unwrap_or(ProtocolName::Aby3).to_possible_value().unwrap_or_default();
+        let name = self
+            .protocol
+            .unwrap_or(ProtocolName::Aby3)
+            .to_possible_value()
+            .unwrap_or_default();
         Protocol::from_name(name.get_name(), self.parties).ok_or_else(|| {
             Failure::usage(match self.protocol {
                 Some(ProtocolName::Semi2k) => "semi2k takes --parties 2 to 8; the dealer is extra",
@@ -140,5 +152,9 @@ pub struct WithId {
 }
 
 pub fn block_on<T>(task: impl Future<Output = T>) -> Result<T, Failure> {
-    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Failure::job)?.block_on(task))
+    Ok(tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(Failure::job)?
+        .block_on(task))
 }

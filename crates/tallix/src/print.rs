@@ -14,7 +14,13 @@ const LINE_WIDTH: usize = 75;
 /// Names come from users' files and from other clients, so control characters are shown and not obeyed.
 fn inert(text: &str, kept: &[char]) -> String {
     text.chars()
-        .map(|c| if c.is_control() && !kept.contains(&c) { c.escape_default().to_string() } else { c.into() })
+        .map(|c| {
+            if c.is_control() && !kept.contains(&c) {
+                c.escape_default().to_string()
+            } else {
+                c.into()
+            }
+        })
         .collect()
 }
 
@@ -36,7 +42,13 @@ pub fn table(headings: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Stri
         .chain(rows.map(|row| row.iter().map(|cell| inert(cell, &[])).collect()))
         .collect();
     let widths: Vec<_> = (0..headings.len())
-        .map(|column| rows.iter().map(|row: &Vec<String>| row[column].chars().count()).max().unwrap_or(0).min(200))
+        .map(|column| {
+            rows.iter()
+                .map(|row: &Vec<String>| row[column].chars().count())
+                .max()
+                .unwrap_or(0)
+                .min(200)
+        })
         .collect();
     let line = |row: &Vec<String>| {
         row.iter()
@@ -72,22 +84,37 @@ pub fn array(literal: &Literal) -> String {
         String::new()
     };
     nest(shape, 0, 1, is_long, &measure);
-    nest(shape, 0, 1, is_long, &|position| format!("{:>1$}", text(position), width.get()))
+    nest(shape, 0, 1, is_long, &|position| {
+        format!("{:>1$}", text(position), width.get())
+    })
 }
 
 fn nest(shape: &[usize], first: usize, depth: usize, is_long: bool, text: &dyn Fn(usize) -> String) -> String {
-    let [length, ref inner @ ..] = *shape else { return text(first) };
+    let [length, ref inner @ ..] = *shape else {
+        return text(first);
+    };
     if shape.contains(&0) {
         return "[]".into();
     }
     let item = |i: usize| nest(inner, first + i * shape::count(inner), depth + 1, is_long, text);
     let items: Vec<_> = match is_long && length > 2 * EDGE {
-        true => (0..EDGE).map(item).chain(["...".into()]).chain((length - EDGE..length).map(item)).collect(),
+        true => (0..EDGE)
+            .map(item)
+            .chain(["...".into()])
+            .chain((length - EDGE..length).map(item))
+            .collect(),
         false => (0..length).map(item).collect(),
     };
-    let per_line = if inner.is_empty() { (LINE_WIDTH.saturating_sub(depth) / (items[0].len() + 1)).max(1) } else { 1 };
+    let per_line = if inner.is_empty() {
+        (LINE_WIDTH.saturating_sub(depth) / (items[0].len() + 1)).max(1)
+    } else {
+        1
+    };
     let lines: Vec<_> = items.chunks(per_line).map(|line| line.join(" ")).collect();
-    format!("[{}]", lines.join(&("\n".repeat(inner.len().max(1)) + &" ".repeat(depth))))
+    format!(
+        "[{}]",
+        lines.join(&("\n".repeat(inner.len().max(1)) + &" ".repeat(depth)))
+    )
 }
 
 #[cfg(test)]

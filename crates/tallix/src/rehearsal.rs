@@ -6,6 +6,14 @@ use tallix_wire::Limits;
 
 /// Holds a rehearsal to the memory that a party allows by default.
 pub fn check_memory(program: &Program, protocol: Protocol, format: NumberFormat) -> Result<(), Error> {
-    let bytes = memory::to_run(program.ir(), program.secret(), Setting { protocol, format, is_guarded: false });
+    let bytes = memory::to_run(
+        program.ir(),
+        program.secret(),
+        Setting {
+            protocol,
+            format,
+            is_guarded: false,
+        },
+    );
     Limits::default().memory_for(bytes).map(drop).map_err(Error::Program)
 }

@@ -30,13 +30,25 @@ pub fn json(source: &Source, report: &Report, compile_seconds: f64, total_second
 /// The Chrome trace format, with a track for each party.
 pub(crate) fn trace(report: &Report) -> Value {
     let mut events = Vec::new();
-    for (track, PartyReport { name, execute_seconds, waits, .. }) in (1..).zip(&report.parties) {
+    for (
+        track,
+        PartyReport {
+            name,
+            execute_seconds,
+            waits,
+            ..
+        },
+    ) in (1..).zip(&report.parties)
+    {
         let span = |name: &str, start: f64, end: f64| json!({"name": name, "ph": "X", "pid": 1, "tid": track, "ts": start * 1e6, "dur": (end - start) * 1e6});
         events.push(json!({"name": "thread_name", "ph": "M", "pid": 1, "tid": track, "args": {"name": name}}));
         let mut now = 0.0;
         for &(start, end, peer) in waits {
             let peer = report.parties.get(peer).map_or("a party", |party| &party.name);
-            events.extend([span("compute", now, start), span(&format!("wait for {peer}"), start, end)]);
+            events.extend([
+                span("compute", now, start),
+                span(&format!("wait for {peer}"), start, end),
+            ]);
             now = end;
         }
         events.push(span("compute", now, execute_seconds.max(now)));

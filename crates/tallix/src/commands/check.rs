@@ -27,8 +27,12 @@ pub fn check(options: &Options) -> Result<(), Failure> {
     crate::rehearsal::check_memory(&program, Protocol::Plain, format)?;
     let mut arguments = Arguments::new(&program);
     arguments.read(&options.inputs.input, format)?;
-    let arguments: Vec<_> =
-        arguments.literals(|_| true)?.into_iter().flatten().zip(program.secret().iter().copied()).collect();
+    let arguments: Vec<_> = arguments
+        .literals(|_| true)?
+        .into_iter()
+        .flatten()
+        .zip(program.secret().iter().copied())
+        .collect();
     let findings =
         tallix_vm::check::check(program.ir(), &arguments, format, options.tolerance).map_err(Failure::job)?;
     show(&findings.summary())?;

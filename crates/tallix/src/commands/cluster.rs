@@ -59,25 +59,43 @@ pub enum Command {
 
 pub fn run(command: &Command, launcher: &[OsString]) -> Result<(), Failure> {
     match command {
-        Command::Init { folder, protocol, lanes, port } => {
-            scaffold::cluster(folder, protocol.get()?, (*lanes).into(), *port)
-        }
+        Command::Init {
+            folder,
+            protocol,
+            lanes,
+            port,
+        } => scaffold::cluster(folder, protocol.get()?, (*lanes).into(), *port),
         Command::Up { folder } => block_on(up(folder, launcher))?,
         Command::Status { path, cluster } => status(path.as_ref().or(cluster.as_ref()).expect("clap requires one")),
         Command::Key { name, days } => scaffold::key(Path::new("."), name, *days).map(|()| {
-            say(&format!("wrote {name}.key, which stays here, and {name}.crt, which the other members need"))
+            say(&format!(
+                "wrote {name}.key, which stays here, and {name}.crt, which the other members need"
+            ))
         }),
     }
 }
 
 fn status(path: &Path) -> Result<(), Failure> {
-    let links = block_on(Client::from_file(if path.is_dir() { path.join("user.toml") } else { path.into() })?.links())?;
+    let links = block_on(
+        Client::from_file(if path.is_dir() {
+            path.join("user.toml")
+        } else {
+            path.into()
+        })?
+        .links(),
+    )?;
     let down = links.iter().filter(|link| link.problem.is_some()).count();
     show(&table(
         &["from", "to", "state"],
-        links.into_iter().map(|link| vec![link.from, link.to, link.problem.unwrap_or("up".into())]),
+        links
+            .into_iter()
+            .map(|link| vec![link.from, link.to, link.problem.unwrap_or("up".into())]),
     ))?;
-    if down == 0 { Ok(()) } else { Err(Failure::Job(format!("links down: {down}"))) }
+    if down == 0 {
+        Ok(())
+    } else {
+        Err(Failure::Job(format!("links down: {down}")))
+    }
 }
 
 /// They are drained and waited for when this is dropped.
@@ -106,21 +124,30 @@ async fn up(folder: &Path, launcher: &[OsString]) -> Result<(), Failure> {
     {
         let (name, role) = (
             scaffold::daemon_name(config.cluster.name(index), lane),
-            if config.cluster.protocol == Protocol::Semi2k(index) { "dealer" } else { "party" },
+            if config.cluster.protocol == Protocol::Semi2k(index) {
+                "dealer"
+            } else {
+                "party"
+            },
         );
         let child = std::process::Command::new(&launcher[0])
             .args(&launcher[1..])
             .args([role, "--config"])
             .arg(folder.join(format!("{name}.toml")))
             .spawn();
-        daemons.0.push((name.clone(), child.map_err(|error| Failure::Job(format!("cannot start {name}: {error}")))?));
+        daemons.0.push((
+            name.clone(),
+            child.map_err(|error| Failure::Job(format!("cannot start {name}: {error}")))?,
+        ));
     }
     let supervise = async {
         let (client, mut is_ready) = (Client::from_config(config), false);
         loop {
             tokio::time::sleep(POLL).await;
-            if let Some((name, status)) =
-                daemons.0.iter_mut().find_map(|(name, child)| Some((name.clone(), child.try_wait().ok()??)))
+            if let Some((name, status)) = daemons
+                .0
+                .iter_mut()
+                .find_map(|(name, child)| Some((name.clone(), child.try_wait().ok()??)))
             {
                 return Err(Failure::Job(format!("{name} has stopped ({status})")));
             }

@@ -47,9 +47,15 @@ pub fn serve(options: &Options, as_dealer: bool) -> Result<(), Failure> {
         )));
     }
     // Libraries may log the bytes that they carry, so only their warnings pass.
-    let targets = Targets::new().with_target("tallix", options.log).with_default(options.log.min(LevelFilter::WARN));
+    let targets = Targets::new()
+        .with_target("tallix", options.log)
+        .with_default(options.log.min(LevelFilter::WARN));
     tracing_subscriber::registry()
-        .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false))
+        .with(
+            tracing_subscriber::fmt::layer()
+                .with_writer(std::io::stderr)
+                .log_internal_errors(false),
+        )
         .with(targets)
         .try_init()
         .map_err(Failure::job)?;
@@ -60,10 +66,12 @@ pub fn serve(options: &Options, as_dealer: bool) -> Result<(), Failure> {
         .build()
         .map_err(Failure::job)?;
     let outcome = runtime.block_on(async {
-        tallix_node::serve(config, stop_signal()?).await.map_err(|error| match error {
-            DaemonError::NotADaemon => Failure::usage(error),
-            _ => Failure::job(error),
-        })
+        tallix_node::serve(config, stop_signal()?)
+            .await
+            .map_err(|error| match error {
+                DaemonError::NotADaemon => Failure::usage(error),
+                _ => Failure::job(error),
+            })
     });
     runtime.shutdown_background();
     outcome

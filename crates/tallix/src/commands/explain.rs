@@ -37,7 +37,10 @@ pub fn explain(options: &Options) -> Result<(), Failure> {
     arguments.read(&options.inputs.input, format)?;
     let (public, link) = (
         arguments.literals(|position| !program.secret()[position])?,
-        Link { round_trip_ms: options.latency, megabits: options.bandwidth },
+        Link {
+            round_trip_ms: options.latency,
+            megabits: options.bandwidth,
+        },
     );
     let explained = explanation::explain(&program, &public, protocol, format, link).map_err(Failure::Usage)?;
     crate::print::show(&if options.json {

@@ -61,7 +61,16 @@ pub fn list(connection: &Connection) -> Result<(), Failure> {
     };
     let grants = connection.call(async |client| client.grants().await)?;
     show(&table(
-        &["id", "value", "owner", "client", "recipients", "runs left", "program", ""],
+        &[
+            "id",
+            "value",
+            "owner",
+            "client",
+            "recipients",
+            "runs left",
+            "program",
+            "",
+        ],
         grants.into_iter().map(row),
     ))
 }

@@ -7,7 +7,15 @@ use crate::options::{Connection, WithId};
 use crate::print::{show, table};
 
 pub fn list(connection: &Connection) -> Result<(), Failure> {
-    let row = |JobStatus { id, kind, state, seconds, progress, reason, .. }| {
+    let row = |JobStatus {
+                   id,
+                   kind,
+                   state,
+                   seconds,
+                   progress,
+                   reason,
+                   ..
+               }| {
         let is_underway = state == "running" && progress.total > 0;
         let detail = if is_underway {
             format!("{}/{} ops, {} rounds", progress.done, progress.total, progress.rounds)
@@ -17,7 +25,10 @@ pub fn list(connection: &Connection) -> Result<(), Failure> {
         vec![id, kind, state, format!("{seconds:.2}"), detail]
     };
     let jobs = connection.call(async |client| client.jobs().await)?;
-    show(&table(&["id", "kind", "state", "seconds", ""], jobs.into_iter().map(row)))
+    show(&table(
+        &["id", "kind", "state", "seconds", ""],
+        jobs.into_iter().map(row),
+    ))
 }
 
 pub fn cancel(WithId { id, connection }: &WithId) -> Result<(), Failure> {

@@ -61,15 +61,26 @@ fn execute(client: &Client, job: Job) -> Result<Outcome, Failure> {
 }
 
 pub fn run(options: &Options) -> Result<(), Failure> {
-    let (start, remote) = (Instant::now(), options.cluster.as_ref().map(Client::from_file).transpose()?);
+    let (start, remote) = (
+        Instant::now(),
+        options.cluster.as_ref().map(Client::from_file).transpose()?,
+    );
     let protocol = remote.as_ref().map_or_else(
         || options.protocol.get(),
-        |client| options.protocol.check_against(client.protocol()).map(|()| client.protocol()),
+        |client| {
+            options
+                .protocol
+                .check_against(client.protocol())
+                .map(|()| client.protocol())
+        },
     )?;
     let ((program, format), compile_time) = (options.program.load()?, start.elapsed());
     let (source, mut arguments) = (program.source(), Arguments::new(&program));
     arguments.read(&options.inputs.input, format)?;
-    for (client, stored) in remote.iter().flat_map(|client| options.stored.iter().map(move |stored| (client, stored))) {
+    for (client, stored) in remote
+        .iter()
+        .flat_map(|client| options.stored.iter().map(move |stored| (client, stored)))
+    {
         let (value, bindings) = block_on(crate::arguments::bind(client, source, stored))??;
         bindings
             .into_iter()
@@ -80,8 +91,12 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     // Whatever would stop the results from being saved is found before the work is done.
     let labels: Vec<_> = (0..source.result_types().len()).map(|i| format!("result{i}")).collect();
     let output = Output::prepare(options.output.as_deref(), &source.result_types())?;
-    let [report_file, trace_file] = [&options.report, &options.trace]
-        .map(|path| path.as_deref().map(Destination::prepare).transpose().map_err(Failure::Job));
+    let [report_file, trace_file] = [&options.report, &options.trace].map(|path| {
+        path.as_deref()
+            .map(Destination::prepare)
+            .transpose()
+            .map_err(Failure::Job)
+    });
     let (report_file, trace_file) = (report_file?, trace_file?);
     let files = [output.destination(), report_file.as_ref(), trace_file.as_ref()];
     if (0..files.len()).any(|i| files[i].is_some() && files[..i].contains(&files[i])) {
@@ -89,27 +104,41 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     }
     (job.format, job.trace) = (format, trace_file.is_some());
     if let Some(name) = &options.keep {
-        job.keep.push(Keep::new(name, labels.iter().cloned().enumerate().collect()));
+        job.keep
+            .push(Keep::new(name, labels.iter().cloned().enumerate().collect()));
         job.keep[0].recipients.clone_from(&options.recipient);
     }
 
     let Outcome { results, report, .. } = match &remote {
         Some(client) => execute(client, job)?,
         None => {
-            say(&format!("trial: all parties of {protocol} run in this process, so this run is not private"));
+            say(&format!(
+                "trial: all parties of {protocol} run in this process, so this run is not private"
+            ));
             let trial = Trial::start(protocol).map_err(Failure::job)?;
             execute(&Client::from_config(trial.client.clone()), job)?
         }
     };
     output.write(labels.into_iter().zip(results.into_iter().flatten()).collect())?;
-    options.keep.iter().for_each(|name| say(&format!("kept the results as {name:?}")));
+    options
+        .keep
+        .iter()
+        .for_each(|name| say(&format!("kept the results as {name:?}")));
     let save = |file: Destination, json: serde_json::Value| {
         file.write(|file| Ok(writeln!(file, "{json:#}")?)).map_err(Failure::Job)
     };
     trace_file.map(|file| save(file, report::trace(&report))).transpose()?;
     report_file
         .map(|file| {
-            save(file, report::json(source, &report, compile_time.as_secs_f64(), start.elapsed().as_secs_f64()))
+            save(
+                file,
+                report::json(
+                    source,
+                    &report,
+                    compile_time.as_secs_f64(),
+                    start.elapsed().as_secs_f64(),
+                ),
+            )
         })
         .transpose()?;
     say(&format!(

@@ -34,18 +34,29 @@ pub fn key(folder: &Path, name: &str, days: u16) -> Result<(), Failure> {
 /// Free ports below those that the system hands to outgoing connections, starting at a place that depends on the process.
 fn free_ports(count: usize) -> io::Result<Vec<u16>> {
     const PORTS: std::ops::Range<u32> = 20_000..32_000;
-    let candidates = PORTS.cycle().skip(std::process::id() as usize * 48 % PORTS.len()).take(PORTS.len());
+    let candidates = PORTS
+        .cycle()
+        .skip(std::process::id() as usize * 48 % PORTS.len())
+        .take(PORTS.len());
     let free: Vec<_> = candidates
         .map(|port| port as u16)
         .filter(|&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok())
         .take(count)
         .collect();
-    if free.len() == count { Ok(free) } else { Err(io::Error::other("no free ports")) }
+    if free.len() == count {
+        Ok(free)
+    } else {
+        Err(io::Error::other("no free ports"))
+    }
 }
 
 /// What a daemon's files are called. `lane` counts from 0.
 pub fn daemon_name(party: &str, lane: usize) -> String {
-    if lane == 0 { party.into() } else { format!("{party}-lane{}", lane + 1) }
+    if lane == 0 {
+        party.into()
+    } else {
+        format!("{party}-lane{}", lane + 1)
+    }
 }
 
 pub fn cluster(folder: &Path, protocol: Protocol, lanes: usize, first_port: Option<u16>) -> Result<(), Failure> {
@@ -53,7 +64,9 @@ pub fn cluster(folder: &Path, protocol: Protocol, lanes: usize, first_port: Opti
         Protocol::Aby3 => "aby3",
         Protocol::Semi2k(_) => "semi2k",
         Protocol::Plain => {
-            return Err(Failure::usage("a daemon refuses `plain`, which hides nothing; use aby3 or semi2k"));
+            return Err(Failure::usage(
+                "a daemon refuses `plain`, which hides nothing; use aby3 or semi2k",
+            ));
         }
     };
     if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
@@ -61,10 +74,17 @@ pub fn cluster(folder: &Path, protocol: Protocol, lanes: usize, first_port: Opti
     }
     std::fs::create_dir_all(folder)
         .map_err(|error| Failure::Job(format!("cannot make {}: {error}", folder.display())))?;
-    let (count, parties): (_, Vec<_>) =
-        (protocol.parties(), (0..protocol.parties()).map(|index| protocol.party_name(index)).collect());
+    let (count, parties): (_, Vec<_>) = (
+        protocol.parties(),
+        (0..protocol.parties())
+            .map(|index| protocol.party_name(index))
+            .collect(),
+    );
     let ports = first_port
-        .map_or_else(|| free_ports(2 * count * lanes), |first| Ok((first..).take(2 * count * lanes).collect()))
+        .map_or_else(
+            || free_ports(2 * count * lanes),
+            |first| Ok((first..).take(2 * count * lanes).collect()),
+        )
         .map_err(Failure::job)?;
     let addresses: Vec<_> = ports.iter().map(|port| format!("127.0.0.1:{port}")).collect();
     // Each lane has its daemons' addresses, and then those of their metrics.
@@ -75,8 +95,9 @@ pub fn cluster(folder: &Path, protocol: Protocol, lanes: usize, first_port: Opti
             let table = if name == "dealer" { "[dealer]" } else { "[[parties]]" };
             format!("\n{table}\nname = {name:?}\naddress = {address:?}\ncertificate = \"{name}.crt\"\n")
         };
-        let clients =
-            clients.iter().map(|name| format!("\n[[clients]]\nname = {name:?}\ncertificate = \"{name}.crt\"\n"));
+        let clients = clients
+            .iter()
+            .map(|name| format!("\n[[clients]]\nname = {name:?}\ncertificate = \"{name}.crt\"\n"));
         let members: String = parties.iter().zip(lane).map(server).chain(clients).collect();
         create(
             &folder.join(format!("{file}.toml")),
@@ -84,12 +105,20 @@ pub fn cluster(folder: &Path, protocol: Protocol, lanes: usize, first_port: Opti
             &format!("name = {name:?}\nkey = \"{name}.key\"\nprotocol = {protocol_name:?}\n{members}{rest}"),
         )
     };
-    parties.iter().map(String::as_str).chain(CLIENTS).try_for_each(|name| key(folder, name, CERTIFICATE_DAYS))?;
+    parties
+        .iter()
+        .map(String::as_str)
+        .chain(CLIENTS)
+        .try_for_each(|name| key(folder, name, CERTIFICATE_DAYS))?;
     for (number, lane) in lanes.iter().enumerate() {
         for (index, name) in parties.iter().enumerate() {
             let (file, siblings): (_, Vec<_>) = (
                 daemon_name(name, number),
-                lanes.iter().filter(|other| *other != lane).map(|other| &other[index]).collect(),
+                lanes
+                    .iter()
+                    .filter(|other| *other != lane)
+                    .map(|other| &other[index])
+                    .collect(),
             );
             let daemon = format!(
                 "\n[daemon]\nlisten = {:?}\nmetrics = {:?}\nstore = \"{file}-store\"\nsiblings = {siblings:?}\n",
@@ -99,9 +128,16 @@ pub fn cluster(folder: &Path, protocol: Protocol, lanes: usize, first_port: Opti
             write(&file, name, lane, &CLIENTS, daemon)?;
         }
     }
-    let further_lanes: String =
-        lanes[1..].iter().map(|lane| format!("\n[[lanes]]\naddresses = {:?}\n", &lane[..count])).collect();
-    CLIENTS.into_iter().try_for_each(|name| write(name, name, lanes[0], &[name], further_lanes.clone()))?;
-    say(&format!("wrote a cluster for {protocol}; start it with: tallix cluster up {}", folder.display()));
+    let further_lanes: String = lanes[1..]
+        .iter()
+        .map(|lane| format!("\n[[lanes]]\naddresses = {:?}\n", &lane[..count]))
+        .collect();
+    CLIENTS
+        .into_iter()
+        .try_for_each(|name| write(name, name, lanes[0], &[name], further_lanes.clone()))?;
+    say(&format!(
+        "wrote a cluster for {protocol}; start it with: tallix cluster up {}",
+        folder.display()
+    ));
     Ok(())
 }

@@ -52,7 +52,13 @@ pub fn sync(SyncOptions { lane, connection }: &SyncOptions) -> Result<(), Failur
     connection.call(async |client| client.fill_lanes(lane).await)
 }
 
-pub fn put(PutOptions { value: Named { name, connection }, input, format }: &PutOptions) -> Result<(), Failure> {
+pub fn put(
+    PutOptions {
+        value: Named { name, connection },
+        input,
+        format,
+    }: &PutOptions,
+) -> Result<(), Failure> {
     let mut put = Put::new(name, Vec::new());
     put.format = format.get()?;
     let mut listing = Vec::new();
@@ -65,13 +71,21 @@ pub fn put(PutOptions { value: Named { name, connection }, input, format }: &Put
         let origin = origin(&input);
         for (label, tensor) in input.tensors {
             // A table has no type, and must not change it with whether its numbers happen to be whole.
-            let tensor = if input.skipped.is_some() { tensor.convert(ElementType::F64) } else { tensor };
+            let tensor = if input.skipped.is_some() {
+                tensor.convert(ElementType::F64)
+            } else {
+                tensor
+            };
             listing.push(vec![label.clone(), tensor.tensor_type().to_string(), origin.clone()]);
             put.tensors.push((label, tensor));
         }
     }
     connection.call(async |client| client.put(put).await)?;
-    say(&format!("stored {name:?}, with {} tensor{}", listing.len(), if listing.len() == 1 { "" } else { "s" }));
+    say(&format!(
+        "stored {name:?}, with {} tensor{}",
+        listing.len(),
+        if listing.len() == 1 { "" } else { "s" }
+    ));
     say(table(&["label", "type", "from"], listing.into_iter()).trim_end());
     Ok(())
 }
@@ -79,7 +93,9 @@ pub fn put(PutOptions { value: Named { name, connection }, input, format }: &Put
 /// An input's file, and the rows of words that were left out of it.
 fn origin(input: &Input) -> String {
     let path = input.path.display();
-    let Some(skipped) = &input.skipped else { return path.to_string() };
+    let Some(skipped) = &input.skipped else {
+        return path.to_string();
+    };
     let headings = match skipped.headings[..] {
         [] => String::new(),
         [row] => format!(", without the heading in row {row}"),
@@ -93,12 +109,21 @@ fn origin(input: &Input) -> String {
     format!("{path}{headings}{blank_lines}")
 }
 
-pub fn get(GetOptions { value: Named { name, connection }, output }: &GetOptions) -> Result<(), Failure> {
+pub fn get(
+    GetOptions {
+        value: Named { name, connection },
+        output,
+    }: &GetOptions,
+) -> Result<(), Failure> {
     let value = connection.call(async |client| client.describe(name).await)?;
     let shows_labels = output.is_none() && value.tensors.len() > 1;
     let output = Output::prepare(
         output.as_deref(),
-        &value.tensors.iter().map(|(_, declared)| declared.clone()).collect::<Vec<_>>(),
+        &value
+            .tensors
+            .iter()
+            .map(|(_, declared)| declared.clone())
+            .collect::<Vec<_>>(),
     )?;
     let tensors = connection.call(async |client| client.get(&value).await)?;
     if shows_labels {
@@ -111,8 +136,11 @@ pub fn get(GetOptions { value: Named { name, connection }, output }: &GetOptions
 
 pub fn list(connection: &Connection) -> Result<(), Failure> {
     let row = |value: StoredValue| {
-        let tensors =
-            if let [(_, only)] = &value.tensors[..] { only.to_string() } else { value.tensors.len().to_string() };
+        let tensors = if let [(_, only)] = &value.tensors[..] {
+            only.to_string()
+        } else {
+            value.tensors.len().to_string()
+        };
         let (format, state) = (
             format!("{}/{}", value.format.ring_bits(), value.format.fraction_bits()),
             if value.is_complete { "" } else { "not at every daemon" },
@@ -128,7 +156,10 @@ pub fn list(connection: &Connection) -> Result<(), Failure> {
         ]
     };
     let values = connection.call(async |client| client.list().await)?;
-    show(&table(&["name", "keeper", "owners", "tensors", "ring/fraction", "size", ""], values.into_iter().map(row)))
+    show(&table(
+        &["name", "keeper", "owners", "tensors", "ring/fraction", "size", ""],
+        values.into_iter().map(row),
+    ))
 }
 
 pub fn remove(Named { name, connection }: &Named) -> Result<(), Failure> {

@@ -29,10 +29,15 @@ impl Output {
 
     pub fn write(self, tensors: Named) -> Result<(), Failure> {
         match self.0 {
-            Some((destination, format)) => {
-                destination.write(|file| super::write(file, format, tensors)).map_err(Failure::Job)
-            }
-            None => print::show(&tensors.iter().map(|(_, tensor)| print::array(tensor) + "\n").collect::<String>()),
+            Some((destination, format)) => destination
+                .write(|file| super::write(file, format, tensors))
+                .map_err(Failure::Job),
+            None => print::show(
+                &tensors
+                    .iter()
+                    .map(|(_, tensor)| print::array(tensor) + "\n")
+                    .collect::<String>(),
+            ),
         }
     }
 }
@@ -49,7 +54,10 @@ pub struct Destination(PathBuf);
 fn follow_links(path: &Path) -> io::Result<PathBuf> {
     let mut path = path.to_owned();
     for _ in 0..MOST_LINKS {
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = path
+            .parent()
+            .filter(|folder| !folder.as_os_str().is_empty())
+            .unwrap_or(Path::new("."));
         if !path.is_symlink() {
             let name = path.file_name().ok_or(io::ErrorKind::IsADirectory)?;
             return Ok(folder.canonicalize()?.join(name));
@@ -64,7 +72,11 @@ fn inherit_access(draft: &File, old: &Metadata) -> io::Result<()> {
     let has_both = fchown(draft, Some(old.uid()), Some(old.gid())).is_ok();
     let has_group = has_both || fchown(draft, None, Some(old.gid())).is_ok();
     // Another group must not get what was meant for that one.
-    let mode = if has_group { old.mode() } else { old.mode() & !GROUP_PERMISSIONS };
+    let mode = if has_group {
+        old.mode()
+    } else {
+        old.mode() & !GROUP_PERMISSIONS
+    };
     draft.set_permissions(Permissions::from_mode(mode))
 }
 

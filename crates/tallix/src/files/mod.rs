@@ -75,12 +75,20 @@ fn read<'a>(path: &'a Path, name: Option<&str>, mut room: usize) -> Outcome<Inpu
         (Format::Npy, Some(name)) => vec![(name.into(), numpy::read(file, &mut room)?)],
         (Format::Csv, Some(name)) => {
             let (numbers, skipped) = table::read(file)?;
-            return Ok(Input { path, tensors: vec![(name.into(), numbers)], skipped: Some(skipped) });
+            return Ok(Input {
+                path,
+                tensors: vec![(name.into(), numbers)],
+                skipped: Some(skipped),
+            });
         }
         (_, None) => return Err("it does not say which argument it is: pass it as NAME=FILE".into()),
         (_, Some(_)) => return Err("it names its own tensors: pass it without NAME=".into()),
     };
-    Ok(Input { path, tensors, skipped: None })
+    Ok(Input {
+        path,
+        tensors,
+        skipped: None,
+    })
 }
 
 /// The format that `path` asks for, if it can hold these results.
@@ -88,7 +96,10 @@ fn output_format(path: &Path, results: &[TensorType]) -> Result<Format, String> 
     let checked = format(path).and_then(|format| match (format, results) {
         (Format::Csv, [result]) if result.rank() > 2 => Err(format!("a table cannot hold a {result}")),
         (Format::Npz | Format::Safetensors, _) | (_, [_]) => Ok(format),
-        _ => Err(format!("it holds one result, and the program has {}; use .npz", results.len())),
+        _ => Err(format!(
+            "it holds one result, and the program has {}; use .npz",
+            results.len()
+        )),
     });
     checked.map_err(|reason| format!("--output {}: {reason}", path.display()))
 }
@@ -100,7 +111,10 @@ fn write(file: &mut BufWriter<&File>, format: Format, tensors: Named) -> Outcome
         ElementType::Unsigned(..8) => result.convert(ElementType::Unsigned(8)),
         _ => result.clone(),
     };
-    let named: Named = tensors.into_iter().map(|(name, tensor)| (name, storable(&tensor))).collect();
+    let named: Named = tensors
+        .into_iter()
+        .map(|(name, tensor)| (name, storable(&tensor)))
+        .collect();
     match format {
         Format::Npz => numpy::write_archive(file, &named),
         Format::Safetensors => Ok(file.write_all(&safetensors::encode(&named)?)?),

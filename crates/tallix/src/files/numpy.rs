@@ -37,9 +37,14 @@ pub fn read(mut file: impl Read, room: &mut usize) -> Outcome<Literal> {
     let header = header(&mut file)?;
     let unsupported = || {
         let advice = "save one array for each argument, with no nested dicts, and bfloat16 as float32";
-        format!("its type {} is not a plain number type; {advice}", header.dtype().descr())
+        format!(
+            "its type {} is not a plain number type; {advice}",
+            header.dtype().descr()
+        )
     };
-    let DType::Plain(kind) = header.dtype() else { return Err(unsupported().into()) };
+    let DType::Plain(kind) = header.dtype() else {
+        return Err(unsupported().into());
+    };
     let size = kind.size_field().min(16) as usize;
     let element = match kind.type_char() {
         TypeChar::Bool => Some(ElementType::Bool),
@@ -48,17 +53,24 @@ pub fn read(mut file: impl Read, room: &mut usize) -> Outcome<Literal> {
         }
         _ => None,
     };
-    let (element, mut shape) =
-        (element.ok_or_else(unsupported)?, header.shape().iter().map(|&size| size as usize).collect::<Vec<_>>());
+    let (element, mut shape) = (
+        element.ok_or_else(unsupported)?,
+        header.shape().iter().map(|&size| size as usize).collect::<Vec<_>>(),
+    );
     if !shape::is_within_limit(&shape) {
-        return Err(format!("its shape {shape:?} is past the limit of {} elements", shape::MAX_ELEMENTS).into());
+        return Err(format!(
+            "its shape {shape:?} is past the limit of {} elements",
+            shape::MAX_ELEMENTS
+        )
+        .into());
     }
     *room = room
         .checked_sub(shape::count(&shape))
         .ok_or_else(|| format!("with its shape {shape:?}, the file has more elements than the program takes"))?;
     // Reading one byte more reaches the end, where an archive checks its checksum.
     let mut bytes = Vec::new();
-    file.take((shape::count(&shape) * size) as u64 + 1).read_to_end(&mut bytes)?;
+    file.take((shape::count(&shape) * size) as u64 + 1)
+        .read_to_end(&mut bytes)?;
     if kind.endianness() == Endianness::Big {
         bytes.chunks_mut(size).for_each(<[u8]>::reverse);
     }
@@ -68,7 +80,10 @@ pub fn read(mut file: impl Read, room: &mut usize) -> Outcome<Literal> {
         axes.reverse();
     }
     let stored = Literal::from_bytes(element, &shape, &bytes).ok_or("its data is not as long as its header says")?;
-    Ok(Literal { element, cells: stored.cells.transpose(&axes) })
+    Ok(Literal {
+        element,
+        cells: stored.cells.transpose(&axes),
+    })
 }
 
 pub fn read_archive(file: impl Read + Seek, mut room: usize) -> Outcome<Named> {
@@ -99,7 +114,11 @@ pub fn write(file: impl Write, literal: &Literal) -> Outcome<()> {
     let cells = literal.cells.elements();
     macro_rules! write_as {
         ($convert:expr) => {{
-            let mut writer = npyz::WriteOptions::new().dtype(dtype).shape(&shape).writer(file).begin_nd()?;
+            let mut writer = npyz::WriteOptions::new()
+                .dtype(dtype)
+                .shape(&shape)
+                .writer(file)
+                .begin_nd()?;
             writer.extend(cells.iter().copied().map($convert))?;
             Ok(writer.finish()?)
         }};

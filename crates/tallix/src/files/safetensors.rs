@@ -30,14 +30,23 @@ pub fn read(bytes: &[u8]) -> Outcome<Named> {
             None => Err(format!("{name}: the type {} is not supported", view.dtype()).into()),
         }
     };
-    SafeTensors::deserialize(bytes)?.tensors().into_iter().map(tensor).collect()
+    SafeTensors::deserialize(bytes)?
+        .tensors()
+        .into_iter()
+        .map(tensor)
+        .collect()
 }
 
 pub fn encode(tensors: &Named) -> Outcome<Vec<u8>> {
-    let (bytes, mut views): (Vec<_>, _) = (tensors.iter().map(|(_, literal)| literal.to_bytes()).collect(), Vec::new());
+    let (bytes, mut views): (Vec<_>, _) = (
+        tensors.iter().map(|(_, literal)| literal.to_bytes()).collect(),
+        Vec::new(),
+    );
     for ((name, literal), bytes) in tensors.iter().zip(&bytes) {
-        let (dtype, _) =
-            TYPES.iter().find(|(_, element)| *element == literal.element).ok_or("the format lacks a result's type")?;
+        let (dtype, _) = TYPES
+            .iter()
+            .find(|(_, element)| *element == literal.element)
+            .ok_or("the format lacks a result's type")?;
         views.push((name, TensorView::new(*dtype, literal.shape().to_vec(), bytes)?));
     }
     Ok(safetensors::serialize(views, None)?)

@@ -18,7 +18,12 @@ fn delimiter(text: &str) -> u8 {
     let is_numeric = |line: &&str| {
         line.contains(|c: char| c.is_ascii_digit()) && !line.contains(|c: char| c.is_alphabetic() && !"eE".contains(c))
     };
-    let sample: String = text.split(['\n', '\r']).filter(is_numeric).take(SAMPLE_LINES).map(str::trim).collect();
+    let sample: String = text
+        .split(['\n', '\r'])
+        .filter(is_numeric)
+        .take(SAMPLE_LINES)
+        .map(str::trim)
+        .collect();
     [b';', b'\t']
         .into_iter()
         .find(|&delimiter| sample.contains(char::from(delimiter)) && !sample.contains(",\t"))
@@ -28,9 +33,12 @@ fn delimiter(text: &str) -> u8 {
 /// Whether a field such as 1.234 or 12,500 could be a whole number with a thousands separator.
 fn may_be_grouped(field: &str, mark: char) -> bool {
     let digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
-    field.trim_start_matches(['-', '+']).split_once(mark).is_some_and(|(head, tail)| {
-        (1..=3).contains(&head.len()) && !head.starts_with('0') && tail.len() == 3 && digits(head) && digits(tail)
-    })
+    field
+        .trim_start_matches(['-', '+'])
+        .split_once(mark)
+        .is_some_and(|(head, tail)| {
+            (1..=3).contains(&head.len()) && !head.starts_with('0') && tail.len() == 3 && digits(head) && digits(tail)
+        })
 }
 
 /// Reads fields, and holds them to one decimal mark.
@@ -46,11 +54,18 @@ struct Numbers {
 
 impl Numbers {
     fn push(&mut self, field: &str, place: impl Fn() -> String) -> Result<(), String> {
-        let problem = if field.is_empty() { "is empty" } else { "is not a number" };
+        let problem = if field.is_empty() {
+            "is empty"
+        } else {
+            "is not a number"
+        };
         let value = number(field).ok_or_else(|| format!("{} {problem}", place()))?;
         if let Some(mark) = field.chars().find(|c| ".,".contains(*c)) {
             if *self.mark.get_or_insert(mark) != mark {
-                return Err(format!("{} has another decimal mark than the fields before it", place()));
+                return Err(format!(
+                    "{} has another decimal mark than the fields before it",
+                    place()
+                ));
             }
             match may_be_grouped(field, mark) && (mark, self.delimiter) != ('.', b',') {
                 true => drop(self.first_doubt.get_or_insert_with(place)),
@@ -59,7 +74,10 @@ impl Numbers {
         }
         // NumPy writes whole numbers as 1.000e+00.
         match (
-            field.parse::<i128>().ok().or((value.fract() == 0.0 && value.abs() < 9e15).then_some(value as i128)),
+            field
+                .parse::<i128>()
+                .ok()
+                .or((value.fract() == 0.0 && value.abs() < 9e15).then_some(value as i128)),
             &mut self.integers,
         ) {
             (Some(whole), Some(integers)) => integers.push(whole),
@@ -76,17 +94,29 @@ impl Numbers {
             ));
         }
         let fits = |element: &ElementType| {
-            self.integers.iter().flatten().all(|value| (element.limits().0..=element.limits().1).contains(value))
+            self.integers
+                .iter()
+                .flatten()
+                .all(|value| (element.limits().0..=element.limits().1).contains(value))
         };
-        Ok(match [ElementType::I64, ElementType::Unsigned(64)].into_iter().find(fits).zip(self.integers) {
-            Some((element, integers)) => Literal::from_integers(element, shape, integers),
-            None => Literal::from_floats(ElementType::F64, shape, self.floats),
-        })
+        Ok(
+            match [ElementType::I64, ElementType::Unsigned(64)]
+                .into_iter()
+                .find(fits)
+                .zip(self.integers)
+            {
+                Some((element, integers)) => Literal::from_integers(element, shape, integers),
+                None => Literal::from_floats(ElementType::F64, shape, self.floats),
+            },
+        )
     }
 }
 
 fn number(field: &str) -> Option<f64> {
-    field.parse().or_else(|_| field.replacen(',', ".", 1).replacen('−', "-", 1).parse()).ok()
+    field
+        .parse()
+        .or_else(|_| field.replacen(',', ".", 1).replacen('−', "-", 1).parse())
+        .ok()
 }
 
 /// Each row with its number. A blank line is a row with no field, which the `csv` crate would pass over.
@@ -178,7 +208,11 @@ pub fn read(file: impl Read) -> Outcome<(Literal, Skipped)> {
 
 pub fn write(file: impl Write, literal: &Literal) -> Outcome<()> {
     let mut writer = csv::Writer::from_writer(file);
-    for row in literal.cells.elements().chunks(literal.shape().get(1).map_or(1, |&columns| columns.max(1))) {
+    for row in literal
+        .cells
+        .elements()
+        .chunks(literal.shape().get(1).map_or(1, |&columns| columns.max(1)))
+    {
         writer.write_record(row.iter().map(|&cell| crate::print::element(literal.element, cell)))?;
     }
     Ok(writer.flush()?)

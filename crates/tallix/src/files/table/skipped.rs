@@ -18,10 +18,17 @@ fn is_value_word(field: &str) -> bool {
 /// Whether a field that is no number still looks like data: `NA`, `?`, `#DIV/0!`, `Err:502`, `US$3,855.06`, `12 kg`, `EUR 5`.
 fn is_value(field: &str) -> bool {
     let is_capitals = |code: &str| code.bytes().all(|byte| byte.is_ascii_uppercase());
-    let after_code = field.split_once(' ').filter(|(code, _)| code.len() == CURRENCY_LETTERS && is_capitals(code));
-    let after_dollar = field.split_once('$').filter(|(code, _)| code.len() <= CURRENCY_LETTERS && is_capitals(code));
+    let after_code = field
+        .split_once(' ')
+        .filter(|(code, _)| code.len() == CURRENCY_LETTERS && is_capitals(code));
+    let after_dollar = field
+        .split_once('$')
+        .filter(|(code, _)| code.len() <= CURRENCY_LETTERS && is_capitals(code));
     let amount = after_code.or(after_dollar).map_or(field, |(_, amount)| amount);
-    let starts_with_a_word = amount.chars().find(|c| c.is_alphanumeric()).is_some_and(char::is_alphabetic);
+    let starts_with_a_word = amount
+        .chars()
+        .find(|c| c.is_alphanumeric())
+        .is_some_and(char::is_alphabetic);
     let is_formula_error = field.starts_with("Err:") || (field.starts_with('#') && !field.contains(char::is_lowercase));
     !starts_with_a_word || is_formula_error || is_value_word(field)
 }
@@ -59,7 +66,10 @@ impl Skipped {
             Some(column) if filled.iter().all(|field| is_value(field)) => {
                 return Err(format!("row {row}, column {} is not a number", column + 1));
             }
-            Some(column) => self.doubt_of(row, &format!("may be a header, but column {} looks like data", column + 1)),
+            Some(column) => self.doubt_of(
+                row,
+                &format!("may be a header, but column {} looks like data", column + 1),
+            ),
             None if filled.iter().all(|field| is_value_word(field)) => {
                 self.doubt_of(row, "is short, but looks like data")
             }
@@ -98,11 +108,13 @@ impl Skipped {
     pub fn pairs_of_digits(&mut self) {
         if self.heading_width == 1 {
             let advice = "put the numbers in quotes if their commas are decimal ones, or else name both columns";
-            self.doubt.get_or_insert_with(|| format!("the header has one column, and the rows have two; {advice}"));
+            self.doubt
+                .get_or_insert_with(|| format!("the header has one column, and the rows have two; {advice}"));
         }
     }
 
     fn doubt_of(&mut self, row: u64, reason: &str) {
-        self.doubt.get_or_insert_with(|| format!("row {row} {reason}; fill it in with numbers, or delete it"));
+        self.doubt
+            .get_or_insert_with(|| format!("row {row} {reason}; fill it in with numbers, or delete it"));
     }
 }
