@@ -30,7 +30,10 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 }
 
 pub fn block_on<T>(task: impl Future<Output = T>) -> T {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap();
     runtime.block_on(async { tokio::time::timeout(10 * PATIENCE, task).await.expect("the call hangs") })
 }
 
@@ -39,14 +42,24 @@ pub fn vector(values: &[f64]) -> Literal {
 }
 
 pub fn compile(text: &str, secret: &[bool]) -> Program {
-    Source::parse(text.into(), "test").unwrap().compile(secret, Rules::Strict).unwrap()
+    Source::parse(text.into(), "test")
+        .unwrap()
+        .compile(secret, Rules::Strict)
+        .unwrap()
 }
 
 /// Squares the stored value `name` so many times.
 pub async fn square(client: &Client, name: &str, times: u32) -> Result<Vec<f64>, Error> {
-    let arguments =
-        vec![Argument::stored(name, "w"), Argument::Input(Literal::splat(ElementType::I32, &[], times.into()))];
-    let outcome = client.run(Job::new(&compile(crate::command::LOOP, &[true, false]), arguments), |_| ()).await?;
+    let arguments = vec![
+        Argument::stored(name, "w"),
+        Argument::Input(Literal::splat(ElementType::I32, &[], times.into())),
+    ];
+    let outcome = client
+        .run(
+            Job::new(&compile(crate::command::LOOP, &[true, false]), arguments),
+            |_| (),
+        )
+        .await?;
     Ok(outcome.results[0].as_ref().unwrap().floats())
 }
 
@@ -83,15 +96,29 @@ impl Cluster {
         let _turn = STARTING.lock();
         folder.run(&format!("cluster init c {protocol}"));
         let lanes = (1..).zip(Config::load(&folder.path("c/user.toml")).unwrap().lanes());
-        let daemons = lanes
-            .flat_map(|(number, lane)| lane.cluster.parties.into_iter().map(move |party| (number, party.member.name)));
-        let names: Vec<_> =
-            daemons.map(|(lane, name)| if lane == 1 { name } else { format!("{name}-lane{lane}") }).collect();
-        for path in names.iter().map(String::as_str).chain(["owner", "user"]).map(|name| format!("c/{name}.toml")) {
+        let daemons = lanes.flat_map(|(number, lane)| {
+            lane.cluster
+                .parties
+                .into_iter()
+                .map(move |party| (number, party.member.name))
+        });
+        let names: Vec<_> = daemons
+            .map(|(lane, name)| if lane == 1 { name } else { format!("{name}-lane{lane}") })
+            .collect();
+        for path in names
+            .iter()
+            .map(String::as_str)
+            .chain(["owner", "user"])
+            .map(|name| format!("c/{name}.toml"))
+        {
             folder.write(&path, format!("{}\n[limits]\n{limits}\n", folder.read(&path)));
         }
         prepare(&folder);
-        let mut cluster = Self { daemons: names.iter().map(|_| None).collect(), folder, names };
+        let mut cluster = Self {
+            daemons: names.iter().map(|_| None).collect(),
+            folder,
+            names,
+        };
         (0..cluster.names.len()).rev().for_each(|party| cluster.start(party));
         cluster
     }
@@ -107,9 +134,16 @@ impl Cluster {
     /// Returns once the daemon listens.
     pub fn start(&mut self, party: usize) {
         let name = &self.names[party];
-        let (role, log) = (if name.starts_with("dealer") { "dealer" } else { "party" }, format!("{name}.log"));
+        let (role, log) = (
+            if name.starts_with("dealer") { "dealer" } else { "party" },
+            format!("{name}.log"),
+        );
         let command = format!("{role} --config c/{name}.toml --log trace");
-        let mut child = self.command(&command).stderr(File::create(self.path(&log)).unwrap()).spawn().unwrap();
+        let mut child = self
+            .command(&command)
+            .stderr(File::create(self.path(&log)).unwrap())
+            .spawn()
+            .unwrap();
         eventually("the daemon listens", || {
             assert!(child.try_wait().unwrap().is_none(), "{}", self.read(&log));
             self.read(&log).contains("listening")
@@ -142,7 +176,10 @@ impl Cluster {
 
     pub fn await_job(&self, client: &str, state: &str) -> String {
         let find = || {
-            block_on(self.client(client).jobs()).unwrap().pop().filter(|job| job.state == state && job.kind == "run")
+            block_on(self.client(client).jobs())
+                .unwrap()
+                .pop()
+                .filter(|job| job.state == state && job.kind == "run")
         };
         eventually(state, || find().is_some());
         find().unwrap().id

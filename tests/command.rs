@@ -40,10 +40,16 @@ pub struct Folder {
 impl Folder {
     /// It starts with `product.mlir`, `loop.mlir`, `w.csv`, `x.csv` and the digits example.
     pub fn new() -> Self {
-        let folder = Self { folder: TempDir::new().unwrap(), is_capped: false };
-        for (name, text) in
-            [("product.mlir", PRODUCT), ("loop.mlir", LOOP), ("w.csv", "1.5,-2,4\n"), ("x.csv", "2,3,0.25\n")]
-        {
+        let folder = Self {
+            folder: TempDir::new().unwrap(),
+            is_capped: false,
+        };
+        for (name, text) in [
+            ("product.mlir", PRODUCT),
+            ("loop.mlir", LOOP),
+            ("w.csv", "1.5,-2,4\n"),
+            ("x.csv", "2,3,0.25\n"),
+        ] {
             folder.write(name, text);
         }
         std::os::unix::fs::symlink(repository().join("examples/digits"), folder.path("digits")).unwrap();
@@ -52,7 +58,10 @@ impl Folder {
 
     /// Its processes may each have 1 GiB.
     pub fn capped() -> Self {
-        Self { is_capped: true, ..Self::new() }
+        Self {
+            is_capped: true,
+            ..Self::new()
+        }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -74,9 +83,14 @@ impl Folder {
 
     /// The arguments are split at spaces.
     pub fn command(&self, arguments: &str) -> Command {
-        let (mut command, cap) = (Command::new("sh"), if self.is_capped { "ulimit -d 1048576 && " } else { "" });
+        let (mut command, cap) = (
+            Command::new("sh"),
+            if self.is_capped { "ulimit -d 1048576 && " } else { "" },
+        );
         command.args(["-c", &format!(r#"{cap}exec "$0" "$@""#), env!("CARGO_BIN_EXE_tallix")]);
-        command.current_dir(self.folder.path()).args(arguments.split(' ').filter(|argument| !argument.is_empty()));
+        command
+            .current_dir(self.folder.path())
+            .args(arguments.split(' ').filter(|argument| !argument.is_empty()));
         command
     }
 

@@ -13,7 +13,10 @@ const FOREVER: u32 = 1 << 30;
 const UNITS: [f64; 3] = [1.0, -1.0, 0.0];
 
 async fn put(client: &Client, name: &str, values: &[f64]) -> Result<(), Error> {
-    client.put(Put::new(name, vec![("w".into(), vector(values))])).await.map(drop)
+    client
+        .put(Put::new(name, vec![("w".into(), vector(values))]))
+        .await
+        .map(drop)
 }
 
 async fn get(client: &Client, name: &str) -> Result<Vec<f64>, Error> {
@@ -29,21 +32,29 @@ fn with_units(protocol: &str, limits: &str) -> (Cluster, Client) {
 
 #[track_caller]
 fn assert_names(error: &Error, party: &str) {
-    assert!(error.to_string().contains(&format!("lost {party}")), "{party} was lost, but the client heard: {error}");
+    assert!(
+        error.to_string().contains(&format!("lost {party}")),
+        "{party} was lost, but the client heard: {error}"
+    );
 }
 
 /// `KILLS=100 cargo test` makes that many under each protocol.
 #[test]
 fn killing_any_daemon_at_any_point_loses_nothing() {
-    let (kills, mut rng) =
-        (std::env::var("KILLS").map_or(6, |kills| kills.parse().unwrap()), rand_chacha::ChaCha8Rng::seed_from_u64(1));
+    let (kills, mut rng) = (
+        std::env::var("KILLS").map_or(6, |kills| kills.parse().unwrap()),
+        rand_chacha::ChaCha8Rng::seed_from_u64(1),
+    );
     for protocol in PROTOCOLS {
         let (mut cluster, client) = with_units(protocol, "");
         let mut acknowledged = 0.0;
         block_on(put(&client, "model", &[acknowledged; 2000])).unwrap();
         for kill in 0..kills {
-            let (victim, delay, is_put) =
-                (kill % 3, Duration::from_micros(rng.random_range(0..150_000)), kill / 3 % 2 == 0);
+            let (victim, delay, is_put) = (
+                kill % 3,
+                Duration::from_micros(rng.random_range(0..150_000)),
+                kill / 3 % 2 == 0,
+            );
             let pid = cluster.pid(victim);
             let killer =
                 std::thread::spawn(move || (std::thread::sleep(delay), kill_process(pid, Signal::KILL).unwrap()));
@@ -78,7 +89,10 @@ fn killing_any_daemon_at_any_point_loses_nothing() {
         block_on(put(&client, "model", &[-1.0])).unwrap();
         cluster.crash_and_restart_all();
         assert_eq!(block_on(get(&client, "model")).unwrap(), [-1.0]);
-        assert!((0..3).all(|party| cluster.stored_files(party).len() == 2), "old versions and drafts are gone");
+        assert!(
+            (0..3).all(|party| cluster.stored_files(party).len() == 2),
+            "old versions and drafts are gone"
+        );
     }
 }
 
@@ -92,7 +106,10 @@ fn a_frozen_daemon_times_out_by_name() {
             cluster.signal(2, Signal::STOP);
             let error = job.join().unwrap().unwrap_err();
             assert_names(&error, &cluster.names[2]);
-            assert!(error.to_string().ends_with(": timed out: it does not answer"), "{error}");
+            assert!(
+                error.to_string().ends_with(": timed out: it does not answer"),
+                "{error}"
+            );
         });
         cluster.signal(2, Signal::CONT);
         assert_eq!(block_on(square(&client, "units", 1)).unwrap(), [1.0, 1.0, 0.0]);
@@ -112,7 +129,11 @@ fn a_job_ends_with_its_client_or_when_it_is_cancelled() {
     std::thread::scope(|scope| {
         scope.spawn(|| cluster.fails(forever, 1, &["cancelled"]));
         let id = cluster.await_job("owner", "running");
-        assert!(cluster.run("jobs --cluster c/owner.toml").contains(&format!("{id}  run   running")));
+        assert!(
+            cluster
+                .run("jobs --cluster c/owner.toml")
+                .contains(&format!("{id}  run   running"))
+        );
         cluster.fails(&format!("cancel {id} --cluster c/user.toml"), 1, &["no such job"]);
         cluster.run(&format!("cancel {id} --cluster c/owner.toml"));
     });
@@ -131,7 +152,9 @@ fn a_failed_write_names_the_file_and_leaves_the_old_value() {
     let error = block_on(put(&client, "units", &[7.0; 3])).unwrap_err();
     assert!(
         error.refusal() == Some(Refusal::Storage)
-            && error.to_string().contains("party1 refused: cannot write c/party1-store/values/"),
+            && error
+                .to_string()
+                .contains("party1 refused: cannot write c/party1-store/values/"),
         "{error}"
     );
     std::fs::rename(&aside, &values).unwrap();
@@ -175,7 +198,12 @@ fn a_grants_program_that_a_crash_left_alone_is_removed() {
     std::fs::remove_file(grant).unwrap();
     assert!(program.exists());
     cluster.crash_and_restart_all();
-    assert!(!program.exists() && cluster.run("grants --cluster c/owner.toml").contains("not at every daemon"));
+    assert!(
+        !program.exists()
+            && cluster
+                .run("grants --cluster c/owner.toml")
+                .contains("not at every daemon")
+    );
 }
 
 #[test]

@@ -12,7 +12,10 @@ const SCORES: &str = "[ 3.5 -5.5  1.5]";
 
 fn runs_at(cluster: &Cluster, daemon: usize) -> usize {
     let audit = cluster.read(&format!("c/{}-store/audit.log", cluster.names[daemon]));
-    audit.lines().filter(|line| line.contains(r#""action":"run","allowed":true"#)).count()
+    audit
+        .lines()
+        .filter(|line| line.contains(r#""action":"run","allowed":true"#))
+        .count()
 }
 
 #[test]
@@ -40,7 +43,11 @@ fn a_change_that_misses_a_lane_fails_and_names_it() {
     let grant = cluster.run(&format!("allow model product.mlir --client user {VENDOR}"));
     cluster.stop(4, Signal::KILL);
     assert_eq!(cluster.run(SCORE), SCORES);
-    for change in ["put model --input w=x.csv".into(), format!("revoke {grant}"), "rm model".into()] {
+    for change in [
+        "put model --input w=x.csv".into(),
+        format!("revoke {grant}"),
+        "rm model".into(),
+    ] {
         cluster.fails(&format!("{change} {VENDOR}"), 1, &["party1 of lane 2"]);
     }
     cluster.start(4);
@@ -53,7 +60,10 @@ fn a_change_that_misses_a_lane_fails_and_names_it() {
 #[test]
 fn a_new_lane_gets_the_values_and_only_the_runs_that_another_gives_up() {
     let mut cluster = Cluster::new("--lanes 2", "");
-    cluster.write("c/before.toml", cluster.read("c/owner.toml").split("[[lanes]]").next().unwrap());
+    cluster.write(
+        "c/before.toml",
+        cluster.read("c/owner.toml").split("[[lanes]]").next().unwrap(),
+    );
     cluster.run("put model --input w=w.csv --cluster c/before.toml");
     cluster.run("allow model product.mlir --client user --runs 5 --cluster c/before.toml");
     assert_eq!(cluster.run(SCORE), SCORES);
@@ -66,7 +76,10 @@ fn a_new_lane_gets_the_values_and_only_the_runs_that_another_gives_up() {
     cluster.run(&format!("allow model product.mlir --client user --runs 1 {VENDOR}"));
     cluster.run(&format!("{SCORE} --keep scores"));
     cluster.fails(SCORE, 1, &["no runs left"]);
-    assert!((0..6).all(|daemon| cluster.stored_files(daemon).len() == 2), "a kept result reaches every lane");
+    assert!(
+        (0..6).all(|daemon| cluster.stored_files(daemon).len() == 2),
+        "a kept result reaches every lane"
+    );
 }
 
 #[test]
@@ -76,7 +89,10 @@ fn shares_are_copied_only_within_one_organisation() {
     let version = hex::decode(cluster.stored_files(0)[0].to_str().unwrap().rsplit('_').nth(1).unwrap()).unwrap();
     let fetch = |caller: &str| {
         let request = FetchRequest {
-            value: Some(Copy { name: "model".into(), version: version.clone().into() }),
+            value: Some(Copy {
+                name: "model".into(),
+                version: version.clone().into(),
+            }),
             keeper: "owner".into(),
         };
         block_on(async {
@@ -89,6 +105,10 @@ fn shares_are_copied_only_within_one_organisation() {
     };
     assert_eq!(
         ["party0", "party1", "owner"].map(fetch),
-        [Ok(()), Err(tonic::Code::PermissionDenied), Err(tonic::Code::PermissionDenied)]
+        [
+            Ok(()),
+            Err(tonic::Code::PermissionDenied),
+            Err(tonic::Code::PermissionDenied)
+        ]
     );
 }

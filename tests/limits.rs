@@ -13,16 +13,30 @@ use crate::command::{LOOP, PRODUCT};
 use crate::program_limits::splat;
 
 fn put(cluster: &Cluster, client: &str, name: &str, count: usize) -> Result<(), tallix_client::Error> {
-    block_on(cluster.client(client).put(Put::new(name, vec![("w".into(), vector(&vec![1.0; count]))]))).map(drop)
+    block_on(
+        cluster
+            .client(client)
+            .put(Put::new(name, vec![("w".into(), vector(&vec![1.0; count]))])),
+    )
+    .map(drop)
 }
 
 /// Why the first party turns a job down.
 fn refusal(cluster: &Cluster, id: u8, job: proto::Job) -> Status {
-    let job =
-        proto::Job { id: vec![id; 16].into(), format: Some(tallix_client::NumberFormat::default().into()), ..job };
+    let job = proto::Job {
+        id: vec![id; 16].into(),
+        format: Some(tallix_client::NumberFormat::default().into()),
+        ..job
+    };
     let call = async {
         let mut jobs = JobsClient::new(tallix_wire::dial(&cluster.config("user"), 0).await.unwrap());
-        jobs.run(tokio_stream::once(RunRequest { kind: Some(Kind::Job(job)) })).await?.into_inner().message().await
+        jobs.run(tokio_stream::once(RunRequest {
+            kind: Some(Kind::Job(job)),
+        }))
+        .await?
+        .into_inner()
+        .message()
+        .await
     };
     block_on(call).unwrap_err()
 }
@@ -32,11 +46,20 @@ fn a_jobs_lists_are_limited() {
     // This thread answers no ping while it encodes the longest list.
     let cluster = Cluster::capped("peer_timeout_seconds = 600");
     let stored = |i: usize| proto::Argument {
-        source: Some(Source::Stored(proto::StoredTensor { value: i.to_string(), label: String::new() })),
+        source: Some(Source::Stored(proto::StoredTensor {
+            value: i.to_string(),
+            label: String::new(),
+        })),
     };
-    let with = |arguments| proto::Job { arguments, ..Default::default() };
+    let with = |arguments| proto::Job {
+        arguments,
+        ..Default::default()
+    };
     // Decoded, this would take 1.1 GB.
-    let empty = proto::Job { keep: vec![proto::Keep::default(); 12_000_000], ..Default::default() };
+    let empty = proto::Job {
+        keep: vec![proto::Keep::default(); 12_000_000],
+        ..Default::default()
+    };
     let cases = [
         (with(vec![stored(0); 65_537]), "65536 arguments"),
         (with((0..257).map(stored).collect()), "256 stored values"),
@@ -44,7 +67,10 @@ fn a_jobs_lists_are_limited() {
     ];
     for (id, (job, words)) in (0..).zip(cases) {
         let status = refusal(&cluster, id, job);
-        assert!(status.code() == Code::OutOfRange && status.message().contains(words), "{status}");
+        assert!(
+            status.code() == Code::OutOfRange && status.message().contains(words),
+            "{status}"
+        );
     }
     put(&cluster, "user", "w", 3).unwrap();
 }
@@ -70,7 +96,11 @@ fn names_labels_notes_and_messages_are_limited() {
     );
     let cancel = async {
         let channel = tallix_wire::dial(&cluster.config("user"), 0).await.unwrap();
-        JobsClient::new(channel).cancel(JobId { id: vec![0; 20_000].into() }).await
+        JobsClient::new(channel)
+            .cancel(JobId {
+                id: vec![0; 20_000].into(),
+            })
+            .await
     };
     assert!(block_on(cancel).unwrap_err().message().contains("16384 bytes"));
 }
@@ -92,12 +122,25 @@ fn a_clients_calls_at_once_are_limited() {
         for _ in 0..33 {
             let mut grpc = tonic::client::Grpc::new(tallix_wire::dial(&cluster.config("user"), 0).await.unwrap());
             stalled.spawn(async move {
-                let (route, codec) = ("/tallix.v1.Jobs/List".parse().unwrap(), Counting::<Empty, JobList>::default());
+                let (route, codec) = (
+                    "/tallix.v1.Jobs/List".parse().unwrap(),
+                    Counting::<Empty, JobList>::default(),
+                );
                 grpc.ready().await.unwrap();
-                grpc.client_streaming(tonic::Request::new(tokio_stream::pending()), route, codec).await
+                grpc.client_streaming(tonic::Request::new(tokio_stream::pending()), route, codec)
+                    .await
             });
         }
-        assert!(stalled.join_next().await.unwrap().unwrap().unwrap_err().message().contains("32 calls at once"));
+        assert!(
+            stalled
+                .join_next()
+                .await
+                .unwrap()
+                .unwrap()
+                .unwrap_err()
+                .message()
+                .contains("32 calls at once")
+        );
         cluster.client("owner").jobs().await.unwrap();
     });
 }
@@ -112,11 +155,19 @@ fn memory_job_time_and_quota_are_limited() {
 
     put(&cluster, "owner", "three", 3).unwrap();
     let slow = block_on(square(&cluster.client("owner"), "three", 1 << 30)).unwrap_err();
-    assert!(slow.refusal() == Some(Refusal::TooSlow) && slow.to_string().contains("limits.job_seconds"), "{slow}");
+    assert!(
+        slow.refusal() == Some(Refusal::TooSlow) && slow.to_string().contains("limits.job_seconds"),
+        "{slow}"
+    );
 
     put(&cluster, "owner", "first", 40_000).unwrap();
     put(&cluster, "owner", "first", 40_000).unwrap();
-    assert!(put(&cluster, "owner", "second", 40_000).unwrap_err().to_string().contains("limits.quota_megabytes"));
+    assert!(
+        put(&cluster, "owner", "second", 40_000)
+            .unwrap_err()
+            .to_string()
+            .contains("limits.quota_megabytes")
+    );
     put(&cluster, "user", "second", 40_000).unwrap();
 }
 
@@ -126,9 +177,26 @@ fn a_stalled_client_harms_only_itself() {
     block_on(async {
         let mut jobs = JobsClient::new(tallix_wire::dial(&cluster.config("user"), 0).await.unwrap());
         let mut stalled = jobs.run(tokio_stream::pending()).await.unwrap().into_inner();
-        assert!(jobs.run(tokio_stream::pending()).await.unwrap_err().message().contains("limits.jobs_per_client"));
-        cluster.client("owner").put(Put::new("w", vec![("w".into(), vector(&[1.0]))])).await.unwrap();
-        assert!(stalled.message().await.unwrap_err().message().contains("limits.client_timeout_seconds"));
+        assert!(
+            jobs.run(tokio_stream::pending())
+                .await
+                .unwrap_err()
+                .message()
+                .contains("limits.jobs_per_client")
+        );
+        cluster
+            .client("owner")
+            .put(Put::new("w", vec![("w".into(), vector(&[1.0]))]))
+            .await
+            .unwrap();
+        assert!(
+            stalled
+                .message()
+                .await
+                .unwrap_err()
+                .message()
+                .contains("limits.client_timeout_seconds")
+        );
     });
     put(&cluster, "user", "mine", 3).unwrap();
 }
@@ -177,7 +245,11 @@ fn requests_and_connections_are_limited() {
     let idle: Vec<_> = (0..9)
         .map(|_| std::net::TcpStream::connect(&cluster.config("user").cluster.parties[0].address).unwrap())
         .collect();
-    eventually("a connection is closed", || cluster.read("party0.log").contains("limits.connections"));
+    eventually("a connection is closed", || {
+        cluster.read("party0.log").contains("limits.connections")
+    });
     drop(idle);
-    eventually("the party answers again", || block_on(cluster.client("owner").jobs()).is_ok());
+    eventually("the party answers again", || {
+        block_on(cluster.client("owner").jobs()).is_ok()
+    });
 }

@@ -53,7 +53,10 @@ fn a_put_and_a_get_outlast_the_time_out_on_a_slow_link() {
     // Ten seconds each way.
     let (client, values) = (Client::from_config(config), vec![0.5; 160_000]);
     let stored = block_on(async {
-        client.put(Put::new("w", vec![("w".into(), vector(&values))])).await.unwrap();
+        client
+            .put(Put::new("w", vec![("w".into(), vector(&values))]))
+            .await
+            .unwrap();
         client.get(&client.describe("w").await.unwrap()).await.unwrap()
     });
     assert_eq!(stored[0].1.floats(), values);
@@ -73,7 +76,10 @@ fn a_broken_link_is_described_in_the_manuals_words_alone() {
     assert_eq!(problem(&metrics.to_string()), LinkFault::NotTallix.to_string());
 
     cluster.signal(0, Signal::STOP);
-    assert_eq!(problem(&cluster.config("user").cluster.parties[0].address), LinkFault::TimedOut.to_string());
+    assert_eq!(
+        problem(&cluster.config("user").cluster.parties[0].address),
+        LinkFault::TimedOut.to_string()
+    );
 }
 
 #[test]
@@ -89,8 +95,15 @@ fn a_certificate_works_whatever_names_and_flags_it_has() {
     });
     assert_eq!(cluster.run("cluster status c/user.toml").matches(" up").count(), 9);
 
-    cluster.write("c/mixed.toml", cluster.read("c/user.toml").replace("user.key", "owner.key"));
-    cluster.fails("cluster status c/mixed.toml", 1, &["key does not belong to its certificate"]);
+    cluster.write(
+        "c/mixed.toml",
+        cluster.read("c/user.toml").replace("user.key", "owner.key"),
+    );
+    cluster.fails(
+        "cluster status c/mixed.toml",
+        1,
+        &["key does not belong to its certificate"],
+    );
 }
 
 #[test]
@@ -98,7 +111,10 @@ fn a_party_can_have_two_thousand_clients() {
     let cluster = Cluster::prepared("", "", |folder| {
         let mut config = folder.read("c/party0.toml");
         for name in (0..2000).map(|number| format!("department-of-cardiology-at-hospital-{number}")) {
-            folder.write(&format!("c/{name}.crt"), Credentials::generate(&name, 1).unwrap().member.certificate_pem);
+            folder.write(
+                &format!("c/{name}.crt"),
+                Credentials::generate(&name, 1).unwrap().member.certificate_pem,
+            );
             config += &format!("[[clients]]\nname = \"{name}\"\ncertificate = \"{name}.crt\"\n");
         }
         folder.write("c/party0.toml", config);

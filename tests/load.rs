@@ -10,13 +10,24 @@ const CLIENTS: usize = 16;
 async fn one_job(client: &Client, step: usize) {
     let (name, base) = (client.name(), (step / 5 % 7) as f64);
     let product = |x| {
-        Job::new(&compile(PRODUCT, &[true, true]), vec![Argument::stored(name, "w"), Argument::Input(vector(&[x; 3]))])
+        Job::new(
+            &compile(PRODUCT, &[true, true]),
+            vec![Argument::stored(name, "w"), Argument::Input(vector(&[x; 3]))],
+        )
     };
     match step % 5 {
-        0 => drop(client.put(Put::new(name, vec![("w".into(), vector(&[base; 3]))])).await.unwrap()),
+        0 => drop(
+            client
+                .put(Put::new(name, vec![("w".into(), vector(&[base; 3]))]))
+                .await
+                .unwrap(),
+        ),
         1 => assert_eq!(square(client, name, 2).await.unwrap(), [base.powi(4); 3]),
         2 => assert_eq!(
-            client.run(product(3.0), |_| ()).await.unwrap().results[0].as_ref().unwrap().floats(),
+            client.run(product(3.0), |_| ()).await.unwrap().results[0]
+                .as_ref()
+                .unwrap()
+                .floats(),
             [3.0 * base + 0.5; 3]
         ),
         3 => {
@@ -25,7 +36,9 @@ async fn one_job(client: &Client, step: usize) {
             client.run(job, |_| ()).await.unwrap();
         }
         _ => assert_eq!(
-            client.get(&client.describe(name).await.unwrap()).await.unwrap()[0].1.floats(),
+            client.get(&client.describe(name).await.unwrap()).await.unwrap()[0]
+                .1
+                .floats(),
             [2.0 * base + 0.5; 3]
         ),
     }
@@ -34,8 +47,13 @@ async fn one_job(client: &Client, step: usize) {
 /// A daemon's open files, and its resident megabytes.
 fn footprint(cluster: &Cluster, party: usize) -> (usize, usize) {
     let process = std::path::PathBuf::from(format!("/proc/{}", cluster.pid(party).as_raw_nonzero()));
-    let pages: usize =
-        std::fs::read_to_string(process.join("statm")).unwrap().split(' ').nth(1).unwrap().parse().unwrap();
+    let pages: usize = std::fs::read_to_string(process.join("statm"))
+        .unwrap()
+        .split(' ')
+        .nth(1)
+        .unwrap()
+        .parse()
+        .unwrap();
     (process.join("fd").read_dir().unwrap().count(), pages / 256)
 }
 
@@ -61,7 +79,9 @@ fn a_thousand_mixed_jobs_succeed_and_leave_nothing_behind() {
             }
         }
     });
-    let clients: Vec<_> = (0..CLIENTS).map(|client| cluster.client(&format!("client{client}"))).collect();
+    let clients: Vec<_> = (0..CLIENTS)
+        .map(|client| cluster.client(&format!("client{client}")))
+        .collect();
     let run = |steps: std::ops::Range<usize>| {
         block_on(futures::future::join_all(clients.iter().map(async |client| {
             for step in steps.clone() {
@@ -74,7 +94,9 @@ fn a_thousand_mixed_jobs_succeed_and_leave_nothing_behind() {
     let warm = [0, 1, 2].map(|party| footprint(&cluster, party));
     run(15..65);
     for party in 0..3 {
-        eventually("the files are closed", || footprint(&cluster, party).0 <= idle[party].0 + 2);
+        eventually("the files are closed", || {
+            footprint(&cluster, party).0 <= idle[party].0 + 2
+        });
         let end = footprint(&cluster, party);
         println!(
             "party{party}: files and MiB: {:?} idle, {:?} after 240 jobs, {end:?} after 1040",

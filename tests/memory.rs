@@ -31,7 +31,9 @@ const SCATTER: &str = r#"func.func @main(%x: X, %i: I) -> X {
 }"#;
 
 fn sized(text: &str, count: usize) -> Program {
-    let text = text.replace('X', &format!("tensor<{count}xi32>")).replace('I', &format!("tensor<{count}x1xi32>"));
+    let text = text
+        .replace('X', &format!("tensor<{count}xi32>"))
+        .replace('I', &format!("tensor<{count}x1xi32>"));
     compile(&text, &vec![true; text.lines().next().unwrap().matches('%').count()])
 }
 
@@ -47,7 +49,13 @@ fn run(cluster: &Cluster, program: &Program) -> Result<(), Error> {
 fn high_water_mark(cluster: &Cluster) -> usize {
     let of_party = |party| {
         let status = std::fs::read_to_string(format!("/proc/{}/status", cluster.pid(party).as_raw_nonzero())).unwrap();
-        let kilobytes = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
+        let kilobytes = status
+            .split_once("VmHWM:")
+            .unwrap()
+            .1
+            .split_whitespace()
+            .next()
+            .unwrap();
         kilobytes.parse::<usize>().unwrap() >> 10
     };
     (0..3).map(of_party).max().unwrap()
@@ -57,7 +65,9 @@ fn high_water_mark(cluster: &Cluster) -> usize {
 #[track_caller]
 fn assert_within_reservation(too_small: &Cluster, job: impl Fn(&Cluster) -> Result<(), Error>) {
     let refusal = job(too_small).unwrap_err().to_string();
-    let figure = refusal.split_once("needs about ").and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
+    let figure = refusal
+        .split_once("needs about ")
+        .and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
     let reserved: usize = figure.unwrap_or_else(|| panic!("{refusal}"));
     let cluster = Cluster::new("", &format!("memory_megabytes = {reserved}"));
     let idle = high_water_mark(&cluster);
@@ -82,7 +92,9 @@ fn a_large_public_input_and_a_value_of_many_tensors_take_no_more_than_they_reser
     let program = compile(&text.replace('T', "tensor<16000000xi64>"), &[false]);
     assert_within_reservation(&too_small, |cluster| run(cluster, &program));
 
-    let tensors: Vec<_> = (0..20_000).map(|label| (label.to_string(), vector(&[1.0; 4]))).collect();
+    let tensors: Vec<_> = (0..20_000)
+        .map(|label| (label.to_string(), vector(&[1.0; 4])))
+        .collect();
     let put = |cluster: &Cluster| block_on(cluster.client("user").put(Put::new("many", tensors.clone()))).map(drop);
     assert_within_reservation(&too_small, put);
 }

@@ -15,7 +15,14 @@ const PRODUCT: &str = "run product.mlir --input w=w.csv --input x=x.csv --cluste
 #[test]
 fn the_example_configurations_load_and_show_the_default_limits() {
     let folder = Folder::new();
-    for name in ["vendor-party", "hospital-party", "auditor-party", "dealer", "vendor", "hospital"] {
+    for name in [
+        "vendor-party",
+        "hospital-party",
+        "auditor-party",
+        "dealer",
+        "vendor",
+        "hospital",
+    ] {
         folder.run(&format!("cluster key {name}"));
     }
     for (name, index) in [("party", Some(0)), ("dealer", Some(2)), ("client", None)] {
@@ -39,10 +46,22 @@ fn a_bad_configuration_says_what_is_wrong() {
     for (old, new, words) in [
         ("\"semi2k\"", "\"plain\"", "line 3: unknown variant `plain`"),
         ("store =", "stor =", "unknown field `stor`"),
-        ("\"dealer.crt\"", "\"party1.crt\"", "dealer has the name or the certificate of another member"),
-        ("\"user.crt\"", "\"party1.crt\"", "user has the name or the certificate of another member"),
+        (
+            "\"dealer.crt\"",
+            "\"party1.crt\"",
+            "dealer has the name or the certificate of another member",
+        ),
+        (
+            "\"user.crt\"",
+            "\"party1.crt\"",
+            "user has the name or the certificate of another member",
+        ),
         ("\"user.crt\"", "\"user.key\"", "user.key: it holds no certificate"),
-        ("\"party0.key\"", "\"party0.crt\"", "party0.crt: it holds no private key"),
+        (
+            "\"party0.key\"",
+            "\"party0.crt\"",
+            "party0.crt: it holds no private key",
+        ),
         ("[dealer]", "[[parties]]", "and a [dealer]"),
     ] {
         folder.write("c/bad.toml", folder.read("c/party0.toml").replace(old, new));
@@ -54,14 +73,22 @@ fn a_bad_configuration_says_what_is_wrong() {
 fn cluster_up_runs_until_it_is_told_to_stop() {
     let folder = Folder::new();
     folder.run("cluster init c --protocol semi2k --parties 3");
-    let mut up =
-        folder.command("cluster up c").stderr(std::fs::File::create(folder.path("up.log")).unwrap()).spawn().unwrap();
+    let mut up = folder
+        .command("cluster up c")
+        .stderr(std::fs::File::create(folder.path("up.log")).unwrap())
+        .spawn()
+        .unwrap();
     eventually("the cluster is up", || {
         folder.read("up.log").contains("the cluster is up") || up.try_wait().unwrap().is_some()
     });
     let (_, scores, _) = folder.try_run(PRODUCT);
     kill_process(Pid::from_child(&up), Signal::TERM).unwrap();
-    assert_eq!((up.wait().unwrap().success(), &scores[..]), (true, "[ 3.5 -5.5  1.5]\n"), "{}", folder.read("up.log"));
+    assert_eq!(
+        (up.wait().unwrap().success(), &scores[..]),
+        (true, "[ 3.5 -5.5  1.5]\n"),
+        "{}",
+        folder.read("up.log")
+    );
     folder.fails("cluster status c", 1, &["dealer  refused"]);
 }
 
@@ -70,24 +97,47 @@ fn status_says_which_link_is_down_and_why() {
     let mut cluster = Cluster::new("", "");
     assert_eq!(cluster.run("cluster status c/user.toml").matches(" up").count(), 9);
     cluster.fails(&format!("{PRODUCT} --protocol semi2k"), 2, &["the cluster runs aby3"]);
-    cluster.fails("party --config c/party0.toml", 1, &["another daemon is using the store"]);
+    cluster.fails(
+        "party --config c/party0.toml",
+        1,
+        &["another daemon is using the store"],
+    );
 
-    let addresses: Vec<_> = cluster.config("user").cluster.parties.into_iter().map(|party| party.address).collect();
-    cluster.write("c/misled.toml", cluster.read("c/user.toml").replace(&addresses[1], &addresses[2]));
+    let addresses: Vec<_> = cluster
+        .config("user")
+        .cluster
+        .parties
+        .into_iter()
+        .map(|party| party.address)
+        .collect();
+    cluster.write(
+        "c/misled.toml",
+        cluster.read("c/user.toml").replace(&addresses[1], &addresses[2]),
+    );
     cluster.fails("cluster status c/misled.toml", 1, &["party1  wrong name"]);
 
     cluster.stop(2, Signal::TERM);
     cluster.fails(
         "cluster status c/user.toml",
         1,
-        &["user    party2  refused", "party0  party2  refused", "party0  party1  up"],
+        &[
+            "user    party2  refused",
+            "party0  party2  refused",
+            "party0  party1  up",
+        ],
     );
-    eventually("the metrics show the link down", || cluster.metrics(0).contains("tallix_peer_up{peer=\"party2\"} 0"));
+    eventually("the metrics show the link down", || {
+        cluster.metrics(0).contains("tallix_peer_up{peer=\"party2\"} 0")
+    });
 
     cluster.run("cluster key other");
     cluster.edit("c/party2.toml", "\"party0.crt\"", "\"../other.crt\"");
     cluster.start(2);
-    cluster.fails("cluster status c/user.toml", 1, &["user    party2  other configuration"]);
+    cluster.fails(
+        "cluster status c/user.toml",
+        1,
+        &["user    party2  other configuration"],
+    );
     cluster.fails(PRODUCT, 1, &["party0: wrong name"]);
 }
 
@@ -96,30 +146,56 @@ fn an_expired_certificate_is_called_so() {
     let cluster = Cluster::prepared("", "", |folder| {
         folder.run("cluster key party1 --days 0");
         ["key", "crt"].iter().for_each(|kind| {
-            std::fs::rename(folder.path(&format!("party1.{kind}")), folder.path(&format!("c/party1.{kind}"))).unwrap()
+            std::fs::rename(
+                folder.path(&format!("party1.{kind}")),
+                folder.path(&format!("c/party1.{kind}")),
+            )
+            .unwrap()
         });
     });
     eventually("the certificate's last second passes", || {
-        cluster.try_run("cluster status c").1.contains("user    party1  expired")
+        cluster
+            .try_run("cluster status c")
+            .1
+            .contains("user    party1  expired")
     });
 }
 
 #[test]
 fn a_daemon_of_another_version_is_refused() {
     let (cluster, id) = (Cluster::new("", ""), || vec![1; 16].into());
-    let hello = proto::Hello { job_id: id(), version: "9.9.9".into(), ..Default::default() };
-    let job =
-        proto::Job { id: id(), format: Some(tallix_client::NumberFormat::default().into()), ..Default::default() };
+    let hello = proto::Hello {
+        job_id: id(),
+        version: "9.9.9".into(),
+        ..Default::default()
+    };
+    let job = proto::Job {
+        id: id(),
+        format: Some(tallix_client::NumberFormat::default().into()),
+        ..Default::default()
+    };
     let refusal = block_on(async {
         let dial = async |name| tallix_wire::dial(&cluster.config(name), 0).await.unwrap();
-        let greeting = tokio_stream::once(proto::PeerMessage { kind: Some(proto::peer_message::Kind::Hello(hello)) });
-        let _link = proto::peers_client::PeersClient::new(dial("party1").await).exchange(greeting).await.unwrap();
-        let request = tokio_stream::once(proto::RunRequest { kind: Some(proto::run_request::Kind::Job(job)) });
-        let events = proto::jobs_client::JobsClient::new(dial("user").await).run(request).await.unwrap();
+        let greeting = tokio_stream::once(proto::PeerMessage {
+            kind: Some(proto::peer_message::Kind::Hello(hello)),
+        });
+        let _link = proto::peers_client::PeersClient::new(dial("party1").await)
+            .exchange(greeting)
+            .await
+            .unwrap();
+        let request = tokio_stream::once(proto::RunRequest {
+            kind: Some(proto::run_request::Kind::Job(job)),
+        });
+        let events = proto::jobs_client::JobsClient::new(dial("user").await)
+            .run(request)
+            .await
+            .unwrap();
         events.into_inner().message().await.unwrap_err()
     });
-    let expected =
-        format!("lost party1: other version: it runs tallix 9.9.9, and this party runs {}", tallix_wire::VERSION);
+    let expected = format!(
+        "lost party1: other version: it runs tallix 9.9.9, and this party runs {}",
+        tallix_wire::VERSION
+    );
     assert_eq!(refusal.message(), expected);
     assert_eq!(refusal.metadata().get(tallix_wire::LOST_TRAILER).unwrap(), "party1");
 }
@@ -138,7 +214,15 @@ fn health_reflection_and_metrics_answer() {
             .server_reflection_info(tokio_stream::once(request))
             .await;
         let services = format!("{:?}", answers.unwrap().into_inner().message().await.unwrap());
-        (HealthClient::new(channel).check(HealthCheckRequest::default()).await.unwrap().into_inner().status(), services)
+        (
+            HealthClient::new(channel)
+                .check(HealthCheckRequest::default())
+                .await
+                .unwrap()
+                .into_inner()
+                .status(),
+            services,
+        )
     });
     assert!(
         health == ServingStatus::Serving
@@ -165,10 +249,18 @@ fn secrets_stay_out_of_logs_and_names_stay_text() {
         "jobs".into(),
     ]
     .map(|command| cluster.try_run(&format!("{command} --cluster c/owner.toml")));
-    assert_eq!(said.each_ref().map(|(status, ..)| *status), [0, 0, 4, 1, 0, 0], "{said:?}");
+    assert_eq!(
+        said.each_ref().map(|(status, ..)| *status),
+        [0, 0, 4, 1, 0, 0],
+        "{said:?}"
+    );
     assert!(said[4].1.contains(name));
 
-    let mut texts = vec![format!("{said:?}"), cluster.read("report.json"), cluster.read("trace.json")];
+    let mut texts = vec![
+        format!("{said:?}"),
+        cluster.read("report.json"),
+        cluster.read("trace.json"),
+    ];
     for (party, member) in cluster.names.iter().enumerate() {
         texts.extend([
             cluster.read(&format!("{member}.log")),
@@ -180,7 +272,9 @@ fn secrets_stay_out_of_logs_and_names_stay_text() {
             .into_iter()
             .chain(["-store", "-store/audit.log", ".key"].map(|end| cluster.path(&format!("c/{member}{end}"))));
         assert_eq!(
-            private.map(|path| path.metadata().unwrap().permissions().mode() & 0o077).collect::<Vec<_>>(),
+            private
+                .map(|path| path.metadata().unwrap().permissions().mode() & 0o077)
+                .collect::<Vec<_>>(),
             [0; 4]
         );
     }
@@ -197,7 +291,8 @@ fn secrets_stay_out_of_logs_and_names_stay_text() {
         "\nline".into(),
     ] {
         let is_shown = |text: &String| {
-            text.match_indices(&mark).any(|(at, _)| !text[..at].ends_with(|c: char| c.is_ascii_hexdigit() || c == '.'))
+            text.match_indices(&mark)
+                .any(|(at, _)| !text[..at].ends_with(|c: char| c.is_ascii_hexdigit() || c == '.'))
         };
         assert!(!texts.iter().any(is_shown), "{mark}");
     }

@@ -56,9 +56,15 @@ fn a_grant_covers_one_program_at_one_position_for_so_many_runs() {
         cluster.run(&format!("allow model/v1 product.mlir --client user --runs 2 {VENDOR}"));
 
         cluster.write("changed.mlir", PRODUCT.replace("dense<0.5>", "dense<0.25>"));
-        cluster.write("moved.mlir", PRODUCT.replace("model.py", "elsewhere.py").replace("%bias", "%shift"));
+        cluster.write(
+            "moved.mlir",
+            PRODUCT.replace("model.py", "elsewhere.py").replace("%bias", "%shift"),
+        );
         for (command, words) in [
-            (format!("get model/v1 {HOSPITAL}"), "owner has not named user as a recipient"),
+            (
+                format!("get model/v1 {HOSPITAL}"),
+                "owner has not named user as a recipient",
+            ),
             (
                 format!("run identity.mlir --stored arg0=model/v1 {HOSPITAL}"),
                 "has not allowed user to run this program",
@@ -68,10 +74,16 @@ fn a_grant_covers_one_program_at_one_position_for_so_many_runs() {
             (score("product.mlir --public w"), "never public"),
             (score("product.mlir --rules extended"), "rules"),
             (score("product.mlir --fraction-bits 12"), "number format"),
-            (format!("run product.mlir --stored x=model/v1 --input w=x.csv {HOSPITAL}"), "argument positions"),
+            (
+                format!("run product.mlir --stored x=model/v1 --input w=x.csv {HOSPITAL}"),
+                "argument positions",
+            ),
             (format!("rm model/v1 {HOSPITAL}"), "another client's"),
             (format!("put model/v1 --input w=x.csv {HOSPITAL}"), "another client's"),
-            (format!("allow arg0=model/v1 identity.mlir --client user {HOSPITAL}"), "not an owner"),
+            (
+                format!("allow arg0=model/v1 identity.mlir --client user {HOSPITAL}"),
+                "not an owner",
+            ),
             (
                 format!("run product.mlir --stored model/v1 --input x=x.csv --fraction-bits 12 {VENDOR}"),
                 "another number format",
@@ -86,10 +98,23 @@ fn a_grant_covers_one_program_at_one_position_for_so_many_runs() {
         cluster.fails(&score("product.mlir"), 1, &["no runs left"]);
         assert_eq!(cluster.run(&format!("get model/v1 {VENDOR}")), "[ 1.5 -2.0  4.0]");
 
-        let audit: Vec<serde_json::Value> =
-            cluster.read("c/party1-store/audit.log").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-        assert_eq!(audit.iter().filter(|entry| entry["client"] == "user" && entry["allowed"] == true).count(), 2);
-        assert!(audit.iter().any(|entry| entry["client"] == "user" && entry["allowed"] == false));
+        let audit: Vec<serde_json::Value> = cluster
+            .read("c/party1-store/audit.log")
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect();
+        assert_eq!(
+            audit
+                .iter()
+                .filter(|entry| entry["client"] == "user" && entry["allowed"] == true)
+                .count(),
+            2
+        );
+        assert!(
+            audit
+                .iter()
+                .any(|entry| entry["client"] == "user" && entry["allowed"] == false)
+        );
     }
 }
 
@@ -97,7 +122,9 @@ fn a_grant_covers_one_program_at_one_position_for_so_many_runs() {
 fn a_kept_result_stays_under_its_owners_grants() {
     for protocol in PROTOCOLS {
         let cluster = with_model(protocol);
-        cluster.run(&format!("allow model/v1 product.mlir --client user --recipient owner {VENDOR}"));
+        cluster.run(&format!(
+            "allow model/v1 product.mlir --client user --recipient owner {VENDOR}"
+        ));
         cluster.fails(&score("product.mlir"), 1, &["has not named user as a recipient"]);
         cluster.run(&score("product.mlir --keep scores"));
         cluster.fails(&format!("get scores {HOSPITAL}"), 1, &["owner has not named user"]);
@@ -123,7 +150,10 @@ fn a_kept_result_stays_under_its_owners_grants() {
         cluster.run(&score("product.mlir --keep scores --recipient owner"));
         assert_eq!(cluster.run(&format!("get scores {VENDOR}")), SCORES);
         cluster.run(&format!("allow arg0=scores identity.mlir --client user {VENDOR}"));
-        assert_eq!(cluster.run(&format!("run identity.mlir --stored arg0=scores {HOSPITAL}")), SCORES);
+        assert_eq!(
+            cluster.run(&format!("run identity.mlir --stored arg0=scores {HOSPITAL}")),
+            SCORES
+        );
     }
 }
 
@@ -136,14 +166,21 @@ fn grants_are_listed_and_revoked_and_end_with_their_value() {
         cluster.run(&format!("grants {HOSPITAL}")).contains(&id)
             && cluster.run(&format!("ls {HOSPITAL}")).contains("model/v1")
     );
-    cluster.fails(&format!("allow model/v1 product.mlir --client user --runs 0 {VENDOR}"), 2, &["at least one run"]);
+    cluster.fails(
+        &format!("allow model/v1 product.mlir --client user --runs 0 {VENDOR}"),
+        2,
+        &["at least one run"],
+    );
     cluster.fails(&format!("revoke {id} {HOSPITAL}"), 1, &["has given no grant"]);
     cluster.run(&format!("revoke {id} {VENDOR}"));
     let job = Job::new(
         &compile(PRODUCT, &[true, true]),
         vec![Argument::stored("model/v1", "w"), Argument::Input(vector(&[1.0; 3]))],
     );
-    assert_eq!(block_on(cluster.client("user").run(job, |_| ())).unwrap_err().refusal(), Some(Refusal::Denied));
+    assert_eq!(
+        block_on(cluster.client("user").run(job, |_| ())).unwrap_err().refusal(),
+        Some(Refusal::Denied)
+    );
 
     allow();
     cluster.run(&format!("rm model/v1 {VENDOR}"));
@@ -161,7 +198,10 @@ fn only_a_clients_certificate_opens_a_clients_routes() {
         cluster.run("cluster key stranger");
         cluster.write(
             "c/stranger.toml",
-            cluster.read("c/user.toml").replace("\"user.", "\"../stranger.").replace("\"user\"", "\"stranger\""),
+            cluster
+                .read("c/user.toml")
+                .replace("\"user.", "\"../stranger.")
+                .replace("\"user\"", "\"stranger\""),
         );
         assert_eq!(cluster.try_run("ls --cluster c/stranger.toml").0, 1);
         cluster.fails("cluster status c/stranger.toml", 1, &["unknown certificate"]);
@@ -169,7 +209,9 @@ fn only_a_clients_certificate_opens_a_clients_routes() {
 
         let as_party = block_on(async {
             let channel = tallix_wire::dial(&cluster.config("user"), 0).await.unwrap();
-            proto::peers_client::PeersClient::new(channel).exchange(tokio_stream::pending()).await
+            proto::peers_client::PeersClient::new(channel)
+                .exchange(tokio_stream::pending())
+                .await
         });
         assert_eq!(as_party.unwrap_err().code(), Code::PermissionDenied);
     }
@@ -177,11 +219,16 @@ fn only_a_clients_certificate_opens_a_clients_routes() {
 
 /// How each party ends a put of one number, given the bytes of each evaluator's m and seed, and of the helper's seeds.
 fn raw_put(cluster: &Cluster, id: u8, masked: [u8; 2], seeds: [u8; 4]) -> Vec<Code> {
-    let declared = proto::TensorType { element: "f32".into(), shape: Vec::new() };
+    let declared = proto::TensorType {
+        element: "f32".into(),
+        shape: Vec::new(),
+    };
     let job = proto::Job {
         id: vec![id; 16].into(),
         format: Some(tallix_client::NumberFormat::default().into()),
-        arguments: vec![proto::Argument { source: Some(proto::argument::Source::Input(declared)) }],
+        arguments: vec![proto::Argument {
+            source: Some(proto::argument::Source::Input(declared)),
+        }],
         keep: vec![proto::Keep {
             name: "raw".into(),
             results: vec![proto::KeptResult::default()],
@@ -190,13 +237,21 @@ fn raw_put(cluster: &Cluster, id: u8, masked: [u8; 2], seeds: [u8; 4]) -> Vec<Co
         ..Default::default()
     };
     let call = async |party: usize| {
-        let (seeds, elements) =
-            if party < 2 { (&seeds[party..=party], vec![masked[party]; 8]) } else { (&seeds[2..], Vec::new()) };
-        let input =
-            Input { seeds: seeds.iter().map(|&seed| vec![seed; 32].into()).collect(), elements: elements.into() };
+        let (seeds, elements) = if party < 2 {
+            (&seeds[party..=party], vec![masked[party]; 8])
+        } else {
+            (&seeds[2..], Vec::new())
+        };
+        let input = Input {
+            seeds: seeds.iter().map(|&seed| vec![seed; 32].into()).collect(),
+            elements: elements.into(),
+        };
         let requests = [Kind::Job(job.clone()), Kind::Input(input)].map(|kind| RunRequest { kind: Some(kind) });
         let channel = tallix_wire::dial(&cluster.config("user"), party).await.unwrap();
-        let mut events = JobsClient::new(channel).run(tokio_stream::iter(requests)).await?.into_inner();
+        let mut events = JobsClient::new(channel)
+            .run(tokio_stream::iter(requests))
+            .await?
+            .into_inner();
         while events.message().await?.is_some() {}
         Ok(())
     };
@@ -210,17 +265,31 @@ fn raw_put(cluster: &Cluster, id: u8, masked: [u8; 2], seeds: [u8; 4]) -> Vec<Co
 fn inconsistent_shares_and_repeated_jobs_are_refused() {
     for protocol in PROTOCOLS {
         let mut cluster = Cluster::new(protocol, "");
-        for (id, masked, seeds) in [(1, [5, 6], [1, 2, 1, 2]), (2, [5, 5], [1, 2, 1, 3]), (3, [5, 5], [9, 2, 1, 2])] {
+        for (id, masked, seeds) in [
+            (1, [5, 6], [1, 2, 1, 2]),
+            (2, [5, 5], [1, 2, 1, 3]),
+            (3, [5, 5], [9, 2, 1, 2]),
+        ] {
             let codes = raw_put(&cluster, id, masked, seeds);
-            assert!(codes.contains(&Code::InvalidArgument) && !codes.contains(&Code::Ok), "{codes:?}");
+            assert!(
+                codes.contains(&Code::InvalidArgument) && !codes.contains(&Code::Ok),
+                "{codes:?}"
+            );
         }
         assert!(cluster.stored_files(0).is_empty());
         assert_eq!(raw_put(&cluster, 4, [5, 5], [1, 2, 1, 2]), [Code::Ok; 3]);
         assert_eq!(raw_put(&cluster, 4, [7, 7], [1, 2, 1, 2]), [Code::AlreadyExists; 3]);
 
         // A restart forgets the job's id. A version that the client could repeat would mix old shares with new.
-        let version =
-            |cluster: &Cluster| cluster.stored_files(0)[0].to_str().unwrap().rsplit('_').nth(1).unwrap().to_owned();
+        let version = |cluster: &Cluster| {
+            cluster.stored_files(0)[0]
+                .to_str()
+                .unwrap()
+                .rsplit('_')
+                .nth(1)
+                .unwrap()
+                .to_owned()
+        };
         let first = version(&cluster);
         cluster.crash_and_restart_all();
         assert_eq!(raw_put(&cluster, 4, [7, 7], [1, 2, 1, 2]), [Code::Ok; 3]);

@@ -21,17 +21,32 @@ fn copy_folder(from: &Path, to: &Path) {
 fn restored(protocol: &str) -> Cluster {
     Cluster::prepared(protocol, "", |folder| {
         let load = |name: &str| Config::load(&folder.path(&format!("c/{name}.toml"))).unwrap();
-        let names: Vec<_> = load("user").cluster.parties.into_iter().map(|party| party.member.name).collect();
+        let names: Vec<_> = load("user")
+            .cluster
+            .parties
+            .into_iter()
+            .map(|party| party.member.name)
+            .collect();
         let daemons: Vec<_> = names.iter().map(|name| load(name).daemon.unwrap()).collect();
         copy_folder(
-            &repository().join("tests/released/0.1").join(protocol.split(' ').nth(1).unwrap()),
+            &repository()
+                .join("tests/released/0.1")
+                .join(protocol.split(' ').nth(1).unwrap()),
             &folder.path("c"),
         );
-        for file in names.iter().map(String::as_str).chain(["owner", "user"]).map(|name| format!("c/{name}.toml")) {
-            let moved = daemons.iter().enumerate().fold(folder.read(&file), |text, (party, daemon)| {
-                text.replace(&format!("127.0.0.1:740{party}"), &daemon.listen.to_string())
-                    .replace(&format!("127.0.0.1:940{party}"), &daemon.metrics.unwrap().to_string())
-            });
+        for file in names
+            .iter()
+            .map(String::as_str)
+            .chain(["owner", "user"])
+            .map(|name| format!("c/{name}.toml"))
+        {
+            let moved = daemons
+                .iter()
+                .enumerate()
+                .fold(folder.read(&file), |text, (party, daemon)| {
+                    text.replace(&format!("127.0.0.1:740{party}"), &daemon.listen.to_string())
+                        .replace(&format!("127.0.0.1:940{party}"), &daemon.metrics.unwrap().to_string())
+                });
             folder.write(&file, moved);
         }
     })
@@ -43,9 +58,11 @@ fn the_stores_and_configurations_of_0_1_open_and_work() {
         let cluster = restored(protocol);
         let [as_owner, as_user] =
             ["owner", "user"].map(|client| move |command: &str| format!("{command} --cluster c/{client}.toml"));
-        for (value, printed) in
-            [("model", "[ 1.5 -2.0  4.0]"), ("fine", "[ 1.5 -2.0  4.0]"), ("scores", "[ 3.5 -5.5  1.5]")]
-        {
+        for (value, printed) in [
+            ("model", "[ 1.5 -2.0  4.0]"),
+            ("fine", "[ 1.5 -2.0  4.0]"),
+            ("scores", "[ 3.5 -5.5  1.5]"),
+        ] {
             assert_eq!(cluster.run(&as_owner(&format!("get {value}"))), printed);
         }
         let tree = cluster.run(&as_owner("get tree"));
@@ -62,8 +79,10 @@ fn the_stores_and_configurations_of_0_1_open_and_work() {
 
 #[test]
 fn every_command_and_flag_of_0_1_is_still_there() {
-    let (folder, listed) =
-        (Folder::new(), std::fs::read_to_string(repository().join("tests/released/0.1/flags.txt")).unwrap());
+    let (folder, listed) = (
+        Folder::new(),
+        std::fs::read_to_string(repository().join("tests/released/0.1/flags.txt")).unwrap(),
+    );
     for (command, flags) in listed.lines().map(|line| line.split_once(':').unwrap()) {
         let help = folder.run(&format!("{command} --help"));
         flags

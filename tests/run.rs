@@ -23,7 +23,11 @@ fn the_digits_are_those_of_plain_jax_under_every_protocol() {
         "--ring 128 --fraction-bits 32",
     ] {
         folder.run(&format!("run {DIGITS} --output digits.csv {flags}"));
-        assert_eq!(folder.read("digits.csv"), folder.read("digits/jax-predictions.csv"), "{flags}");
+        assert_eq!(
+            folder.read("digits.csv"),
+            folder.read("digits/jax-predictions.csv"),
+            "{flags}"
+        );
     }
 }
 
@@ -31,7 +35,10 @@ fn the_digits_are_those_of_plain_jax_under_every_protocol() {
 fn a_trial_prints_its_results_and_says_that_it_is_not_private() {
     let (status, output, errors) = Folder::new().try_run(&format!("run product.mlir {INPUTS}"));
     assert_eq!((status, &output[..]), (0, "[ 3.5 -5.5  1.5]\n"));
-    assert!(errors.contains("not private") && errors.contains("2 rounds"), "{errors}");
+    assert!(
+        errors.contains("not private") && errors.contains("2 rounds"),
+        "{errors}"
+    );
 }
 
 #[test]
@@ -43,20 +50,35 @@ fn explain_predicts_the_report() {
             json(&folder.read("report.json")),
             json(&folder.run(&format!("explain digits/classify.mlir --json {flags}"))),
         );
-        assert_eq!((&report["bytes"], &report["rounds"]), (&explained["bytes"], &explained["rounds"]));
+        assert_eq!(
+            (&report["bytes"], &report["rounds"]),
+            (&explained["bytes"], &explained["rounds"])
+        );
         let sum = |rows: &Value, key: &str| {
-            rows.as_array().unwrap().iter().map(|row| row[key].as_u64().unwrap()).sum::<u64>()
+            rows.as_array()
+                .unwrap()
+                .iter()
+                .map(|row| row[key].as_u64().unwrap())
+                .sum::<u64>()
         };
         assert_eq!(
-            [sum(&report["ops"], "bytes"), sum(&report["parties"], "bytes_sent"), sum(&explained["lines"], "bytes")],
+            [
+                sum(&report["ops"], "bytes"),
+                sum(&report["parties"], "bytes_sent"),
+                sum(&explained["lines"], "bytes")
+            ],
             [report["bytes"].as_u64().unwrap(); 3]
         );
     }
     let table = folder.run("explain product.mlir --public x --input x=x.csv --values");
     assert!(
-        ["arg1 (x)  tensor<3xf32>  public", "model.py:12", "product.mlir:3  constant  tensor<3xf32>  public"]
-            .iter()
-            .all(|row| table.contains(row)),
+        [
+            "arg1 (x)  tensor<3xf32>  public",
+            "model.py:12",
+            "product.mlir:3  constant  tensor<3xf32>  public"
+        ]
+        .iter()
+        .all(|row| table.contains(row)),
         "{table}"
     );
 }
@@ -114,22 +136,41 @@ fn a_bad_program_has_status_3() {
     folder.write("bytecode.mlir", b"ML\xefR\x01\x00");
     folder.fails("run cut.mlir", 3, &["cut.mlir:2:"]);
     folder.fails("run bytecode.mlir", 3, &["as_text("]);
-    folder.fails("run loop.mlir", 3, &["`while`", "loop.mlir:3:", "arg1 (n)", "--public arg1"]);
+    folder.fails(
+        "run loop.mlir",
+        3,
+        &["`while`", "loop.mlir:3:", "arg1 (n)", "--public arg1"],
+    );
 }
 
 #[test]
 fn a_bad_input_has_status_4_and_spares_the_output() {
     let folder = Folder::new();
     folder.write("out.csv", "precious");
-    for (content, words) in
-        [("1,2", "has shape"), ("1,nan,3", "NaN at [1]"), ("1,2,77777777", "outside ±2^24 at [2]"), ("", "empty")]
-    {
+    for (content, words) in [
+        ("1,2", "has shape"),
+        ("1,nan,3", "NaN at [1]"),
+        ("1,2,77777777", "outside ±2^24 at [2]"),
+        ("", "empty"),
+    ] {
         folder.write("bad.csv", content);
-        folder.fails("run product.mlir --input w=w.csv --input x=bad.csv --output out.csv", 4, &["bad.csv", words]);
+        folder.fails(
+            "run product.mlir --input w=w.csv --input x=bad.csv --output out.csv",
+            4,
+            &["bad.csv", words],
+        );
     }
     folder.fails("run product.mlir --input w=w.csv", 4, &["no --input gives arg1 (x)"]);
-    folder.fails(&format!("run product.mlir {INPUTS} --input arg1=x.csv"), 4, &["given twice"]);
-    folder.fails(&format!("run product.mlir {INPUTS} --input y=x.csv"), 4, &["`y`, which is no argument"]);
+    folder.fails(
+        &format!("run product.mlir {INPUTS} --input arg1=x.csv"),
+        4,
+        &["given twice"],
+    );
+    folder.fails(
+        &format!("run product.mlir {INPUTS} --input y=x.csv"),
+        4,
+        &["`y`, which is no argument"],
+    );
     assert_eq!(folder.read("out.csv"), "precious");
 }
 
@@ -145,8 +186,18 @@ fn an_unwritable_output_has_status_1() {
 #[test]
 fn a_constant_that_jax_made_an_argument_is_explained() {
     let folder = Folder::new();
-    folder.write("hoisted.mlir", PRODUCT.replace("loc(\"w\")", "{jax.const = true} loc(unknown)"));
-    let words = ["arg0 (jax.const0)", "own arguments start at arg1", "jax_embedded_constants_max_bytes"];
+    folder.write(
+        "hoisted.mlir",
+        PRODUCT.replace("loc(\"w\")", "{jax.const = true} loc(unknown)"),
+    );
+    let words = [
+        "arg0 (jax.const0)",
+        "own arguments start at arg1",
+        "jax_embedded_constants_max_bytes",
+    ];
     folder.fails("run hoisted.mlir --input x=x.csv", 4, &words);
-    assert_eq!(folder.run("run hoisted.mlir --input x=x.csv --input jax.const0=w.csv"), "[ 3.5 -5.5  1.5]");
+    assert_eq!(
+        folder.run("run hoisted.mlir --input x=x.csv --input jax.const0=w.csv"),
+        "[ 3.5 -5.5  1.5]"
+    );
 }

@@ -39,14 +39,21 @@ pub fn mutate(
 /// Replaces a number, an element type or a word, once or wherever it stands, so that types often still agree.
 pub fn text(input: &[u8], rng: &mut ChaCha8Rng) -> Option<Vec<u8>> {
     let text = str::from_utf8(input).ok()?;
-    let words: Vec<_> =
-        text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty()).collect();
+    let words: Vec<_> = text
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        .filter(|word| !word.is_empty())
+        .collect();
     let word = *words.choose(rng)?;
-    let (mut parts, part) =
-        (word.split('x').map(String::from).collect::<Vec<_>>(), rng.random_range(0..=word.matches('x').count()));
+    let (mut parts, part) = (
+        word.split('x').map(String::from).collect::<Vec<_>>(),
+        rng.random_range(0..=word.matches('x').count()),
+    );
     let new = match &parts[part][..] {
         size if size.parse::<u64>().is_ok() && parts.len() > 1 => {
-            return Some(text.replace(&format!("{size}x"), &format!("{}x", NUMBERS.choose(rng)?)).into());
+            return Some(
+                text.replace(&format!("{size}x"), &format!("{}x", NUMBERS.choose(rng)?))
+                    .into(),
+            );
         }
         element if ELEMENTS.contains(&element) => return Some(text.replace(element, ELEMENTS.choose(rng)?).into()),
         number if number.parse::<u64>().is_ok() => {

@@ -10,20 +10,33 @@ use tallix_vm::memory::{self, Setting};
 const QUICK_BYTES: u64 = 16 << 20;
 
 fn is_quick(program: &Program, secret: &[bool]) -> bool {
-    let setting = Setting { protocol: Protocol::Aby3, format: NumberFormat::default(), is_guarded: false };
+    let setting = Setting {
+        protocol: Protocol::Aby3,
+        format: NumberFormat::default(),
+        is_guarded: false,
+    };
     let mut is_quick = memory::to_run(program, secret, setting) < QUICK_BYTES && program.value_count() < 500;
     program.main.walk(&mut |instruction| {
-        let elements =
-            |&value| program.type_of(value).shape.iter().fold(1, |count, &size| size.max(1).saturating_mul(count));
-        is_quick &=
-            match &instruction.op {
-                Op::While => false,
-                Op::ReduceWindow(window) | Op::SelectAndScatter(window) => {
-                    window.slides.iter().all(|slide| slide.size < 10)
-                        && window.padding.iter().all(|edge| edge.padded(2).abs() < 20)
-                }
-                _ => true,
-            } && instruction.operands.iter().chain(&instruction.results).map(elements).all(|count| count <= 1000);
+        let elements = |&value| {
+            program
+                .type_of(value)
+                .shape
+                .iter()
+                .fold(1, |count, &size| size.max(1).saturating_mul(count))
+        };
+        is_quick &= match &instruction.op {
+            Op::While => false,
+            Op::ReduceWindow(window) | Op::SelectAndScatter(window) => {
+                window.slides.iter().all(|slide| slide.size < 10)
+                    && window.padding.iter().all(|edge| edge.padded(2).abs() < 20)
+            }
+            _ => true,
+        } && instruction
+            .operands
+            .iter()
+            .chain(&instruction.results)
+            .map(elements)
+            .all(|count| count <= 1000);
     });
     is_quick
 }
@@ -36,14 +49,16 @@ pub fn fuzz(text: &str) {
     std::hint::black_box(written.digest());
     // The length picks the public arguments and the protocol.
     let choice = |bit: usize| text.len() >> bit & 1 == 1;
-    let secret: Vec<_> =
-        (0..written.argument_names.len()).map(|position| choice(0) || choice(1 + position % 2)).collect();
+    let secret: Vec<_> = (0..written.argument_names.len())
+        .map(|position| choice(0) || choice(1 + position % 2))
+        .collect();
     match compile(&written, &secret, Rules::Extended) {
         Err(diagnostic) => drop(diagnostic.render(text, "fuzz")),
         Ok(program) if is_quick(&program, &secret) => {
             let types = program.argument_types().into_iter().zip(secret);
-            let public: Vec<_> =
-                types.map(|(of, is_secret)| (!is_secret).then(|| Literal::splat(of.element, &of.shape, 1.0))).collect();
+            let public: Vec<_> = types
+                .map(|(of, is_secret)| (!is_secret).then(|| Literal::splat(of.element, &of.shape, 1.0)))
+                .collect();
             let protocol = if choice(3) { Protocol::Aby3 } else { Protocol::Semi2k(3) };
             tallix_vm::explain::forecast(&program, &public, protocol, NumberFormat::default()).unwrap();
         }

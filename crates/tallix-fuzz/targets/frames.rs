@@ -29,26 +29,53 @@ static PROGRAM: LazyLock<Program> = LazyLock::new(|| {
     compile(&tallix_ir::parse(&text).unwrap(), &[true; 2], Rules::Strict).unwrap()
 });
 
-static RECORDINGS: LazyLock<Vec<Recording>> =
-    LazyLock::new(|| [Protocol::Aby3, Protocol::Semi2k(3), Protocol::Semi2k(4)].into_iter().flat_map(record).collect());
+static RECORDINGS: LazyLock<Vec<Recording>> = LazyLock::new(|| {
+    [Protocol::Aby3, Protocol::Semi2k(3), Protocol::Semi2k(4)]
+        .into_iter()
+        .flat_map(record)
+        .collect()
+});
 
 fn run(party: &Party, arguments: &[Value<Z64>]) -> Result<(), LinkError> {
-    Machine::new(party, NumberFormat::default(), [0; 32], &()).run(&PROGRAM, arguments.to_vec()).map(drop)
+    Machine::new(party, NumberFormat::default(), [0; 32], &())
+        .run(&PROGRAM, arguments.to_vec())
+        .map(drop)
 }
 
 fn record(protocol: Protocol) -> Vec<Recording> {
-    let vector = (Literal::from_floats(ElementType::F32, &[12], (0..12).map(f64::from)), true);
-    let arguments = share_all(&mut Simulation::new(protocol, 1), &[vector.clone(), vector], NumberFormat::default());
+    let vector = (
+        Literal::from_floats(ElementType::F32, &[12], (0..12).map(f64::from)),
+        true,
+    );
+    let arguments = share_all(
+        &mut Simulation::new(protocol, 1),
+        &[vector.clone(), vector],
+        NumberFormat::default(),
+    );
     let received = Arc::new(Mutex::new(vec![Vec::new(); protocol.parties()]));
     let inboxes = received.clone();
     let tap = move |from: usize, to: usize, frame: &Frame| inboxes.lock().unwrap()[to].push((from, frame.clone()));
-    Simulation::new(protocol, 2).tapped(Arc::new(tap)).run(|party| run(party, &arguments[party.index()]).unwrap());
+    Simulation::new(protocol, 2)
+        .tapped(Arc::new(tap))
+        .run(|party| run(party, &arguments[party.index()]).unwrap());
     let recording = |(index, (keys, arguments)): (usize, _)| {
         let mut frames = received.lock().unwrap()[index].clone();
         frames.sort_by_key(|(from, _)| *from);
-        Recording { protocol, index, keys, arguments, frames }
+        Recording {
+            protocol,
+            index,
+            keys,
+            arguments,
+            frames,
+        }
     };
-    Simulation::new(protocol, 2).draw_keys().into_iter().zip(arguments).enumerate().map(recording).collect()
+    Simulation::new(protocol, 2)
+        .draw_keys()
+        .into_iter()
+        .zip(arguments)
+        .enumerate()
+        .map(recording)
+        .collect()
 }
 
 struct Replay(VecDeque<(usize, Frame)>);
@@ -63,13 +90,20 @@ impl Link for Replay {
     }
 
     fn receive(&mut self, from: usize) -> Result<Frame, LinkError> {
-        let next = self.0.iter().position(|(sender, _)| *sender == from).and_then(|place| self.0.remove(place));
-        next.map(|(_, frame)| frame).ok_or_else(|| LinkError::Left { party: self.name(from) })
+        let next = self
+            .0
+            .iter()
+            .position(|(sender, _)| *sender == from)
+            .and_then(|place| self.0.remove(place));
+        next.map(|(_, frame)| frame)
+            .ok_or_else(|| LinkError::Left { party: self.name(from) })
     }
 }
 
 fn edit(frames: &mut Vec<(usize, Frame)>, [kind, which, low, high, byte]: [u8; 5]) {
-    let Some(which) = usize::from(which).checked_rem(frames.len()) else { return };
+    let Some(which) = usize::from(which).checked_rem(frames.len()) else {
+        return;
+    };
     let (place, frame) = (usize::from(u16::from_le_bytes([low, high])), &mut frames[which].1);
     let mut payload = frame.payload.to_vec();
     match kind % 16 {
@@ -80,16 +114,30 @@ fn edit(frames: &mut Vec<(usize, Frame)>, [kind, which, low, high, byte]: [u8; 5
         4 => frame.round = u64::from_le_bytes([byte; 8]),
         5 => frame.digest ^= u64::from(byte),
         6 => payload.fill(byte),
-        _ => place.checked_rem(payload.len()).into_iter().for_each(|place| payload[place] ^= byte),
+        _ => place
+            .checked_rem(payload.len())
+            .into_iter()
+            .for_each(|place| payload[place] ^= byte),
     }
     frame.payload = payload.into();
 }
 
 fuzz_target!(|input: &[u8]| {
-    let Some((&choice, edits)) = input.split_first() else { return };
-    let Recording { protocol, index, keys, arguments, frames } = &RECORDINGS[usize::from(choice) % RECORDINGS.len()];
+    let Some((&choice, edits)) = input.split_first() else {
+        return;
+    };
+    let Recording {
+        protocol,
+        index,
+        keys,
+        arguments,
+        frames,
+    } = &RECORDINGS[usize::from(choice) % RECORDINGS.len()];
     let (mut frames, edits) = (frames.clone(), edits.as_chunks().0);
     edits.iter().for_each(|&change| edit(&mut frames, change));
-    let outcome = run(&Party::new(*protocol, *index, keys, Box::new(Replay(frames.into()))), arguments);
+    let outcome = run(
+        &Party::new(*protocol, *index, keys, Box::new(Replay(frames.into()))),
+        arguments,
+    );
     assert!(outcome.is_ok() || !edits.is_empty(), "the recording itself replays");
 });

@@ -31,50 +31,105 @@ const CANCEL: u32 = 7;
 
 static CLUSTER: LazyLock<(Trial, Vec<Channel>)> = LazyLock::new(|| {
     let trial = tallix_fuzz::cluster(tempfile::tempdir().unwrap());
-    let channels = block_on(try_join_all((0..3).map(|party| tallix_wire::dial(&trial.client, party)))).unwrap();
+    let channels = block_on(try_join_all(
+        (0..3).map(|party| tallix_wire::dial(&trial.client, party)),
+    ))
+    .unwrap();
     (trial, channels)
 });
 
 static SAMPLES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     let format = Some(tallix_client::NumberFormat::default().into());
-    let program =
-        |secret: [bool; 2]| Some(proto::Program { text: PROGRAM.into(), secret: secret.into(), extended_rules: true });
+    let program = |secret: [bool; 2]| {
+        Some(proto::Program {
+            text: PROGRAM.into(),
+            secret: secret.into(),
+            extended_rules: true,
+        })
+    };
     let argument = |source| proto::Argument { source: Some(source) };
-    let given = argument(Source::Input(proto::TensorType { element: "f32".into(), shape: vec![4] }));
-    let stored = argument(Source::Stored(proto::StoredTensor { value: "v".into(), label: "w".into() }));
-    let results = vec![proto::KeptResult { result: 0, label: "w".into() }];
-    let keep = vec![proto::Keep { name: "v".into(), results, recipients: vec!["client".into()], note: "n".into() }];
+    let given = argument(Source::Input(proto::TensorType {
+        element: "f32".into(),
+        shape: vec![4],
+    }));
+    let stored = argument(Source::Stored(proto::StoredTensor {
+        value: "v".into(),
+        label: "w".into(),
+    }));
+    let results = vec![proto::KeptResult {
+        result: 0,
+        label: "w".into(),
+    }];
+    let keep = vec![proto::Keep {
+        name: "v".into(),
+        results,
+        recipients: vec!["client".into()],
+        note: "n".into(),
+    }];
     let run = |kind| (RUN, RunRequest { kind: Some(kind) }.encode_to_vec());
     let job = |program, arguments: &[_], keep: &[_]| {
-        run(Kind::Job(Job { program, format, arguments: arguments.to_vec(), keep: keep.to_vec(), ..Job::default() }))
+        run(Kind::Job(Job {
+            program,
+            format,
+            arguments: arguments.to_vec(),
+            keep: keep.to_vec(),
+            ..Job::default()
+        }))
     };
     let input = |seeds, bytes| {
-        run(Kind::Input(Input { seeds: vec![vec![1; 32].into(); seeds], elements: vec![0; bytes].into() }))
+        run(Kind::Input(Input {
+            seeds: vec![vec![1; 32].into(); seeds],
+            elements: vec![0; bytes].into(),
+        }))
     };
-    let (put, name) =
-        ([job(None, std::slice::from_ref(&given), &keep), input(2, 32)], proto::ValueName { name: "v".into() });
+    let (put, name) = (
+        [job(None, std::slice::from_ref(&given), &keep), input(2, 32)],
+        proto::ValueName { name: "v".into() },
+    );
     let allow = proto::AllowRequest {
         request_id: vec![1; 16].into(),
         value: "v".into(),
         client: "client".into(),
         program: program([true; 2]),
         format,
-        bindings: vec![proto::Binding { position: 0, label: "w".into() }],
+        bindings: vec![proto::Binding {
+            position: 0,
+            label: "w".into(),
+        }],
         recipients: vec!["client".into()],
         runs: Some(3),
     };
-    let copy = Some(proto::Copy { name: "v".into(), version: vec![1; 16].into() });
+    let copy = Some(proto::Copy {
+        name: "v".into(),
+        version: vec![1; 16].into(),
+    });
     let samples = [
         put.to_vec(),
         vec![job(None, std::slice::from_ref(&stored), &[])],
-        vec![job(program([true, false]), &[given.clone(), given.clone()], &[]), input(2, 32), input(0, 16)],
-        [&put[..], &[job(program([true; 2]), &[stored, given], &keep), input(2, 32)]].concat(),
+        vec![
+            job(program([true, false]), &[given.clone(), given.clone()], &[]),
+            input(2, 32),
+            input(0, 16),
+        ],
+        [
+            &put[..],
+            &[job(program([true; 2]), &[stored, given], &keep), input(2, 32)],
+        ]
+        .concat(),
         vec![run(Kind::Job(Job { copy, ..Job::default() }))],
         vec![(ALLOW, allow.encode_to_vec())],
-        [LIST, REVOKE, GIVE_UP, CANCEL, REMOVE].map(|route| (route, name.encode_to_vec())).into(),
+        [LIST, REVOKE, GIVE_UP, CANCEL, REMOVE]
+            .map(|route| (route, name.encode_to_vec()))
+            .into(),
     ];
     samples
-        .map(|calls| mutate::message(calls.into_iter().map(|(route, body)| (route, WireType::LengthDelimited, body))))
+        .map(|calls| {
+            mutate::message(
+                calls
+                    .into_iter()
+                    .map(|(route, body)| (route, WireType::LengthDelimited, body)),
+            )
+        })
         .into()
 });
 
@@ -93,7 +148,9 @@ async fn call(party: usize, channel: Channel, route: u32, bodies: &[&[u8]], job_
     let (mut jobs, mut values, body) = (JobsClient::new(channel.clone()), ValuesClient::new(channel), bodies[0]);
     match route {
         RUN => {
-            let requests = bodies.iter().map(|&body| decode(body).map(|request| for_party(request, party, job_id)));
+            let requests = bodies
+                .iter()
+                .map(|&body| decode(body).map(|request| for_party(request, party, job_id)));
             let requests = futures::stream::iter(requests.collect::<Result<Vec<_>, _>>()?);
             let mut events = jobs.run(requests).await?.into_inner();
             while events.message().await?.is_some() {}
@@ -103,27 +160,50 @@ async fn call(party: usize, channel: Channel, route: u32, bodies: &[&[u8]], job_
         LIST => values.list(decode::<proto::ValueFilter>(body)?).await.map(drop),
         REMOVE => values.remove(decode::<proto::ValueName>(body)?).await.map(drop),
         REVOKE => values.revoke(decode::<proto::GrantId>(body)?).await.map(drop),
-        GIVE_UP => values.give_up_runs(decode::<proto::GiveUpRequest>(body)?).await.map(drop),
+        GIVE_UP => values
+            .give_up_runs(decode::<proto::GiveUpRequest>(body)?)
+            .await
+            .map(drop),
         CANCEL => jobs.cancel(decode::<proto::JobId>(body)?).await.map(drop),
-        _ => jobs.list(Empty {}).await.and(values.list_grants(Empty {}).await).map(drop),
+        _ => jobs
+            .list(Empty {})
+            .await
+            .and(values.list_grants(Empty {}).await)
+            .map(drop),
     }
 }
 
 fuzz_target!(|input: &[u8]| {
     static JOBS: AtomicU64 = AtomicU64::new(0);
     let (channels, fields) = (&CLUSTER.1, mutate::fields(input).unwrap_or_default());
-    let is_input = |body: &[u8]| matches!(decode(body), Ok(RunRequest { kind: Some(Kind::Input(_)) }));
-    for requests in
-        fields.chunk_by(|(first, ..), (next, _, body)| [*first, *next] == [RUN; 2] && is_input(body)).take(8)
+    let is_input = |body: &[u8]| {
+        matches!(
+            decode(body),
+            Ok(RunRequest {
+                kind: Some(Kind::Input(_))
+            })
+        )
+    };
+    for requests in fields
+        .chunk_by(|(first, ..), (next, _, body)| [*first, *next] == [RUN; 2] && is_input(body))
+        .take(8)
     {
-        let (bodies, job_id): (Vec<_>, _) =
-            (requests.iter().map(|(_, _, body)| &body[..]).collect(), JOBS.fetch_add(1, Ordering::Relaxed));
+        let (bodies, job_id): (Vec<_>, _) = (
+            requests.iter().map(|(_, _, body)| &body[..]).collect(),
+            JOBS.fetch_add(1, Ordering::Relaxed),
+        );
         let calls = channels
             .iter()
             .enumerate()
             .map(|(party, channel)| call(party, channel.clone(), requests[0].0, &bodies, job_id));
-        for status in block_on(futures::future::join_all(calls)).into_iter().filter_map(Result::err) {
-            assert!(![Code::Internal, Code::Unknown, Code::DataLoss].contains(&status.code()), "{status}");
+        for status in block_on(futures::future::join_all(calls))
+            .into_iter()
+            .filter_map(Result::err)
+        {
+            assert!(
+                ![Code::Internal, Code::Unknown, Code::DataLoss].contains(&status.code()),
+                "{status}"
+            );
         }
     }
 });

@@ -30,32 +30,48 @@ static SAMPLE: LazyLock<String> = LazyLock::new(|| {
 
 /// A file as `docs/store.md` describes it, and its header's hash.
 fn file(header: &str, body: &str) -> (Vec<u8>, blake3::Hash) {
-    let start = [b"\x89tallix\n\x01\0\0\0", &(header.len() as u32).to_le_bytes()[..], header.as_bytes()].concat();
+    let start = [
+        b"\x89tallix\n\x01\0\0\0",
+        &(header.len() as u32).to_le_bytes()[..],
+        header.as_bytes(),
+    ]
+    .concat();
     let hash = blake3::hash(&start);
     ([&start, &hash.as_bytes()[..], body.as_bytes()].concat(), hash)
 }
 
 fn write_store(folder: &std::path::Path, party: usize, [damage, value, shares, grant, program, text]: [&str; 6]) {
-    let (mut value, hash) = file(&value.replace("ID", VERSION).replace("PARTY", &party.to_string()), shares);
+    let (mut value, hash) = file(
+        &value.replace("ID", VERSION).replace("PARTY", &party.to_string()),
+        shares,
+    );
     value.extend(blake3::keyed_hash(hash.as_bytes(), shares.as_bytes()).as_bytes());
     let program = file(&program.replace("SUM", &blake3::hash(text.as_bytes()).to_hex()), text).0;
     let mut files = [value, file(grant, "").0, program];
     for &[which, place, byte] in damage.as_bytes().as_chunks().0 {
-        let (file, place) = (&mut files[usize::from(which % 3)], usize::from(place) << (which / 3 % 3));
+        let (file, place) = (
+            &mut files[usize::from(which % 3)],
+            usize::from(place) << (which / 3 % 3),
+        );
         match file.get_mut(place) {
             Some(old) if byte != 0 => *old ^= byte,
             _ => file.resize(place, 0),
         }
     }
     let value_name = format!("values/{}_1_{VERSION}_client.value", &blake3::hash(b"v").to_hex()[..32]);
-    for (name, bytes) in [&value_name, "grants/g.grant", "grants/g.program"].into_iter().zip(files) {
+    for (name, bytes) in [&value_name, "grants/g.grant", "grants/g.program"]
+        .into_iter()
+        .zip(files)
+    {
         std::fs::create_dir_all(folder.join(name).parent().unwrap()).unwrap();
         std::fs::write(folder.join(name), bytes).unwrap();
     }
 }
 
 fuzz_target!(|input: &str| {
-    let Ok(parts) = input.splitn(6, '\n').collect::<Vec<_>>().try_into() else { return };
+    let Ok(parts) = input.splitn(6, '\n').collect::<Vec<_>>().try_into() else {
+        return;
+    };
     let stores = tempfile::tempdir().unwrap();
     let write = |party: usize| write_store(&stores.path().join(party.to_string()), party, parts);
     write(0);
@@ -71,14 +87,19 @@ fuzz_target!(|input: &str| {
     let used = block_on(async {
         let value = client.describe("v").await?;
         client.get(&value).await?;
-        let text =
-            PROGRAM.replace("tensor<4xf32>", &value.tensors.first().map(|(_, of)| of.to_string()).unwrap_or_default());
+        let text = PROGRAM.replace(
+            "tensor<4xf32>",
+            &value.tensors.first().map(|(_, of)| of.to_string()).unwrap_or_default(),
+        );
         let program = Source::parse(text, "fuzz")?.compile(&[true; 2], Rules::Strict)?;
         let mut job = Job::new(&program, vec![Argument::stored("v", "w"); 2]);
         job.format = value.format;
         client.run(job, |_| ()).await.and(client.grants().await)
     });
-    assert!(input != *SAMPLE || used.unwrap().len() == 1, "the sample is a whole store");
+    assert!(
+        input != *SAMPLE || used.unwrap().len() == 1,
+        "the sample is a whole store"
+    );
 });
 fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
     mutate::mutate(data, size, most, seed, &[&*SAMPLE], mutate::text)
