@@ -1,0 +1,105 @@
+//! The operations on secrets that need the other parties.
+
+use tallix_tensor::gemm::Matrices;
+
+use crate::{Branch, Choice, Exponential, Multiple, Polynomial, Profile, Sharing, Shift, TermVector, Tiles};
+
+/// One party's side of a computation on secrets, in a ring of k bits.
+///
+/// Every party makes the same calls, in the same order and with the same public operands. In return the engine promises
+/// that **no call but [`Self::reveal`] tells any party anything about a secret**, even about one that breaks the call's
+/// condition. Such a secret only gives a meaningless result. So code on top of this trait is private if the calls that
+/// it makes depend on public values alone.
+///
+/// Methods work on each element of their vectors, unless they say otherwise.
+#[allow(async_fn_in_trait, reason = "a task never leaves the thread that it started on")]
+pub trait Engine: Sharing {
+    type Terms: TermVector;
+
+    fn profile(&self) -> &dyn Profile;
+
+    /// So far, by this party.
+    fn sent_bytes(&self) -> u64;
+
+    /// The tiles to compute, in order. Each has an engine of its own, whose randomness does not depend on how far the
+    /// others have come. An engine that holds no data may let the last of several alike tiles stand for them all.
+    fn branches(&self, tiles: &Tiles) -> Vec<Branch<Self>>;
+
+    // Products.
+
+    fn product(&self, x: &Self::Secret, y: &Self::Secret) -> Self::Terms;
+
+    /// The axes of the result are batch, line of x, line of y.
+    async fn matrix_product(
+        &self,
+        x: Matrices<Self::Share>,
+        y: Matrices<Self::Share>,
+        multiple: Multiple,
+    ) -> Self::Terms;
+
+    /// The terms' sum, exactly. It lies within ±2^`magnitude_bits`, and may wrap if that is k or more.
+    async fn finish(&self, terms: Self::Terms, magnitude_bits: usize) -> Self::Secret;
+
+    async fn and(&self, x: &Self::Bits, y: &Self::Bits) -> Self::Bits;
+
+    // Truncation.
+
+    /// The terms' sum over 2^`shift`, rounded to either neighbour without bias. The sum must lie in
+    /// [−2^(k−2), 2^(k−2)), and `shift` from 1 to k − 2.
+    async fn truncate(&self, terms: Self::Terms, shift: usize) -> Self::Secret;
+
+    /// [`Self::truncate`] for a secret.
+    async fn shift_down(&self, x: Self::Secret, shift: impl Shift) -> Self::Secret;
+
+    // Signs and bits.
+
+    /// For each threshold t, whether x < t. Every x − t must fit `width` signed bits.
+    async fn below(&self, x: &Self::Secret, width: usize, thresholds: &[i128]) -> Vec<Self::Bits>;
+
+    /// Whether the low `width` bits of x are all zero.
+    async fn is_zero(&self, x: &Self::Secret, width: usize) -> Self::Bits;
+
+    /// x modulo 2^`width`, for 0 < `width` < k.
+    async fn low_bits(&self, x: &Self::Secret, width: usize) -> Self::Secret;
+
+    /// The low `width` bits of x, the least significant first.
+    async fn to_bits(&self, x: &Self::Secret, width: usize) -> Vec<Self::Bits>;
+
+    /// For each entry of the list, whether it and all before it are set.
+    async fn all_so_far(&self, bits: &[Self::Bits]) -> Vec<Self::Bits>;
+
+    /// An n with 2^(n−2) < |x| < 2^n, or 0 if x is 0. It is right modulo 256, and so serves only as the index of a
+    /// look-up. |x| must be at most 2^`magnitude_bits`, and `magnitude_bits` at most k − 3.
+    async fn leading_position(&self, x: &Self::Secret, magnitude_bits: usize) -> Self::Secret;
+
+    // Bits times values.
+
+    /// Σ bit·choice, over at least one pair.
+    async fn sum_of_choices(&self, choices: &[(&Self::Bits, Choice<'_, Self::Secret>)]) -> Self::Secret;
+
+    /// Σ bit·weight, over at least one bit.
+    async fn weigh_bits(&self, bits: &[Self::Bits], weights: &[i128]) -> Self::Secret;
+
+    // Look-ups. A table has at most k entries.
+
+    /// For each index in [0, `size`), a row of `size` numbers that is 1 there and 0 elsewhere.
+    async fn one_hot(&self, index: &Self::Secret, size: usize) -> Self::Secret;
+
+    /// Each column's entry at `index`.
+    async fn entries(&self, index: &Self::Secret, columns: &[Vec<Self::Ring>]) -> Vec<Self::Secret>;
+
+    async fn polynomial(&self, x: &Self::Secret, polynomial: &Polynomial<'_, Self::Ring>) -> Self::Terms;
+
+    async fn exponential(&self, x: &Self::Secret, exponential: &Exponential<'_, Self::Ring>) -> Self::Terms;
+
+    // For sorting, if the profile says `can_shuffle`.
+
+    /// Permutes every row of `length` elements, alike in all columns. To each party the order is uniformly random.
+    async fn shuffle(&self, columns: &[Self::Secret], length: usize) -> Vec<Self::Secret>;
+
+    /// Tells every party these bits. **This is the only call that discloses anything.**
+    ///
+    /// The bits must be independent of all secrets. The caller shows that with `simulate`, which draws bits of the same
+    /// distribution without them. An engine that holds no data returns those.
+    async fn reveal(&self, bits: &Self::Bits, simulate: impl FnOnce() -> Vec<bool>) -> Vec<bool>;
+}

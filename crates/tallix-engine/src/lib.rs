@@ -1,0 +1,18 @@
+//! The seam between the interpreter and the cryptography.
+//!
+//! The interpreter turns a program into calls of [`Engine`], and knows nothing of how secrets are shared or who holds
+//! them. An engine computes on secrets, and knows nothing of programs. Its [`Profile`] declares what each call costs.
+
+mod cost;
+mod engine;
+mod operands;
+mod profile;
+mod rounds;
+mod sharing;
+
+pub use cost::{Cost, Round};
+pub use engine::Engine;
+pub use operands::{Branch, Choice, Exponential, Multiple, Polynomial, Shift, Tiles};
+pub use profile::{MemoryUse, Operation, Profile, Traffic};
+pub use rounds::{drive, join, join_all, next_round};
+pub use sharing::{BitVector, SecretVector, Sharing, TermVector};

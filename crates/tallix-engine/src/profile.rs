@@ -1,0 +1,115 @@
+//! What an engine declares about itself. All of it is public, and the same at every party.
+
+use crate::Cost;
+
+pub trait Profile {
+    /// What `operation` sends for `count` elements. Tests hold this against what the engine really sends.
+    ///
+    /// Inputs and outputs are no operations here: they pass between a client and the parties, and not among the parties.
+    fn cost(&self, operation: &Operation, count: usize) -> Cost;
+
+    /// How many entries a table should have, for the interpreter to fit its functions to.
+    fn table_size(&self) -> usize;
+
+    /// Whether twice a matrix product takes less computing than the product. See [`crate::Multiple`].
+    fn prefers_doubled_matrix_products(&self) -> bool;
+
+    /// Whether [`crate::Engine::shuffle`] and [`crate::Engine::reveal`] may be called.
+    fn can_shuffle(&self) -> bool;
+
+    /// How many links, counting each direction, share the bytes of an exchange.
+    fn links(&self) -> usize;
+
+    fn memory(&self) -> MemoryUse;
+}
+
+/// A method of [`crate::Engine`], with the public sizes that its cost can depend on.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Operation {
+    /// Charged when its terms are finished or truncated.
+    Product,
+    /// The count is that of the result.
+    MatrixProduct {
+        rows: usize,
+        columns: usize,
+        depth: usize,
+    },
+    Finish {
+        magnitude_bits: usize,
+    },
+    Truncate {
+        shift: usize,
+    },
+    /// By at most this many bits.
+    ShiftDown {
+        shift: usize,
+    },
+    And,
+    Below {
+        width: usize,
+        thresholds: usize,
+    },
+    IsZero {
+        width: usize,
+    },
+    LowBits {
+        width: usize,
+    },
+    ToBits {
+        width: usize,
+    },
+    AllSoFar {
+        bits: usize,
+    },
+    LeadingPosition {
+        magnitude_bits: usize,
+    },
+    /// `secrets` of the `bits` choose a secret, and the others a constant.
+    SumOfChoices {
+        bits: usize,
+        secrets: usize,
+    },
+    WeighBits {
+        weights: Vec<i128>,
+    },
+    OneHot {
+        size: usize,
+    },
+    Entries {
+        entries: usize,
+        columns: usize,
+    },
+    Polynomial {
+        entries: usize,
+        coefficients: usize,
+    },
+    /// `truncation` is the shift between the two factors, if there is one.
+    Exponential {
+        entries: usize,
+        truncation: Option<usize>,
+    },
+    Shuffle {
+        columns: usize,
+    },
+    Reveal,
+}
+
+/// What the estimate of a job's memory needs to know of its engine.
+#[derive(Clone, Copy, Debug)]
+pub struct MemoryUse {
+    /// One element of a secret tensor.
+    pub share_bytes: u64,
+    /// What a waiting element holds, in sixths of the interpreter's measured figures.
+    pub waiting_sixths: u64,
+    /// What a look-up holds for each element until its first wait, in shares.
+    pub look_up_shares: u64,
+    /// The buffers for all peers together.
+    pub buffer_bytes: u64,
+}
+
+/// Bytes sent, and the longest chain of messages that each had to wait for the one before.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Traffic {
+    pub bytes: u64,
+    pub rounds: u64,
+}
