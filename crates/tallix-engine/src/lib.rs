@@ -1,9 +1,11 @@
 //! The seam between the interpreter and the cryptography.
 //!
 //! The interpreter turns a program into calls of [`Engine`], and knows nothing of how secrets are shared or who holds
-//! them. An engine computes on secrets, and knows nothing of programs. Its [`Profile`] declares what each call costs.
+//! them. An engine computes on secrets, and knows nothing of programs. Its [`Profile`] declares what each call costs,
+//! and [`counting`] is an engine that only adds those costs up.
 
 mod cost;
+pub mod counting;
 mod engine;
 mod operands;
 mod profile;

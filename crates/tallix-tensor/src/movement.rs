@@ -247,6 +247,9 @@ impl Movement {
                 )
             }),
             Self::Concatenate(_) if inputs.is_empty() => input,
+            Self::Concatenate(_) | Self::Update(_) | Self::Take { .. } | Self::Put(_) if Tensor::<T>::IS_HOLLOW => {
+                Tensor::blank(&shape)
+            }
             &Self::Concatenate(axis) => {
                 inputs.insert(0, input);
                 let blocks = shape::count(&shape[..axis]);
@@ -301,6 +304,9 @@ fn pad<T: Element>(input: &Tensor<T>, fill: T, padding: &[Padding], shape: &[usi
         kept.push(Span::new(first as usize, end as usize));
         start.push((low + first * step) as usize);
         steps.push(step.min(padded as i128) as usize);
+    }
+    if Tensor::<T>::IS_HOLLOW {
+        return Tensor::blank(shape);
     }
     write(
         vec![fill; shape::count(shape)],

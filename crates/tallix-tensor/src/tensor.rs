@@ -22,6 +22,14 @@ pub struct Tensor<T> {
 }
 
 impl<T: Element> Tensor<T> {
+    /// Whether elements have no size. Such a tensor is only a shape, and nothing needs to visit its elements.
+    pub const IS_HOLLOW: bool = size_of::<T>() == 0;
+
+    /// A row-major tensor of default elements. If they have no size, that takes no time.
+    pub fn blank(shape: &[usize]) -> Self {
+        Self::new(shape, vec![T::default(); shape::count(shape)])
+    }
+
     /// A tensor of `data` in row-major order.
     pub fn new(shape: &[usize], data: Vec<T>) -> Self {
         assert_eq!(shape::count(shape), data.len(), "the data must fill the shape");
@@ -136,6 +144,9 @@ impl<T: Element> Tensor<T> {
         if range.is_empty() {
             return Cow::Borrowed(&[]);
         }
+        if Self::IS_HOLLOW {
+            return Cow::Owned(vec![T::default(); range.len()]);
+        }
         let mut outer = self.merged_axes();
         let (length, step) = outer.pop().unwrap_or((1, 1));
         if outer.is_empty() && step == 1 {
@@ -199,6 +210,9 @@ impl<T: Element> Tensor<T> {
     {
         let kept = shape::other_axes(self.shape.len(), axes);
         let shape = shape::pick(&self.shape, &kept);
+        if Self::IS_HOLLOW {
+            return Self::blank(&shape);
+        }
         let (count, terms) = (shape::count(&shape), shape::count(&shape::pick(&self.shape, axes)));
         let mut sums = vec![T::default(); count];
         // Walk in the order that keeps the inner loop long.

@@ -59,6 +59,11 @@ struct Side<'a, T, F> {
 }
 
 impl<T: Element> Matrices<T> {
+    /// The number of elements in the product with `right`.
+    pub fn product_count<U>(&self, right: &Matrices<U>) -> usize {
+        self.layout.batches.len() * self.layout.lines.len() * right.layout.lines.len()
+    }
+
     fn side<'a, F>(&'a self, batch: usize, read: &'a F) -> Side<'a, T, F> {
         let (data, origin) = self.tensor.storage();
         Side {

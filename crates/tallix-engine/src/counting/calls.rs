@@ -1,0 +1,219 @@
+//! Which [`Operation`] each call of the counter is charged as.
+
+use tallix_tensor::Z128;
+use tallix_tensor::gemm::Matrices;
+
+use super::{Absent, BitCount, Counter, NumberCount, TermCount};
+use crate::{Branch, Choice, Engine, Exponential, Multiple, Operation, Polynomial, Profile, Sharing, Shift, Tiles};
+
+impl Sharing for Counter {
+    /// Wide enough for the public words of any ring.
+    type Ring = Z128;
+    type Share = Absent;
+    type BitShare = Absent;
+    type Secret = NumberCount;
+    type Bits = BitCount;
+    /// The number of elements.
+    type Input = usize;
+
+    fn input(&self, count: usize) -> Vec<Absent> {
+        vec![Absent; count]
+    }
+
+    fn output(&self, _: &[Absent], _: usize) -> Vec<u8> {
+        Vec::new()
+    }
+
+    fn load(&self, shares: &[Absent]) -> NumberCount {
+        NumberCount(shares.len())
+    }
+
+    fn load_bits(&self, shares: &[Absent]) -> BitCount {
+        BitCount(shares.len())
+    }
+
+    fn constant_share(&self, _: Z128) -> Absent {
+        Absent
+    }
+
+    fn constants(&self, values: Vec<Z128>) -> NumberCount {
+        NumberCount(values.len())
+    }
+
+    fn constant_bits(&self, values: &[bool]) -> BitCount {
+        BitCount(values.len())
+    }
+
+    fn lowest_bit(share: Absent) -> Absent {
+        share
+    }
+
+    fn widen(bit: Absent) -> Absent {
+        bit
+    }
+
+    fn matrix_times_public(x: &Matrices<Absent>, y: &Matrices<Z128>) -> Vec<Absent> {
+        vec![Absent; x.product_count(y)]
+    }
+
+    fn public_times_matrix(x: &Matrices<Z128>, y: &Matrices<Absent>) -> Vec<Absent> {
+        vec![Absent; x.product_count(y)]
+    }
+}
+
+impl Engine for Counter {
+    type Terms = TermCount;
+
+    fn profile(&self) -> &dyn Profile {
+        &*self.tally.profile
+    }
+
+    /// A counter stands for all parties.
+    fn sent_bytes(&self) -> u64 {
+        self.tally.forecast.borrow().bytes()
+    }
+
+    fn branches(&self, tiles: &Tiles) -> Vec<Branch<Self>> {
+        self.fold(tiles)
+    }
+
+    fn product(&self, x: &NumberCount, _: &NumberCount) -> TermCount {
+        TermCount {
+            count: x.0,
+            products: 1,
+        }
+    }
+
+    async fn matrix_product(&self, x: Matrices<Absent>, y: Matrices<Absent>, _: Multiple) -> TermCount {
+        let operation = Operation::MatrixProduct {
+            rows: x.layout.lines.len(),
+            columns: y.layout.lines.len(),
+            depth: x.layout.depth.len(),
+        };
+        let count = x.product_count(&y);
+        self.charge(operation, count).await;
+        TermCount::paid(count)
+    }
+
+    async fn finish(&self, terms: TermCount, magnitude_bits: usize) -> NumberCount {
+        self.settle(terms, Operation::Finish { magnitude_bits }).await
+    }
+
+    async fn and(&self, x: &BitCount, _: &BitCount) -> BitCount {
+        self.charge(Operation::And, x.0).await;
+        *x
+    }
+
+    async fn truncate(&self, terms: TermCount, shift: usize) -> NumberCount {
+        self.settle(terms, Operation::Truncate { shift }).await
+    }
+
+    async fn shift_down(&self, x: NumberCount, shift: impl Shift) -> NumberCount {
+        self.charge(Operation::ShiftDown { shift: shift.most() }, x.0).await;
+        x
+    }
+
+    async fn below(&self, x: &NumberCount, width: usize, thresholds: &[i128]) -> Vec<BitCount> {
+        let thresholds = thresholds.len();
+        self.charge(Operation::Below { width, thresholds }, x.0).await;
+        vec![BitCount(x.0); thresholds]
+    }
+
+    async fn is_zero(&self, x: &NumberCount, width: usize) -> BitCount {
+        self.charge(Operation::IsZero { width }, x.0).await;
+        BitCount(x.0)
+    }
+
+    async fn low_bits(&self, x: &NumberCount, width: usize) -> NumberCount {
+        self.charge(Operation::LowBits { width }, x.0).await;
+        *x
+    }
+
+    async fn to_bits(&self, x: &NumberCount, width: usize) -> Vec<BitCount> {
+        self.charge(Operation::ToBits { width }, x.0).await;
+        vec![BitCount(x.0); width]
+    }
+
+    async fn all_so_far(&self, bits: &[BitCount]) -> Vec<BitCount> {
+        self.charge(Operation::AllSoFar { bits: bits.len() }, bits[0].0).await;
+        bits.to_vec()
+    }
+
+    async fn leading_position(&self, x: &NumberCount, magnitude_bits: usize) -> NumberCount {
+        self.charge(Operation::LeadingPosition { magnitude_bits }, x.0).await;
+        *x
+    }
+
+    async fn sum_of_choices(&self, choices: &[(&BitCount, Choice<'_, NumberCount>)]) -> NumberCount {
+        let (&BitCount(count), _) = choices[0];
+        let secrets = choices
+            .iter()
+            .filter(|(_, choice)| matches!(choice, Choice::Secret(_)))
+            .count();
+        self.charge(
+            Operation::SumOfChoices {
+                bits: choices.len(),
+                secrets,
+            },
+            count,
+        )
+        .await;
+        NumberCount(count)
+    }
+
+    async fn weigh_bits(&self, bits: &[BitCount], weights: &[i128]) -> NumberCount {
+        let BitCount(count) = bits[0];
+        self.charge(
+            Operation::WeighBits {
+                weights: weights.to_vec(),
+            },
+            count,
+        )
+        .await;
+        NumberCount(count)
+    }
+
+    async fn one_hot(&self, index: &NumberCount, size: usize) -> NumberCount {
+        self.charge(Operation::OneHot { size }, index.0).await;
+        NumberCount(index.0 * size)
+    }
+
+    async fn entries(&self, index: &NumberCount, columns: &[Vec<Z128>]) -> Vec<NumberCount> {
+        let operation = Operation::Entries {
+            entries: columns[0].len(),
+            columns: columns.len(),
+        };
+        self.charge(operation, index.0).await;
+        vec![*index; columns.len()]
+    }
+
+    async fn polynomial(&self, x: &NumberCount, polynomial: &Polynomial<'_, Z128>) -> TermCount {
+        let operation = Operation::Polynomial {
+            entries: polynomial.columns[0].len(),
+            coefficients: polynomial.columns.len(),
+        };
+        self.charge(operation, x.0).await;
+        TermCount::paid(x.0)
+    }
+
+    async fn exponential(&self, x: &NumberCount, exponential: &Exponential<'_, Z128>) -> TermCount {
+        let operation = Operation::Exponential {
+            entries: exponential.table.len(),
+            truncation: exponential.truncates_between.then_some(exponential.factor_bits),
+        };
+        self.charge(operation, x.0).await;
+        TermCount::paid(x.0)
+    }
+
+    async fn shuffle(&self, columns: &[NumberCount], _: usize) -> Vec<NumberCount> {
+        self.charge(Operation::Shuffle { columns: columns.len() }, columns[0].0)
+            .await;
+        columns.to_vec()
+    }
+
+    async fn reveal(&self, bits: &BitCount, simulate: impl FnOnce() -> Vec<bool>) -> Vec<bool> {
+        self.tally.forecast.borrow_mut().note_reveal();
+        self.charge(Operation::Reveal, bits.0).await;
+        simulate()
+    }
+}
