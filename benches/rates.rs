@@ -68,7 +68,7 @@ fn gemm_rate() -> f64 {
 fn mask_rate() -> f64 {
     let masks = MaskStream::new(&Key::from_bytes(&[1; 32]).expect("a key has 32 bytes"));
     rate(8192 * size_of::<Z64>(), |step| {
-        drop(black_box(masks.draw::<Z64>(Step(step), 8192, 64)))
+        drop(black_box(masks.draw::<Z64>(Step { branch: step, index: 0 }, 8192, 64)))
     })
 }
 

@@ -6,9 +6,9 @@ use tallix_tensor::packing::packed_size;
 use tallix_tensor::planes;
 
 use crate::Protocol;
-use crate::kernels::carry::{Group, plan, prefix_rounds, reduction_rounds};
-use crate::kernels::compare::DIGIT_BITS;
-use crate::kernels::monomials::dealt_products;
+use crate::party_kernels::carry::{Group, plan, prefix_rounds, reduction_rounds};
+use crate::party_kernels::compare::DIGIT_BITS;
+use crate::party_kernels::monomials::dealt_products;
 
 /// Bytes from all parties together, and the rounds in which evaluators wait for each other.
 ///

@@ -7,16 +7,16 @@
 //! views are uniform as long as it is built from `deal` and `open`. Costs are declared in [`cost`].
 
 pub mod cost;
-mod exchange;
 mod forecast;
 mod join;
-mod kernels;
 mod keys;
 mod link;
 pub mod local;
 mod mailbox;
 mod masks;
 mod party;
+mod party_exchange;
+mod party_kernels;
 #[cfg(test)]
 mod privacy;
 mod protocol;
@@ -25,11 +25,12 @@ pub mod sharing;
 
 pub use forecast::Forecast;
 pub use join::{join, join_all};
-pub use kernels::lookup::Exponential;
-pub use kernels::select::Choice;
 pub use keys::{Key, KeyError, KeyExchange, fresh_rng};
 pub use link::{Frame, Link, LinkError};
 pub use masks::{MaskStream, Step};
-pub use party::{Party, Traffic, next_round};
+pub use party::{Party, next_round};
+pub use party_kernels::lookup::Exponential;
+pub use party_kernels::select::Choice;
 pub use protocol::Protocol;
 pub use share::{BitShare, Bits, Secret, Share, Terms};
+pub use tallix_engine::Traffic;

@@ -1,20 +1,35 @@
 //! Packs messages into frames, and takes them out in the same order.
 //!
-//! A failure is sticky: nothing more is sent, receiving leaves its target unchanged, and the driver stops the job at
-//! the end of the round. That keeps error handling out of the kernels.
+//! A message carries no header. Its sender and its receiver each give it a tag, and a frame has a digest of the tags and
+//! sizes of its messages. So parties that disagree on what a message is get an error, and never a wrong answer.
+//!
+//! A failure is sticky: nothing more is sent, receiving leaves its target unchanged, and the job stops at the end of the
+//! round. That keeps error handling out of the kernels.
 
+use tallix_engine::Traffic;
 use tallix_tensor::Word;
 use tallix_tensor::packing::{add_packed, pack, packed_size};
 
-use crate::masks::Step;
-use crate::{Frame, Link, LinkError, Protocol, Traffic};
+use crate::{Frame, Link, LinkError};
 
 /// A frame leaves as soon as it holds this much, so sending overlaps computing.
 const FRAME_BYTES: usize = 192 << 10;
-/// The helper's frames wait for later rounds until they hold this much, since nobody waits for a helper that is ahead.
-const HELPER_FRAME_BYTES: usize = 16 << 10;
+/// A frame that grows past this will probably fill up, so it gets all its room at once.
+const SMALL_FRAME_BYTES: usize = 8 << 10;
+/// Room for the message that takes a frame past [`FRAME_BYTES`]: one tile of 64-bit words.
+const OVERSHOOT_BYTES: usize = 64 << 10;
+/// What a party that runs ahead gathers over several rounds before it sends.
+const AHEAD_FRAME_BYTES: usize = 16 << 10;
 /// Longer messages are cut, which bounds a frame.
 const PIECE_WORDS: usize = 1 << 14;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Pace {
+    /// Peers wait for this party in every round.
+    Lockstep,
+    /// Nobody waits for this party, so its small frames can wait for later rounds.
+    Ahead,
+}
 
 #[derive(Default)]
 struct Outgoing {
@@ -31,39 +46,51 @@ struct Incoming {
 
 pub(crate) struct Mailbox {
     link: Box<dyn Link>,
-    is_helper: bool,
+    pace: Pace,
+    /// By party.
     outgoing: Vec<Outgoing>,
     incoming: Vec<Incoming>,
     failure: Option<LinkError>,
     pub traffic: Traffic,
 }
 
-fn mix(digest: u64, step: Step, size: usize) -> u64 {
-    (digest.rotate_left(23) ^ step.0 ^ (size as u64) << 40).wrapping_mul(0x9E37_79B9_7F4A_7C15)
+/// Adds a message to a digest. It catches mistakes, and is no defence against a party that cheats.
+fn mix(digest: u64, tag: u64, size: usize) -> u64 {
+    /// 2^64 over the golden ratio, the usual multiplier for spreading bits.
+    const SPREAD: u64 = 0x9E37_79B9_7F4A_7C15;
+    (digest.rotate_left(23) ^ tag ^ (size as u64) << 40).wrapping_mul(SPREAD)
+}
+
+impl Outgoing {
+    fn make_room(&mut self, size: usize) {
+        let needed = self.payload.len() + size;
+        if needed > self.payload.capacity() && needed > SMALL_FRAME_BYTES {
+            let whole_frame = FRAME_BYTES + size.max(OVERSHOOT_BYTES);
+            self.payload.reserve_exact(whole_frame - self.payload.len());
+        }
+    }
 }
 
 impl Mailbox {
-    pub fn new(link: Box<dyn Link>, protocol: Protocol, index: usize) -> Self {
+    pub fn new(link: Box<dyn Link>, parties: usize, pace: Pace) -> Self {
         Self {
             link,
-            is_helper: index == protocol.helper(),
-            outgoing: (0..protocol.parties()).map(|_| Outgoing::default()).collect(),
-            incoming: (0..protocol.parties()).map(|_| Incoming::default()).collect(),
+            pace,
+            outgoing: (0..parties).map(|_| Outgoing::default()).collect(),
+            incoming: (0..parties).map(|_| Incoming::default()).collect(),
             failure: None,
             traffic: Traffic::default(),
         }
     }
 
-    pub fn send<W: Word>(&mut self, to: usize, step: Step, words: &[W], width: usize) {
+    /// Queues the low `width` bits of each word, rounded up to bytes.
+    pub fn send<W: Word>(&mut self, to: usize, tag: u64, words: &[W], width: usize) {
         for piece in words.chunks(PIECE_WORDS) {
-            let (size, outgoing) = (packed_size(piece.len(), width), &mut self.outgoing[to]);
-            if outgoing.payload.capacity() - outgoing.payload.len() < size && outgoing.payload.len() + size > 8192 {
-                outgoing
-                    .payload
-                    .reserve_exact(FRAME_BYTES + size.max(64 << 10) - outgoing.payload.len());
-            }
+            let size = packed_size(piece.len(), width);
+            let outgoing = &mut self.outgoing[to];
+            outgoing.make_room(size);
             pack(piece, width, &mut outgoing.payload);
-            outgoing.digest = mix(outgoing.digest, step, size);
+            outgoing.digest = mix(outgoing.digest, tag, size);
             self.traffic.bytes += size as u64;
             if outgoing.payload.len() >= FRAME_BYTES {
                 self.flush(to);
@@ -72,43 +99,38 @@ impl Mailbox {
     }
 
     /// Adds the next message from `from` to `sums`.
-    pub fn receive<W: Word>(&mut self, from: usize, step: Step, sums: &mut [W], width: usize) {
-        if self.is_helper {
+    pub fn receive<W: Word>(&mut self, from: usize, tag: u64, sums: &mut [W], width: usize) {
+        // What this party waits for may depend on what it has held back.
+        if self.pace == Pace::Ahead {
             self.flush_above(0);
         }
         for piece in sums.chunks_mut(PIECE_WORDS) {
             if self.failure.is_none() {
-                self.failure = self.receive_piece(from, step, piece, width).err();
+                self.failure = self.receive_piece(from, tag, piece, width).err();
             }
         }
     }
 
-    fn receive_piece<W: Word>(
-        &mut self,
-        from: usize,
-        step: Step,
-        sums: &mut [W],
-        width: usize,
-    ) -> Result<(), LinkError> {
-        let (size, incoming) = (packed_size(sums.len(), width), &mut self.incoming[from]);
+    fn receive_piece<W: Word>(&mut self, from: usize, tag: u64, sums: &mut [W], width: usize) -> Result<(), LinkError> {
+        let incoming = &mut self.incoming[from];
         let frame = match &incoming.frame {
             Some(frame) => frame,
             None => incoming.frame.insert(self.link.receive(from)?),
         };
+        self.traffic.rounds = self.traffic.rounds.max(frame.round);
+
         let out_of_step = || LinkError::OutOfStep {
             party: self.link.name(from),
         };
-        self.traffic.rounds = self.traffic.rounds.max(frame.round);
-        add_packed(
-            sums,
-            width,
-            frame
-                .payload
-                .get(incoming.read..incoming.read + size)
-                .ok_or_else(out_of_step)?,
-        );
+        let size = packed_size(sums.len(), width);
+        let bytes = frame
+            .payload
+            .get(incoming.read..incoming.read + size)
+            .ok_or_else(out_of_step)?;
+        add_packed(sums, width, bytes);
         incoming.read += size;
-        incoming.digest = mix(incoming.digest, step, size);
+        incoming.digest = mix(incoming.digest, tag, size);
+
         if incoming.read == frame.payload.len() {
             if incoming.digest != frame.digest {
                 return Err(out_of_step());
@@ -139,8 +161,14 @@ impl Mailbox {
     }
 
     pub fn end_round(&mut self) -> Result<(), LinkError> {
-        self.flush_above(if self.is_helper { HELPER_FRAME_BYTES } else { 0 });
-        self.failure.clone().map_or_else(|| self.link.check(), Err)
+        self.flush_above(match self.pace {
+            Pace::Lockstep => 0,
+            Pace::Ahead => AHEAD_FRAME_BYTES,
+        });
+        match &self.failure {
+            Some(failure) => Err(failure.clone()),
+            None => self.link.check(),
+        }
     }
 
     /// Sends what is left, and checks that all that arrived was read.

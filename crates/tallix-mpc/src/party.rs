@@ -5,18 +5,12 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 
+use tallix_engine::Traffic;
 use tallix_tensor::Word;
 
-use crate::mailbox::Mailbox;
+use crate::mailbox::{Mailbox, Pace};
 use crate::masks::{MaskStream, Step};
 use crate::{Forecast, Key, Link, LinkError, Protocol};
-
-/// What one party has sent, and the longest chain of frames that it has waited for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Traffic {
-    pub bytes: u64,
-    pub rounds: u64,
-}
 
 pub struct Party {
     protocol: Protocol,
@@ -38,7 +32,15 @@ impl Party {
             index,
             streams: keys.iter().map(|key| key.as_ref().map(MaskStream::new)).collect(),
             steps: Cell::new(0),
-            mailbox: RefCell::new(Mailbox::new(link, protocol, index)),
+            mailbox: RefCell::new(Mailbox::new(
+                link,
+                protocol.parties(),
+                if index == protocol.helper() {
+                    Pace::Ahead
+                } else {
+                    Pace::Lockstep
+                },
+            )),
             forecast: None,
         }
     }
@@ -77,7 +79,10 @@ impl Party {
     }
 
     pub(crate) fn step(&self) -> Step {
-        Step(self.steps.replace(self.steps.get() + 1))
+        Step {
+            branch: self.steps.replace(self.steps.get() + 1),
+            index: 0,
+        }
     }
 
     /// The pad that this party and `peer` both get for `step`.

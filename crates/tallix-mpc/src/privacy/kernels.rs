@@ -62,7 +62,7 @@ pub(super) const RELEASE: Kernel = |party, x| {
     super::record(
         party.index(),
         usize::MAX,
-        crate::masks::Step(0),
+        crate::masks::Step { branch: 0, index: 0 },
         &bytemuck::pod_collect_to_vec::<u8, Z64>(&released),
         64,
     );

@@ -51,7 +51,7 @@ thread_local! {
     static PROBE: RefCell<Option<(Tampering, Transcript)>> = const { RefCell::new(None) };
 }
 
-pub(crate) fn record<W: Word>(from: usize, to: usize, Step(step): Step, words: &[W], width: usize) {
+pub(crate) fn record<W: Word>(from: usize, to: usize, Step { branch: step, .. }: Step, words: &[W], width: usize) {
     let mut bytes = Vec::new();
     pack(words, width, &mut bytes);
     PROBE.with_borrow_mut(|probe| {
@@ -68,7 +68,7 @@ pub(crate) fn record<W: Word>(from: usize, to: usize, Step(step): Step, words: &
 
 pub(crate) fn tampered_pad<W: Word>(own: usize, peer: usize, step: Step, count: usize, width: usize) -> Option<Vec<W>> {
     PROBE.with_borrow_mut(|probe| {
-        let ((tampering, transcript), pad) = (probe.as_mut()?, ([own.min(peer), own.max(peer)], step.0));
+        let ((tampering, transcript), pad) = (probe.as_mut()?, ([own.min(peer), own.max(peer)], step.branch));
         transcript.pads.insert(pad);
         if tampering.stripped.contains(&pad.0) || tampering.removed == Some(pad) {
             return Some(vec![W::ZERO; count]);

@@ -25,11 +25,11 @@ impl Party {
     fn send<W: Word>(&self, to: usize, step: Step, words: &[W], width: usize) {
         #[cfg(test)]
         crate::privacy::record(self.index(), to, step, words, width);
-        self.mailbox.borrow_mut().send(to, step, words, width);
+        self.mailbox.borrow_mut().send(to, step.tag(), words, width);
     }
 
     fn receive<W: Word>(&self, from: usize, step: Step, sums: &mut [W], width: usize) {
-        self.mailbox.borrow_mut().receive(from, step, sums, width);
+        self.mailbox.borrow_mut().receive(from, step.tag(), sums, width);
     }
 
     fn other_evaluators(&self) -> impl Iterator<Item = usize> {
@@ -109,7 +109,7 @@ impl Party {
         let (step, protocol) = (self.step(), self.protocol());
         let leader = protocol
             .opens_through_leader(z.count)
-            .then(|| step.0 as usize % protocol.evaluators());
+            .then(|| step.branch as usize % protocol.evaluators());
         if self.is_helper() || self.is_forecast() {
             let rounds = 1 + usize::from(leader.is_some());
             for _ in 0..rounds {
