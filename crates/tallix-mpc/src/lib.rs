@@ -6,7 +6,10 @@
 //! Only [`exchange`] can send, and each message there carries a pad that its receiver cannot know. So a kernel's
 //! views are uniform as long as it is built from `deal` and `open`. Costs are declared in [`cost`].
 
+mod branch;
 pub mod cost;
+mod shares;
+
 mod forecast;
 mod join;
 mod keys;
@@ -19,6 +22,8 @@ mod party_exchange;
 mod party_kernels;
 #[cfg(test)]
 mod privacy;
+#[cfg(test)]
+mod probe;
 mod protocol;
 mod share;
 pub mod sharing;

@@ -5,9 +5,12 @@
 
 use crate::{Word, Xor, simd};
 
+/// The elements in one word of a plane.
+pub const WORD_BITS: usize = 64;
+
 /// The words in a plane of `count` elements.
 pub fn words(count: usize) -> usize {
-    count.div_ceil(64)
+    count.div_ceil(WORD_BITS)
 }
 
 /// The plane of `bit(element)`, which must be 0 or 1.

@@ -66,6 +66,15 @@ pub fn update<T: Copy, U: Copy>(target: &mut [T], input: &[U], f: impl Fn(T, U) 
     );
 }
 
+/// Replaces each element `x` by `f(x)`.
+#[inline]
+pub fn replace<T: Copy>(target: &mut [T], f: impl Fn(T) -> T) {
+    vectorized(
+        #[inline(always)]
+        move || target.iter_mut().for_each(|x| *x = f(*x)),
+    );
+}
+
 /// Runs `f`, which should be `#[inline(always)]`, with the widest vectors available.
 #[multiversion(targets("x86_64+avx512f+avx512dq+avx512bw+avx512vl", "x86_64+avx2"))]
 pub fn vectorized<U>(f: impl FnOnce() -> U) -> U {
