@@ -8,6 +8,8 @@
 
 mod branch;
 pub mod cost;
+mod costs;
+mod exchange;
 mod shares;
 
 mod forecast;
