@@ -14,6 +14,7 @@ mod shares;
 
 mod forecast;
 mod join;
+mod kernels;
 mod keys;
 mod link;
 pub mod local;

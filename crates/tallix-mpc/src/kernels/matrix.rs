@@ -1,0 +1,93 @@
+//! The terms of matrix products: additive shares among all parties, which the caller then finishes or truncates.
+//!
+//! **Algebra.** XY = (mX − λX)(mY − λY) = mX·(mY − λY) − λX·mY + λX·λY. An evaluator computes its share of the first two
+//! parts with two local products, and the helper computes the last.
+//!
+//! With two evaluators A and B, each party needs only one local product, at the price of a factor of 2:
+//!
+//! ```text
+//! 2XY = (mX − 2λXA)(mY − 2λYA) + (mX − 2λXB)(mY − 2λYB) − 2(λXA − λXB)(λYA − λYB)
+//!               at A                     at B                  at the helper
+//! ```
+//!
+//! **Views and cost.** Nothing is sent here, so nothing is learned.
+//!
+//! **Source.** The dot product of ASTRA (Chaudhari, Choudhury, Patra and Suresh, CCSW 2019), which sends as much for a sum
+//! of products as for one. The doubled form follows by expanding it.
+
+use tallix_engine::Multiple;
+use tallix_tensor::gemm::{Matrices, multiply_add};
+use tallix_tensor::{Ring, simd};
+
+use crate::exchange::{Evaluator, Helper};
+use crate::shares::{Share, Terms};
+
+type Shared<R> = Matrices<Share<R>>;
+
+impl Helper {
+    pub fn matrix_product<R: Ring>(&self, x: &Shared<R>, y: &Shared<R>, multiple: Multiple) -> Terms<R> {
+        let mut terms = bytemuck::zeroed_vec(x.product_count(y));
+        match multiple {
+            Multiple::Once => {
+                let mask = |share: Share<R>| share.at_helper().mask;
+                multiply_add(&mut terms, (x, mask), (y, mask));
+            }
+            Multiple::Twice => {
+                assert_eq!(
+                    self.protocol().evaluators(),
+                    2,
+                    "the doubled form is for two evaluators"
+                );
+                // λA − λB, where λB = λ − λA.
+                let difference = |share: Share<R>| {
+                    let share = share.at_helper();
+                    (share.first_share << 1) - share.mask
+                };
+                multiply_add(&mut terms, (x, |x| -(difference(x) << 1)), (y, difference));
+            }
+        }
+        Terms(terms)
+    }
+}
+
+impl Evaluator {
+    pub fn matrix_product<R: Ring>(&self, x: &Shared<R>, y: &Shared<R>, multiple: Multiple) -> Terms<R> {
+        let mut terms = bytemuck::zeroed_vec(x.product_count(y));
+        let masked = |share: Share<R>| share.at_evaluator().masked;
+        let mask_share = |share: Share<R>| share.at_evaluator().mask_share;
+        match multiple {
+            Multiple::Once => {
+                let one = self.share_of_one::<R>();
+                multiply_add(&mut terms, (x, masked), (y, |y| masked(y) * one - mask_share(y)));
+                multiply_add(&mut terms, (x, |x| -mask_share(x)), (y, masked));
+            }
+            Multiple::Twice => {
+                assert_eq!(
+                    self.protocol().evaluators(),
+                    2,
+                    "the doubled form is for two evaluators"
+                );
+                let combined = |share| masked(share) - (mask_share(share) << 1);
+                multiply_add(&mut terms, (x, combined), (y, combined));
+            }
+        }
+        Terms(terms)
+    }
+}
+
+/// A product with a public matrix is linear, so either role applies it to both words of its shares.
+pub(crate) fn matrix_times_public<R: Ring>(x: &Shared<R>, y: &Matrices<R>) -> Vec<Share<R>> {
+    let mut first = bytemuck::zeroed_vec(x.product_count(y));
+    let mut second = bytemuck::zeroed_vec(x.product_count(y));
+    multiply_add(&mut first, (x, |share| share.0[0]), (y, |entry| entry));
+    multiply_add(&mut second, (x, |share| share.0[1]), (y, |entry| entry));
+    simd::zip([&first, &second], Share)
+}
+
+pub(crate) fn public_times_matrix<R: Ring>(x: &Matrices<R>, y: &Shared<R>) -> Vec<Share<R>> {
+    let mut first = bytemuck::zeroed_vec(x.product_count(y));
+    let mut second = bytemuck::zeroed_vec(x.product_count(y));
+    multiply_add(&mut first, (x, |entry| entry), (y, |share| share.0[0]));
+    multiply_add(&mut second, (x, |entry| entry), (y, |share| share.0[1]));
+    simd::zip([&first, &second], Share)
+}
