@@ -7,12 +7,18 @@ mod bits;
 mod carry;
 mod compare;
 mod digits;
+mod entries;
+mod exponential;
 mod leading;
+mod lookup;
 mod matrix;
 mod monomials;
+mod one_hot;
+mod polynomial;
 mod product;
 mod select;
 mod tree;
 mod truncate;
 
+pub(crate) use lookup::is_signed as has_signed_look_ups;
 pub(crate) use matrix::{matrix_times_public, public_times_matrix};

@@ -1,0 +1,142 @@
+//! Reads a public table T at a secret index, with no round. The look-ups of `entries`, `polynomial` and `exponential` all
+//! start here.
+//!
+//! **Algebra.** Cut m and λ at bit s, and let the index be the difference of their high parts, i = mₕ − λₕ. The helper deals
+//! a vector that is 1 at −λₕ and 0 elsewhere, and the evaluators rotate it by mₕ. Its inner product with T is T[i].
+//!
+//! - In general the vector is dealt as a row of numbers (see `one_hot`), and the evaluators get additive shares of T[i].
+//! - Two evaluators get it far more cheaply, as XOR shares of one word. Their shares differ in just one bit. So if the first
+//!   adds the entries at its set bits and the second subtracts them, all cancel but ±T[i]. Only the helper knows that sign σ:
+//!   it is + if the first evaluator is the one with the bit set.
+//!
+//! Either way the evaluators have shares of σ·T[i], with σ = 1 in general. A caller multiplies them by any function of m, and
+//! opens them. It then multiplies by a dealt factor that has σ in it too, so that the signs cancel.
+//!
+//! **Views.** Only dealt values are sent here, and those are uniform to whoever receives them (see `exchange`). σ must not be
+//! forced to +1, since the first evaluator's share would then show where the bit cannot be. Every entry of T is read.
+//!
+//! **Cost.** One dealt word with two evaluators, and otherwise one for each entry, up to a power of two.
+//!
+//! **Source.** The look-up with a sign of Wagh, "Pika: Secure Computation using Function Secret Sharing over Rings" (PETS
+//! 2022), with the vector dealt whole.
+
+use tallix_engine::Cost;
+use tallix_tensor::{Ring, Word, Xor, simd};
+
+use super::one_hot::high_part;
+use crate::Protocol;
+use crate::costs::Costs;
+use crate::exchange::{Correlation, Evaluator, Helper};
+use crate::shares::{EvaluatorShares, HelperShares, Terms};
+
+/// Whether the vector is dealt as one word, so that σ may be −1.
+pub(crate) fn is_signed(protocol: Protocol) -> bool {
+    protocol.evaluators() == 2
+}
+
+impl Helper {
+    /// Deals for a table of so many `entries`, and returns σ.
+    pub(super) fn look_up<R: Ring>(&self, x: &HelperShares<R>, shift: usize, entries: usize) -> Vec<R> {
+        if !is_signed(self.protocol()) {
+            self.deal_rows(x, shift, entries.next_power_of_two());
+            return vec![R::ONE; x.count()];
+        }
+        let hot = simd::map(&x.mask, move |mask| {
+            R::ONE << ((R::BITS - high_part(mask, shift, R::BITS)) % R::BITS)
+        });
+        let first_share = self.deal::<Xor>(Correlation::OneHotWord, &bytemuck::pod_collect_to_vec(&hot));
+        let first_share: Vec<R> = bytemuck::pod_collect_to_vec(&first_share);
+        simd::zip([&hot, &first_share], |[hot, first_share]| {
+            let first_has_the_bit = R::from_bits((hot & first_share != R::ZERO).into());
+            (first_has_the_bit << 1) - R::ONE
+        })
+    }
+
+    /// The helper's term of x·`factor` = m·`factor` − λ·`factor`, for a factor that it has dealt.
+    pub(super) fn times_dealt<R: Ring>(&self, x: &HelperShares<R>, factor: &[R]) -> Terms<R> {
+        Terms(simd::zip([&x.mask, factor], |[mask, factor]| -(mask * factor)))
+    }
+}
+
+impl Evaluator {
+    /// For each column, additive shares of σ times its entry at i. The columns have one length, of at most k.
+    pub(super) fn look_up<R: Ring>(
+        &self,
+        x: &EvaluatorShares<R>,
+        shift: usize,
+        columns: &[impl AsRef<[R]>],
+    ) -> Vec<Vec<R>> {
+        if !is_signed(self.protocol()) {
+            let length = columns[0].as_ref().len().next_power_of_two();
+            let rows = self.rotated_rows(x, shift, length);
+            return columns
+                .iter()
+                .map(|column| inner_products(&rows, length, column.as_ref()))
+                .collect();
+        }
+        let dealt = self.ask::<Xor>(Correlation::OneHotWord, x.count() * R::BITS / Xor::BITS);
+        let dealt: Vec<R> = bytemuck::pod_collect_to_vec(&dealt);
+        let rotated = simd::zip([&dealt, &x.masked], move |[word, masked]| {
+            let turn = high_part(masked, shift, R::BITS);
+            word << turn | word >> ((R::BITS - turn) % R::BITS)
+        });
+        let side = if self.index() == 0 { R::ONE } else { -R::ONE };
+        columns
+            .iter()
+            .map(|column| sum_at_set_bits(&rotated, column.as_ref(), side))
+            .collect()
+    }
+
+    /// This evaluator's term of x·factor, from its share of a dealt factor.
+    pub(super) fn times_dealt<R: Ring>(&self, x: &EvaluatorShares<R>, factor_share: &[R]) -> Terms<R> {
+        Terms(simd::zip([&x.masked, factor_share], |[masked, factor]| masked * factor))
+    }
+}
+
+/// Of each row of `length` with `column`, which may be shorter.
+fn inner_products<R: Ring>(rows: &[R], length: usize, column: &[R]) -> Vec<R> {
+    let inner_product = |row: &[R]| {
+        row.iter()
+            .zip(column)
+            .fold(R::ZERO, |sum, (&hot, &entry)| sum + hot * entry)
+    };
+    simd::vectorized(|| rows.chunks(length).map(inner_product).collect())
+}
+
+/// For each word, `side` times the sum of the entries at its set bits.
+fn sum_at_set_bits<R: Ring>(words: &[R], column: &[R], side: R) -> Vec<R> {
+    /// So many words and their sums stay in vector registers while the column goes by.
+    const BLOCK: usize = 64;
+    let mut sums = Vec::with_capacity(words.len());
+    simd::vectorized(
+        #[inline(always)]
+        || {
+            for chunk in words.chunks(BLOCK) {
+                let mut block = [R::ZERO; BLOCK];
+                block[..chunk.len()].copy_from_slice(chunk);
+                let mut block_sums = [R::ZERO; BLOCK];
+                for (position, &entry) in column.iter().enumerate() {
+                    let bit = R::ONE << position;
+                    let entry = entry * side;
+                    for i in 0..BLOCK {
+                        let all_ones_if_set = -R::from_bits((block[i] & bit != R::ZERO).into());
+                        block_sums[i] = block_sums[i] + (entry & all_ones_if_set);
+                    }
+                }
+                sums.extend_from_slice(&block_sums[..chunk.len()]);
+            }
+        },
+    );
+    sums
+}
+
+impl Costs {
+    pub(super) fn look_up(self, entries: usize) -> Cost {
+        let words = if is_signed(self.protocol) {
+            1
+        } else {
+            entries.next_power_of_two()
+        };
+        self.deal().side_by_side(words)
+    }
+}

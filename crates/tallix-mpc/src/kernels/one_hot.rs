@@ -1,0 +1,69 @@
+//! Turns a secret index into a row that is 1 at the index and 0 elsewhere.
+//!
+//! **Algebra.** The index is i = m − λ, modulo a length that is a power of two. The helper deals a row that is 1 at −λ. The
+//! evaluators know m, and rotate their shares by it, which moves the 1 to i. They drop the places past the wanted size, and
+//! open the rest.
+//!
+//! **Views.** One dealt row and one opening, each of which is uniform to whoever receives it (see `exchange`). The rotation
+//! depends on m, which the evaluators know anyway.
+//!
+//! **Cost.** A dealt word for each place of the padded row, and an opened one for each place that is kept.
+//!
+//! **Source.** A rotated one-time truth table, after Ishai, Kushilevitz, Meldgaard, Orlandi and Paskin-Cherniavsky, "On the
+//! Power of Correlated Randomness in Secure Computation" (TCC 2013).
+
+use tallix_engine::Cost;
+use tallix_tensor::Ring;
+
+use crate::costs::Costs;
+use crate::exchange::{Correlation, Evaluator, Helper};
+use crate::shares::{EvaluatorShares, HelperShares};
+
+/// The bits of `word` from `shift` on, modulo `length`.
+#[inline(always)]
+pub(super) fn high_part<R: Ring>(word: R, shift: usize, length: usize) -> usize {
+    (word >> shift).bits() as usize % length
+}
+
+impl Helper {
+    pub async fn one_hot<R: Ring>(&self, index: &HelperShares<R>, size: usize) -> HelperShares<R> {
+        self.deal_rows(index, 0, size.next_power_of_two());
+        self.open(index.count() * size).await
+    }
+
+    pub(super) fn deal_rows<R: Ring>(&self, x: &HelperShares<R>, shift: usize, length: usize) {
+        let mut rows = vec![R::ZERO; x.count() * length];
+        for (row, &mask) in rows.chunks_mut(length).zip(&x.mask) {
+            row[(length - high_part(mask, shift, length)) % length] = R::ONE;
+        }
+        self.deal(Correlation::OneHotRow, &rows);
+    }
+}
+
+impl Evaluator {
+    /// For each index in [0, `size`), a row of `size` numbers.
+    pub async fn one_hot<R: Ring>(&self, index: &EvaluatorShares<R>, size: usize) -> EvaluatorShares<R> {
+        let length = size.next_power_of_two();
+        let mut rows = Vec::with_capacity(index.count() * size);
+        for padded_row in self.rotated_rows(index, 0, length).chunks(length) {
+            rows.extend_from_slice(&padded_row[..size]);
+        }
+        self.open(rows).await
+    }
+
+    /// Additive shares of a row of `length` for each element. It is 1 at (m >> `shift`) − (λ >> `shift`), modulo `length`.
+    pub(super) fn rotated_rows<R: Ring>(&self, x: &EvaluatorShares<R>, shift: usize, length: usize) -> Vec<R> {
+        let mut rows = self.ask(Correlation::OneHotRow, x.count() * length);
+        for (row, &masked) in rows.chunks_mut(length).zip(&x.masked) {
+            row.rotate_right(high_part(masked, shift, length));
+        }
+        rows
+    }
+}
+
+impl Costs {
+    pub fn one_hot(self, size: usize) -> Cost {
+        let rows = self.deal().side_by_side(size.next_power_of_two());
+        rows.then(self.of(self.count * size).open())
+    }
+}

@@ -1,0 +1,114 @@
+//! Evaluates a public piecewise polynomial at a secret x. It gives the result's terms, which the caller truncates.
+//!
+//! **Algebra.** Cut m and λ at bit s into high and low parts, and read the low parts as fractions in [0, 1). Then
+//! x / 2^s = i + δ, with i = mₕ − λₕ and δ = mₗ − λₗ. No carry is propagated, so δ lies in (−1, 1). With cₖ for the
+//! coefficients of piece i, the binomial theorem gives
+//!
+//! ```text
+//! Σₖ cₖ·δ^k = Σⱼ aⱼ·(−λₗ)^j        where aⱼ = Σₖ C(k, j)·cₖ·mₗ^(k−j), over k ≥ j
+//! ```
+//!
+//! `lookup` gives the evaluators additive shares of σ·cₖ, for a sign σ that only the helper knows. They know mₗ, so they
+//! compute shares of σ·aⱼ, and open them. The helper deals σ·(−λₗ)^j. The products of the two have no σ, and sum to the result.
+//!
+//! **Views.** Dealt values and openings, each of which is uniform to whoever receives it (see `exchange`).
+//!
+//! **Cost.** The look-up, and for each coefficient an opening and a dealt word, in one round.
+//!
+//! **Source.** Splines by look-up, as in Grotto (Storrier, Vadapalli, Lyons and Henry, CCS 2023).
+
+use std::ops::Add;
+
+use tallix_engine::{Cost, Polynomial, join_all};
+use tallix_tensor::{Ring, simd};
+
+use crate::costs::Costs;
+use crate::exchange::{Correlation, Evaluator, Helper};
+use crate::shares::{EvaluatorShares, HelperShares, Terms};
+
+/// The powers of each word's low part, from the zeroth on: one for each coefficient. They are rounded to `power_bits`.
+fn powers_of_low_part<R: Ring>(words: &[R], polynomial: &Polynomial<R>) -> Vec<Vec<R>> {
+    let Polynomial {
+        columns,
+        shift,
+        power_bits,
+    } = *polynomial;
+    let kept = (-R::ONE).low(shift);
+    let fraction = if shift > power_bits {
+        // One bit more is kept at first, to round by.
+        let dropped = shift - power_bits - 1;
+        simd::map(words, move |word| (((word & kept) >> dropped) + R::ONE) >> 1)
+    } else {
+        simd::map(words, move |word| (word & kept) << (power_bits - shift))
+    };
+
+    let one = R::ONE << power_bits;
+    let half = one >> 1;
+    let mut powers = vec![vec![one; words.len()]];
+    for k in 1..columns.len() {
+        let next = simd::zip([&powers[k - 1], &fraction], move |[power, fraction]| {
+            (power * fraction + half) >> power_bits
+        });
+        powers.push(next);
+    }
+    powers
+}
+
+/// Shares of σ·aⱼ, from shares of each σ·cₖ and the powers of mₗ.
+fn shifted_coefficient<R: Ring>(j: usize, coefficients: &[Vec<R>], powers: &[Vec<R>]) -> Vec<R> {
+    let mut sum = vec![R::ZERO; powers[0].len()];
+    // C(k, j), starting from C(j, j).
+    let mut binomial = 1;
+    for k in j..coefficients.len() {
+        let weight = R::from_bits(binomial as u128);
+        sum = simd::zip([&sum, &coefficients[k], &powers[k - j]], move |[sum, c, power]| {
+            sum + weight * c * power
+        });
+        binomial = binomial * (k + 1) / (k + 1 - j);
+    }
+    sum
+}
+
+fn sum<R: Ring>(products: impl Iterator<Item = Terms<R>>) -> Terms<R> {
+    products
+        .reduce(|sum, product| sum.add(&product))
+        .expect("a polynomial has a coefficient")
+}
+
+impl Helper {
+    pub async fn polynomial<R: Ring>(&self, x: &HelperShares<R>, polynomial: &Polynomial<'_, R>) -> Terms<R> {
+        let sign = self.look_up(x, polynomial.shift, polynomial.columns[0].len());
+        let shifted = join_all(polynomial.columns.iter().map(|_| self.open(x.count()))).await;
+        let powers = powers_of_low_part(&x.mask, polynomial);
+        sum(shifted.iter().enumerate().map(|(j, coefficient)| {
+            let parity = if j % 2 == 0 { R::ONE } else { -R::ONE };
+            let factor = simd::zip([&sign, &powers[j]], move |[sign, power]| sign * parity * power);
+            self.deal(Correlation::SignedFactor, &factor);
+            self.times_dealt(coefficient, &factor)
+        }))
+    }
+}
+
+impl Evaluator {
+    pub async fn polynomial<R: Ring>(&self, x: &EvaluatorShares<R>, polynomial: &Polynomial<'_, R>) -> Terms<R> {
+        let shares: Vec<_> = {
+            let coefficients = self.look_up(x, polynomial.shift, polynomial.columns);
+            let powers = powers_of_low_part(&x.masked, polynomial);
+            (0..coefficients.len())
+                .map(|j| shifted_coefficient(j, &coefficients, &powers))
+                .collect()
+        };
+        let shifted = join_all(shares.into_iter().map(|share| self.open(share))).await;
+        sum(shifted.iter().map(|coefficient| {
+            let factor = self.ask(Correlation::SignedFactor, x.count());
+            self.times_dealt(coefficient, &factor)
+        }))
+    }
+}
+
+impl Costs {
+    pub fn polynomial(self, entries: usize, coefficients: usize) -> Cost {
+        let each_coefficient = self.open().then(self.deal());
+        self.look_up(entries).then(each_coefficient.side_by_side(coefficients))
+    }
+}
