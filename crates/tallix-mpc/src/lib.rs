@@ -9,7 +9,11 @@
 mod branch;
 pub mod cost;
 mod costs;
+mod engine;
 mod exchange;
+pub mod input;
+mod profile;
+mod roles;
 mod shares;
 
 mod forecast;
@@ -31,6 +35,7 @@ mod protocol;
 mod share;
 pub mod sharing;
 
+pub use engine::PartyEngine;
 pub use forecast::Forecast;
 pub use join::{join, join_all};
 pub use keys::{Key, KeyError, KeyExchange, fresh_rng};
@@ -39,6 +44,7 @@ pub use masks::{MaskStream, Step};
 pub use party::{Party, next_round};
 pub use party_kernels::lookup::Exponential;
 pub use party_kernels::select::Choice;
+pub use profile::ProtocolProfile;
 pub use protocol::Protocol;
 pub use share::{BitShare, Bits, Secret, Share, Terms};
 pub use tallix_engine::Traffic;

@@ -7,6 +7,7 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha20Rng;
 use tallix_tensor::Ring;
 
+use crate::input::{EvaluatorInput, Input, Sharer};
 use crate::sharing::{InputMasks, add_released, draw_seeds, seeds_for};
 use crate::{Frame, Key, Link, LinkError, Party, Protocol, Share};
 
@@ -90,6 +91,25 @@ impl Simulation {
         evaluators
             .chain([InputMasks::new(&seeds).helper_shares(values.len())])
             .collect()
+    }
+
+    /// What each party receives of `values`.
+    pub fn inputs<R: Ring>(&mut self, values: &[R]) -> Vec<Input<R>> {
+        let mut sharer = Sharer::new(self.protocol, &mut self.rng);
+        let masked = sharer.mask(values.to_vec());
+        let evaluators = self.protocol.evaluators();
+        let mut inputs = Vec::new();
+        for evaluator in 0..evaluators {
+            let mut input = EvaluatorInput::new(&sharer.seeds_for(evaluator)[0], values.len());
+            input.extend(&masked);
+            inputs.push(Input::Evaluator(input));
+        }
+        let seeds = sharer.seeds_for(evaluators).to_vec();
+        inputs.push(Input::Helper {
+            seeds,
+            count: values.len(),
+        });
+        inputs
     }
 
     /// The values behind the parties' [`Party::release`] messages.

@@ -1,23 +1,21 @@
 //! One party's state in a job, and the lockstep driver.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::future::poll_fn;
 use std::pin::pin;
+use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
 use tallix_engine::Traffic;
-use tallix_tensor::Word;
+use tallix_tensor::{Ring, Word};
 
-use crate::mailbox::{Mailbox, Pace};
-use crate::masks::{MaskStream, Step};
-use crate::{Forecast, Key, Link, LinkError, Protocol};
+use crate::branch::{Branch, Seat};
+use crate::exchange::Role;
+use crate::masks::Step;
+use crate::{Forecast, Key, Link, LinkError, PartyEngine, Protocol};
 
 pub struct Party {
-    protocol: Protocol,
-    index: usize,
-    streams: Vec<Option<MaskStream>>,
-    steps: Cell<u64>,
-    pub(crate) mailbox: RefCell<Mailbox>,
+    pub(crate) seat: Rc<Seat>,
     pub(crate) forecast: Option<RefCell<Forecast>>,
 }
 
@@ -28,39 +26,33 @@ impl Party {
     /// `keys` has the key shared with each other party, and `None` at `index`.
     pub fn new(protocol: Protocol, index: usize, keys: &[Option<Key>], link: Box<dyn Link>) -> Self {
         Self {
-            protocol,
-            index,
-            streams: keys.iter().map(|key| key.as_ref().map(MaskStream::new)).collect(),
-            steps: Cell::new(0),
-            mailbox: RefCell::new(Mailbox::new(
-                link,
-                protocol.parties(),
-                if index == protocol.helper() {
-                    Pace::Ahead
-                } else {
-                    Pace::Lockstep
-                },
-            )),
+            seat: Rc::new(Seat::new(protocol, index, keys, link)),
             forecast: None,
         }
     }
 
+    /// An engine on a new branch. All parties must ask for theirs in the same order.
+    pub fn engine<R: Ring>(&self) -> PartyEngine<R> {
+        PartyEngine::new(Role::new(&self.seat))
+    }
+
     pub fn protocol(&self) -> Protocol {
-        self.protocol
+        self.seat.protocol
     }
 
     pub fn index(&self) -> usize {
-        self.index
+        self.seat.index
     }
 
     pub fn is_helper(&self) -> bool {
-        self.index == self.protocol.helper()
+        self.seat.index == self.seat.protocol.helper()
     }
 
     pub fn traffic(&self) -> Traffic {
-        self.forecast
-            .as_ref()
-            .map_or_else(|| self.mailbox.borrow().traffic, |forecast| forecast.borrow().traffic())
+        self.forecast.as_ref().map_or_else(
+            || self.seat.mailbox.borrow().traffic,
+            |forecast| forecast.borrow().traffic(),
+        )
     }
 
     /// Drives `task` to its end on this thread. Each poll is one round: it runs until every part of the task waits,
@@ -69,32 +61,29 @@ impl Party {
         let mut task = pin!(task);
         loop {
             match task.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-                Poll::Ready(result) => return self.mailbox.borrow_mut().finish().map(|()| result),
+                Poll::Ready(result) => return self.seat.mailbox.borrow_mut().finish().map(|()| result),
                 Poll::Pending => {
                     self.forecasts(0, |forecast, _| forecast.end_round());
-                    self.mailbox.borrow_mut().end_round()?;
+                    self.seat.mailbox.borrow_mut().end_round()?;
                 }
             }
         }
     }
 
     pub(crate) fn step(&self) -> Step {
-        Step {
-            branch: self.steps.replace(self.steps.get() + 1),
-            index: 0,
-        }
+        Branch::start(&self.seat).step()
     }
 
     /// The pad that this party and `peer` both get for `step`.
     pub(crate) fn pad<W: Word>(&self, peer: usize, step: Step, count: usize, width: usize) -> Vec<W> {
         #[cfg(test)]
-        if let Some(pad) = crate::privacy::tampered_pad(self.index, peer, step, count, width) {
+        if let Some(pad) = crate::privacy::tampered_pad(self.seat.index, peer, step, count, width) {
             return pad;
         }
         if self.is_forecast() {
             return vec![W::ZERO; count];
         }
-        self.streams[peer]
+        self.seat.streams[peer]
             .as_ref()
             .expect("every other party shares a key")
             .draw(step, count, width)
@@ -102,7 +91,7 @@ impl Party {
 
     /// One at the first evaluator and zero elsewhere: the additive sharing of the constant 1.
     pub(crate) fn share_of_one<W: Word>(&self) -> W {
-        if self.index == 0 { W::ONE } else { W::ZERO }
+        if self.seat.index == 0 { W::ONE } else { W::ZERO }
     }
 }
 

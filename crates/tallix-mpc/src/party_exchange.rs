@@ -25,11 +25,11 @@ impl Party {
     fn send<W: Word>(&self, to: usize, step: Step, words: &[W], width: usize) {
         #[cfg(test)]
         crate::privacy::record(self.index(), to, step, words, width);
-        self.mailbox.borrow_mut().send(to, step.tag(), words, width);
+        self.seat.mailbox.borrow_mut().send(to, step.tag(), words, width);
     }
 
     fn receive<W: Word>(&self, from: usize, step: Step, sums: &mut [W], width: usize) {
-        self.mailbox.borrow_mut().receive(from, step.tag(), sums, width);
+        self.seat.mailbox.borrow_mut().receive(from, step.tag(), sums, width);
     }
 
     fn other_evaluators(&self) -> impl Iterator<Item = usize> {

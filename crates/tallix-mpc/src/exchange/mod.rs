@@ -55,6 +55,10 @@ impl Role {
         Self::new(self.seat())
     }
 
+    pub fn protocol(&self) -> Protocol {
+        self.seat().protocol
+    }
+
     pub fn sent_bytes(&self) -> u64 {
         self.seat().mailbox.borrow().traffic.bytes
     }

@@ -47,7 +47,7 @@ impl Permutation {
             Protocol::Aby3,
             "the shuffle needs a helper that is a full party"
         );
-        let seed: Vec<Z64> = branch.pad(peer, step, SEED_WORDS, Z64::BITS);
+        let seed: Vec<Z64> = branch.pad(peer, step, SEED_WORDS, <Z64 as Word>::BITS);
         let mut rng = ChaCha20Rng::from_seed(bytemuck::pod_read_unaligned(bytemuck::cast_slice(&seed)));
         let mut sources: Vec<_> = (0..count).collect();
         for row in sources.chunks_mut(row_length.max(1)) {

@@ -1,0 +1,96 @@
+//! What this engine declares about itself under each protocol.
+
+use tallix_engine::{Cost, MemoryUse, Operation, Profile};
+
+use crate::Protocol;
+use crate::costs::Costs;
+use crate::kernels::has_signed_look_ups;
+
+/// Where a look-up deals a word for each entry, this many entries balance that against the degree that they need.
+const ENTRIES_OF_DEALT_ROWS: usize = 32;
+/// The frames that are being filled for one peer, and the one that is being read.
+const FRAME_BYTES_PER_PEER: u64 = 1 << 20;
+
+#[derive(Clone, Copy, Debug)]
+pub struct ProtocolProfile {
+    protocol: Protocol,
+    ring_bits: usize,
+}
+
+impl ProtocolProfile {
+    pub fn new(protocol: Protocol, ring_bits: usize) -> Self {
+        Self { protocol, ring_bits }
+    }
+}
+
+impl Profile for ProtocolProfile {
+    fn cost(&self, operation: &Operation, count: usize) -> Cost {
+        let costs = Costs {
+            protocol: self.protocol,
+            ring_bits: self.ring_bits,
+            count,
+        };
+        match *operation {
+            Operation::Product | Operation::MatrixProduct { .. } => Cost::default(),
+            Operation::Finish { .. } => costs.finish(),
+            Operation::Truncate { shift } => costs.truncate(shift),
+            Operation::ShiftDown { shift } => costs.shift_down(shift),
+            Operation::And => costs.and(),
+            Operation::Below { width, thresholds } => costs.below(width, thresholds),
+            Operation::IsZero { width } => costs.is_zero(width),
+            Operation::LowBits { width } => costs.low_bits(width),
+            Operation::ToBits { width } => costs.split_into_bits(width),
+            Operation::AllSoFar { bits } => costs.all_so_far(bits),
+            Operation::LeadingPosition { magnitude_bits } => costs.leading_position(magnitude_bits),
+            Operation::SumOfChoices { bits, secrets } => costs.sum_of_choices(bits, secrets),
+            Operation::WeighBits { ref weights } => costs.weigh_bits(weights, self.ring_bits),
+            Operation::OneHot { size } => costs.one_hot(size),
+            Operation::Entries { entries, columns } => costs.entries(entries, columns),
+            Operation::Polynomial { entries, coefficients } => costs.polynomial(entries, coefficients),
+            Operation::Exponential { entries, truncation } => costs.exponential(entries, truncation),
+            Operation::Shuffle { columns } => costs.shuffle(columns),
+            Operation::Reveal => costs.reveal(),
+        }
+    }
+
+    /// A signed look-up deals one word, which has a bit for each entry.
+    fn table_size(&self) -> usize {
+        if has_signed_look_ups(self.protocol) {
+            self.ring_bits
+        } else {
+            ENTRIES_OF_DEALT_ROWS
+        }
+    }
+
+    fn prefers_doubled_matrix_products(&self) -> bool {
+        self.protocol.evaluators() == 2
+    }
+
+    /// Both need a helper that may receive messages, and a dealer may not.
+    fn can_shuffle(&self) -> bool {
+        self.protocol == Protocol::Aby3
+    }
+
+    fn links(&self) -> usize {
+        let evaluators = self.protocol.evaluators();
+        (evaluators * (evaluators - 1)).max(1)
+    }
+
+    fn memory(&self) -> MemoryUse {
+        let evaluators = self.protocol.evaluators() as u64;
+        let word_bytes = self.ring_bits as u64 / 8;
+        // A row has up to k words. Four copies of it are held, and a share is two words.
+        let dealt_row_shares = 2 * self.ring_bits as u64;
+        MemoryUse {
+            share_bytes: 2 * word_bytes,
+            // What is opened is queued once for each peer, and each evaluator past the second adds a sixth.
+            waiting_sixths: 6 + evaluators.saturating_sub(2),
+            look_up_shares: if has_signed_look_ups(self.protocol) {
+                0
+            } else {
+                dealt_row_shares
+            },
+            buffer_bytes: evaluators * FRAME_BYTES_PER_PEER,
+        }
+    }
+}
