@@ -4,8 +4,10 @@ use std::num::Wrapping;
 
 use divan::Bencher;
 use divan::counter::ItemsCount;
+use tallix_engine::{Engine, Sharing};
 use tallix_mpc::local::Simulation;
-use tallix_mpc::{Party, Protocol, Secret, Share};
+use tallix_mpc::shares::Secret;
+use tallix_mpc::{PartyEngine, Protocol};
 use tallix_tensor::gemm::{Layout, Matrices, TILE_COLUMNS, TILE_ROWS, kernels, multiply_add};
 use tallix_tensor::{Tensor, Z64, planes};
 
@@ -31,11 +33,9 @@ fn gemm_tile(bencher: Bencher, name: &str) {
         .into_iter()
         .find(|kernel| kernel.name == name)
         .unwrap();
-    let (rows, columns, mut tile) = (
-        words(128 * TILE_ROWS),
-        words(128 * TILE_COLUMNS),
-        [[Wrapping(0); TILE_COLUMNS]; TILE_ROWS],
-    );
+    let rows = words(128 * TILE_ROWS);
+    let columns = words(128 * TILE_COLUMNS);
+    let mut tile = [[Wrapping(0); TILE_COLUMNS]; TILE_ROWS];
     bencher
         .counter(ItemsCount::new(128 * TILE_ROWS * TILE_COLUMNS))
         .bench_local(|| (kernel.run)(&rows, &columns, divan::black_box(&mut tile)));
@@ -58,11 +58,9 @@ fn gemm(bencher: Bencher, shape: &str) {
             tensor,
         }
     };
-    let (left, right, mut product) = (
-        matrices([batches, rows, depth], 2),
-        matrices([batches, depth, columns], 1),
-        words(batches * rows * columns),
-    );
+    let left = matrices([batches, rows, depth], 2);
+    let right = matrices([batches, depth, columns], 1);
+    let mut product = words(batches * rows * columns);
     bencher
         .counter(ItemsCount::new(product.len() * depth))
         .bench_local(|| multiply_add(&mut product, (&left, |x| x), (&right, |y| y)));
@@ -77,25 +75,29 @@ fn bit_planes(bencher: Bencher) {
 }
 
 /// Runs `kernel` on 64 tiles at each of the three parties, which are threads joined by channels.
-fn between_parties(bencher: Bencher, kernel: impl Fn(&Party, &[Share<Z64>]) + Sync) {
+fn between_parties(bencher: Bencher, kernel: impl AsyncFn(&PartyEngine<Z64>, Secret<Z64>) + Sync) {
+    const TILES: usize = 64;
     let mut simulation = Simulation::new(Protocol::Aby3, 1);
-    let shares = simulation.share(&words(TILE));
-    bencher
-        .counter(ItemsCount::new(64 * TILE))
-        .bench_local(|| simulation.run(|party| (0..64).for_each(|_| kernel(party, &shares[party.index()]))));
-}
-
-#[divan::bench(sample_count = 20)]
-fn comparison(bencher: Bencher) {
-    between_parties(bencher, |party, shares| {
-        drop(party.run(party.is_negative(&Secret::load(shares), 44)))
+    let input = simulation.share_input(&words(TILE));
+    bencher.counter(ItemsCount::new(TILES * TILE)).bench_local(|| {
+        simulation.run(|party| {
+            let engine = party.engine();
+            let shares = engine.input(input.for_party(party.index()));
+            for _ in 0..TILES {
+                party.run(kernel(&engine, engine.load(&shares))).unwrap();
+            }
+        })
     });
 }
 
 #[divan::bench(sample_count = 20)]
+fn comparison(bencher: Bencher) {
+    between_parties(bencher, async |engine, x| drop(engine.below(&x, 44, &[0]).await));
+}
+
+#[divan::bench(sample_count = 20)]
 fn multiply_and_truncate(bencher: Bencher) {
-    between_parties(bencher, |party, shares| {
-        let x = Secret::load(shares);
-        drop(party.run(party.truncate(party.product(&x, &x), 18)));
+    between_parties(bencher, async |engine, x| {
+        drop(engine.truncate(engine.product(&x, &x), 18).await)
     });
 }

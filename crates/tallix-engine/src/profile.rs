@@ -113,3 +113,13 @@ pub struct Traffic {
     pub bytes: u64,
     pub rounds: u64,
 }
+
+impl Traffic {
+    /// Of a job, from that of each party.
+    pub fn of_all(parties: impl IntoIterator<Item = Self>) -> Self {
+        parties.into_iter().fold(Self::default(), |all, own| Self {
+            bytes: all.bytes + own.bytes,
+            rounds: all.rounds.max(own.rounds),
+        })
+    }
+}

@@ -93,3 +93,24 @@ impl Branch {
         is_first && step.branch == self.number
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tallix_tensor::Z64;
+
+    use super::*;
+    use crate::local::Simulation;
+
+    #[test]
+    #[should_panic(expected = "a pad is used twice")]
+    fn drawing_a_pad_twice_is_caught() {
+        Simulation::new(Protocol::Aby3, 1).run(|party| {
+            let branch = Branch::start(&party.seat);
+            let step = branch.step();
+            let peer = (party.index() + 1) % 3;
+            for _ in 0..2 {
+                branch.pad::<Z64>(peer, step, 1, 64);
+            }
+        });
+    }
+}

@@ -14,7 +14,7 @@ mod exchange;
 pub mod input;
 mod profile;
 mod roles;
-mod shares;
+pub mod shares;
 
 mod forecast;
 mod join;

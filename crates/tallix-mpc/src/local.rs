@@ -46,6 +46,29 @@ impl Link for ChannelLink {
     }
 }
 
+/// All that a client sends of one input.
+pub struct SharedInput {
+    sharer: Sharer,
+    masked: Vec<u8>,
+    count: usize,
+    evaluators: usize,
+}
+
+impl SharedInput {
+    pub fn for_party<R: Ring>(&self, party: usize) -> Input<R> {
+        let seeds = self.sharer.seeds_for(party);
+        if party == self.evaluators {
+            return Input::Helper {
+                seeds: seeds.to_vec(),
+                count: self.count,
+            };
+        }
+        let mut input = EvaluatorInput::new(&seeds[0], self.count);
+        input.extend(&self.masked);
+        Input::Evaluator(input)
+    }
+}
+
 /// A simulated cluster, whose keys and masks all follow from a seed.
 pub struct Simulation {
     protocol: Protocol,
@@ -93,23 +116,15 @@ impl Simulation {
             .collect()
     }
 
-    /// What each party receives of `values`.
-    pub fn inputs<R: Ring>(&mut self, values: &[R]) -> Vec<Input<R>> {
+    /// Shares `values` as a client would.
+    pub fn share_input<R: Ring>(&mut self, values: &[R]) -> SharedInput {
         let mut sharer = Sharer::new(self.protocol, &mut self.rng);
-        let masked = sharer.mask(values.to_vec());
-        let evaluators = self.protocol.evaluators();
-        let mut inputs = Vec::new();
-        for evaluator in 0..evaluators {
-            let mut input = EvaluatorInput::new(&sharer.seeds_for(evaluator)[0], values.len());
-            input.extend(&masked);
-            inputs.push(Input::Evaluator(input));
-        }
-        let seeds = sharer.seeds_for(evaluators).to_vec();
-        inputs.push(Input::Helper {
-            seeds,
+        SharedInput {
+            masked: sharer.mask(values.to_vec()),
+            sharer,
             count: values.len(),
-        });
-        inputs
+            evaluators: self.protocol.evaluators(),
+        }
     }
 
     /// The values behind the parties' [`Party::release`] messages.

@@ -76,10 +76,6 @@ impl Party {
 
     /// The pad that this party and `peer` both get for `step`.
     pub(crate) fn pad<W: Word>(&self, peer: usize, step: Step, count: usize, width: usize) -> Vec<W> {
-        #[cfg(test)]
-        if let Some(pad) = crate::privacy::tampered_pad(self.seat.index, peer, step, count, width) {
-            return pad;
-        }
         if self.is_forecast() {
             return vec![W::ZERO; count];
         }

@@ -23,8 +23,6 @@ pub(crate) struct Dealt<W> {
 
 impl Party {
     fn send<W: Word>(&self, to: usize, step: Step, words: &[W], width: usize) {
-        #[cfg(test)]
-        crate::privacy::record(self.index(), to, step, words, width);
         self.seat.mailbox.borrow_mut().send(to, step.tag(), words, width);
     }
 

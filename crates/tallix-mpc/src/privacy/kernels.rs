@@ -2,69 +2,93 @@
 
 use std::num::Wrapping;
 
+use tallix_engine::{Choice, Engine, Exponential, Polynomial, SecretVector, Sharing};
 use tallix_tensor::Z64;
 
-use super::Kernel;
-use crate::{Choice, Exponential, Protocol};
+use super::{COUNT, Kernel};
+use crate::shares::{Bits, Secret, Share};
+use crate::{PartyEngine, Protocol};
 
-fn column(length: u64) -> Vec<Z64> {
-    (0..length).map(|i| Wrapping(i * i + 7)).collect()
+fn column() -> Vec<Z64> {
+    (0..4).map(|i| Wrapping(i * i + 7)).collect()
 }
 
+fn shares_of(x: &Secret<Z64>) -> Vec<Share<Z64>> {
+    let mut shares = Vec::new();
+    x.store(&mut shares, 0);
+    shares
+}
+
+fn lowest_bit(engine: &PartyEngine<Z64>, x: &Secret<Z64>) -> Bits {
+    let bits: Vec<_> = shares_of(x).into_iter().map(Share::lowest_bit).collect();
+    engine.load_bits(&bits)
+}
+
+async fn exponential(engine: &PartyEngine<Z64>, x: &Secret<Z64>, truncates_between: bool) {
+    let how = Exponential {
+        table: &column(),
+        shift: 16,
+        cell: 0.25,
+        factor_bits: 20,
+        truncates_between,
+    };
+    engine.exponential(x, &how).await;
+}
+
+/// Each call has the engine, a secret number, and a secret bit.
 macro_rules! kernels {
-    ($($name:literal: |$party:ident, $x:ident| $call:expr;)*) => {
-        vec![$(($name, (|$party, $x| $party.run(async { drop($call.await) }).map(|()| Vec::new()).unwrap()) as Kernel)),*]
+    (|$engine:ident, $x:ident, $bit:ident| $($name:literal: $call:expr;)*) => {
+        vec![$({
+            let kernel: Kernel = |party, $x| {
+                let $engine = &party.engine::<Z64>();
+                #[allow(unused_variables)]
+                let $bit = &lowest_bit($engine, $x);
+                party.run(async { $call.await; }).unwrap();
+                Vec::new()
+            };
+            ($name, kernel)
+        }),*]
     };
 }
 
 pub(super) fn all(protocol: Protocol) -> Vec<(&'static str, Kernel)> {
-    let mut kernels = kernels! {
-        "multiply": |party, x| party.multiply(x, x);
-        "and": |party, x| party.and(&x.lowest_bit(), &x.lowest_bit());
-        "truncate": |party, x| party.truncate(party.product(x, x), 18);
-        "shift_down": |party, x| party.shift_down(x.clone(), 40);
-        "shift_down_each": |party, x| party.shift_down_each(x.clone(), &(0..x.count()).map(|i| 1 + i % 30).collect::<Vec<_>>());
-        "below": |party, x| party.below(x, 15, &[Wrapping(0), Wrapping(9)]);
-        "is_zero": |party, x| party.is_zero(x, 7);
-        "low_bits": |party, x| party.low_bits(x, 5);
-        "to_bits": |party, x| party.to_bits(x, 6);
-        "all_so_far": |party, x| party.all_so_far(&vec![x.lowest_bit(); 5]);
-        "leading_position": |party, x| party.leading_position(x, 4);
-        "sum_of_choices": |party, x| party.sum_of_choices(&[(&x.lowest_bit(), Choice::Secret(x)), (&x.lowest_bit(), Choice::Constant(Wrapping(4)))]);
-        "bit_times_each": |party, x| party.bit_times_each(&x.lowest_bit(), &[Choice::Secret(x), Choice::Secret(x)]);
-        "weigh_bits": |party, x| party.weigh_bits(&vec![x.lowest_bit(); 2], &[Wrapping(1u64), Wrapping(1 << 40)]);
-        "one_hot": |party, x| party.one_hot(x, 3);
-        "entries": |party, x| party.entries(x, &[column(4), column(4)]);
-        "polynomial": |party, x| party.polynomial(x, 10, &[column(4), column(4), column(4)], 12);
-        "exponential": |party, x| party.exponential(x, &Exponential { table: &column(4), shift: 16, cell: 0.25, precision: 20, truncate_between: true });
+    let mut kernels = kernels! { |engine, x, bit|
+        "multiply": engine.finish(engine.product(x, x), 64);
+        "and": engine.and(bit, bit);
+        "truncate": engine.truncate(engine.product(x, x), 18);
+        "shift_down": engine.shift_down(x.clone(), 40);
+        "shift_down by each": engine.shift_down(x.clone(), &Vec::from_iter((0..COUNT).map(|i| 1 + i % 30))[..]);
+        "below": engine.below(x, 15, &[0, 9]);
+        "is_zero": engine.is_zero(x, 7);
+        "low_bits": engine.low_bits(x, 5);
+        "to_bits": engine.to_bits(x, 6);
+        "all_so_far": engine.all_so_far(&vec![bit.clone(); 5]);
+        "leading_position": engine.leading_position(x, 4);
+        "sum_of_choices": engine.sum_of_choices(&[(bit, Choice::Secret(x)), (bit, Choice::Constant(4))]);
+        "weigh_bits": engine.weigh_bits(&vec![bit.clone(); 2], &[1, 1 << 40]);
+        "one_hot": engine.one_hot(x, 3);
+        "entries": engine.entries(x, &vec![column(); 2]);
+        "polynomial": engine.polynomial(x, &Polynomial { columns: &vec![column(); 3], shift: 10, power_bits: 12 });
+        "exponential": exponential(engine, x, false);
+        "exponential in two steps": exponential(engine, x, true);
     };
     if protocol == Protocol::Aby3 {
-        kernels.extend(kernels! { "shuffle": |party, x| party.shuffle(&[x.clone(), x.clone()], 8); });
+        kernels.extend(kernels! { |engine, x, bit| "shuffle": engine.shuffle(&[x.clone(), x.clone()], 8); });
     }
     kernels
 }
 
 /// Shuffles rows of two, and reveals whether the first of each is odd.
 pub(super) const SHUFFLE_AND_REVEAL: Kernel = |party, x| {
+    let engine = party.engine();
     let task = async {
-        party
-            .reveal(&party.shuffle(std::slice::from_ref(x), 2).await[0].lowest_bit())
-            .await
+        let shuffled = engine.shuffle(std::slice::from_ref(x), 2).await;
+        engine.reveal(&lowest_bit(&engine, &shuffled[0]), Vec::new).await
     };
     party.run(task).unwrap().into_iter().step_by(2).collect()
 };
 
-/// Records what each evaluator sends to the recipient of a result.
-pub(super) const RELEASE: Kernel = |party, x| {
-    let mut shares = vec![crate::Share::default(); x.count()];
-    x.store(&mut shares);
-    let released = party.release(&shares, 64);
-    super::record(
-        party.index(),
-        usize::MAX,
-        crate::masks::Step { branch: 0, index: 0 },
-        &bytemuck::pod_collect_to_vec::<u8, Z64>(&released),
-        64,
-    );
+pub(super) const OUTPUT: Kernel = |party, x| {
+    party.engine().output(&shares_of(x), 64);
     Vec::new()
 };

@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::kernels::{RELEASE, SHUFFLE_AND_REVEAL, all};
-use super::{Kernel, Message, Pair, Tampering, Transcript, run};
+use super::kernels::{OUTPUT, SHUFFLE_AND_REVEAL, all};
+use super::{Experiment, Kernel, Transcript};
 use crate::Protocol;
+use crate::masks::Step;
+use crate::probe::{CLIENT, Message, Pad, Pair, Tampering};
 
 const PROTOCOLS: [Protocol; 4] = [
     Protocol::Aby3,
@@ -14,190 +16,203 @@ const PROTOCOLS: [Protocol; 4] = [
 ];
 const SECRETS: [&[u64]; 2] = [&[0], &[u64::MAX - 0x1234_5678_9ABC]];
 
+fn experiment(protocol: Protocol, kernel: Kernel) -> Experiment<'static> {
+    Experiment {
+        protocol,
+        kernel,
+        secret: SECRETS[1],
+        outsider: Some(0),
+        seed: 1,
+        tampering: Tampering::default(),
+    }
+}
+
 /// The helper alone, and every set of evaluators but the whole.
 fn coalitions(protocol: Protocol) -> Vec<Vec<usize>> {
     let evaluators = protocol.evaluators();
-    let sets =
-        (1..(1 << evaluators) - 1).map(|set: usize| (0..evaluators).filter(|party| set >> party & 1 == 1).collect());
-    sets.chain([vec![protocol.helper()]]).collect()
+    let members = |set: usize| (0..evaluators).filter(|party| set >> party & 1 == 1).collect();
+    let helper = vec![evaluators];
+    (1..(1 << evaluators) - 1).map(members).chain([helper]).collect()
 }
 
 fn knows(coalition: &[usize], pair: &Pair) -> bool {
     pair.iter().any(|party| coalition.contains(party))
 }
 
+/// The keys that some member of a coalition has.
+fn keys_of(protocol: Protocol, coalition: &[usize]) -> Vec<Pair> {
+    let pairs = (0..protocol.parties()).flat_map(|high| (0..high).map(move |low| [low, high]));
+    pairs.filter(|pair| knows(coalition, pair)).collect()
+}
+
 fn seen_by<'a>(transcript: &'a Transcript, coalition: &[usize]) -> Vec<&'a Message> {
-    transcript
-        .messages
-        .iter()
-        .filter(|message| coalition.contains(&message.to) && !coalition.contains(&message.from))
-        .collect()
+    let comes_in = |message: &&Message| coalition.contains(&message.to) && !coalition.contains(&message.from);
+    transcript.messages.iter().filter(comes_in).collect()
 }
 
 /// Whether about half of the bits differ, and about half of those at each place in a word of eight bytes.
 fn is_independent(a: &[u8], b: &[u8]) -> bool {
     let is_near_half =
         |ones: u32, bits: usize| (f64::from(ones) - bits as f64 / 2.0).abs() <= 2.75 * (bits as f64).sqrt();
-    let differing = |place: usize, step: usize| {
-        a.iter()
-            .zip(b)
-            .skip(place)
-            .step_by(step)
-            .map(|(a, b)| (a ^ b).count_ones())
-            .sum()
-    };
-    is_near_half(differing(0, 1), 8 * a.len()) && (0..8).all(|place| is_near_half(differing(place, 8), a.len()))
+    let differing: Vec<_> = a.iter().zip(b).map(|(a, b)| (a ^ b).count_ones()).collect();
+    let at_place = |place: usize| differing.iter().skip(place).step_by(8).sum();
+    is_near_half(differing.iter().sum(), 8 * a.len()) && (0..8).all(|place| is_near_half(at_place(place), a.len()))
 }
 
 /// Whether every message of `step` that a coalition gets has a pad of its own that the coalition lacks: drawing just that
 /// pad anew makes the message uniform, with all other keys, pads and shares as they were. If that holds for all steps,
 /// the whole view is uniform, whatever the coalition computes from its keys.
-fn step_is_padded(
-    protocol: Protocol,
-    kernel: Kernel,
-    step: u64,
-    removed: Option<(Pair, u64)>,
-    base: &Transcript,
-) -> bool {
-    let redraw = |&pad: &(Pair, u64)| {
+fn step_is_padded(experiment: &Experiment, step: Step, base: &Transcript) -> bool {
+    let redraw = |&pad: &Pad| {
         (
-            pad.0,
-            run(
-                protocol,
-                kernel,
-                (SECRETS[1], 0),
-                1,
-                &Tampering {
-                    removed,
-                    redrawn: Some(pad),
-                    stripped: Vec::new(),
-                },
-            ),
+            pad.pair,
+            experiment.tampered(|tampering| tampering.redrawn = Some(pad)).run(),
         )
     };
-    let redrawn: Vec<_> = base.pads.iter().filter(|pad| pad.1 == step).map(redraw).collect();
-    coalitions(protocol).iter().all(|coalition| {
-        let mut unknown: Vec<_> = redrawn.iter().filter(|(pair, _)| !knows(coalition, pair)).collect();
-        let distinct: BTreeMap<_, _> = seen_by(base, coalition)
-            .into_iter()
-            .enumerate()
-            .filter(|(_, message)| message.step == step)
-            .map(|(at, message)| (&message.bytes, at))
-            .collect();
-        distinct.into_iter().all(|(bytes, at)| {
-            let pad = unknown
+    let redrawn: Vec<_> = base.pads.iter().filter(|pad| pad.step == step).map(redraw).collect();
+    for coalition in coalitions(experiment.protocol) {
+        let unknown = redrawn.iter().filter(|(pair, _)| !knows(&coalition, pair));
+        let mut other_views: Vec<_> = unknown.map(|(_, transcript)| seen_by(transcript, &coalition)).collect();
+        // One message may go to several members.
+        let mut distinct = BTreeMap::new();
+        for (position, message) in seen_by(base, &coalition).into_iter().enumerate() {
+            if message.step == step {
+                distinct.insert(&message.bytes, position);
+            }
+        }
+        for (bytes, position) in distinct {
+            match other_views
                 .iter()
-                .position(|(_, other)| is_independent(bytes, &seen_by(other, coalition)[at].bytes));
-            pad.map(|pad| unknown.remove(pad)).is_some()
-        })
-    })
+                .position(|view| is_independent(bytes, &view[position].bytes))
+            {
+                Some(used) => other_views.remove(used),
+                None => return false,
+            };
+        }
+    }
+    true
 }
 
 #[test]
 fn every_message_has_a_pad_that_its_receivers_lack() {
-    for (protocol, (name, kernel)) in PROTOCOLS
-        .into_iter()
-        .flat_map(|protocol| all(protocol).into_iter().map(move |kernel| (protocol, kernel)))
-    {
-        let base = run(protocol, kernel, (SECRETS[1], 0), 1, &Tampering::default());
-        let steps: BTreeSet<_> = base.messages.iter().map(|message| message.step).collect();
-        assert!(!steps.is_empty() && seen_by(&base, &[protocol.helper()]).is_empty());
-        steps.into_iter().for_each(|step| {
+    for protocol in PROTOCOLS {
+        for (name, kernel) in all(protocol) {
+            let experiment = experiment(protocol, kernel);
+            let base = experiment.run();
+            let steps: BTreeSet<_> = base.messages.iter().map(|message| message.step).collect();
+            assert!(!steps.is_empty());
             assert!(
-                step_is_padded(protocol, kernel, step, None, &base),
-                "step {step} of {name} under {protocol}"
-            )
-        });
+                seen_by(&base, &[protocol.evaluators()]).is_empty(),
+                "the helper received something"
+            );
+            for step in steps {
+                assert!(
+                    step_is_padded(&experiment, step, &base),
+                    "{step:?} of {name} under {protocol}"
+                );
+            }
+        }
     }
 }
 
 #[test]
 fn taking_out_any_one_pad_is_caught() {
     for protocol in [Protocol::Aby3, Protocol::Semi2k(3)] {
-        let mut caught = 0;
         for (name, kernel) in all(protocol) {
+            let whole = experiment(protocol, kernel);
             // The shuffle's first step draws its permutations, which have their own test.
-            for pad in run(protocol, kernel, (SECRETS[1], 0), 1, &Tampering::default())
-                .pads
-                .into_iter()
-                .filter(|pad| (name, pad.1) != ("shuffle", 0))
-            {
-                let base = run(
-                    protocol,
-                    kernel,
-                    (SECRETS[1], 0),
-                    1,
-                    &Tampering {
-                        removed: Some(pad),
-                        ..Tampering::default()
-                    },
-                );
+            let is_on_a_message = |pad: &Pad| name != "shuffle" || pad.step.index > 0;
+            for pad in whole.run().pads.into_iter().filter(is_on_a_message) {
+                let broken = whole.tampered(|tampering| tampering.removed = Some(pad));
                 assert!(
-                    !step_is_padded(protocol, kernel, pad.1, Some(pad), &base),
+                    !step_is_padded(&broken, pad.step, &broken.run()),
                     "{pad:?} of {name} under {protocol}"
                 );
-                caught += 1;
             }
         }
-        println!("{protocol}: {caught} pads taken out and caught");
+    }
+}
+
+/// How often each bit of a message's words was set, over several runs.
+struct Tally {
+    from: usize,
+    step: Step,
+    samples: usize,
+    ones: [usize; 64],
+}
+
+fn tally_views(experiment: &Experiment, coalition: &[usize], seeds: std::ops::Range<u64>) -> Vec<Tally> {
+    let mut tallies = Vec::new();
+    for seed in seeds {
+        let transcript = Experiment {
+            seed,
+            ..experiment.clone()
+        }
+        .run();
+        for (position, message) in seen_by(&transcript, coalition).into_iter().enumerate() {
+            if position == tallies.len() {
+                tallies.push(Tally {
+                    from: message.from,
+                    step: message.step,
+                    samples: 0,
+                    ones: [0; 64],
+                });
+            }
+            let bits = 8 * message.bytes.len();
+            // The bits of a plane are alike, so they are counted together.
+            let places = if bits == 64 { 1 } else { 64 };
+            let tally = &mut tallies[position];
+            tally.samples += bits / places;
+            for bit in 0..bits {
+                tally.ones[bit % places] += usize::from(message.bytes[bit / 8] >> (bit % 8) & 1);
+            }
+        }
+    }
+    tallies
+}
+
+fn assert_alike(views: &[Tally], other_views: &[Tally], context: &str) {
+    assert_eq!(views.len(), other_views.len(), "{context}");
+    for (one, other) in views.iter().zip(other_views) {
+        assert!(
+            one.from == other.from && one.step == other.step && one.samples == other.samples,
+            "{context}"
+        );
+        let deviation = (one.samples as f64 / 2.0).sqrt();
+        for (ones, other_ones) in one.ones.into_iter().zip(other.ones) {
+            assert!(
+                (ones.abs_diff(other_ones) as f64) < 6.0 * deviation,
+                "{:?} of {context}",
+                one.step
+            );
+        }
     }
 }
 
 #[test]
 fn views_of_different_secrets_cannot_be_told_apart() {
     const SEEDS: u64 = 12;
-    for (protocol, coalition) in PROTOCOLS.into_iter().flat_map(|protocol| {
-        coalitions(protocol)
-            .into_iter()
-            .map(move |coalition| (protocol, coalition))
-    }) {
+    for protocol in PROTOCOLS {
+        let evaluators = protocol.evaluators();
         // A smaller coalition sees only a part of what a larger one does.
-        if protocol.evaluators() > 3 && coalition.len() + 1 < protocol.evaluators() {
-            continue;
-        }
-        let pairs = (0..protocol.parties()).flat_map(|high| (0..high).map(move |low| [low, high]));
-        let tampering = Tampering {
-            stripped: pairs.filter(|pair| knows(&coalition, pair)).collect(),
-            ..Tampering::default()
-        };
-        let outsider = (0..protocol.parties())
-            .rev()
-            .find(|party| !coalition.contains(party) && (*party < protocol.evaluators()))
-            .filter(|_| coalition != [protocol.helper()])
-            .unwrap_or(usize::MAX);
-        for (name, kernel) in all(protocol) {
-            // For each message, its sender, step and size, and how often each bit of its words is set.
-            let summary = |secret, first_seed: u64| {
-                let (mut outline, mut ones) = (Vec::new(), Vec::<[f64; 64]>::new());
-                for seed in first_seed..first_seed + SEEDS {
-                    let transcript = run(protocol, kernel, (secret, outsider), seed, &tampering);
-                    let view = seen_by(&transcript, &coalition);
-                    outline = view
-                        .iter()
-                        .map(|message| (message.from, message.step, message.bytes.len()))
-                        .collect();
-                    ones.resize(view.len(), [0.0; 64]);
-                    for (ones, message) in ones.iter_mut().zip(view) {
-                        // The bits of a plane are alike, so they are counted together.
-                        let places = if message.bytes.len() == 8 { 1 } else { 64 };
-                        (0..8 * message.bytes.len())
-                            .for_each(|bit| ones[bit % places] += f64::from(message.bytes[bit / 8] >> (bit % 8) & 1));
-                    }
-                }
-                (outline, ones)
-            };
-            let ((outline, ones), (other_outline, other_ones)) = (summary(SECRETS[0], 0), summary(SECRETS[1], SEEDS));
-            assert_eq!(outline, other_outline, "{name} under {protocol}");
-            for (((_, step, size), ones), other_ones) in outline.iter().zip(ones).zip(other_ones) {
-                let samples = (SEEDS as usize * if *size == 8 { 64 } else { size / 8 }) as f64;
-                let gap = ones
-                    .iter()
-                    .zip(other_ones)
-                    .map(|(a, b)| (a - b).abs())
-                    .fold(0.0, f64::max);
-                assert!(
-                    gap < 6.0 * (samples / 2.0).sqrt(),
-                    "step {step} of {name} under {protocol}, seen by {coalition:?}"
+        let is_worth_testing = |coalition: &Vec<usize>| evaluators <= 3 || coalition.len() + 1 == evaluators;
+        for coalition in coalitions(protocol).into_iter().filter(is_worth_testing) {
+            let is_helper = coalition == [evaluators];
+            let outsider = (0..evaluators).rfind(|party| !is_helper && !coalition.contains(party));
+            for (name, kernel) in all(protocol) {
+                let stripped = experiment(protocol, kernel)
+                    .tampered(|tampering| tampering.stripped = keys_of(protocol, &coalition));
+                let on = |secret| Experiment {
+                    secret,
+                    outsider,
+                    ..stripped.clone()
+                };
+                let views = tally_views(&on(SECRETS[0]), &coalition, 0..SEEDS);
+                let other_views = tally_views(&on(SECRETS[1]), &coalition, SEEDS..2 * SEEDS);
+                assert_alike(
+                    &views,
+                    &other_views,
+                    &format!("{name} under {protocol}, seen by {coalition:?}"),
                 );
             }
         }
@@ -206,70 +221,56 @@ fn views_of_different_secrets_cannot_be_told_apart() {
 
 #[test]
 fn each_party_lacks_enough_of_a_shuffle_for_the_revealed_bits_to_be_uniform() {
-    // With the order of the key that one party lacks taken out, as well as those it knows, each row comes out one way.
-    let spread = |stripped: Vec<Pair>, secret: &[u64]| {
-        let runs: Vec<_> = (0..64)
+    const RUNS: usize = 64;
+    // How far from half of the runs any row comes out one way, once a coalition has taken off what its keys give.
+    let bias = |coalition: &[usize], secret: &[u64]| {
+        let stripped = experiment(Protocol::Aby3, SHUFFLE_AND_REVEAL)
+            .tampered(|tampering| tampering.stripped = keys_of(Protocol::Aby3, coalition));
+        let runs: Vec<_> = (0..RUNS as u64)
             .map(|seed| {
-                run(
-                    Protocol::Aby3,
-                    SHUFFLE_AND_REVEAL,
-                    (secret, 0),
+                Experiment {
+                    secret,
                     seed,
-                    &Tampering {
-                        stripped: stripped.clone(),
-                        ..Tampering::default()
-                    },
-                )
+                    ..stripped.clone()
+                }
+                .run()
                 .revealed
             })
             .collect();
+        let times_set = |row: usize| runs.iter().filter(|revealed| revealed[row]).count();
         (0..runs[0].len())
-            .map(|row| runs.iter().filter(|revealed| revealed[row]).count().abs_diff(32))
+            .map(|row| times_set(row).abs_diff(RUNS / 2))
             .max()
             .unwrap()
     };
-    let pairs = [[0, 1], [0, 2], [1, 2]];
-    for (party, secret) in (0..3).flat_map(|party| [[0, 1], [1, 0]].map(|secret| (party, secret))) {
-        assert!(
-            spread(
-                pairs.into_iter().filter(|pair| pair.contains(&party)).collect(),
-                &secret
-            ) < 18
-        );
+    for party in 0..3 {
+        assert!(bias(&[party], &[0, 1]) < 18);
+        assert!(bias(&[party], &[1, 0]) < 18);
     }
-    assert_eq!(spread(pairs.into(), &[0, 1]), 32);
+    assert_eq!(bias(&[0, 1, 2], &[0, 1]), RUNS / 2);
+}
+
+fn assert_padded_by_the_evaluators_own_keys(protocol: Protocol, kernel: Kernel, receiver: usize) {
+    let experiment = experiment(protocol, kernel);
+    let base = experiment.run();
+    let view = seen_by(&base, &[receiver]);
+    assert_eq!(view.len(), protocol.evaluators());
+    for (position, message) in view.into_iter().enumerate() {
+        for other in (0..protocol.evaluators()).filter(|&other| other != message.from) {
+            let pad = Pad {
+                pair: [other.min(message.from), other.max(message.from)],
+                step: message.step,
+            };
+            let redrawn = experiment.tampered(|tampering| tampering.redrawn = Some(pad)).run();
+            let other_bytes = &seen_by(&redrawn, &[receiver])[position].bytes;
+            assert!(is_independent(&message.bytes, other_bytes), "{pad:?} under {protocol}");
+        }
+    }
 }
 
 #[test]
 fn what_goes_to_the_helper_or_a_client_is_padded_by_the_evaluators_own_keys() {
-    for (protocol, kernel, receiver) in [
-        (Protocol::Aby3, SHUFFLE_AND_REVEAL, 2),
-        (Protocol::Aby3, RELEASE, usize::MAX),
-        (Protocol::Semi2k(3), RELEASE, usize::MAX),
-    ] {
-        let base = run(protocol, kernel, (SECRETS[1], 0), 1, &Tampering::default());
-        for (at, message) in seen_by(&base, &[receiver])
-            .into_iter()
-            .enumerate()
-            .filter(|(_, message)| message.from != protocol.helper())
-        {
-            for other in (0..protocol.evaluators()).filter(|&other| other != message.from) {
-                let pad = ([other.min(message.from), other.max(message.from)], message.step);
-                let redrawn = run(
-                    protocol,
-                    kernel,
-                    (SECRETS[1], 0),
-                    1,
-                    &Tampering {
-                        redrawn: Some(pad),
-                        ..Tampering::default()
-                    },
-                );
-                assert!(
-                    is_independent(&message.bytes, &seen_by(&redrawn, &[receiver])[at].bytes),
-                    "{pad:?} under {protocol}"
-                );
-            }
-        }
-    }
+    assert_padded_by_the_evaluators_own_keys(Protocol::Aby3, SHUFFLE_AND_REVEAL, 2);
+    assert_padded_by_the_evaluators_own_keys(Protocol::Aby3, OUTPUT, CLIENT);
+    assert_padded_by_the_evaluators_own_keys(Protocol::Semi2k(3), OUTPUT, CLIENT);
 }

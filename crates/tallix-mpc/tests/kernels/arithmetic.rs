@@ -1,5 +1,6 @@
-use tallix_mpc::cost::Costs;
-use tallix_mpc::{Choice, Protocol, Secret, Share};
+use tallix_engine::{Choice, Engine, Multiple, Operation, Sharing};
+use tallix_mpc::shares::Secret;
+use tallix_mpc::{PartyEngine, Protocol};
 use tallix_tensor::gemm::{Layout, Matrices};
 use tallix_tensor::{Ring, Tensor};
 
@@ -17,13 +18,20 @@ crate::in_both_rings!(
 fn products_wrap<R: Ring>() {
     for_all((numbers(R::BITS), numbers(R::BITS)), |(x, y)| {
         let expected = pairs(&x, &y, |x, y| R::from_signed(x.wrapping_mul(y)).signed());
-        let multiply =
-            async |party: &tallix_mpc::Party, v: &[Secret<R>]| vec![whole(&party.multiply(&v[0], &v[1]).await)];
-        check(&[&x, &y], multiply, Costs::finish, |got| assert_eq!(got[0], expected));
         check::<R>(
             &[&x, &y],
-            async |party, v| vec![as_numbers(&party.and(&v[0].lowest_bit(), &v[1].lowest_bit()).await)],
-            Costs::and,
+            async |engine, v| vec![whole(&engine.finish(engine.product(&v[0], &v[1]), R::BITS).await)],
+            &[Operation::Product, finish::<R>()],
+            |got| assert_eq!(got[0], expected),
+        );
+        check::<R>(
+            &[&x, &y],
+            async |engine, v| {
+                vec![as_numbers(
+                    &engine.and(&lowest_bit(engine, &v[0]), &lowest_bit(engine, &v[1])).await,
+                )]
+            },
+            &[Operation::And],
             |got| assert_eq!(got[0], pairs(&x, &y, |x, y| x & y & 1)),
         );
     });
@@ -42,21 +50,21 @@ fn truncation_never_wraps<R: Ring>() {
         };
         check::<R>(
             &[&x, &vec![1; x.len()]],
-            async |party, v| vec![whole(&party.truncate(party.product(&v[0], &v[1]), shift).await)],
-            |costs| costs.truncate(shift),
+            async |engine, v| vec![whole(&engine.truncate(engine.product(&v[0], &v[1]), shift).await)],
+            &[Operation::Truncate { shift }],
             |got| is_rounded(got, &|_| shift),
         );
         check::<R>(
             &[&x],
-            async |party, v| vec![whole(&party.shift_down(v[0].clone(), shift).await)],
-            |costs| costs.shift_down(shift),
+            async |engine, v| vec![whole(&engine.shift_down(v[0].clone(), shift).await)],
+            &[Operation::ShiftDown { shift }],
             |got| is_rounded(got, &|_| shift),
         );
         let shifts: Vec<_> = (0..x.len()).map(|i| 1 + i % shift).collect();
         check::<R>(
             &[&x],
-            async |party, v| vec![whole(&party.shift_down_each(v[0].clone(), &shifts).await)],
-            |costs| costs.shift_down(shift),
+            async |engine, v| vec![whole(&engine.shift_down(v[0].clone(), &shifts[..]).await)],
+            &[Operation::ShiftDown { shift }],
             |got| is_rounded(got, &|i| shifts[i]),
         );
     });
@@ -65,8 +73,8 @@ fn truncation_never_wraps<R: Ring>() {
 fn rounding_is_unbiased<R: Ring>() {
     check::<R>(
         &[&[1 << 16; 20_000]],
-        async |party, v| vec![whole(&party.shift_down(v[0].clone(), 18).await)],
-        |costs| costs.shift_down(18),
+        async |engine, v| vec![whole(&engine.shift_down(v[0].clone(), 18).await)],
+        &[Operation::ShiftDown { shift: 18 }],
         |got| assert!((4750..5250).contains(&got[0].iter().sum::<i128>())),
     );
 }
@@ -80,112 +88,97 @@ fn matrices<T: tallix_tensor::Element>(elements: Vec<T>, summed: usize) -> Matri
 }
 
 fn matrix_products<R: Ring>() {
-    let shared = |x: &Secret<R>, summed| {
-        let mut shares = vec![Share::default(); x.count()];
-        x.store(&mut shares);
-        matrices(shares, summed)
-    };
+    let shared = |x: &Secret<R>, summed| matrices(shares_of(x), summed);
+    let public = |values: &[i128], summed| matrices(values.iter().map(|&x| R::from_signed(x)).collect(), summed);
+    let operations = [
+        Operation::MatrixProduct {
+            rows: 12,
+            columns: 12,
+            depth: 12,
+        },
+        finish::<R>(),
+    ];
     for_all((numbers(R::BITS), numbers(R::BITS)), |(x, y)| {
-        let (x, y) = (&x[..144], &y[..144]);
+        let x = &x[..144];
+        let y = &y[..144];
         let expected = |factor: i128| -> Vec<_> {
             let term = |i: usize, k: usize| x[i / 12 * 12 + k].wrapping_mul(y[k * 12 + i % 12]).wrapping_mul(factor);
-            (0..144)
-                .map(|i| {
-                    (0..12)
-                        .fold(R::ZERO, |sum, k| sum + R::from_signed(term(i, k)))
-                        .signed()
-                })
-                .collect()
+            let entry = |i| (0..12).fold(R::ZERO, |sum, k| sum + R::from_signed(term(i, k)));
+            (0..144).map(entry).map(R::signed).collect()
         };
-        let public = |values: &[i128], summed| matrices(values.iter().map(|&x| R::from_signed(x)).collect(), summed);
         check::<R>(
             &[x, y],
-            async |party, v| {
-                let product = party
-                    .finish(party.matrix_product(&shared(&v[0], 1), &shared(&v[1], 0)))
+            async |engine, v| {
+                let terms = engine
+                    .matrix_product(shared(&v[0], 1), shared(&v[1], 0), Multiple::Once)
                     .await;
-                let by_public = Secret::matrix_times_public(&shared(&v[0], 1), &public(y, 0));
-                [
-                    product,
-                    by_public,
-                    Secret::public_times_matrix(&public(x, 1), &shared(&v[1], 0)),
-                ]
-                .iter()
-                .map(whole)
-                .collect()
+                let products = [
+                    engine.finish(terms, R::BITS).await,
+                    engine.load(&PartyEngine::matrix_times_public(&shared(&v[0], 1), &public(y, 0))),
+                    engine.load(&PartyEngine::public_times_matrix(&public(x, 1), &shared(&v[1], 0))),
+                ];
+                products.iter().map(whole).collect()
             },
-            Costs::finish,
+            &operations,
             |got| assert_eq!(got, vec![expected(1); 3]),
         );
         check_under::<R>(
             &[Protocol::Aby3, Protocol::Semi2k(2)],
             &[x, y],
-            async |party, v| {
-                vec![whole(
-                    &party
-                        .finish(
-                            party
-                                .doubled_matrix_product(&shared(&v[0], 1), &shared(&v[1], 0))
-                                .unwrap(),
-                        )
-                        .await,
-                )]
+            async |engine, v| {
+                let terms = engine
+                    .matrix_product(shared(&v[0], 1), shared(&v[1], 0), Multiple::Twice)
+                    .await;
+                vec![whole(&engine.finish(terms, R::BITS).await)]
             },
-            Costs::finish,
+            &operations,
             |got| assert_eq!(got[0], expected(2)),
         );
     });
 }
 
 fn bits_times_numbers<R: Ring>() {
+    let wrapped = |x: i128| R::from_signed(x).signed();
     for_all((numbers(R::BITS), numbers(R::BITS)), |(x, y)| {
-        let public: Vec<_> = y.iter().map(|&y| R::from_signed(y)).collect();
-        let wrapped = |x: i128| R::from_signed(x).signed();
         check::<R>(
             &[&x, &y],
-            async |party, v| {
-                let (a, b) = (v[0].lowest_bit(), v[1].lowest_bit());
-                let choices = [
-                    (&a, Choice::Secret(&v[1])),
-                    (&b, Choice::Public(&public)),
-                    (&b, Choice::Constant(-R::ONE)),
-                ];
-                vec![whole(&party.sum_of_choices(&choices).await)]
+            async |engine, v| {
+                let bits = [lowest_bit(engine, &v[0]), lowest_bit(engine, &v[1])];
+                let choices = [(&bits[0], Choice::Secret(&v[1])), (&bits[1], Choice::Constant(-1))];
+                vec![whole(&engine.sum_of_choices(&choices).await)]
             },
-            |costs| costs.sum_of_choices(3, 1),
+            &[Operation::SumOfChoices { bits: 2, secrets: 1 }],
+            |got| assert_eq!(got[0], pairs(&x, &y, |x, y| wrapped(((x & 1) * y).wrapping_sub(y & 1)))),
+        );
+        let weights = vec![-3, 1 << 40];
+        check::<R>(
+            &[&x, &y],
+            async |engine, v| {
+                let bits = [lowest_bit(engine, &v[0]), lowest_bit(engine, &v[1])];
+                vec![whole(&engine.weigh_bits(&bits, &weights).await)]
+            },
+            &[Operation::WeighBits {
+                weights: weights.clone(),
+            }],
             |got| {
                 assert_eq!(
                     got[0],
-                    pairs(&x, &y, |x, y| wrapped(
-                        ((x & 1) + (y & 1)).wrapping_mul(y).wrapping_sub(y & 1)
-                    ))
+                    pairs(&x, &y, |x, y| (x & 1) * weights[0] + (y & 1) * weights[1])
                 )
             },
-        );
-        check::<R>(
-            &[&x, &y],
-            async |party, v| {
-                party
-                    .bit_times_each(&v[0].lowest_bit(), &[Choice::Secret(&v[0]), Choice::Secret(&v[1])])
-                    .await
-                    .iter()
-                    .map(whole)
-                    .collect()
-            },
-            |costs| costs.bit_times_each(2),
-            |got| assert_eq!(got, [each(&x, |x| (x & 1) * x), pairs(&x, &y, |x, y| (x & 1) * y)]),
         );
     });
 }
 
 fn shuffles<R: Ring>() {
     for_all(numbers(R::BITS), |x| {
-        let (x, positions) = (&x[..150], (0..150).collect::<Vec<_>>());
+        let x = &x[..150];
+        let positions: Vec<_> = (0..150).collect();
         check_under::<R>(
             &[Protocol::Aby3],
             &[x, &positions],
-            async |party, v| party.shuffle(v, 50).await.iter().map(whole).collect(),
-            |costs| costs.shuffle(2),
+            async |engine, v| engine.shuffle(v, 50).await.iter().map(whole).collect(),
+            &[Operation::Shuffle { columns: 2 }],
             |got| {
                 assert_eq!(got[0], each(&got[1], |position| x[position as usize]));
                 assert_ne!(got[1], positions);

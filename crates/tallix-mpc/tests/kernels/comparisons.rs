@@ -1,5 +1,5 @@
+use tallix_engine::{Engine, Operation, Sharing};
 use tallix_mpc::Protocol;
-use tallix_mpc::cost::Costs;
 use tallix_tensor::Ring;
 
 use crate::harness::*;
@@ -19,8 +19,8 @@ fn signs<R: Ring>() {
     for_all(widths_and_numbers(R::BITS), |(width, x)| {
         check::<R>(
             &[&x],
-            async |party, v| vec![as_numbers(&party.is_negative(&v[0], width).await)],
-            |costs| costs.below(width, 1),
+            async |engine, v| vec![as_numbers(&engine.below(&v[0], width, &[0]).await[0])],
+            &[Operation::Below { width, thresholds: 1 }],
             |got| assert_eq!(got[0], each(&x, |x| (x < 0).into())),
         );
     });
@@ -31,15 +31,18 @@ fn thresholds<R: Ring>() {
         let thresholds = [x[0], x[3], x[20]];
         check::<R>(
             &[&x],
-            async |party, v| {
-                party
-                    .below(&v[0], width + 1, &thresholds.map(R::from_signed))
+            async |engine, v| {
+                engine
+                    .below(&v[0], width + 1, &thresholds)
                     .await
                     .iter()
                     .map(as_numbers)
                     .collect()
             },
-            |costs| costs.below(width + 1, 3),
+            &[Operation::Below {
+                width: width + 1,
+                thresholds: 3,
+            }],
             |got| assert_eq!(got, thresholds.map(|threshold| each(&x, |x| (x < threshold).into()))),
         );
     });
@@ -49,8 +52,8 @@ fn zeros<R: Ring>() {
     for_all(widths_and_numbers(R::BITS), |(width, x)| {
         check::<R>(
             &[&x],
-            async |party, v| vec![as_numbers(&party.is_zero(&v[0], width).await)],
-            |costs| costs.is_zero(width),
+            async |engine, v| vec![as_numbers(&engine.is_zero(&v[0], width).await)],
+            &[Operation::IsZero { width }],
             |got| assert_eq!(got[0], each(&x, |x| (x == 0).into())),
         );
     });
@@ -60,8 +63,8 @@ fn low_bits<R: Ring>() {
     for_all((numbers(R::BITS), 1..R::BITS), |(x, width)| {
         check::<R>(
             &[&x],
-            async |party, v| vec![whole(&party.low_bits(&v[0], width).await)],
-            |costs| costs.low_bits(width),
+            async |engine, v| vec![whole(&engine.low_bits(&v[0], width).await)],
+            &[Operation::LowBits { width }],
             |got| assert_eq!(got[0], each(&x, |x| x & i128::MAX >> (127 - width))),
         );
     });
@@ -71,8 +74,8 @@ fn all_bits<R: Ring>() {
     for_all(widths_and_numbers(R::BITS), |(width, x)| {
         check::<R>(
             &[&x],
-            async |party, v| party.to_bits(&v[0], width).await.iter().map(as_numbers).collect(),
-            |costs| costs.to_bits(width),
+            async |engine, v| engine.to_bits(&v[0], width).await.iter().map(as_numbers).collect(),
+            &[Operation::ToBits { width }],
             |got| {
                 assert_eq!(
                     got,
@@ -85,27 +88,19 @@ fn all_bits<R: Ring>() {
 
 fn prefixes<R: Ring>() {
     for_all(widths_and_numbers(40), |(width, x)| {
-        let bits: Vec<_> = (0..width).rev().map(|bit| each(&x, |x| x >> bit & 1)).collect();
+        let from_the_top = || (0..width).rev();
+        let bits: Vec<_> = from_the_top().map(|bit| each(&x, |x| x >> bit & 1)).collect();
+        let expected: Vec<_> = from_the_top()
+            .map(|bit| each(&x, |x| (x >> bit == -1).into()))
+            .collect();
         check::<R>(
             &bits.iter().map(Vec::as_slice).collect::<Vec<_>>(),
-            async |party, v| {
-                party
-                    .all_so_far(&v.iter().map(|x| x.lowest_bit()).collect::<Vec<_>>())
-                    .await
-                    .iter()
-                    .map(as_numbers)
-                    .collect()
+            async |engine, v| {
+                let bits: Vec<_> = v.iter().map(|x| lowest_bit(engine, x)).collect();
+                engine.all_so_far(&bits).await.iter().map(as_numbers).collect()
             },
-            |costs| costs.all_so_far(width),
-            |got| {
-                assert_eq!(
-                    got,
-                    (0..width)
-                        .rev()
-                        .map(|bit| each(&x, |x| (x >> bit == -1).into()))
-                        .collect::<Vec<_>>()
-                )
-            },
+            &[Operation::AllSoFar { bits: width }],
+            |got| assert_eq!(got, expected),
         );
     });
 }
@@ -115,8 +110,10 @@ fn leading_positions<R: Ring>() {
         x.push(-x[0]);
         check::<R>(
             &[&x],
-            async |party, v| vec![modulo(&party.leading_position(&v[0], width - 1).await, 8)],
-            |costs| costs.leading_position(width - 1),
+            async |engine, v| vec![modulo(&engine.leading_position(&v[0], width - 1).await, 8)],
+            &[Operation::LeadingPosition {
+                magnitude_bits: width - 1,
+            }],
             |got| {
                 for (&n, x) in got[0].iter().zip(&x) {
                     let bracketed = x.abs() < 1 << n && 4 * x.unsigned_abs() > 1 << n;
@@ -132,12 +129,11 @@ fn revealed_bits<R: Ring>() {
         check_under::<R>(
             &[Protocol::Aby3],
             &[&x],
-            async |party, v| {
-                vec![as_numbers(
-                    &party.constant_bits(&party.reveal(&v[0].lowest_bit()).await),
-                )]
+            async |engine, v| {
+                let revealed = engine.reveal(&lowest_bit(engine, &v[0]), Vec::new).await;
+                vec![as_numbers(&engine.constant_bits(&revealed))]
             },
-            Costs::reveal,
+            &[Operation::Reveal],
             |got| assert_eq!(got[0], each(&x, |x| x & 1)),
         );
     });

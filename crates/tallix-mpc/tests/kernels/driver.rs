@@ -1,56 +1,90 @@
 use std::num::Wrapping;
 
+use tallix_engine::{Engine, Sharing, Tiles, join, join_all};
 use tallix_mpc::local::Simulation;
-use tallix_mpc::{LinkError, Protocol, Secret, join, join_all};
+use tallix_mpc::shares::Secret;
+use tallix_mpc::{LinkError, Party, PartyEngine, Protocol};
 use tallix_tensor::Z64;
 
-fn run<T: Send>(protocol: Protocol, job: impl Fn(&tallix_mpc::Party, Secret<Z64>) -> T + Sync) -> Vec<T> {
+use crate::harness::shares_of;
+
+fn run<T: Send>(protocol: Protocol, job: impl Fn(&Party, &PartyEngine<Z64>, Secret<Z64>) -> T + Sync) -> Vec<T> {
     let mut simulation = Simulation::new(protocol, 1);
-    let shares = simulation.share(&[Wrapping(3); 10]);
-    simulation.run(|party| job(party, Secret::load(&shares[party.index()])))
+    let input = simulation.share_input::<Z64>(&[Wrapping(3); 10]);
+    simulation.run(|party| {
+        let engine = party.engine();
+        let shares = engine.input(input.for_party(party.index()));
+        job(party, &engine, engine.load(&shares))
+    })
+}
+
+async fn square(engine: &PartyEngine<Z64>, x: &Secret<Z64>) -> Secret<Z64> {
+    engine.finish(engine.product(x, x), 64).await
 }
 
 #[test]
 fn joined_work_shares_rounds() {
-    let rounds = run(Protocol::Aby3, |party, x| {
-        let products = join_all((0..40).map(|_| party.truncate(party.product(&x, &x), 5)));
-        party.run(join(products, party.multiply(&x, &x))).unwrap();
+    let rounds = run(Protocol::Aby3, |party, engine, x| {
+        let products = join_all((0..40).map(|_| engine.truncate(engine.product(&x, &x), 5)));
+        party.run(join(products, square(engine, &x))).unwrap();
         party.traffic().rounds
     });
     assert_eq!(rounds.iter().max(), Some(&2));
 }
 
 #[test]
+fn a_branch_has_the_same_masks_whichever_runs_first() {
+    let shares_in_order = |order: [usize; 2]| {
+        run(Protocol::Aby3, |party, engine, x| {
+            let branches = engine.branches(&Tiles {
+                elements: 0..2,
+                length: 1,
+                are_alike: true,
+            });
+            let mut outputs = [Vec::new(), Vec::new()];
+            for tile in order {
+                let engine = &branches[tile].engine;
+                let squares = party.run(square(engine, &x)).unwrap();
+                outputs[tile] = engine.output(&shares_of(&squares), 64);
+            }
+            outputs
+        })
+    };
+    let forward = shares_in_order([0, 1]);
+    assert_eq!(forward, shares_in_order([1, 0]));
+    assert_ne!(forward[0][0], forward[0][1]);
+}
+
+#[test]
 fn falling_out_of_step_is_an_error() {
-    let results = run(Protocol::Aby3, |party, x| {
+    let results = run(Protocol::Aby3, |party, engine, x| {
         if party.index() == 0 {
-            party.release::<Z64>(&[], 64);
+            engine.output(&[], 64);
         }
-        party.run(party.multiply(&x, &x)).err()
+        party.run(square(engine, &x)).err()
     });
     assert_eq!(results[1], Some(LinkError::OutOfStep { party: "party0".into() }));
 }
 
 #[test]
 fn a_lost_dealer_is_named() {
-    let results = run(Protocol::Semi2k(3), |party, x| {
-        if party.is_helper() {
+    let results = run(Protocol::Semi2k(3), |party, engine, x| {
+        if party.index() == 3 {
             None
         } else {
-            party.run(party.multiply(&x, &x)).err()
+            party.run(square(engine, &x)).err()
         }
     });
     assert!(matches!(&results[2], Some(LinkError::Lost { party, .. }) if party == "dealer"));
 }
 
 #[test]
-fn released_shares_are_fresh_and_hold_only_the_results_bits() {
-    let released = run(Protocol::Aby3, |party, x| {
-        let mut shares = vec![Default::default(); x.count()];
-        x.store(&mut shares);
-        [party.release(&shares, 4), party.release(&shares, 4)]
+fn output_shares_are_fresh_and_hold_only_the_results_bits() {
+    let outputs = run(Protocol::Aby3, |_, engine, x| {
+        let shares = shares_of(&x);
+        [engine.output(&shares, 4), engine.output(&shares, 4)]
     });
-    assert_ne!(released[0][0], released[0][1]);
-    assert!(released.iter().flatten().flatten().all(|&byte| byte < 16));
-    assert!(released[2][0].is_empty());
+    assert_ne!(outputs[0][0], outputs[0][1]);
+    assert!(outputs.iter().flatten().flatten().all(|&byte| byte < 16));
+    assert!(outputs[2][0].is_empty());
 }

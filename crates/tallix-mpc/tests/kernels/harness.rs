@@ -2,9 +2,10 @@ use std::sync::{Arc, Mutex};
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use tallix_mpc::cost::{Cost, Costs};
+use tallix_engine::{BitVector, Cost, Operation, Profile, SecretVector, Sharing, Traffic};
 use tallix_mpc::local::Simulation;
-use tallix_mpc::{BitShare, Bits, Party, Protocol, Secret, Share};
+use tallix_mpc::shares::{BitShare, Bits, Secret, Share};
+use tallix_mpc::{PartyEngine, Protocol, ProtocolProfile};
 use tallix_tensor::Ring;
 
 /// Calls a function that is generic over the ring for both rings.
@@ -43,16 +44,15 @@ pub fn for_all<S: Strategy>(strategy: S, test: impl Fn(S::Value)) {
 
 /// Signed integers of `width` bits: both ends, those around zero, and random ones of every magnitude.
 pub fn numbers(width: usize) -> impl Strategy<Value = Vec<i128>> {
-    let (low, high) = (i128::MIN >> (128 - width), i128::MAX >> (128 - width));
+    let low = i128::MIN >> (128 - width);
+    let high = i128::MAX >> (128 - width);
+    let edges = [low, (low + 1).min(high), (high - 1).max(low), high, -1, 0, high.min(1)];
     prop::collection::vec((low..=high, 0..width), 150).prop_map(move |drawn| {
         let random = drawn
             .into_iter()
             .enumerate()
             .map(|(i, (x, shift))| if i % 2 == 0 { x } else { x >> shift });
-        [low, (low + 1).min(high), (high - 1).max(low), high, -1, 0, high.min(1)]
-            .into_iter()
-            .chain(random)
-            .collect()
+        edges.into_iter().chain(random).collect()
     })
 }
 
@@ -61,113 +61,153 @@ pub fn widths_and_numbers(most: usize) -> impl Strategy<Value = (usize, Vec<i128
     prop_oneof![1 => Just(most), 3 => 2..=most].prop_flat_map(|width| (Just(width), numbers(width)))
 }
 
-pub fn as_numbers<R: Ring>(bits: &Bits) -> Output<R> {
-    let mut shares = vec![BitShare::default(); bits.count()];
-    bits.store(&mut shares);
-    Output {
-        shares: shares.into_iter().map(BitShare::widen).collect(),
-        width: 1,
-    }
+pub fn shares_of<R: Ring>(x: &Secret<R>) -> Vec<Share<R>> {
+    let mut shares = Vec::new();
+    x.store(&mut shares, 0);
+    shares
 }
 
+pub fn lowest_bit<R: Ring>(engine: &PartyEngine<R>, x: &Secret<R>) -> Bits {
+    let bits: Vec<_> = shares_of(x).into_iter().map(PartyEngine::lowest_bit).collect();
+    engine.load_bits(&bits)
+}
+
+/// A kernel's result, of which the low `width` bits are compared.
 pub struct Output<R> {
     shares: Vec<Share<R>>,
     width: usize,
 }
 
+pub fn as_numbers<R: Ring>(bits: &Bits) -> Output<R> {
+    let mut shares = vec![BitShare::default(); bits.count()];
+    bits.store(&mut shares);
+    Output {
+        shares: shares.into_iter().map(PartyEngine::widen).collect(),
+        width: 1,
+    }
+}
+
 pub fn modulo<R: Ring>(x: &Secret<R>, width: usize) -> Output<R> {
-    let mut shares = vec![Share::default(); x.count()];
-    x.store(&mut shares);
-    Output { shares, width }
+    Output {
+        shares: shares_of(x),
+        width,
+    }
 }
 
 pub fn whole<R: Ring>(x: &Secret<R>) -> Output<R> {
     modulo(x, R::BITS)
 }
 
-/// Runs `kernel` under `protocols`, and gives `check` its outputs each time.
+pub trait Kernel<R>: AsyncFn(&PartyEngine<R>, &[Secret<R>]) -> Vec<Output<R>> + Sync {}
+impl<R, F: AsyncFn(&PartyEngine<R>, &[Secret<R>]) -> Vec<Output<R>> + Sync> Kernel<R> for F {}
+
+/// What one party sends to the recipient of an [`Output`].
+struct Released {
+    bytes: Vec<u8>,
+    count: usize,
+    width: usize,
+}
+
+/// What all parties together did.
+struct Run {
+    outputs: Vec<Vec<i128>>,
+    traffic: Traffic,
+    /// By receiver, and then by sender.
+    received: Vec<Vec<Vec<u8>>>,
+}
+
+fn run<R: Ring>(protocol: Protocol, inputs: &[&[i128]], kernel: &impl Kernel<R>, seed: u64) -> Run {
+    let received = Arc::new(Mutex::new(vec![
+        vec![Vec::new(); protocol.parties()];
+        protocol.parties()
+    ]));
+    let record = Arc::clone(&received);
+    let mut simulation = Simulation::new(protocol, seed).tapped(Arc::new(move |from, to, frame| {
+        record.lock().unwrap()[to][from].extend_from_slice(&frame.payload);
+    }));
+    let encode = |input: &[i128]| input.iter().map(|&x| R::from_signed(x)).collect::<Vec<_>>();
+    let inputs: Vec<_> = inputs
+        .iter()
+        .map(|input| simulation.share_input(&encode(input)))
+        .collect();
+
+    let parties = simulation.run(|party| {
+        let engine = party.engine::<R>();
+        let inputs: Vec<_> = inputs
+            .iter()
+            .map(|input| engine.load(&engine.input(input.for_party(party.index()))))
+            .collect();
+        let release = |Output { shares, width }| Released {
+            bytes: engine.output(&shares, width),
+            count: shares.len(),
+            width,
+        };
+        let outputs = party.run(kernel(&engine, &inputs)).unwrap();
+        (outputs.into_iter().map(release).collect::<Vec<_>>(), party.traffic())
+    });
+
+    let (released, traffic): (Vec<_>, Vec<_>) = parties.into_iter().unzip();
+    let reconstruct = |(output, first): (usize, &Released)| {
+        let messages = released.iter().map(|own| &own[output].bytes[..]);
+        let values = Simulation::reconstruct::<R>(messages, first.count, first.width);
+        values.into_iter().map(R::signed).collect()
+    };
+    Run {
+        outputs: released[0].iter().enumerate().map(reconstruct).collect(),
+        traffic: Traffic::of_all(traffic),
+        received: received.lock().unwrap().clone(),
+    }
+}
+
+fn assert_costs(run: &Run, declared: &Cost, protocol: Protocol) {
+    assert_eq!(run.traffic.bytes, declared.bytes(), "{protocol}");
+    // At the start, the evaluators may also wait for the helper.
+    let most_rounds = declared.waits() + usize::from(declared.bytes() > 0);
+    let rounds = run.traffic.rounds as usize;
+    assert!(
+        (declared.waits()..=most_rounds).contains(&rounds),
+        "{protocol}: {rounds}, {declared:?}"
+    );
+}
+
+/// With zeros for inputs, a missing pad would show as a lack of ones.
+fn assert_balanced(bytes: &[u8], protocol: Protocol) {
+    let ones: u32 = bytes.iter().map(|byte| byte.count_ones()).sum();
+    let bits = 8.0 * bytes.len() as f64;
+    let excess = (f64::from(ones) - bits / 2.0).abs();
+    assert!(excess <= 3.0 * bits.sqrt(), "{protocol}: {ones} of {bits} bits are set");
+}
+
+/// Runs `kernel` under `protocols`, and gives `check` its outputs each time. It must send what `operations` declare.
 pub fn check_under<R: Ring>(
     protocols: &[Protocol],
     inputs: &[&[i128]],
-    kernel: impl AsyncFn(&Party, &[Secret<R>]) -> Vec<Output<R>> + Sync,
-    cost: impl Fn(Costs) -> Cost,
+    kernel: impl AsyncFn(&PartyEngine<R>, &[Secret<R>]) -> Vec<Output<R>> + Sync,
+    operations: &[Operation],
     check: impl Fn(&[Vec<i128>]),
 ) {
     for &protocol in protocols {
-        let run = |inputs: &[&[i128]], seed| {
-            let received = Arc::new(Mutex::new(vec![Vec::new(); protocol.parties().pow(2)]));
-            let record = Arc::clone(&received);
-            let mut simulation = Simulation::new(protocol, seed).tapped(Arc::new(move |from, to, frame| {
-                record.lock().unwrap()[to * protocol.parties() + from].extend_from_slice(&frame.payload);
-            }));
-            let encode = |input: &[i128]| input.iter().map(|&x| R::from_signed(x)).collect::<Vec<_>>();
-            let shares: Vec<_> = inputs.iter().map(|input| simulation.share(&encode(input))).collect();
-            let results = simulation.run(|party| {
-                let inputs: Vec<_> = shares
-                    .iter()
-                    .map(|shares| Secret::load(&shares[party.index()]))
-                    .collect();
-                let outputs = party.run(kernel(party, &inputs)).unwrap();
-                let release = |output: &Output<R>| {
-                    (
-                        party.release(&output.shares, output.width),
-                        output.shares.len(),
-                        output.width,
-                    )
-                };
-                (outputs.iter().map(release).collect::<Vec<_>>(), party.traffic())
-            });
-            let received = received.lock().unwrap().clone();
-            (results, received)
-        };
-        let (results, received) = run(inputs, inputs[0].last().map_or(0, |&x| x as u64));
-        let output = |(i, &(_, count, width)): (usize, &(Vec<u8>, usize, usize))| {
-            let values =
-                Simulation::reconstruct::<R>(results.iter().map(|(released, _)| &released[i].0[..]), count, width);
-            values.into_iter().map(R::signed).collect()
-        };
-        check(&results[0].0.iter().enumerate().map(output).collect::<Vec<_>>());
+        let seed = inputs[0].last().map_or(0, |&x| x as u64);
+        let outcome = run(protocol, inputs, &kernel, seed);
+        check(&outcome.outputs);
 
-        let declared = cost(Costs {
-            protocol,
-            ring_bits: R::BITS,
-            count: inputs[0].len(),
-        });
-        assert_eq!(
-            results.iter().map(|(_, traffic)| traffic.bytes as usize).sum::<usize>(),
-            declared.bytes,
-            "{protocol}"
-        );
-        let rounds = results
+        let profile = ProtocolProfile::new(protocol, R::BITS);
+        let costs = operations
             .iter()
-            .map(|(_, traffic)| traffic.rounds as usize)
-            .max()
-            .unwrap();
-        let waits_for_helper = usize::from(declared.bytes > 0);
-        assert!(
-            (declared.rounds..=declared.rounds + waits_for_helper).contains(&rounds),
-            "{protocol}: {rounds}, {declared:?}"
-        );
+            .map(|operation| profile.cost(operation, inputs[0].len()));
+        assert_costs(&outcome, &costs.fold(Cost::default(), Cost::then), protocol);
 
         if let Protocol::Semi2k(dealer) = protocol {
             assert!(
-                received[dealer * protocol.parties()..].iter().all(Vec::is_empty),
+                outcome.received[dealer].iter().all(Vec::is_empty),
                 "the dealer received something"
             );
         }
         if protocol.evaluators() == 2 {
-            // With zeros for inputs, a missing pad would show as a lack of ones.
-            let zeros: Vec<_> = inputs.iter().map(|input| vec![0; input.len()]).collect();
-            let (_, received) = run(&zeros.iter().map(Vec::as_slice).collect::<Vec<_>>(), 7);
-            for bytes in received.iter().filter(|bytes| !bytes.is_empty()) {
-                let (ones, bits) = (
-                    bytes.iter().map(|byte| byte.count_ones()).sum::<u32>() as f64,
-                    8.0 * bytes.len() as f64,
-                );
-                assert!(
-                    (ones - bits / 2.0).abs() < 3.0 * bits.sqrt(),
-                    "{protocol}: {ones} of {bits} bits are set"
-                );
+            let zeros = vec![0; inputs[0].len()];
+            let on_zeros = run(protocol, &vec![&zeros[..]; inputs.len()], &kernel, 7);
+            for bytes in on_zeros.received.iter().flatten() {
+                assert_balanced(bytes, protocol);
             }
         }
     }
@@ -176,11 +216,11 @@ pub fn check_under<R: Ring>(
 /// [`check_under`] every protocol.
 pub fn check<R: Ring>(
     inputs: &[&[i128]],
-    kernel: impl AsyncFn(&Party, &[Secret<R>]) -> Vec<Output<R>> + Sync,
-    cost: impl Fn(Costs) -> Cost,
+    kernel: impl AsyncFn(&PartyEngine<R>, &[Secret<R>]) -> Vec<Output<R>> + Sync,
+    operations: &[Operation],
     check: impl Fn(&[Vec<i128>]),
 ) {
-    check_under(&Simulation::PROTOCOLS, inputs, kernel, cost, check);
+    check_under(&Simulation::PROTOCOLS, inputs, kernel, operations, check);
 }
 
 pub fn each(values: &[i128], f: impl Fn(i128) -> i128) -> Vec<i128> {
@@ -189,4 +229,11 @@ pub fn each(values: &[i128], f: impl Fn(i128) -> i128) -> Vec<i128> {
 
 pub fn pairs(x: &[i128], y: &[i128], f: impl Fn(i128, i128) -> i128) -> Vec<i128> {
     x.iter().zip(y).map(|(&x, &y)| f(x, y)).collect()
+}
+
+/// Finishing terms that may wrap.
+pub fn finish<R: Ring>() -> Operation {
+    Operation::Finish {
+        magnitude_bits: R::BITS,
+    }
 }

@@ -1,5 +1,5 @@
 use proptest::prelude::*;
-use tallix_mpc::Exponential;
+use tallix_engine::{Engine, Exponential, Operation, Polynomial};
 use tallix_tensor::Ring;
 
 use crate::harness::*;
@@ -21,8 +21,8 @@ fn one_hot_rows<R: Ring>() {
                 .collect();
             check::<R>(
                 &[&x],
-                async |party, v| vec![whole(&party.one_hot(&v[0], size).await)],
-                |costs| costs.one_hot(size),
+                async |engine, v| vec![whole(&engine.one_hot(&v[0], size).await)],
+                &[Operation::OneHot { size }],
                 |got| assert_eq!(got[0], expected),
             );
         },
@@ -35,8 +35,11 @@ fn entries<R: Ring>() {
         let columns = tables.map(|table| table.iter().map(|&entry| R::from_signed(entry)).collect());
         check::<R>(
             &[&x],
-            async |party, v| party.entries(&v[0], &columns).await.iter().map(whole).collect(),
-            |costs| costs.entries(R::BITS, 2),
+            async |engine, v| engine.entries(&v[0], &columns).await.iter().map(whole).collect(),
+            &[Operation::Entries {
+                entries: R::BITS,
+                columns: 2,
+            }],
             |got| assert_eq!(got, tables.map(|table| each(&x, |x| table[x as usize]))),
         );
     });
@@ -56,12 +59,22 @@ fn polynomials<R: Ring>() {
         |(shift, x)| {
             check::<R>(
                 &[&x],
-                async |party, v| {
-                    vec![whole(
-                        &party.finish(party.polynomial(&v[0], shift, &columns, 22).await).await,
-                    )]
+                async |engine, v| {
+                    let polynomial = Polynomial {
+                        columns: &columns,
+                        shift,
+                        power_bits: 22,
+                    };
+                    let terms = engine.polynomial(&v[0], &polynomial).await;
+                    vec![whole(&engine.finish(terms, R::BITS).await)]
                 },
-                |costs| costs.polynomial(32, 4) + costs.finish(),
+                &[
+                    Operation::Polynomial {
+                        entries: 32,
+                        coefficients: 4,
+                    },
+                    finish::<R>(),
+                ],
                 |got| {
                     for (&got, &x) in got[0].iter().zip(&x) {
                         let u = x as f64 / 2f64.powi(shift as i32);
@@ -77,21 +90,30 @@ fn exponentials<R: Ring>() {
     let table: Vec<_> = (0..17)
         .map(|i| R::from_float((0.25 * (i - 1) as f64).exp() * 2f64.powi(18)))
         .collect();
-    for_all((up_to(16 << 16), any::<bool>()), |(x, truncate_between)| {
+    for_all((up_to(16 << 16), any::<bool>()), |(x, truncates_between)| {
         let how = Exponential {
             table: &table,
             shift: 16,
             cell: 0.25,
-            precision: 18,
-            truncate_between,
+            factor_bits: 18,
+            truncates_between,
         };
         check::<R>(
             &[&x],
-            async |party, v| vec![whole(&party.finish(party.exponential(&v[0], &how).await).await)],
-            |costs| costs.exponential(17, truncate_between.then_some(18)) + costs.finish(),
+            async |engine, v| {
+                let terms = engine.exponential(&v[0], &how).await;
+                vec![whole(&engine.finish(terms, R::BITS).await)]
+            },
+            &[
+                Operation::Exponential {
+                    entries: 17,
+                    truncation: truncates_between.then_some(18),
+                },
+                finish::<R>(),
+            ],
             |got| {
                 for (&got, &x) in got[0].iter().zip(&x) {
-                    let got = got as f64 / 2f64.powi(if truncate_between { 36 } else { 54 });
+                    let got = got as f64 / 2f64.powi(if truncates_between { 36 } else { 54 });
                     assert!((got / (x as f64 / 2f64.powi(18)).exp() - 1.0).abs() < 2e-5, "{x}");
                 }
             },
