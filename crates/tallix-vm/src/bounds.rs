@@ -1,6 +1,11 @@
 //! Public bounds on a secret, in units of the ring.
+//!
+//! They follow from types, constants and the stated range, and never from data. They let a comparison read fewer bits.
 
 use tallix_tensor::ElementType;
+
+/// Of an `i128`. Bounds that would need more are unknown.
+const MAGNITUDE_BITS: usize = 127;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Bounds {
@@ -22,9 +27,18 @@ impl Bounds {
         }
     }
 
+    pub const fn exactly(units: i128) -> Self {
+        Self::new(units, units)
+    }
+
+    /// From 0 to 2^`bits` − 1.
+    pub fn unsigned(bits: usize) -> Self {
+        Self::new(0, i128::MAX >> (MAGNITUDE_BITS - bits))
+    }
+
     /// ±2^`bits`.
     pub fn within(bits: usize) -> Self {
-        if bits < 127 {
+        if bits < MAGNITUDE_BITS {
             Self::new(-1 << bits, 1 << bits)
         } else {
             Self::UNKNOWN
@@ -32,30 +46,35 @@ impl Bounds {
     }
 
     pub fn of_type(element: ElementType) -> Self {
-        Self::new(element.limits().0, element.limits().1)
+        let (low, high) = element.limits();
+        Self::new(low, high)
     }
 
     pub fn of_values(values: &[i128]) -> Self {
-        Self::new(
-            values.iter().copied().min().unwrap_or(0),
-            values.iter().copied().max().unwrap_or(0),
-        )
+        let low = values.iter().copied().min().unwrap_or(0);
+        let high = values.iter().copied().max().unwrap_or(0);
+        Self::new(low, high)
     }
 
-    fn corners(self, other: Self, f: fn(i128, i128) -> Option<i128>) -> Self {
+    /// A sum or a product is most extreme at a corner.
+    fn corners(self, other: Self, combine: fn(i128, i128) -> Option<i128>) -> Self {
+        // The least `i128` has no negative, so it counts as an overflow.
+        let corner = |a, b| combine(a, b).filter(|&corner| corner != i128::MIN);
         let corners = [
-            (self.low, other.low),
-            (self.low, other.high),
-            (self.high, other.low),
-            (self.high, other.high),
+            corner(self.low, other.low),
+            corner(self.low, other.high),
+            corner(self.high, other.low),
+            corner(self.high, other.high),
         ];
-        let corners: Option<Vec<_>> = corners
-            .into_iter()
-            .map(|(a, b)| f(a, b).filter(|&corner| corner != i128::MIN))
-            .collect();
+        let overflows = corners.contains(&None);
+        let bounds = if overflows {
+            Self::UNKNOWN
+        } else {
+            Self::of_values(&corners.map(Option::unwrap_or_default))
+        };
         Self {
             infinite: self.infinite || other.infinite,
-            ..corners.map_or(Self::UNKNOWN, |corners| Self::of_values(&corners))
+            ..bounds
         }
     }
 
@@ -68,7 +87,7 @@ impl Bounds {
     }
 
     pub fn scaled(self, factor: i128) -> Self {
-        self.times(Self::new(factor, factor))
+        self.times(Self::exactly(factor))
     }
 
     pub fn minus(self, other: Self) -> Self {
@@ -77,14 +96,24 @@ impl Bounds {
 
     /// After dropping bits, which rounds either way.
     pub fn shifted(self, bits: usize) -> Self {
-        if self.magnitude_bits() >= 127 {
-            self
-        } else {
-            Self {
-                low: self.low >> bits,
-                high: -(-self.high >> bits),
-                ..self
-            }
+        if self.magnitude_bits() >= MAGNITUDE_BITS {
+            return self;
+        }
+        let rounded_up = -(-self.high >> bits);
+        Self {
+            low: self.low >> bits,
+            high: rounded_up,
+            ..self
+        }
+    }
+
+    /// After rounding down to a multiple of 2^`bits`.
+    pub fn rounded_down(self, bits: usize) -> Self {
+        let low = (self.low >> bits << bits).max(Self::UNKNOWN.low);
+        Self {
+            low,
+            high: self.high >> bits << bits,
+            ..self
         }
     }
 
@@ -114,11 +143,16 @@ impl Bounds {
 
     /// The least b for which all values are within ±2^b.
     pub fn magnitude_bits(self) -> usize {
-        128 - (self.absolute().high.max(1) - 1).leading_zeros() as usize
+        bit_length(self.absolute().high.max(1) - 1)
     }
 
     /// The bits of a two's-complement integer that holds all values.
     pub fn width(self) -> usize {
-        129 - self.high.max(!self.low).max(0).leading_zeros() as usize
+        let sign = 1;
+        sign + bit_length(self.high.max(!self.low).max(0))
     }
+}
+
+fn bit_length(value: i128) -> usize {
+    (i128::BITS - value.leading_zeros()) as usize
 }

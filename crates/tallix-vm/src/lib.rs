@@ -3,6 +3,7 @@
 //! What it sends depends only on the program and on public values. In particular, the bounds that narrow comparisons
 //! follow from types, constants and the stated range, and never from secret data.
 
+mod arithmetic;
 mod bounds;
 mod chains;
 pub mod check;
@@ -14,6 +15,7 @@ pub mod memory;
 mod schedule;
 pub mod simulate;
 mod structured;
+mod support;
 mod tiles;
 mod value;
 mod weight;

@@ -1,0 +1,87 @@
+//! What arithmetic works with: an engine, and the job's number format.
+
+use std::rc::Rc;
+
+use tallix_engine::Engine;
+use tallix_tensor::{ElementType, Literal, NumberFormat, Ring, Tensor};
+
+use super::fit::Tables;
+use crate::bounds::Bounds;
+
+/// An intermediate result of order one has this many more fraction bits than the final one, so that its rounding costs an
+/// eighth of a unit. A product of the two kinds must still fit the ring.
+const FINE_BITS: usize = 3;
+
+pub struct Context<E: Engine> {
+    pub engine: E,
+    pub format: NumberFormat,
+    /// Whether bounds must hold even for inputs that were chosen to break them. See `tensors::guard`.
+    pub is_guarded: bool,
+    pub(super) tables: Rc<Tables<E::Ring>>,
+}
+
+impl<E: Engine> Context<E> {
+    pub fn new(engine: E, format: NumberFormat, is_guarded: bool) -> Self {
+        Self {
+            engine,
+            format,
+            is_guarded,
+            tables: Rc::default(),
+        }
+    }
+
+    /// The same job, on another branch's engine.
+    pub fn on(&self, engine: E) -> Self {
+        Self {
+            engine,
+            tables: Rc::clone(&self.tables),
+            ..*self
+        }
+    }
+
+    /// k.
+    pub fn ring_bits(&self) -> usize {
+        self.format.ring_bits() as usize
+    }
+
+    pub fn fraction_bits(&self) -> usize {
+        self.format.fraction_bits() as usize
+    }
+
+    pub fn range_bits(&self) -> usize {
+        self.format.range_bits() as usize
+    }
+
+    /// The scale of intermediate results that are of order one.
+    pub fn fine_scale(&self) -> usize {
+        self.fraction_bits() + FINE_BITS
+    }
+
+    pub fn scale_of(&self, element: ElementType) -> usize {
+        if element.is_float() { self.fraction_bits() } else { 0 }
+    }
+
+    /// The range in which products and functions are promised to be right, in units of this scale.
+    pub fn stated_range(&self, scale: usize) -> Bounds {
+        Bounds::within(self.range_bits() + scale)
+    }
+
+    /// A public value in units, and its bounds.
+    pub fn encode(&self, literal: &Literal) -> (Tensor<E::Ring>, Bounds) {
+        let element = literal.element;
+        let units = literal.cells.map(|cell| {
+            if element.is_float() {
+                self.format.encode_constant(element.float(cell))
+            } else {
+                element.integer(cell)
+            }
+        });
+        let bounds = Bounds::of_values(&units.distinct().elements());
+        let infinite = element.is_float() && bounds.absolute().high == self.format.infinity();
+        (units.map(E::Ring::from_signed), Bounds { infinite, ..bounds })
+    }
+
+    pub fn constant_bits(&self, count: usize, truth: bool) -> E::Bits {
+        self.engine.constant_bits(&vec![truth; count])
+    }
+}

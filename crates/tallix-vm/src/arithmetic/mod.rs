@@ -1,0 +1,21 @@
+//! Fixed-point and integer arithmetic on one tile of secrets, built from the calls of an engine.
+//!
+//! A secret number is a whole count of *units* of 2^−scale, modulo 2^k. Its scale and its bounds are public: they follow from
+//! types, constants and the stated range, and never from data. Nothing here reveals anything, and which calls are made
+//! depends only on such public values. So all of it is as private as the engine is.
+
+mod booleans;
+pub mod compare;
+mod context;
+mod fit;
+mod number;
+pub mod products;
+mod select;
+mod tile;
+
+pub use context::Context;
+pub use number::Number;
+pub use tile::Tile;
+
+/// A truncation needs its operand within ±2^(k−2), so two bits of the ring are never available to a product.
+pub const TRUNCATION_HEADROOM: usize = 2;

@@ -1,0 +1,55 @@
+//! Choices by a secret bit. Both sides are always computed, so nothing shows which was taken.
+
+use tallix_engine::{Choice, Engine};
+
+use super::context::Context;
+use super::number::Number;
+use crate::bounds::Bounds;
+
+/// x where the bit is set, and exactly 0 elsewhere, whatever x holds there.
+pub async fn only_if<E: Engine>(cx: &Context<E>, bit: &E::Bits, x: &Number<E>) -> Number<E> {
+    let is_constant = x.bounds.low == x.bounds.high;
+    let choice = if is_constant {
+        Choice::Constant(x.bounds.low)
+    } else {
+        Choice::Secret(&x.secret)
+    };
+    let secret = cx.engine.sum_of_choices(&[(bit, choice)]).await;
+    Number {
+        secret,
+        bounds: x.bounds.union(Bounds::ZERO),
+        scale: x.scale,
+    }
+}
+
+/// x where the bit is set, and y elsewhere: y + bit·(x − y).
+pub async fn choose<E: Engine>(cx: &Context<E>, bit: &E::Bits, x: Number<E>, y: Number<E>) -> Number<E> {
+    let x = x.refined(y.scale);
+    let y = y.refined(x.scale);
+    let bounds = x.bounds.union(y.bounds);
+    let change = only_if(cx, bit, &(x - &y)).await;
+    (change + &y).known_within(bounds)
+}
+
+pub async fn negate_if<E: Engine>(cx: &Context<E>, bit: &E::Bits, x: Number<E>) -> Number<E> {
+    choose(cx, bit, -&x, x).await
+}
+
+/// Σ bit·weight, in units of `scale`.
+pub async fn weigh<E: Engine>(cx: &Context<E>, bits: &[E::Bits], weights: &[i128], scale: usize) -> Number<E> {
+    let add = |sum: Bounds, &weight| sum.plus(Bounds::of_values(&[0, weight]));
+    let bounds = weights.iter().fold(Bounds::ZERO, add);
+    Number {
+        secret: cx.engine.weigh_bits(bits, weights).await,
+        bounds,
+        scale,
+    }
+}
+
+/// The whole number that has these bits, the least significant first.
+pub async fn from_bits<E: Engine>(cx: &Context<E>, bits: &[E::Bits]) -> Number<E> {
+    /// Weights are `i128`s, so none can be larger.
+    const HIGHEST_BIT: usize = 126;
+    let weights: Vec<_> = (0..bits.len()).map(|bit| 1 << bit.min(HIGHEST_BIT)).collect();
+    weigh(cx, bits, &weights, 0).await
+}
