@@ -4,12 +4,16 @@
 //! types, constants and the stated range, and never from data. Nothing here reveals anything, and which calls are made
 //! depends only on such public values. So all of it is as private as the engine is.
 
+pub mod bitwise;
 mod booleans;
 pub mod compare;
 mod context;
+mod factors;
 mod fit;
+mod integer_division;
 mod number;
 pub mod products;
+pub mod rounding;
 mod select;
 mod tile;
 
