@@ -16,7 +16,7 @@ impl Span {
         Self { start, limit, step: 1 }
     }
 
-    fn count(self) -> usize {
+    pub fn count(self) -> usize {
         (self.limit - self.start).div_ceil(self.step)
     }
 }

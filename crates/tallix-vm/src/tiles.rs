@@ -13,8 +13,7 @@ use crate::lanes::{Lane, Number};
 use crate::value::{Numbers, Value};
 use crate::weight::Weight;
 
-/// Part of the schedule, so it is the same on every machine.
-pub(crate) const TILE: usize = 8192;
+pub(crate) use crate::weight::TILE;
 
 /// A result that tiles fill in as they finish.
 enum Sink<R> {

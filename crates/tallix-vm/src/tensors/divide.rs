@@ -1,0 +1,60 @@
+//! Divides floats by a secret. The work on the divisor is done before it is broadcast, so a softmax needs it once a row.
+
+use tallix_engine::Engine;
+
+use super::tiles::{tiled, tiled_numbers};
+use super::value::Value;
+use crate::arithmetic::division::{Divisor, divide};
+use crate::arithmetic::products::multiply;
+use crate::arithmetic::{Context, Number, Tile};
+use crate::support::{only, unpack};
+use crate::weight::Weight;
+
+/// A reciprocal with this many more fraction bits than the job's is as precise as an `f32`, for any divisor in the range.
+const MOST_EXTRA_BITS: usize = 24;
+
+pub async fn divide_by_secret<E: Engine>(cx: &Context<E>, x: &Value<E>, y: &Value<E>) -> Value<E> {
+    let scale = cx.fraction_bits();
+    // The reciprocal of one unit, with these extra bits, must still be in the stated range.
+    let extra_bits = cx.range_bits().saturating_sub(scale).min(MOST_EXTRA_BITS);
+    let is_at_most_two = x.clone().into_secret(cx).bounds.magnitude_bits() <= scale + 1;
+    let is_broadcast = y.distinct_shape() != y.shape();
+    if extra_bits > 0 && is_at_most_two && is_broadcast {
+        by_reciprocal(cx, x, y, scale + extra_bits).await
+    } else {
+        by_divisor(cx, x, y).await
+    }
+}
+
+/// Small dividends need only one product each, with a precise reciprocal.
+async fn by_reciprocal<E: Engine>(cx: &Context<E>, x: &Value<E>, y: &Value<E>, reciprocal_bits: usize) -> Value<E> {
+    let element = y.element();
+    let invert = async |cx: &Context<E>, [y]: [Number<E>; 1]| {
+        let one = y.constant(cx, 1 << reciprocal_bits);
+        divide(cx, one, y).await.read_at(reciprocal_bits)
+    };
+    let reciprocal = tiled_numbers(cx, [y.clone()], element, Weight::TWO_FUNCTIONS, invert).await;
+    let product =
+        async |cx: &Context<E>, [x, reciprocal]: [Number<E>; 2]| multiply(cx, x, reciprocal, cx.fraction_bits()).await;
+    tiled_numbers(cx, [x.clone(), reciprocal], element, Weight::PRODUCT, product).await
+}
+
+async fn by_divisor<E: Engine>(cx: &Context<E>, x: &Value<E>, y: &Value<E>) -> Value<E> {
+    let element = y.element();
+    let prepare = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
+        let Divisor { near, far, reciprocal } = Divisor::new(cx, only(tiles).into_number(cx)).await;
+        [near, far, reciprocal].map(Tile::Number).into()
+    };
+    let [near, far, reciprocal] = unpack(tiled(cx, vec![y.clone()], element, Weight::TWO_FUNCTIONS, prepare).await);
+    let quotient = async |cx: &Context<E>, [x, near, far, reciprocal]: [Number<E>; 4]| {
+        Divisor { near, far, reciprocal }.divide(cx, x).await
+    };
+    tiled_numbers(
+        cx,
+        [x.clone(), near, far, reciprocal],
+        element,
+        Weight::COMPARISON,
+        quotient,
+    )
+    .await
+}

@@ -1,0 +1,204 @@
+//! Runs element-wise work in tiles that fit the cache.
+//!
+//! Tiles share their rounds, in *waves* that bound the memory for what is half done. Each tile has a branch of the engine to
+//! itself. Where the cuts fall depends only on shapes.
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use tallix_engine::{BitVector, Branch, Engine, SecretVector, Tiles, join_all};
+use tallix_tensor::{ElementType, Literal, Tensor, shape};
+
+use super::value::{SecretTensor, Value};
+use crate::arithmetic::{Context, Number, Tile};
+use crate::bounds::Bounds;
+use crate::support::{only, unpack};
+use crate::weight::{TILE, Weight};
+
+/// Tensors to be built tile by tile.
+pub struct Tiling<'a> {
+    pub shape: &'a [usize],
+    /// The type of those that are numbers.
+    pub element: ElementType,
+    pub weight: Weight,
+    pub tile_length: usize,
+    /// Whether tiles of one length make the same calls of the engine, and give the same bounds.
+    pub are_alike: bool,
+}
+
+/// A result that tiles fill in as they finish.
+enum Sink<E: Engine> {
+    Numbers {
+        shares: Vec<E::Share>,
+        bounds: Bounds,
+        scale: usize,
+    },
+    Bits(Vec<E::BitShare>),
+}
+
+impl<E: Engine> Sink<E> {
+    fn for_tiles_like(tile: &Tile<E>, count: usize) -> Self {
+        match tile {
+            Tile::Number(x) => Self::Numbers {
+                shares: Vec::with_capacity(count),
+                bounds: x.bounds,
+                scale: x.scale,
+            },
+            _ => Self::Bits(vec![E::BitShare::default(); count]),
+        }
+    }
+
+    fn fill(&mut self, range: Range<usize>, tile: Tile<E>) {
+        match (self, tile) {
+            (Self::Numbers { shares, bounds, .. }, Tile::Number(x)) => {
+                x.secret.store(shares, range.start);
+                *bounds = bounds.union(x.bounds);
+            }
+            (Self::Bits(shares), Tile::Bits(bits)) => bits.store(&mut shares[range]),
+            _ => unreachable!("every tile gives secrets of the same kinds"),
+        }
+    }
+
+    fn into_value(self, shape: &[usize], element: ElementType) -> Value<E> {
+        match self {
+            Self::Numbers { shares, bounds, scale } => Value::Secret(SecretTensor {
+                element,
+                shares: Tensor::new(shape, shares),
+                bounds,
+                scale,
+            }),
+            Self::Bits(shares) => Value::SecretBits(Tensor::new(shape, shares)),
+        }
+    }
+}
+
+/// Cuts `count` elements into waves of whole tiles. An empty range is one empty wave.
+pub fn waves(count: usize, tile_length: usize, weight: Weight) -> impl Iterator<Item = Range<usize>> {
+    let length = weight.wave().next_multiple_of(tile_length);
+    Tiles {
+        elements: 0..count,
+        length,
+        are_alike: false,
+    }
+    .ranges()
+}
+
+/// Builds tensors from the tiles that `kernel` gives for each range of row-major positions.
+pub async fn generate<E: Engine>(
+    cx: &Context<E>,
+    tiling: Tiling<'_>,
+    kernel: impl AsyncFn(&Context<E>, Range<usize>) -> Vec<Tile<E>>,
+) -> Vec<Value<E>> {
+    let Tiling {
+        shape,
+        element,
+        weight,
+        tile_length,
+        are_alike,
+    } = tiling;
+    let count = shape::count(shape);
+    let sinks = RefCell::new(Vec::new());
+    let run = async |Branch { engine, elements }| {
+        let tiles = kernel(&cx.on(engine), elements.clone()).await;
+        let mut sinks = sinks.borrow_mut();
+        if sinks.is_empty() {
+            sinks.extend(tiles.iter().map(|tile| Sink::for_tiles_like(tile, count)));
+        }
+        for (sink, tile) in sinks.iter_mut().zip(tiles) {
+            sink.fill(elements.clone(), tile);
+        }
+    };
+    for elements in waves(count, tile_length, weight) {
+        let branches = cx.engine.branches(&Tiles {
+            elements,
+            length: tile_length,
+            are_alike,
+        });
+        join_all(branches.into_iter().map(run)).await;
+    }
+    sinks
+        .into_inner()
+        .into_iter()
+        .map(|sink| sink.into_value(shape, element))
+        .collect()
+}
+
+fn is_one_constant(literal: &Literal) -> bool {
+    literal.cells.distinct().count() == 1
+}
+
+fn tile_of<E: Engine>(cx: &Context<E>, value: &Value<E>, range: Range<usize>) -> Tile<E> {
+    match value {
+        Value::Public(literal) => {
+            let shape = [range.len()];
+            let cells = if is_one_constant(literal) {
+                Tensor::splat(&shape, literal.cells.read(0..1)[0])
+            } else {
+                Tensor::new(&shape, literal.cells.read(range).into_owned())
+            };
+            Tile::Public(Literal {
+                element: literal.element,
+                cells,
+            })
+        }
+        Value::Secret(x) => Tile::Number(Number {
+            secret: cx.engine.load(&x.shares.read(range)),
+            bounds: x.bounds,
+            scale: x.scale,
+        }),
+        Value::SecretBits(shares) => Tile::Bits(cx.engine.load_bits(&shares.read(range))),
+    }
+}
+
+/// Applies `kernel` to the operands element-wise. Numbers among its results get the type `element`.
+///
+/// Work along an axis where all operands are broadcast is done once.
+pub async fn tiled<E: Engine>(
+    cx: &Context<E>,
+    operands: Vec<Value<E>>,
+    element: ElementType,
+    weight: Weight,
+    kernel: impl AsyncFn(&Context<E>, Vec<Tile<E>>) -> Vec<Tile<E>>,
+) -> Vec<Value<E>> {
+    let (distinct, full) = tallix_eval::common_shapes(operands.iter().map(|x| (x.distinct_shape(), x.shape())));
+    let operands: Vec<_> = operands.into_iter().map(|operand| operand.stretch(&distinct)).collect();
+    let are_alike = operands.iter().filter_map(Value::public).all(is_one_constant);
+
+    // The operands go with the last tile that reads them, so that the results can have their memory.
+    let operands = RefCell::new(operands);
+    let read = |range: Range<usize>| {
+        let mut operands = operands.borrow_mut();
+        let tiles = operands
+            .iter()
+            .map(|operand| tile_of(cx, operand, range.clone()))
+            .collect();
+        if range.end == shape::count(&distinct) {
+            operands.clear();
+        }
+        tiles
+    };
+    let tiling = Tiling {
+        shape: &distinct,
+        element,
+        weight,
+        tile_length: TILE,
+        are_alike,
+    };
+    let results = generate(cx, tiling, async |cx, range| kernel(cx, read(range)).await).await;
+    results.iter().map(|result| result.stretch(&full)).collect()
+}
+
+/// [`tiled`] for a kernel from `N` numbers to one.
+pub async fn tiled_numbers<E: Engine, const N: usize>(
+    cx: &Context<E>,
+    operands: [Value<E>; N],
+    element: ElementType,
+    weight: Weight,
+    kernel: impl AsyncFn(&Context<E>, [Number<E>; N]) -> Number<E>,
+) -> Value<E> {
+    let on_tiles = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
+        let numbers = unpack(tiles).map(|tile| tile.into_number(cx));
+        vec![Tile::Number(kernel(cx, numbers).await)]
+    };
+    only(tiled(cx, operands.into(), element, weight, on_tiles).await)
+}
