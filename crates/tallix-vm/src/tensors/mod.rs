@@ -4,9 +4,18 @@
 //! products and rearrangements that follow from shapes alone. So no op shows anything of a secret. The one exception is
 //! `sort::quicksort`, which reveals a random order and says why that is safe.
 
+mod bitcast;
+pub mod chains;
+pub mod control;
 mod divide;
+mod dot;
 mod elementwise;
+mod gather;
+pub mod guard;
+pub mod indices;
 mod positions;
 mod rearrange;
+pub mod regions;
+mod slices;
 mod tiles;
 pub mod value;

@@ -1,0 +1,72 @@
+//! `bitcast_convert`. Between types of different widths, the narrow one has a last axis for the parts of a wide element.
+
+use tallix_engine::{Engine, join_all};
+use tallix_ir::Op;
+use tallix_tensor::{ElementType, Span};
+
+use super::rearrange::concatenate;
+use super::tiles::tiled;
+use super::value::Value;
+use crate::arithmetic::bitwise::fields;
+use crate::arithmetic::ieee::{pattern_of, with_pattern};
+use crate::arithmetic::rounding::exact;
+use crate::arithmetic::{Context, Number, Tile};
+use crate::support::only;
+use crate::weight::Weight;
+
+pub async fn bitcast<E: Engine>(cx: &Context<E>, x: Value<E>, to: ElementType) -> Value<E> {
+    let from = x.element();
+    if from == to {
+        return x;
+    }
+    let shape = x.shape();
+    let inputs = match shape.split_last() {
+        Some((&parts, outer)) if to.bits() > from.bits() => (0..parts)
+            .map(|part| x.slice(outer.len(), Span::new(part, part + 1)).reshape(outer))
+            .collect(),
+        _ => vec![x.clone()],
+    };
+    let weight = Weight::of(&Op::Bitcast(to), from, 1);
+    let parts = tiled(cx, inputs, to, weight, async |cx, tiles| {
+        recast(cx, tiles, from, to).await
+    })
+    .await;
+    if to.bits() >= from.bits() {
+        return only(parts);
+    }
+    let column_shape = [shape, &[1]].concat();
+    concatenate(
+        cx,
+        parts.iter().map(|part| part.reshape(&column_shape)).collect(),
+        shape.len(),
+    )
+}
+
+async fn recast<E: Engine>(cx: &Context<E>, tiles: Vec<Tile<E>>, from: ElementType, to: ElementType) -> Vec<Tile<E>> {
+    let mut patterns = join_all(tiles.into_iter().map(|tile| pattern_of(cx, tile.into_number(cx), from))).await;
+    if to.bits() > from.bits() {
+        patterns = vec![joined(cx, patterns, from.bits()).await];
+    } else if to.bits() < from.bits() {
+        patterns = fields(
+            cx,
+            &patterns[0],
+            from.bits() as usize,
+            (from.bits() / to.bits()) as usize,
+        )
+        .await;
+    }
+    let elements = join_all(patterns.into_iter().map(|pattern| with_pattern(cx, pattern, to))).await;
+    elements.into_iter().map(Tile::Number).collect()
+}
+
+/// Patterns of `width` bits side by side, the first of them lowest.
+async fn joined<E: Engine>(cx: &Context<E>, parts: Vec<Number<E>>, width: u32) -> Number<E> {
+    let parts = join_all(
+        parts
+            .into_iter()
+            .map(|part| exact(cx, part, ElementType::Unsigned(width))),
+    )
+    .await;
+    let append = |whole: Number<E>, part| whole.times(1 << width) + &part;
+    parts.into_iter().rev().reduce(append).expect("an element has parts")
+}

@@ -1,0 +1,176 @@
+//! `dot_general`: one matrix product, and then one truncation for each element of the result.
+//!
+//! The method depends only on shapes, bounds and public weights.
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use tallix_engine::{Engine, Multiple, TermVector};
+use tallix_eval::matrices;
+use tallix_ir::DotAxes;
+use tallix_tensor::{Literal, Ring, Tensor, shape};
+
+use super::tiles::{Tiling, generate, tiled_numbers};
+use super::value::{SecretTensor, Value};
+use crate::arithmetic::products::rescale;
+use crate::arithmetic::{Context, Number, TRUNCATION_HEADROOM, Tile};
+use crate::bounds::Bounds;
+use crate::support::{exponent_of, only};
+use crate::weight::{TILE, Weight};
+
+/// Where nothing is truncated anyway, halving a doubled product costs a truncation. Sums of this many terms save more than that.
+const DEPTH_WORTH_HALVING: usize = 64;
+const LEFT: usize = 0;
+const RIGHT: usize = 1;
+
+pub async fn dot<E: Engine>(cx: &Context<E>, [left, right]: [Value<E>; 2], axes: &DotAxes) -> Value<E> {
+    let depth = shape::count(&shape::pick(left.shape(), &axes.summed[LEFT])) as i128;
+    let has_usual_scale = |x: &SecretTensor<E>| x.scale == cx.scale_of(x.element);
+    match (left, right) {
+        (Value::Secret(x), Value::Public(weights)) if has_usual_scale(&x) => {
+            with_public(cx, x, LEFT, &weights, axes, depth).await
+        }
+        (Value::Public(weights), Value::Secret(x)) if has_usual_scale(&x) => {
+            with_public(cx, x, RIGHT, &weights, axes, depth).await
+        }
+        (left, right) => {
+            let x = left.into_secret(cx);
+            let y = right.into_secret(cx);
+            let bounds = x.bounds.times(y.bounds).scaled(depth);
+            secret_dot(cx, x, y, axes, bounds).await
+        }
+    }
+}
+
+/// A public matrix in units of 2^−`scale`.
+struct Weights<R> {
+    units: Tensor<R>,
+    bounds: Bounds,
+    scale: usize,
+}
+
+/// Floats get as many fraction bits as sums within `sums` leave room for.
+fn encode_weights<E: Engine>(cx: &Context<E>, weights: &Literal, sums: Bounds) -> Weights<E::Ring> {
+    let element = weights.element;
+    if !element.is_float() {
+        let (units, bounds) = cx.encode(weights);
+        return Weights {
+            units,
+            bounds,
+            scale: 0,
+        };
+    }
+    let values = Literal {
+        element,
+        cells: weights.cells.distinct(),
+    }
+    .floats();
+    let largest = values.iter().fold(0.0, |largest, weight| weight.abs().max(largest));
+    let room = (cx.ring_bits() - TRUNCATION_HEADROOM) as i32 - sums.magnitude_bits() as i32 - exponent_of(largest);
+    // A result in the stated range always has room for one bit more than the job's. Half the ring is more than any needs.
+    let least = cx.fraction_bits() as i32 + 1;
+    let most = cx.ring_bits() as i32 / 2;
+    let are_whole = values.iter().all(|weight| weight.fract() == 0.0);
+    let scale = if are_whole { 0 } else { room.clamp(least, most) };
+
+    let units = weights
+        .cells
+        .map(|cell| E::Ring::from_float(libm::scalbn(element.float(cell), scale)));
+    let largest_units = libm::scalbn(largest, scale).ceil() as i128;
+    Weights {
+        units,
+        bounds: Bounds::new(-1, 1).scaled(largest_units),
+        scale: scale as usize,
+    }
+}
+
+/// The product is linear in the secret, which is on `side`. So only the truncation sends anything.
+async fn with_public<E: Engine>(
+    cx: &Context<E>,
+    x: SecretTensor<E>,
+    side: usize,
+    weights: &Literal,
+    axes: &DotAxes,
+    depth: i128,
+) -> Value<E> {
+    let SecretTensor { element, scale, .. } = x;
+    let weights = encode_weights(cx, weights, x.bounds.scaled(depth));
+    let shares = if side == LEFT {
+        let shape = axes.result_shape(x.shares.shape(), weights.units.shape());
+        Tensor::new(
+            &shape,
+            E::matrix_times_public(&matrices(x.shares, axes, LEFT), &matrices(weights.units, axes, RIGHT)),
+        )
+    } else {
+        let shape = axes.result_shape(weights.units.shape(), x.shares.shape());
+        Tensor::new(
+            &shape,
+            E::public_times_matrix(&matrices(weights.units, axes, LEFT), &matrices(x.shares, axes, RIGHT)),
+        )
+    };
+
+    let mut bounds = x.bounds.times(weights.bounds).scaled(depth);
+    if weights.scale > 0 {
+        bounds = bounds.clamped(cx.stated_range(scale + weights.scale));
+    }
+    let product = Value::Secret(SecretTensor {
+        element,
+        shares,
+        bounds,
+        scale: scale + weights.scale,
+    });
+    let truncate = async |cx: &Context<E>, [product]: [Number<E>; 1]| rescale(cx, product, scale).await;
+    tiled_numbers(cx, [product], element, Weight::PRODUCT, truncate).await
+}
+
+/// The product has the type of y, and the larger of the scales. `bounds` hold for it before it is truncated.
+pub async fn secret_dot<E: Engine>(
+    cx: &Context<E>,
+    x: SecretTensor<E>,
+    y: SecretTensor<E>,
+    axes: &DotAxes,
+    mut bounds: Bounds,
+) -> Value<E> {
+    let shape = axes.result_shape(x.shares.shape(), y.shares.shape());
+    let scale = x.scale.max(y.scale);
+    let dropped = x.scale.min(y.scale);
+    let left = matrices(x.shares, axes, LEFT);
+    let right = matrices(y.shares, axes, RIGHT);
+
+    let has_room_for_double = bounds.magnitude_bits() + 1 < cx.ring_bits() - TRUNCATION_HEADROOM;
+    let halving_pays = dropped > 0 || (left.layout.depth.len() >= DEPTH_WORTH_HALVING && has_room_for_double);
+    let is_doubled = halving_pays && cx.engine.profile().prefers_doubled_matrix_products();
+    let multiple = if is_doubled { Multiple::Twice } else { Multiple::Once };
+    let terms = cx.engine.matrix_product(left, right, multiple).await;
+
+    if dropped > 0 {
+        bounds = bounds.shifted(dropped).clamped(cx.stated_range(scale));
+    }
+    // The terms go with the last tile that reads them.
+    let count = terms.count();
+    let terms = RefCell::new(Some(terms));
+    let read = |range: Range<usize>| {
+        let mut terms = terms.borrow_mut();
+        let tile = terms
+            .as_ref()
+            .expect("the terms last until the last tile")
+            .slice(range.clone());
+        terms.take_if(|_| range.end == count);
+        tile
+    };
+    let settle = async |cx: &Context<E>, range| {
+        let secret = match dropped + usize::from(is_doubled) {
+            0 => cx.engine.finish(read(range), bounds.magnitude_bits()).await,
+            shift => cx.engine.truncate(read(range), shift).await,
+        };
+        vec![Tile::Number(Number { secret, bounds, scale })]
+    };
+    let tiling = Tiling {
+        shape: &shape,
+        element: y.element,
+        weight: Weight::PRODUCT,
+        tile_length: TILE,
+        are_alike: true,
+    };
+    only(generate(cx, tiling, settle).await)
+}
