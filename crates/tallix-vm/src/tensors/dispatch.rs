@@ -1,0 +1,63 @@
+//! Sends each op to the code that runs it.
+
+use tallix_engine::Engine;
+use tallix_ir::Op;
+
+use super::bitcast::bitcast;
+use super::control::{Trips, branch, repeat};
+use super::dot::dot;
+use super::elementwise::elementwise;
+use super::gather::gather;
+use super::rearrange::rearrange;
+use super::reduce::reduce;
+use super::regions::{Body, map};
+use super::scan::scan;
+use super::scatter::scatter;
+use super::slices::{dynamic_slice, dynamic_update};
+use super::sort::sort;
+use super::value::Value;
+use super::windows::{reduce_window, select_and_scatter};
+use crate::arithmetic::Context;
+use crate::support::{only, unpack};
+
+/// Most ops are boxed, so that a waiting op takes only the room that its own kind needs.
+pub async fn dispatch<E: Engine>(
+    cx: &Context<E>,
+    op: &Op,
+    regions: &[&dyn Body<E>],
+    operands: Vec<Value<E>>,
+    trips: &Trips,
+) -> Vec<Value<E>> {
+    match op {
+        Op::Unary(_)
+        | Op::Binary(_)
+        | Op::Compare { .. }
+        | Op::Select
+        | Op::Convert(_)
+        | Op::WholeFactor(_)
+        | Op::SumOfProducts
+        | Op::ReducePrecision { .. } => {
+            vec![elementwise(cx, op, operands).await]
+        }
+        Op::Bitcast(to) => vec![Box::pin(bitcast(cx, only(operands), *to)).await],
+        Op::Move(movement) => vec![rearrange(cx, movement, operands)],
+        Op::DynamicSlice(sizes) => vec![Box::pin(dynamic_slice(cx, operands, sizes)).await],
+        Op::DynamicUpdateSlice => vec![Box::pin(dynamic_update(cx, operands)).await],
+        Op::Dot(axes) => vec![Box::pin(dot(cx, unpack(operands), axes)).await],
+        Op::Gather { indexing, sizes } => vec![Box::pin(gather(cx, unpack(operands), indexing, sizes)).await],
+        Op::Scatter(indexing) => Box::pin(scatter(cx, regions[0], operands, indexing)).await,
+        Op::Map => Box::pin(map(cx, regions[0], operands)).await,
+        Op::Reduce { axes, neutral_start } => Box::pin(reduce(cx, regions[0], operands, axes, *neutral_start)).await,
+        Op::ReduceWindow(window) => Box::pin(reduce_window(cx, regions[0], operands, window)).await,
+        Op::SelectAndScatter(window) => {
+            vec![Box::pin(select_and_scatter(cx, regions[0], regions[1], unpack(operands), window)).await]
+        }
+        Op::Scan { axis } => scan(cx, regions[0], operands, *axis).await,
+        Op::Sort { axis, keys } => Box::pin(sort(cx, regions[0], operands, *axis, keys.as_deref())).await,
+        Op::While => repeat(regions[0], regions[1], operands, trips).await,
+        Op::Case => Box::pin(branch(cx, regions, &operands[0])).await,
+        Op::Constant(_) | Op::Iota { .. } | Op::MultiplyAdd | Op::Random { .. } | Op::RandomBits { .. } => {
+            unreachable!("the compiler keeps {op:?} public")
+        }
+    }
+}

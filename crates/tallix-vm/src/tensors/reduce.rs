@@ -1,0 +1,92 @@
+//! Reductions, as trees that keep the order of their leaves. A tree's shape follows from the tensor's.
+
+use tallix_engine::Engine;
+use tallix_ir::Binary;
+use tallix_tensor::Span;
+use tallix_tensor::shape::{self, other_axes, pick};
+
+use super::rearrange::concatenate_each;
+use super::regions::{Body, map};
+use super::value::{SecretTensor, Value, slice_each};
+use crate::arithmetic::Context;
+
+/// Every second index from `start` on, below `limit`.
+pub fn alternate(start: usize, limit: usize) -> Span {
+    Span { start, limit, step: 2 }
+}
+
+/// Combines neighbours along `axis` until one is left. `combine` takes the left ones and the right ones, of all values.
+pub async fn tree<E: Engine>(
+    cx: &Context<E>,
+    mut values: Vec<Value<E>>,
+    axis: usize,
+    combine: impl AsyncFn(Vec<Value<E>>, Vec<Value<E>>) -> Vec<Value<E>>,
+) -> Vec<Value<E>> {
+    while let length @ 2.. = values[0].shape()[axis] {
+        let paired = length - length % 2;
+        let left = slice_each(&values, axis, alternate(0, paired));
+        let right = slice_each(&values, axis, alternate(1, paired));
+        let mut level = combine(left, right).await;
+        if paired < length {
+            // The odd one out goes up a level.
+            level = concatenate_each(cx, level, slice_each(&values, axis, Span::new(paired, length)), axis);
+        }
+        values = level;
+    }
+    values
+}
+
+/// Applies a region to the elements of `left` and then those of `right`.
+pub async fn combine<E: Engine>(
+    cx: &Context<E>,
+    body: &dyn Body<E>,
+    mut left: Vec<Value<E>>,
+    right: Vec<Value<E>>,
+) -> Vec<Value<E>> {
+    left.extend(right);
+    map(cx, body, left).await
+}
+
+/// The operands are the inputs, and then a start for each. With `neutral_start`, the starts matter only if nothing is reduced.
+pub async fn reduce<E: Engine>(
+    cx: &Context<E>,
+    body: &dyn Body<E>,
+    mut operands: Vec<Value<E>>,
+    axes: &[usize],
+    neutral_start: bool,
+) -> Vec<Value<E>> {
+    let starts = operands.split_off(operands.len() / 2);
+    let inputs = operands;
+    let kept = other_axes(inputs[0].shape().len(), axes);
+    let shape = pick(inputs[0].shape(), &kept);
+    let terms = shape::count(&pick(inputs[0].shape(), axes));
+    let stretched_starts = starts.iter().map(|start| start.stretch(&shape)).collect();
+    if terms == 0 {
+        return stretched_starts;
+    }
+
+    let op = body.plan().region.as_reorderable();
+    let totals = if let (Value::Secret(x), Some(Binary::Add)) = (&inputs[0], op) {
+        // Shares are added where they are.
+        vec![Value::Secret(SecretTensor {
+            shares: x.shares.sum(axes),
+            bounds: x.bounds.scaled(terms as i128),
+            ..*x
+        })]
+    } else {
+        let reduced_last = [&kept, axes].concat();
+        let in_rows = |x: &Value<E>| x.transpose(&reduced_last).reshape(&[shape::count(&shape), terms]);
+        let rows = inputs.iter().map(in_rows).collect();
+        let totals = tree(cx, rows, 1, async |left, right| combine(cx, body, left, right).await).await;
+        totals.iter().map(|total| total.reshape(&shape)).collect()
+    };
+
+    let is_neutral = op
+        .zip(starts[0].public())
+        .is_some_and(|(op, start)| start.uniform_cell() == op.neutral(start.element));
+    if neutral_start || is_neutral {
+        totals
+    } else {
+        combine(cx, body, stretched_starts, totals).await
+    }
+}

@@ -1,0 +1,259 @@
+//! `scatter`. Updates to one position apply in order, as on XLA's CPU back end.
+//!
+//! A secret index is compared with every target that it could name, which gives a secret bit for each pair: a *hit*. Every update
+//! is then combined with every target, and the hits select what counts. So nothing shows where an update went.
+
+use tallix_engine::{Engine, join, join_all};
+use tallix_ir::{Binary, Direction, DotAxes, Indexing, Region};
+use tallix_tensor::shape::{self, other_axes, pick};
+use tallix_tensor::{ElementType, Literal, Movement, Span, Tensor};
+
+use super::dot::secret_dot;
+use super::elementwise::{binary, compare, convert, select, select_each};
+use super::indices::{batch_first, clamp_index, components, linear_index, public_or_idle, runs};
+use super::positions::Positions;
+use super::rearrange::put_each;
+use super::reduce::{combine, tree};
+use super::regions::Body;
+use super::updates::{Updates, apply_updates};
+use super::value::{Value, slice_each};
+use crate::arithmetic::Context;
+
+/// Tensors here have the axes [batch, update, target, rest], with size 1 along those that they lack.
+const UPDATE_AXIS: usize = 1;
+
+pub fn adds_numbers(region: &Region, element: ElementType) -> bool {
+    region.as_reorderable() == Some(Binary::Add) && element != ElementType::Bool
+}
+
+/// How a scatter's tensors are brought to those four axes. A *target* is a position along the indexed axes. An element of a window
+/// that lies along them counts as an update of its own.
+struct Arrangement<'a> {
+    indexing: &'a Indexing,
+    /// Of the operand, of a window in it, and of the indices without their components.
+    shape: &'a [usize],
+    window: Vec<usize>,
+    places: Vec<usize>,
+    /// The operand's axes that are neither batch axes nor indexed.
+    rest_axes: Vec<usize>,
+    batches: usize,
+    targets: usize,
+    rest: usize,
+    /// From a window's first target to each of its targets.
+    offsets: Vec<isize>,
+}
+
+impl<'a> Arrangement<'a> {
+    fn new(indexing: &'a Indexing, shape: &'a [usize], indices: &[usize], updates: &[usize]) -> Self {
+        let Indexing {
+            operand_batch_axes,
+            indexed_axes,
+            ..
+        } = indexing;
+        let window = indexing.window_sizes(shape.len(), updates);
+        let rest_axes = other_axes(shape.len(), &[&operand_batch_axes[..], indexed_axes].concat());
+        let target_shape = pick(shape, indexed_axes);
+        Self {
+            indexing,
+            shape,
+            places: indexing.places(indices),
+            batches: shape::count(&pick(shape, operand_batch_axes)),
+            targets: shape::count(&target_shape),
+            rest: shape::count(&pick(&window, &rest_axes)),
+            offsets: shape::offsets(&pick(&window, indexed_axes), &shape::strides(&target_shape)),
+            window,
+            rest_axes,
+        }
+    }
+
+    fn windows_per_batch(&self) -> usize {
+        shape::count(&self.places) / self.batches
+    }
+
+    fn updates_per_batch(&self) -> usize {
+        self.windows_per_batch() * self.offsets.len()
+    }
+
+    fn operand_order(&self) -> Vec<usize> {
+        [
+            &self.indexing.operand_batch_axes[..],
+            &self.indexing.indexed_axes,
+            &self.rest_axes,
+        ]
+        .concat()
+    }
+
+    fn updates<E: Engine>(&self, updates: &Value<E>) -> Value<E> {
+        let windows_last = updates.transpose(&self.indexing.windows_last(updates.shape().len()));
+        let with_every_axis = windows_last.reshape(&[&self.places[..], &self.window].concat());
+        let mut order = batch_first(self.indexing, self.places.len());
+        order.extend(self.operand_order().iter().map(|axis| self.places.len() + axis));
+        with_every_axis
+            .transpose(&order)
+            .reshape(&[self.batches, self.updates_per_batch(), 1, self.rest])
+    }
+
+    /// The operand's positions that some window could reach, in the order [batch, target, rest].
+    fn reachable(&self) -> Vec<usize> {
+        let length = |axis| {
+            if self.rest_axes.contains(&axis) {
+                self.window[axis]
+            } else {
+                self.shape[axis]
+            }
+        };
+        let spans = (0..self.shape.len()).map(|axis| Span::new(0, length(axis))).collect();
+        let all = Tensor::new(self.shape, (0..shape::count(self.shape)).collect());
+        Movement::Slice(spans)
+            .apply(vec![all])
+            .transpose(&self.operand_order())
+            .to_vec()
+    }
+
+    /// The target at which each window starts. A window that is not wholly inside gets one past every target.
+    async fn window_starts<E: Engine>(&self, cx: &Context<E>, indices: &Value<E>) -> Value<E> {
+        let clamp = async |(index, &axis): (&Value<E>, &usize)| {
+            let clamped = clamp_index(cx, index, self.shape[axis] - self.window[axis]).await;
+            let index = convert(cx, index, ElementType::I64).await;
+            let is_inside = compare(cx, Direction::Equal, &clamped, &index).await;
+            (clamped, is_inside)
+        };
+        let components = components(indices, self.indexing);
+        let tested = join_all(components.iter().zip(&self.indexing.indexed_axes).map(clamp)).await;
+        let (clamped, are_inside): (Vec<_>, Vec<_>) = tested.into_iter().unzip();
+
+        let mut starts = linear_index(cx, &clamped, &pick(self.shape, &self.indexing.indexed_axes)).await;
+        let outside = Value::scalar(ElementType::I64, self.targets as i128);
+        for is_inside in are_inside {
+            starts = select(cx, &is_inside, &starts, &outside).await;
+        }
+        starts
+    }
+
+    /// The target of each update, as [batch, update, 1].
+    async fn destinations<E: Engine>(&self, cx: &Context<E>, indices: &Value<E>) -> Value<E> {
+        let grid = [self.batches, self.windows_per_batch(), self.offsets.len()];
+        let starts = self.window_starts(cx, indices).await.reshape(&[grid[0], grid[1], 1]);
+        let offsets = along_last_axis(self.offsets.iter().map(|&offset| offset as i128).collect());
+        let destinations = binary(cx, Binary::Add, &starts.stretch(&grid), &offsets.stretch(&grid)).await;
+        destinations.reshape(&[self.batches, self.updates_per_batch(), 1])
+    }
+}
+
+fn along_last_axis<E: Engine>(values: Vec<i128>) -> Value<E> {
+    Value::Public(Literal::from_integers(ElementType::I64, &[1, 1, values.len()], values))
+}
+
+/// The operands are the inputs, the indices, and then the updates of each input.
+pub async fn scatter<E: Engine>(
+    cx: &Context<E>,
+    body: &dyn Body<E>,
+    mut operands: Vec<Value<E>>,
+    indexing: &Indexing,
+) -> Vec<Value<E>> {
+    let updates = operands.split_off(operands.len() / 2 + 1);
+    let indices = operands.pop().expect("a scatter has indices");
+    let inputs = operands;
+    let shape = inputs[0].shape().to_vec();
+    if let Some(indices) = public_or_idle(&indices, &[&inputs[0], &updates[0]]) {
+        let pairs = tallix_eval::indexing::scatter(indexing, &shape, updates[0].shape(), &indices);
+        return apply_updates(
+            cx,
+            body,
+            inputs,
+            Updates {
+                values: &updates,
+                pairs: &pairs,
+                enabled: None,
+            },
+        )
+        .await;
+    }
+
+    let arrangement = Arrangement::new(indexing, &shape, indices.shape(), updates[0].shape());
+    let Arrangement {
+        batches, targets, rest, ..
+    } = arrangement;
+    let updates: Vec<_> = updates.iter().map(|update| arrangement.updates(update)).collect();
+    let destinations = arrangement.destinations(cx, &indices).await;
+    // As shares, the labels are encoded once and not for each tile, and all tiles are alike.
+    let labels = Value::Secret(along_last_axis((0..targets as i128).collect()).into_secret(cx));
+    let reachable = Positions::from(arrangement.reachable());
+    let mut totals: Vec<_> = inputs
+        .iter()
+        .map(|input| input.take(&reachable).reshape(&[batches, 1, targets, rest]))
+        .collect();
+
+    // A sum is a matrix product. Any other region runs on every element of a window, at every target.
+    let is_sum = adds_numbers(body.plan().region, inputs[0].element());
+    let pairs_each = batches * targets * if is_sum { 1 } else { rest };
+    for run in runs(arrangement.updates_per_batch(), pairs_each) {
+        let pairs = [batches, run.count(), targets];
+        let destinations = destinations.slice(UPDATE_AXIS, run);
+        let hits = compare(
+            cx,
+            Direction::Equal,
+            &destinations.stretch(&pairs),
+            &labels.stretch(&pairs),
+        )
+        .await;
+        let updates = slice_each(&updates, UPDATE_AXIS, run);
+        totals = if is_sum {
+            vec![add_hits(cx, &totals[0], &updates[0], hits).await]
+        } else {
+            combine_hits(cx, body, totals, updates, hits).await
+        };
+    }
+    put_each(cx, inputs, &reachable, totals)
+}
+
+/// `hits` is [batch, update, target].
+async fn add_hits<E: Engine>(cx: &Context<E>, totals: &Value<E>, updates: &Value<E>, hits: Value<E>) -> Value<E> {
+    let count = hits.shape()[UPDATE_AXIS];
+    let hits = convert(cx, &hits, ElementType::I32).await.into_secret(cx);
+    let updates = updates.clone().into_secret(cx);
+    let axes = DotAxes {
+        batch: [vec![0], vec![0]],
+        summed: [vec![UPDATE_AXIS], vec![UPDATE_AXIS]],
+    };
+    let bounds = hits.bounds.times(updates.bounds).scaled(count as i128);
+    let sums = secret_dot(cx, hits, updates, &axes, bounds).await;
+    binary(cx, Binary::Add, totals, &sums.reshape(totals.shape())).await
+}
+
+/// `hits` is [batch, update, target].
+async fn combine_hits<E: Engine>(
+    cx: &Context<E>,
+    body: &dyn Body<E>,
+    mut totals: Vec<Value<E>>,
+    updates: Vec<Value<E>>,
+    hits: Value<E>,
+) -> Vec<Value<E>> {
+    // A layer is one update at every target, followed by its hits.
+    let width = updates.len();
+    let full = shape::resized(totals[0].shape(), UPDATE_AXIS, hits.shape()[UPDATE_AXIS]);
+    let hits = hits.reshape(&[hits.shape(), &[1]].concat());
+    let mut layers: Vec<_> = updates.iter().chain([&hits]).map(|x| x.stretch(&full)).collect();
+    let applied = async |old: &[Value<E>], layer: &[Value<E>]| {
+        let new = combine(cx, body, old.to_vec(), layer[..width].to_vec()).await;
+        select_each(cx, &layer[width], &new, old).await
+    };
+
+    // If the region is associative, the layers are first merged into one, in a tree.
+    let region = body.plan().region;
+    let overwrites = region.results == region.parameters[width..];
+    if region.as_reorderable().is_some() || overwrites {
+        let merge = async |left: Vec<Value<E>>, right: Vec<Value<E>>| {
+            let either_hits = binary(cx, Binary::Or, &left[width], &right[width]);
+            let (after_left, either_hits) = join(applied(&left[..width], &right), either_hits).await;
+            let mut layer = select_each(cx, &left[width], &after_left, &right[..width]).await;
+            layer.push(either_hits);
+            layer
+        };
+        layers = tree(cx, layers, UPDATE_AXIS, merge).await;
+    }
+    for layer in 0..layers[0].shape()[UPDATE_AXIS] {
+        totals = applied(&totals, &slice_each(&layers, UPDATE_AXIS, Span::new(layer, layer + 1))).await;
+    }
+    totals
+}

@@ -1,0 +1,137 @@
+//! Sort keys, packed into *words*: secret numbers that are not negative, and whose lexicographic order is the sort's.
+//!
+//! Each key is cut to the width of its bounds, and the position comes last. So the words are distinct and totally ordered even if a
+//! key has overflowed, which `quicksort` relies on for its privacy.
+
+use std::cmp::Ordering;
+
+use tallix_engine::{BitVector, Engine, join, join_all};
+use tallix_ir::{Direction, SortKey};
+use tallix_tensor::ElementType;
+
+use crate::arithmetic::compare::{compare, less};
+use crate::arithmetic::rounding::{exact, low_bits};
+use crate::arithmetic::{Context, Number, Tile};
+use crate::support::only;
+use crate::tensors::elementwise::convert;
+use crate::tensors::tiles::tiled;
+use crate::tensors::value::Value;
+use crate::weight::Weight;
+
+/// A float key has this many bits fewer than the ring, so that the difference of two cannot wrap. That still holds the stand-in
+/// for infinity.
+const FLOAT_KEY_HEADROOM: usize = 2;
+const MOST_INTEGER_BITS: usize = 64;
+
+/// The keys and the positions, in as few words as fit.
+pub async fn key_words<E: Engine>(
+    cx: &Context<E>,
+    columns: &[Value<E>],
+    keys: &[SortKey],
+    positions: Value<E>,
+) -> Vec<Value<E>> {
+    let numeric = async |key: &SortKey| match &columns[key.operand] {
+        column if column.element() == ElementType::Bool => convert(cx, column, ElementType::I32).await,
+        column => column.clone(),
+    };
+    let mut operands = join_all(keys.iter().map(numeric)).await;
+    let elements: Vec<_> = operands.iter().map(Value::element).collect();
+    operands.push(positions);
+    // As shares, public columns have the same bounds in every tile, and so are packed alike.
+    let operands = operands
+        .into_iter()
+        .map(|operand| Value::Secret(operand.into_secret(cx)))
+        .collect();
+
+    let kernel = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
+        let mut numbers: Vec<_> = tiles.into_iter().map(|tile| tile.into_number(cx)).collect();
+        let position = numbers.pop();
+        let fields = numbers
+            .into_iter()
+            .enumerate()
+            .map(|(i, x)| field(cx, x, elements[i], keys[i].descending));
+        let mut fields = join_all(fields).await;
+        fields.extend(position);
+        pack(fields, cx.ring_bits()).into_iter().map(Tile::Number).collect()
+    };
+    tiled(cx, operands, ElementType::I64, Weight::of_keys(keys.len()), kernel).await
+}
+
+/// A key as a whole number that is not negative, and ascends in the sort's order.
+async fn field<E: Engine>(cx: &Context<E>, key: Number<E>, element: ElementType, descending: bool) -> Number<E> {
+    let key = exact(cx, key, element).await.read_at(0);
+    let ascending = if descending { -&key } else { key };
+    let mut lowest = ascending.bounds.low;
+    let mut most_bits = MOST_INTEGER_BITS;
+    if element.is_float() {
+        most_bits = cx.ring_bits() - FLOAT_KEY_HEADROOM;
+        lowest = lowest.max(-1 << (most_bits - 1));
+    }
+    let offset = ascending.plus_units(-lowest);
+    low_bits(cx, &offset, (offset.bounds.width() - 1).min(most_bits)).await
+}
+
+/// Appends each field below the last word if there is room.
+fn pack<E: Engine>(fields: Vec<Number<E>>, ring_bits: usize) -> Vec<Number<E>> {
+    let mut words: Vec<Number<E>> = Vec::new();
+    for field in fields {
+        let bits = field.bounds.width() - 1;
+        match words.pop_if(|word| word.bounds.width() + bits < ring_bits) {
+            Some(word) => words.push(word.times(1 << bits) + &field),
+            None => words.push(field),
+        }
+    }
+    words
+}
+
+/// Whether the words x are lexicographically below the words y.
+pub async fn words_less<E: Engine>(cx: &Context<E>, x: &[Number<E>], y: &[Number<E>]) -> E::Bits {
+    let pairs = || x.iter().zip(y);
+    let are_less = join_all(pairs().map(|(x, y)| less(cx, x, y)));
+    let are_tied = join_all(
+        pairs()
+            .take(x.len() - 1)
+            .map(|(x, y)| compare(cx, Direction::Equal, x, y)),
+    );
+    let (mut are_less, are_tied) = join(are_less, are_tied).await;
+
+    // From the last word up: less here, or tied here and less in what follows. The two exclude each other.
+    let mut result = are_less.pop().expect("a key has a word");
+    for (is_less, is_tied) in are_less.iter().zip(&are_tied).rev() {
+        result = cx.engine.and(is_tied, &result).await.xor(is_less);
+    }
+    result
+}
+
+/// [`words_less`] for whole tensors.
+pub async fn words_precede<E: Engine>(cx: &Context<E>, x: &[Value<E>], y: &[Value<E>]) -> Value<E> {
+    let width = x.len();
+    let kernel = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
+        let words: Vec<_> = tiles.into_iter().map(|tile| tile.into_number(cx)).collect();
+        vec![Tile::Bits(words_less(cx, &words[..width], &words[width..]).await)]
+    };
+    only(tiled(cx, [x, y].concat(), ElementType::Bool, Weight::of_keys(width), kernel).await)
+}
+
+/// Where each sorted element comes from, if all keys are public.
+pub fn public_order<E: Engine>(columns: &[Value<E>], keys: &[SortKey], length: usize) -> Option<Vec<usize>> {
+    let literals: Vec<_> = keys
+        .iter()
+        .map(|key| columns[key.operand].public())
+        .collect::<Option<_>>()?;
+    let cells: Vec<_> = literals.iter().map(|literal| literal.cells.elements()).collect();
+    let by_key = |key: usize, i: usize, j: usize| {
+        let order = tallix_eval::scalar::order(literals[key].element, cells[key][i], cells[key][j], true);
+        let order = order.unwrap_or(Ordering::Equal);
+        if keys[key].descending { order.reverse() } else { order }
+    };
+    let mut order: Vec<_> = (0..columns[0].count()).collect();
+    for row in order.chunks_mut(length) {
+        row.sort_by(|&i, &j| {
+            (0..keys.len())
+                .map(|key| by_key(key, i, j))
+                .fold(Ordering::Equal, Ordering::then)
+        });
+    }
+    Some(order)
+}

@@ -1,0 +1,203 @@
+//! Shuffles, and then sorts with comparisons whose outcomes all parties learn. **This is the only place that reveals anything.**
+//!
+//! **Why that is private.** The keys are distinct and totally ordered, whatever the inputs (see `keys`). The shuffle puts them in an
+//! order that is uniformly random to each party. So the outcomes are those of sorting a uniformly random permutation. They have one
+//! distribution for all inputs, and `simulated_key` imitates it without any.
+//!
+//! **Cost.** A shuffle, and about 1.4·n·log n comparisons. All partitions of one depth share their rounds.
+//!
+//! **Source.** Hamada, Kikuchi, Ikarashi, Chida and Takahashi, "Practically Efficient Multi-party Sorting Protocols from Comparison
+//! Sort Algorithms" (ICISC 2012).
+
+use std::ops::Range;
+
+use tallix_engine::{Branch, Engine, SecretVector, Tiles, join_all};
+use tallix_tensor::{ElementType, Tensor};
+
+use super::keys::words_less;
+use crate::arithmetic::{Context, Number};
+use crate::tensors::tiles::waves;
+use crate::tensors::value::{SecretTensor, Value};
+use crate::weight::{TILE, Weight};
+
+/// Partitions up to this size compare all their pairs at once, which saves the last levels.
+const SMALL_PARTITION: usize = 8;
+
+/// Sorts every run of `length` elements of the columns, by the words.
+pub async fn quicksort<E: Engine>(
+    cx: &Context<E>,
+    words: Vec<Value<E>>,
+    columns: Vec<Value<E>>,
+    length: usize,
+) -> Vec<Value<E>> {
+    let count = columns[0].count();
+    let width = words.len();
+    let unshuffled: Vec<_> = words
+        .into_iter()
+        .chain(columns)
+        .map(|value| value.into_secret(cx))
+        .collect();
+    let loaded: Vec<_> = unshuffled
+        .iter()
+        .map(|x| cx.engine.load(&x.shares.elements()))
+        .collect();
+    let mut shuffled = cx.engine.shuffle(&loaded, length).await;
+    drop(loaded);
+
+    let shuffled_columns = shuffled.split_off(width);
+    let word = |(secret, x): (_, &SecretTensor<E>)| Number {
+        secret,
+        bounds: x.bounds,
+        scale: 0,
+    };
+    let words: Vec<_> = shuffled.into_iter().zip(&unshuffled).map(word).collect();
+    let mut sorting = Sorting::new(count, length);
+    while !sorting.partitions.is_empty() {
+        let outcomes = reveal_comparisons(cx, &words, &sorting.comparisons()).await;
+        sorting.split(&outcomes);
+    }
+
+    let sorted = |(column, x): (&E::Secret, &SecretTensor<E>)| {
+        let mut shares = Vec::new();
+        column.take(&sorting.order).store(&mut shares, 0);
+        let shares = Tensor::new(&[count], shares);
+        match x.element {
+            ElementType::Bool => Value::SecretBits(shares.map(E::lowest_bit)),
+            _ => Value::Secret(x.with_shares(shares)),
+        }
+    };
+    shuffled_columns.iter().zip(&unshuffled[width..]).map(sorted).collect()
+}
+
+/// Positions in the shuffled columns. Each of `left` is compared with the same entry of `right`.
+#[derive(Default)]
+struct Comparisons {
+    left: Vec<usize>,
+    right: Vec<usize>,
+}
+
+/// For each comparison, whether its left key is the smaller.
+async fn reveal_comparisons<E: Engine>(cx: &Context<E>, words: &[Number<E>], comparisons: &Comparisons) -> Vec<bool> {
+    let at = |positions: &[usize]| -> Vec<_> {
+        words
+            .iter()
+            .map(|word| Number {
+                secret: word.secret.take(positions),
+                ..*word
+            })
+            .collect()
+    };
+    let compare = async |Branch { engine, elements }| {
+        let cx = cx.on(engine);
+        let left = &comparisons.left[elements.clone()];
+        let right = &comparisons.right[elements];
+        let is_less = words_less(&cx, &at(left), &at(right)).await;
+        let simulate = || {
+            left.iter()
+                .zip(right)
+                .map(|(&i, &j)| simulated_key(i) < simulated_key(j))
+                .collect()
+        };
+        cx.engine.reveal(&is_less, simulate).await
+    };
+    let mut outcomes = Vec::with_capacity(comparisons.left.len());
+    for elements in waves(comparisons.left.len(), TILE, Weight::of_keys(words.len())) {
+        let branches = cx.engine.branches(&Tiles {
+            elements,
+            length: TILE,
+            are_alike: false,
+        });
+        outcomes.extend(join_all(branches.into_iter().map(compare)).await.into_iter().flatten());
+    }
+    outcomes
+}
+
+/// Distinct keys in an order that looks random: the mixing function of SplitMix64, which is one to one.
+fn simulated_key(position: usize) -> u64 {
+    let mut key = (position as u64).wrapping_add(0x9E37_79B9_7F4A_7C15);
+    key = (key ^ key >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+    key = (key ^ key >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
+    key ^ key >> 31
+}
+
+/// What is known of the order so far. All of it is public.
+struct Sorting {
+    /// Positions in the shuffled columns.
+    order: Vec<usize>,
+    /// The stretches of `order` that are not sorted yet.
+    partitions: Vec<Range<usize>>,
+}
+
+/// The places that a small partition compares: each with all before it.
+fn all_pairs(size: usize) -> impl Iterator<Item = (usize, usize)> {
+    (1..size).flat_map(|later| (0..later).map(move |earlier| (later, earlier)))
+}
+
+impl Sorting {
+    fn new(count: usize, length: usize) -> Self {
+        Self {
+            order: (0..count).collect(),
+            partitions: (0..count).step_by(length).map(|start| start..start + length).collect(),
+        }
+    }
+
+    /// A large partition compares each member with its first, the pivot.
+    fn comparisons(&self) -> Comparisons {
+        let mut comparisons = Comparisons::default();
+        for partition in &self.partitions {
+            let members = &self.order[partition.clone()];
+            if members.len() <= SMALL_PARTITION {
+                for (later, earlier) in all_pairs(members.len()) {
+                    comparisons.left.push(members[later]);
+                    comparisons.right.push(members[earlier]);
+                }
+            } else {
+                comparisons.left.extend(&members[1..]);
+                comparisons.right.resize(comparisons.left.len(), members[0]);
+            }
+        }
+        comparisons
+    }
+
+    /// Takes the outcomes of [`Self::comparisons`].
+    fn split(&mut self, outcomes: &[bool]) {
+        let mut outcomes = outcomes.iter().copied();
+        for partition in std::mem::take(&mut self.partitions) {
+            let members = &mut self.order[partition.clone()];
+            if members.len() <= SMALL_PARTITION {
+                sort_by_ranks(members, &mut outcomes);
+                continue;
+            }
+            let pivot = partition.start + split_around_first(members, &mut outcomes);
+            let parts = [partition.start..pivot, pivot + 1..partition.end];
+            self.partitions.extend(parts.into_iter().filter(|part| part.len() > 1));
+        }
+    }
+}
+
+/// A member's rank is the number of comparisons in which it was the larger.
+fn sort_by_ranks(members: &mut [usize], outcomes: &mut impl Iterator<Item = bool>) {
+    let mut ranks = [0; SMALL_PARTITION];
+    for ((later, earlier), later_is_less) in all_pairs(members.len()).zip(outcomes) {
+        ranks[if later_is_less { earlier } else { later }] += 1;
+    }
+    let mut places: [usize; SMALL_PARTITION] = std::array::from_fn(|place| place);
+    let places = &mut places[..members.len()];
+    places.sort_by_key(|&place| ranks[place]);
+    for place in places.iter_mut() {
+        *place = members[*place];
+    }
+    members.copy_from_slice(places);
+}
+
+/// Moves the smaller members before the first one and the larger ones after it, and returns its new place.
+fn split_around_first(members: &mut [usize], outcomes: &mut impl Iterator<Item = bool>) -> usize {
+    // The members from place 1 to `smaller` are smaller, and those after them, up to the current one, are larger.
+    let mut smaller = 0;
+    for (place, is_less) in (1..members.len()).zip(outcomes) {
+        members.swap(place, smaller + 1);
+        smaller += usize::from(is_less);
+    }
+    members.swap(0, smaller);
+    smaller
+}
