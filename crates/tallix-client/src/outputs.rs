@@ -2,8 +2,9 @@
 
 use std::sync::Mutex;
 
-use tallix_mpc::sharing::{add_released, decode, result_width};
+use tallix_mpc::output::add_message;
 use tallix_tensor::Ring;
+use tallix_tensor::units::{decode, result_width};
 use tallix_wire::proto::run_event::Kind as Event;
 use tallix_wire::proto::{Finished, Output, RunEvent};
 use tonic::Streaming;
@@ -52,7 +53,12 @@ struct Partial<R> {
 }
 
 /// Adds `output` at `first`, if it fits. Returns where the next goes, and whether the result is complete.
-fn add<R: Ring>(partial: &mut Option<Partial<R>>, first: usize, output: &Output) -> Option<(usize, bool)> {
+fn add<R: Ring>(
+    partial: &mut Option<Partial<R>>,
+    first: usize,
+    output: &Output,
+    format: NumberFormat,
+) -> Option<(usize, bool)> {
     if first == 0 {
         let declared = output.r#type.as_ref()?.checked().ok()?;
         let start = || Partial {
@@ -76,9 +82,9 @@ fn add<R: Ring>(partial: &mut Option<Partial<R>>, first: usize, output: &Output)
         );
     } else {
         sums.resize(declared.count(), R::ZERO);
-        add_released(
+        add_message(
             &mut sums[range.clone()],
-            result_width::<R>(declared.element),
+            result_width(declared.element, format),
             &output.elements,
         )
         .then_some(())?;
@@ -89,6 +95,7 @@ fn add<R: Ring>(partial: &mut Option<Partial<R>>, first: usize, output: &Output)
 async fn listen<R: Ring>(
     mut events: Events,
     expected: Vec<bool>,
+    format: NumberFormat,
     partials: &[Mutex<Option<Partial<R>>>],
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<(Finished, u64), Error> {
@@ -100,7 +107,7 @@ async fn listen<R: Ring>(
                 let added = partials[output.result as usize]
                     .lock()
                     .ok()
-                    .and_then(|mut partial| add(&mut partial, *first, &output));
+                    .and_then(|mut partial| add(&mut partial, *first, &output, format));
                 filled[output.result as usize] =
                     added.ok_or_else(|| events.lost("its output does not fit the result"))?;
                 bytes += output.elements.len() as u64;
@@ -132,7 +139,7 @@ pub(crate) async fn receive<R: Ring>(
     let listeners: Vec<_> = parties
         .into_iter()
         .enumerate()
-        .map(|(index, events)| listen(events, expected(index), &partials, progress))
+        .map(|(index, events)| listen(events, expected(index), format, &partials, progress))
         .collect();
     let (accounts, bytes): (Vec<_>, Vec<_>) = all_or_cause(listeners).await?.into_iter().unzip();
     let result = |Partial {

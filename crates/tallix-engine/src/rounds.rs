@@ -7,6 +7,9 @@ use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
+/// The stack for a thread that drives a whole program. Regions nest, and so do the tasks that run them.
+pub const STACK_BYTES: usize = 64 << 20;
+
 /// Runs `task` on this thread. Whenever all of it waits, `end_round` sends what it has queued.
 pub fn drive<T, Error>(
     task: impl Future<Output = T>,

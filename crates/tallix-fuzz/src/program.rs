@@ -3,19 +3,15 @@
 use tallix_compiler::{Rules, compile};
 use tallix_ir::{Op, Program};
 use tallix_mpc::Protocol;
+use tallix_runtime::Setting;
 use tallix_tensor::{Literal, NumberFormat};
-use tallix_vm::memory::{self, Setting};
 
 /// More than the buffers that every job has.
 const QUICK_BYTES: u64 = 16 << 20;
 
 fn is_quick(program: &Program, secret: &[bool]) -> bool {
-    let setting = Setting {
-        protocol: Protocol::Aby3,
-        format: NumberFormat::default(),
-        is_guarded: false,
-    };
-    let mut is_quick = memory::to_run(program, secret, setting) < QUICK_BYTES && program.value_count() < 500;
+    let setting = Setting::unguarded(Protocol::Aby3, NumberFormat::default());
+    let mut is_quick = setting.memory_to_run(program, secret) < QUICK_BYTES && program.value_count() < 500;
     program.main.walk(&mut |instruction| {
         let elements = |&value| {
             program
@@ -60,7 +56,7 @@ pub fn fuzz(text: &str) {
                 .map(|(of, is_secret)| (!is_secret).then(|| Literal::splat(of.element, &of.shape, 1.0)))
                 .collect();
             let protocol = if choice(3) { Protocol::Aby3 } else { Protocol::Semi2k(3) };
-            tallix_vm::explain::forecast(&program, &public, protocol, NumberFormat::default()).unwrap();
+            Setting::unguarded(protocol, NumberFormat::default()).forecast(&program, &public);
         }
         Ok(_) => {}
     }

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, LazyLock, Mutex};
 
 use libfuzzer_sys::fuzz_target;
@@ -10,16 +10,17 @@ use tallix_compiler::{Rules, compile};
 use tallix_ir::Program;
 use tallix_mpc::local::Simulation;
 use tallix_mpc::{Frame, Key, Link, LinkError, Party, Protocol};
+use tallix_runtime::simulate::{SharedArgument, receive_all, share_all};
+use tallix_runtime::{Machine, Options};
 use tallix_tensor::{ElementType, Literal, NumberFormat, Z64};
-use tallix_vm::simulate::share_all;
-use tallix_vm::{Machine, Value};
+
+const PROTOCOLS: [Protocol; 3] = [Protocol::Aby3, Protocol::Semi2k(3), Protocol::Semi2k(4)];
 
 /// One party's side of a run.
 struct Recording {
     protocol: Protocol,
     index: usize,
     keys: Vec<Option<Key>>,
-    arguments: Vec<Value<Z64>>,
     /// With their senders.
     frames: Vec<(usize, Frame)>,
 }
@@ -29,50 +30,52 @@ static PROGRAM: LazyLock<Program> = LazyLock::new(|| {
     compile(&tallix_ir::parse(&text).unwrap(), &[true; 2], Rules::Strict).unwrap()
 });
 
-static RECORDINGS: LazyLock<Vec<Recording>> = LazyLock::new(|| {
-    [Protocol::Aby3, Protocol::Semi2k(3), Protocol::Semi2k(4)]
-        .into_iter()
-        .flat_map(record)
-        .collect()
-});
+static RECORDINGS: LazyLock<Vec<Recording>> = LazyLock::new(|| PROTOCOLS.into_iter().flat_map(record).collect());
 
-fn run(party: &Party, arguments: &[Value<Z64>]) -> Result<(), LinkError> {
-    Machine::new(party, NumberFormat::default(), [0; 32], &())
-        .run(&PROGRAM, arguments.to_vec())
-        .map(drop)
-}
-
-fn record(protocol: Protocol) -> Vec<Recording> {
+/// By the number of evaluators.
+static ARGUMENTS: LazyLock<HashMap<usize, Vec<SharedArgument>>> = LazyLock::new(|| {
     let vector = (
         Literal::from_floats(ElementType::F32, &[12], (0..12).map(f64::from)),
         true,
     );
-    let arguments = share_all(
-        &mut Simulation::new(protocol, 1),
-        &[vector.clone(), vector],
-        NumberFormat::default(),
-    );
+    let share = |protocol: Protocol| {
+        share_all::<Z64>(
+            &mut Simulation::new(protocol, 1),
+            &[vector.clone(), vector.clone()],
+            NumberFormat::default(),
+        )
+    };
+    PROTOCOLS
+        .map(|protocol| (protocol.evaluators(), share(protocol)))
+        .into()
+});
+
+fn run(party: &Party, protocol: Protocol) -> Result<(), LinkError> {
+    let machine = Machine::<Z64>::new(party, Options::new(NumberFormat::default()), &());
+    let arguments = receive_all(&machine, party, &ARGUMENTS[&protocol.evaluators()]);
+    machine.run(&PROGRAM, arguments).map(drop)
+}
+
+fn record(protocol: Protocol) -> Vec<Recording> {
     let received = Arc::new(Mutex::new(vec![Vec::new(); protocol.parties()]));
     let inboxes = received.clone();
     let tap = move |from: usize, to: usize, frame: &Frame| inboxes.lock().unwrap()[to].push((from, frame.clone()));
     Simulation::new(protocol, 2)
         .tapped(Arc::new(tap))
-        .run(|party| run(party, &arguments[party.index()]).unwrap());
-    let recording = |(index, (keys, arguments)): (usize, _)| {
+        .run(|party| run(party, protocol).unwrap());
+    let recording = |(index, keys): (usize, _)| {
         let mut frames = received.lock().unwrap()[index].clone();
         frames.sort_by_key(|(from, _)| *from);
         Recording {
             protocol,
             index,
             keys,
-            arguments,
             frames,
         }
     };
     Simulation::new(protocol, 2)
         .draw_keys()
         .into_iter()
-        .zip(arguments)
         .enumerate()
         .map(recording)
         .collect()
@@ -104,7 +107,8 @@ fn edit(frames: &mut Vec<(usize, Frame)>, [kind, which, low, high, byte]: [u8; 5
     let Some(which) = usize::from(which).checked_rem(frames.len()) else {
         return;
     };
-    let (place, frame) = (usize::from(u16::from_le_bytes([low, high])), &mut frames[which].1);
+    let place = usize::from(u16::from_le_bytes([low, high]));
+    let (_, frame) = &mut frames[which];
     let mut payload = frame.payload.to_vec();
     match kind % 16 {
         0 => return drop(frames.remove(which)),
@@ -130,14 +134,14 @@ fuzz_target!(|input: &[u8]| {
         protocol,
         index,
         keys,
-        arguments,
         frames,
     } = &RECORDINGS[usize::from(choice) % RECORDINGS.len()];
-    let (mut frames, edits) = (frames.clone(), edits.as_chunks().0);
+    let mut frames = frames.clone();
+    let (edits, _) = edits.as_chunks();
     edits.iter().for_each(|&change| edit(&mut frames, change));
     let outcome = run(
         &Party::new(*protocol, *index, keys, Box::new(Replay(frames.into()))),
-        arguments,
+        *protocol,
     );
     assert!(outcome.is_ok() || !edits.is_empty(), "the recording itself replays");
 });

@@ -15,7 +15,7 @@ pub(crate) struct Seat {
     pub index: usize,
     pub mailbox: RefCell<Mailbox>,
     /// By peer.
-    pub streams: Vec<Option<MaskStream>>,
+    streams: Vec<Option<MaskStream>>,
     /// How many have been started. All parties start them in the same order.
     branches: Cell<u64>,
 }

@@ -79,7 +79,9 @@ impl KeyExchange {
             .filter(|point| !point.is_identity())
             .ok_or(KeyError::InvalidPoint)?;
         let shared = Zeroizing::new((self.scalar * theirs).compress().to_bytes());
-        let (first, second) = (point.min(&self.point), point.max(&self.point));
+        // Both sides must hash the points in one order.
+        let first = point.min(&self.point);
+        let second = point.max(&self.point);
         let material = Zeroizing::new([&shared[..], first, second, job_digest].concat());
         Ok(Key(blake3::derive_key("tallix 2026 pair key", &material)))
     }

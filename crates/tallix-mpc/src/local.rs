@@ -5,11 +5,12 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 
 use rand::SeedableRng;
 use rand_chacha::ChaCha20Rng;
+use tallix_engine::STACK_BYTES;
 use tallix_tensor::Ring;
 
 use crate::input::{EvaluatorInput, Input, Sharer};
-use crate::sharing::{InputMasks, add_released, draw_seeds, seeds_for};
-use crate::{Frame, Key, Link, LinkError, Party, Protocol, Share};
+use crate::output::add_message;
+use crate::{Frame, Key, Link, LinkError, Party, Protocol, party_name};
 
 /// Sees every frame, with its sender and receiver.
 pub type Tap = std::sync::Arc<dyn Fn(usize, usize, &Frame) + Send + Sync>;
@@ -25,7 +26,7 @@ struct ChannelLink {
 impl ChannelLink {
     fn lost(&self, peer: usize) -> LinkError {
         LinkError::Lost {
-            party: self.protocol.party_name(peer),
+            party: party_name(self.protocol, peer),
             reason: "its thread ended".into(),
         }
     }
@@ -33,11 +34,13 @@ impl ChannelLink {
 
 impl Link for ChannelLink {
     fn name(&self, party: usize) -> String {
-        self.protocol.party_name(party)
+        party_name(self.protocol, party)
     }
 
     fn send(&mut self, to: usize, frame: Frame) -> Result<(), LinkError> {
-        self.tap.iter().for_each(|tap| tap(self.index, to, &frame));
+        if let Some(tap) = &self.tap {
+            tap(self.index, to, &frame);
+        }
         self.senders[to].send(frame).map_err(|_| self.lost(to))
     }
 
@@ -102,20 +105,6 @@ impl Simulation {
         Self { tap: Some(tap), ..self }
     }
 
-    /// Each party's shares of `values`.
-    pub fn share<R: Ring>(&mut self, values: &[R]) -> Vec<Vec<Share<R>>> {
-        let seeds = draw_seeds(self.protocol, &mut self.rng);
-        let masked = InputMasks::new(&seeds).mask(values);
-        let evaluators = (0..self.protocol.evaluators()).map(|index| {
-            let mut shares = Vec::new();
-            InputMasks::new(seeds_for(&seeds, index)).extend_evaluator(&mut shares, &masked);
-            shares
-        });
-        evaluators
-            .chain([InputMasks::new(&seeds).helper_shares(values.len())])
-            .collect()
-    }
-
     /// Shares `values` as a client would.
     pub fn share_input<R: Ring>(&mut self, values: &[R]) -> SharedInput {
         let mut sharer = Sharer::new(self.protocol, &mut self.rng);
@@ -127,17 +116,17 @@ impl Simulation {
         }
     }
 
-    /// The values behind the parties' [`Party::release`] messages.
+    /// The values behind the parties' output messages.
     pub fn reconstruct<'a, R: Ring>(
-        released: impl IntoIterator<Item = &'a [u8]>,
+        messages: impl IntoIterator<Item = &'a [u8]>,
         count: usize,
         width: usize,
     ) -> Vec<R> {
         let mut sums = vec![R::ZERO; count];
-        for released in released.into_iter().filter(|released| !released.is_empty()) {
+        for message in messages.into_iter().filter(|message| !message.is_empty()) {
             assert!(
-                add_released(&mut sums, width, released),
-                "every evaluator releases the same amount"
+                add_message(&mut sums, width, message),
+                "every evaluator sends the same amount"
             );
         }
         sums.into_iter().map(|sum| sum.low(width)).collect()
@@ -147,43 +136,54 @@ impl Simulation {
     pub fn draw_keys(&mut self) -> Vec<Vec<Option<Key>>> {
         let parties = self.protocol.parties();
         let mut keys = vec![vec![None; parties]; parties];
-        for (low, high) in (0..parties).flat_map(|low| (low + 1..parties).map(move |high| (low, high))) {
-            keys[low][high] = Some(Key::draw(&mut self.rng));
-            keys[high][low] = keys[low][high].clone();
+        #[allow(clippy::needless_range_loop, reason = "each key goes in two rows")]
+        for low in 0..parties {
+            for high in low + 1..parties {
+                let key = Key::draw(&mut self.rng);
+                keys[low][high] = Some(key.clone());
+                keys[high][low] = Some(key);
+            }
         }
         keys
     }
 
     /// Runs `job` as every party at once, and returns what each got.
     pub fn run<T: Send>(&mut self, job: impl Fn(&Party) -> T + Sync) -> Vec<T> {
-        let (protocol, parties, keys) = (self.protocol, self.protocol.parties(), self.draw_keys());
-        let link = |index| ChannelLink {
-            protocol,
-            index,
-            senders: Vec::new(),
-            receivers: Vec::new(),
-            tap: self.tap.clone(),
-        };
-        let mut links: Vec<_> = (0..parties).map(link).collect();
-        for (from, to) in (0..parties).flat_map(|from| (0..parties).map(move |to| (from, to))) {
-            let (sender, receiver) = channel();
-            links[from].senders.push(sender);
-            links[to].receivers.push(receiver);
-        }
+        let protocol = self.protocol;
+        let seats = self.links().into_iter().zip(self.draw_keys());
         std::thread::scope(|scope| {
             let spawn = |(link, keys): (ChannelLink, Vec<Option<Key>>)| {
                 let job = &job;
                 let run = move || job(&Party::new(protocol, link.index, &keys, Box::new(link)));
                 std::thread::Builder::new()
-                    .stack_size(Party::STACK_BYTES)
+                    .stack_size(STACK_BYTES)
                     .spawn_scoped(scope, run)
                     .expect("a thread starts")
             };
-            let threads: Vec<_> = links.into_iter().zip(keys).map(spawn).collect();
-            threads
-                .into_iter()
-                .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            let threads: Vec<_> = seats.map(spawn).collect();
+            let outcomes = threads.into_iter().map(|thread| thread.join());
+            outcomes
+                .map(|outcome| outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
                 .collect()
         })
+    }
+
+    fn links(&self) -> Vec<ChannelLink> {
+        let link = |index| ChannelLink {
+            protocol: self.protocol,
+            index,
+            senders: Vec::new(),
+            receivers: Vec::new(),
+            tap: self.tap.clone(),
+        };
+        let mut links: Vec<_> = (0..self.protocol.parties()).map(link).collect();
+        for from in 0..links.len() {
+            for to in 0..links.len() {
+                let (sender, receiver) = channel();
+                links[from].senders.push(sender);
+                links[to].receivers.push(receiver);
+            }
+        }
+        links
     }
 }

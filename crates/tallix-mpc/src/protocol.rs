@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
+pub const SEMI2K_EVALUATORS: RangeInclusive<usize> = 2..=8;
+
 /// The evaluators have the indices below [`Self::evaluators`], and the helper has the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
@@ -15,16 +17,13 @@ pub enum Protocol {
 }
 
 impl Protocol {
-    #[doc(hidden)]
-    pub const SEMI2K_EVALUATORS: RangeInclusive<usize> = 2..=8;
-
     /// Only `semi2k` takes a number of evaluators, which is 2 by default.
     pub fn from_name(name: &str, evaluators: Option<usize>) -> Option<Self> {
         match (name, evaluators) {
             ("aby3", None) => Some(Self::Aby3),
             ("plain", None) => Some(Self::Plain),
             ("semi2k", None) => Some(Self::Semi2k(2)),
-            ("semi2k", Some(count)) if Self::SEMI2K_EVALUATORS.contains(&count) => Some(Self::Semi2k(count)),
+            ("semi2k", Some(count)) if SEMI2K_EVALUATORS.contains(&count) => Some(Self::Semi2k(count)),
             _ => None,
         }
     }
@@ -37,31 +36,22 @@ impl Protocol {
         }
     }
 
-    #[doc(hidden)]
-    pub fn helper(self) -> usize {
-        self.evaluators()
-    }
-
     pub fn parties(self) -> usize {
         self.evaluators() + 1
     }
+}
 
-    /// What messages and reports call a party.
-    #[doc(hidden)]
-    pub fn party_name(self, index: usize) -> String {
-        if index == self.helper() && self != Self::Aby3 {
-            "dealer".into()
-        } else {
-            format!("party{index}")
-        }
-    }
+pub fn helper_index(protocol: Protocol) -> usize {
+    protocol.evaluators()
+}
 
-    /// Whether each opening goes through one evaluator, in two rounds, and not from all to all in one.
-    ///
-    /// Among n evaluators that sends 2(n − 1) messages and not n(n − 1). `docs/performance.md` has the measurement.
-    #[doc(hidden)]
-    pub fn opens_through_leader(self, count: usize) -> bool {
-        self.evaluators() >= 4 || (self.evaluators() == 3 && count >= 1024)
+/// What messages and reports call a party.
+pub fn party_name(protocol: Protocol, index: usize) -> String {
+    let is_dealer = index == helper_index(protocol) && protocol != Protocol::Aby3;
+    if is_dealer {
+        "dealer".into()
+    } else {
+        format!("party{index}")
     }
 }
 

@@ -48,7 +48,7 @@ impl Node {
     }
 
     pub fn is_helper(&self) -> bool {
-        self.index == self.config.cluster.protocol.helper()
+        self.index == tallix_mpc::helper_index(self.config.cluster.protocol)
     }
 
     pub fn peers(&self) -> impl Iterator<Item = usize> {

@@ -49,7 +49,7 @@ impl Trial {
                 .map_err(DaemonError::start)?;
             let (listener, credentials) = (
                 runtime.block_on(listen((Ipv4Addr::LOCALHOST, 0).into()))?,
-                generate(&protocol.party_name(index))?,
+                generate(&tallix_mpc::party_name(protocol, index))?,
             );
             cluster.parties.push(Server {
                 member: credentials.member.clone(),

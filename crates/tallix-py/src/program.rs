@@ -60,9 +60,13 @@ impl Program {
                     Error::Input(format!("{} {problem}", program.ir().describe_argument(position)))
                 })?;
             }
-            let findings =
-                tallix_vm::check::check(program.ir(), &arguments, format, tallix_vm::check::DEFAULT_TOLERANCE)
-                    .map_err(|error| Error::Config(error.to_string()))?;
+            let findings = tallix_runtime::check::check(
+                program.ir(),
+                &arguments,
+                format,
+                tallix_runtime::check::DEFAULT_TOLERANCE,
+            )
+            .map_err(|error| Error::Config(error.to_string()))?;
             Ok((
                 findings.summary(),
                 findings.problem().map(|problem| program.source().render(&problem)),

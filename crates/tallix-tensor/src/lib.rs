@@ -14,6 +14,7 @@ mod ring;
 pub mod shape;
 pub mod simd;
 mod tensor;
+pub mod units;
 
 pub use element::{ElementType, FloatType, TensorType};
 pub use fixed::{FormatError, NumberFormat};

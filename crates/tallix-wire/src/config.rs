@@ -152,7 +152,7 @@ impl File {
         match (&self.protocol, self.parties.len(), &self.dealer) {
             (ProtocolName::Aby3, 3, None) => Ok(Protocol::Aby3),
             (ProtocolName::Aby3, ..) => Err("aby3 takes three [[parties]] and no [dealer]"),
-            (ProtocolName::Semi2k, count, Some(_)) if Protocol::SEMI2K_EVALUATORS.contains(&count) => {
+            (ProtocolName::Semi2k, count, Some(_)) if tallix_mpc::SEMI2K_EVALUATORS.contains(&count) => {
                 Ok(Protocol::Semi2k(count))
             }
             (ProtocolName::Semi2k, ..) => Err("semi2k takes 2 to 8 [[parties]] and a [dealer]"),

@@ -28,8 +28,7 @@ pub fn explain(
     if !(link.round_trip_ms >= 0.0 && link.megabits > 0.0) {
         return Err("a link needs a latency of at least 0, and a positive bandwidth".into());
     }
-    let (forecast, costs) =
-        tallix_vm::explain::forecast(program.ir(), public, protocol, format).map_err(|error| error.to_string())?;
+    let (forecast, costs) = tallix_runtime::Setting::unguarded(protocol, format).forecast(program.ir(), public);
     let (written, locate) = (program.source().ir(), crate::report::locator(program.source()));
     let (visibility, costs): (_, HashMap<_, _>) = (
         Visibility::infer(written, program.secret()),

@@ -96,6 +96,19 @@ impl<R: Ring> Share<R> {
     }
 }
 
+/// Shares as they are stored: for each, its two little-endian words.
+pub fn to_stored<R: Ring>(shares: &[Share<R>]) -> Vec<u8> {
+    bytemuck::cast_slice(&simd::map(shares, |share| share.0)).to_vec()
+}
+
+/// Appends the shares that [`to_stored`] wrote.
+pub fn extend_from_stored<R: Ring>(shares: &mut Vec<Share<R>>, bytes: &[u8]) {
+    let words = bytes
+        .chunks_exact(size_of::<Share<R>>())
+        .map(bytemuck::pod_read_unaligned);
+    shares.extend(words.map(Share));
+}
+
 impl<R: Ring> Add for Share<R> {
     type Output = Self;
 

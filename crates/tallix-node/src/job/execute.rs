@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use tallix_mpc::Party;
+use tallix_runtime::{Machine, MachineRing, Observer, Options, PartyValue, Released, Value};
 use tallix_tensor::TensorType;
-use tallix_vm::{Machine, MachineRing, Observer, Released, Value};
 use tallix_wire::PIECE_ELEMENTS;
 use tallix_wire::proto::run_event::Kind as Event;
 use tallix_wire::proto::{Finished, OpCost, Output, Progress, RunEvent, Wait};
@@ -53,17 +53,18 @@ impl Session {
         access: &mut Access,
         meeting: &Meeting,
         entry: &Entry,
+        machine: &Machine<R>,
     ) -> Result<Vec<Loaded<R>>, Failure> {
         let (mut stored, mut received) = (
             access.load::<R>(&self.node, plan)?,
-            Received::new(meeting.party.protocol().evaluators()),
+            Received::new(self.node.config.cluster.protocol.evaluators()),
         );
         self.accept(entry)?;
         let mut argument = |position| match stored.remove(&position) {
             Some(loaded) => Ok(loaded),
             None if plan.is_secret(position) => self
-                .secret_argument(&plan.arguments[position], plan.format, &mut received)
-                .map(|value| (value, false)),
+                .secret_argument(&plan.arguments[position], &mut received)
+                .map(|input| (machine.input(&plan.arguments[position], input), false)),
             None => self
                 .public_argument(&plan.arguments[position], &mut received)
                 .map(|literal| (Value::Public(literal), true)),
@@ -81,29 +82,33 @@ impl Session {
         meeting: &Meeting,
         entry: &Entry,
     ) -> Result<Finished, Failure> {
-        let (
-            arguments,
-            Meeting {
-                party,
-                link,
-                public_seed,
-                version_id,
-            },
-        ) = (self.arguments::<R>(plan, &mut access, meeting, entry)?, meeting);
+        let Meeting {
+            party,
+            link,
+            public_seed,
+            version_id,
+        } = meeting;
+        let is_guarded = plan.is_guarded(&access);
+        let events = self.watch.events.clone();
+        let reporter = Reporter {
+            party,
+            events: &events,
+            entry,
+            last: Cell::new(Instant::now()),
+        };
+        let options = Options {
+            format: plan.format,
+            is_guarded,
+            public_seed: *public_seed,
+        };
+        let machine = Machine::<R>::new(party, options, &reporter);
+        let arguments = self.arguments(plan, &mut access, meeting, entry, &machine)?;
         link.barrier()?;
         let start = Instant::now();
         link.waits.replace(plan.job.trace.then(Vec::new));
-        let is_guarded = plan.is_guarded(&access);
-        let reporter = Reporter {
-            party,
-            events: &self.watch.events,
-            entry,
-            last: Cell::new(start),
-        };
-        let machine = Machine::new(party, plan.format, *public_seed, &reporter).guarded(is_guarded);
         let confine = |(value, is_confined): Loaded<R>| {
             if is_guarded && !is_confined {
-                R::confine(&machine, value)
+                machine.confine(value)
             } else {
                 Ok(value)
             }
@@ -120,11 +125,11 @@ impl Session {
         for (result, value) in values
             .iter()
             .enumerate()
-            .filter(|(result, _)| !party.is_helper() && !plan.is_kept(*result))
+            .filter(|(result, _)| !self.node.is_helper() && !plan.is_kept(*result))
         {
             self.send_result(&machine, result, value)?;
         }
-        let op = |cost: tallix_vm::OpCost| OpCost {
+        let op = |cost: tallix_runtime::OpCost| OpCost {
             op: cost.site.op.clone(),
             offset: cost.site.offset as u64,
             source: cost.site.source.as_deref().unwrap_or_default().into(),
@@ -153,7 +158,7 @@ impl Session {
         &self,
         machine: &Machine<R>,
         result: usize,
-        value: &Value<R>,
+        value: &PartyValue<R>,
     ) -> Result<(), Failure> {
         for first in (0..value.count().max(1)).step_by(PIECE_ELEMENTS) {
             let range = first..value.count().min(first + PIECE_ELEMENTS);

@@ -2,9 +2,8 @@
 
 use blake3::Hasher;
 use tallix_mpc::Key;
-use tallix_mpc::sharing::InputMasks;
-use tallix_tensor::{Literal, NumberFormat, Ring, TensorType};
-use tallix_vm::Value;
+use tallix_mpc::input::{self, EvaluatorInput};
+use tallix_tensor::{Literal, Ring, TensorType};
 use tallix_wire::proto::run_request::Kind;
 use tallix_wire::proto::{Input, InputCheck, peer_message};
 use tonic::Status;
@@ -125,9 +124,8 @@ impl Session {
     pub(super) fn secret_argument<R: Ring>(
         &mut self,
         declared: &TensorType,
-        format: NumberFormat,
         received: &mut Received,
-    ) -> Result<Value<R>, Failure> {
+    ) -> Result<input::Input<R>, Failure> {
         let (first, is_helper, index) = (self.input()?, self.node.is_helper(), self.node.index);
         let hashers = if is_helper {
             &mut received.seeds[..]
@@ -141,17 +139,18 @@ impl Session {
         for (hasher, seed) in hashers.iter_mut().zip(&seeds) {
             hasher.update(seed.bytes());
         }
-        let (mut masks, mut shares) = (InputMasks::new(&seeds), Vec::new());
         if is_helper {
             self.elements(first, 0, 1, |_| ())?;
-            shares = masks.helper_shares(declared.count());
-        } else {
-            shares.reserve_exact(declared.count());
-            self.elements(first, declared.count(), size_of::<R>(), |piece| {
-                received.masked.update(piece);
-                masks.extend_evaluator(&mut shares, piece);
-            })?;
+            return Ok(input::Input::Helper {
+                seeds,
+                count: declared.count(),
+            });
         }
-        Ok(Value::secret(declared, shares, format))
+        let mut input = EvaluatorInput::new(&seeds[0], declared.count());
+        self.elements(first, declared.count(), size_of::<R>(), |piece| {
+            received.masked.update(piece);
+            input.extend(piece);
+        })?;
+        Ok(input::Input::Evaluator(input))
     }
 }

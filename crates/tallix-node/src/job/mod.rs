@@ -68,7 +68,7 @@ pub(crate) fn spawn(
     };
     let thread = std::thread::Builder::new()
         .name("tallix-job".into())
-        .stack_size(Party::STACK_BYTES)
+        .stack_size(tallix_runtime::STACK_BYTES)
         .spawn(run);
     thread
         .map(drop)

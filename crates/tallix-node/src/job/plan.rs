@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use tallix_mpc::Protocol;
+use tallix_runtime::Setting;
 use tallix_tensor::{NumberFormat, TensorType};
-use tallix_vm::memory::{self, Setting};
 use tallix_wire::proto::argument::Source;
 use tallix_wire::proto::{Job, Keep};
 use tonic::Status;
@@ -173,8 +173,8 @@ impl<'a> Plan<'a> {
             is_guarded: self.is_guarded(access),
         };
         let bytes = match self.compiled.as_ref().zip(self.job.program.as_ref()) {
-            Some((compiled, source)) => memory::to_run(&compiled.program, &source.secret, setting),
-            None => memory::to_store(&Vec::from_iter(self.arguments.iter().map(TensorType::count)), setting),
+            Some((compiled, source)) => setting.memory_to_run(&compiled.program, &source.secret),
+            None => setting.memory_to_store(&Vec::from_iter(self.arguments.iter().map(TensorType::count))),
         };
         // A stored value is loaded whole, and its booleans are then copied at an eighth of their size.
         let held = bytes.max(access.stored_bytes() + access.stored_bytes() / 8);

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use tallix_mpc::LinkError;
+use tallix_runtime::{Machine, PartyValue, Value};
 use tallix_tensor::{Ring, TensorType};
-use tallix_vm::{Machine, Value};
 use tallix_wire::proto::argument::Source;
 use tallix_wire::proto::holdings::Versions;
 use tallix_wire::proto::peer_message::Kind;
@@ -167,7 +167,7 @@ fn locate(plan: &Plan, position: usize, header: &Header, label: &str) -> Result<
 }
 
 /// A stored argument, and whether its bounds hold whatever its owners sent.
-pub(super) type Loaded<R> = (Value<R>, bool);
+pub(super) type Loaded<R> = (PartyValue<R>, bool);
 
 impl<'n> Access<'n> {
     pub fn new(node: &Node, client: &str, plan: &Plan, agreed: Agreed, claims: Vec<Claim<'n>>) -> Result<Self, Status> {
@@ -241,14 +241,14 @@ impl<'n> Access<'n> {
         client: &str,
         plan: &Plan,
         machine: &Machine<R>,
-        results: &[Value<R>],
+        results: &[PartyValue<R>],
         confined: bool,
     ) -> Result<(), super::Failure> {
         for (keep, (claim, version)) in plan.job.keep.iter().zip(&self.writes) {
             let tensor = |kept: &proto::KeptResult| {
                 let proto::TensorType { element, shape } = (&plan.results[kept.result as usize]).into();
-                let (shares, tallix_vm::Bounds { low, high, infinite }) =
-                    results[kept.result as usize].clone().into_shares(machine);
+                let (shares, tallix_runtime::Bounds { low, high, infinite }) =
+                    machine.to_keep(&results[kept.result as usize]);
                 (
                     TensorHeader {
                         label: kept.label.clone(),

@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use tallix_mpc::Share;
-use tallix_mpc::sharing::{extend_from_stored, to_stored};
+use tallix_mpc::shares::{Share, extend_from_stored, to_stored};
+use tallix_runtime::Bounds;
 use tallix_tensor::{Ring, Tensor};
-use tallix_vm::Bounds;
 use tallix_wire::{PIECE_ELEMENTS, proto};
 use tonic::Status;
 

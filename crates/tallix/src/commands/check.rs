@@ -15,7 +15,7 @@ pub struct Options {
     #[command(flatten)]
     inputs: Inputs,
     /// The error, relative to a tensor's size, that counts as a loss of precision
-    #[arg(long, default_value_t = tallix_vm::check::DEFAULT_TOLERANCE)]
+    #[arg(long, default_value_t = tallix_runtime::check::DEFAULT_TOLERANCE)]
     tolerance: f64,
 }
 
@@ -34,7 +34,7 @@ pub fn check(options: &Options) -> Result<(), Failure> {
         .zip(program.secret().iter().copied())
         .collect();
     let findings =
-        tallix_vm::check::check(program.ir(), &arguments, format, options.tolerance).map_err(Failure::job)?;
+        tallix_runtime::check::check(program.ir(), &arguments, format, options.tolerance).map_err(Failure::job)?;
     show(&findings.summary())?;
     match findings.problem() {
         Some(problem) => Err(Failure::Job(program.source().render(&problem))),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use tallix_mpc::{Party, Protocol};
+use tallix_mpc::Protocol;
 use tallix_node::DaemonError;
 use tallix_wire::Config;
 use tokio::signal::unix::{SignalKind, signal};
@@ -61,7 +61,7 @@ pub fn serve(options: &Options, as_dealer: bool) -> Result<(), Failure> {
         .map_err(Failure::job)?;
 
     let runtime = tokio::runtime::Builder::new_multi_thread()
-        .thread_stack_size(Party::STACK_BYTES)
+        .thread_stack_size(tallix_runtime::STACK_BYTES)
         .enable_all()
         .build()
         .map_err(Failure::job)?;

@@ -77,7 +77,7 @@ pub fn cluster(folder: &Path, protocol: Protocol, lanes: usize, first_port: Opti
     let (count, parties): (_, Vec<_>) = (
         protocol.parties(),
         (0..protocol.parties())
-            .map(|index| protocol.party_name(index))
+            .map(|index| tallix_mpc::party_name(protocol, index))
             .collect(),
     );
     let ports = first_port

@@ -1,0 +1,208 @@
+//! Runs a program one op at a time under `plain`, beside the same program in floats.
+
+use tallix_eval::Evaluator;
+use tallix_ir::{Instruction, Op, Program, Region, Value as Name};
+use tallix_mpc::local::Simulation;
+use tallix_mpc::{LinkError, Protocol};
+use tallix_tensor::units::{decode, result_width};
+use tallix_tensor::{ElementType, Literal, NumberFormat};
+use tallix_vm::memory::Sizes;
+use tallix_vm::{Options, Released, Value};
+
+use super::analysis::Analysis;
+use super::findings::Findings;
+use crate::machine::{Machine, MachineRing, PartyValue};
+use crate::simulate::{Argument, receive_all, share_all};
+
+/// The one party of `plain` that sees the data. The other only deals to it.
+const SEER: usize = 0;
+
+pub(super) fn walk<R: MachineRing>(
+    program: &Program,
+    arguments: &[Argument],
+    format: NumberFormat,
+    tolerance: f64,
+) -> Result<Findings, LinkError> {
+    let options = Options::new(format);
+    let mut simulation = Simulation::new(Protocol::Plain, 0);
+    let shared = share_all::<R>(&mut simulation, arguments, format);
+    let mut outcomes = simulation.run(|party| {
+        let machine = Machine::<R>::new(party, options, &());
+        let values = receive_all(&machine, party, &shared);
+        let comparison = (party.index() == SEER).then(|| Comparison {
+            floats: Evaluator::new(options.public_seed),
+            analysis: Analysis::new(program, format, tolerance),
+        });
+        let mut walk = Walk {
+            sizes: machine.sizes(program, &values),
+            machine,
+            format,
+            fixed: vec![None; program.value_count()],
+            comparison,
+        };
+        for (position, value) in values.into_iter().enumerate() {
+            walk.argument(
+                position,
+                program.main.parameters[position],
+                &arguments[position].0,
+                value,
+            );
+        }
+        walk.region(&program.main)?;
+        Ok(walk.finish(&program.main.results))
+    });
+    Ok(outcomes
+        .swap_remove(SEER)?
+        .expect("the party that sees the data compares it"))
+}
+
+/// The run in floats, and where the two runs have parted so far.
+struct Comparison<'a> {
+    floats: Evaluator,
+    analysis: Analysis<'a>,
+}
+
+struct Walk<'a, R: MachineRing> {
+    sizes: Sizes<'a>,
+    machine: Machine<'a, R>,
+    format: NumberFormat,
+    /// The run in fixed point, by the index of each name.
+    fixed: Vec<Option<PartyValue<R>>>,
+    comparison: Option<Comparison<'a>>,
+}
+
+impl<R: MachineRing> Walk<'_, R> {
+    fn fixed(&self, name: Name) -> PartyValue<R> {
+        self.fixed[name.index()]
+            .clone()
+            .expect("values are defined before they are used")
+    }
+
+    /// What a secret holds, at the party that sees it. Both parties must call this, to keep in step.
+    fn in_the_clear(&self, value: &PartyValue<R>) -> Option<Literal> {
+        let Released::Shares { bytes, may_be_infinite } = self.machine.release(value, 0..value.count()) else {
+            return None;
+        };
+        self.comparison.as_ref()?;
+        let mut element = value.element();
+        let mut units = Simulation::reconstruct::<R>([&bytes[..]], value.count(), result_width(element, self.format));
+        if let Value::Secret(x) = value
+            && element.is_float()
+        {
+            // A whole factor has no fraction bits.
+            let lacking = self.format.fraction_bits() as usize - x.scale();
+            units = units.into_iter().map(|units| units << lacking).collect();
+            element = ElementType::F64;
+        }
+        Some(Literal::new(
+            element,
+            value.shape(),
+            decode(&units, element, self.format, may_be_infinite),
+        ))
+    }
+
+    fn argument(&mut self, position: usize, name: Name, float: &Literal, value: PartyValue<R>) {
+        let fixed = self.in_the_clear(&value);
+        if let Some(Comparison { floats, analysis }) = &mut self.comparison {
+            floats.bind(name, float.clone());
+            if let Some(fixed) = fixed {
+                analysis.argument(position, float, &fixed);
+            }
+        }
+        self.fixed[name.index()] = Some(value);
+    }
+
+    /// Gives the values of `from` the names `to` as well. All are read before any is written.
+    fn pass(&mut self, from: &[Name], to: &[Name]) {
+        let values: Vec<_> = from.iter().map(|&name| self.fixed(name)).collect();
+        for (name, value) in to.iter().zip(values) {
+            self.fixed[name.index()] = Some(value);
+        }
+        if let Some(Comparison { floats, analysis }) = &mut self.comparison {
+            let values: Vec<_> = from.iter().map(|&name| floats.value(name).clone()).collect();
+            for (&name, value) in to.iter().zip(values) {
+                floats.bind(name, value);
+            }
+            analysis.pass(from, to);
+        }
+    }
+
+    /// Loops, and branches on a public index, are entered, so that the ops inside them are compared one by one.
+    fn region(&mut self, region: &Region) -> Result<(), LinkError> {
+        for instruction in &region.body {
+            let Instruction {
+                op,
+                operands,
+                regions,
+                results,
+                ..
+            } = &**instruction;
+            match op {
+                Op::While => {
+                    self.pass(operands, results);
+                    while self.goes_on(&regions[0], results)? {
+                        self.pass(results, &regions[1].parameters);
+                        self.region(&regions[1])?;
+                        self.pass(&regions[1].results, results);
+                    }
+                }
+                Op::Case if let Some(index) = self.fixed(operands[0]).public() => {
+                    let branch = &regions[tallix_eval::branch(index, regions.len())];
+                    self.region(branch)?;
+                    self.pass(&branch.results, results);
+                }
+                _ => self.alone(&Region {
+                    parameters: Vec::new(),
+                    body: vec![instruction.clone()],
+                    results: results.clone(),
+                })?,
+            }
+        }
+        Ok(())
+    }
+
+    fn goes_on(&mut self, condition: &Region, carried: &[Name]) -> Result<bool, LinkError> {
+        self.pass(carried, &condition.parameters);
+        self.region(condition)?;
+        Ok(self.fixed(condition.results[0]).public().and_then(Literal::uniform) == Some(1.0))
+    }
+
+    /// Runs a region of one instruction both ways.
+    fn alone(&mut self, region: &Region) -> Result<(), LinkError> {
+        let inputs = region.captures().into_iter().map(|name| self.fixed(name)).collect();
+        let results = self.machine.run_region(&self.sizes, region, inputs)?;
+        if let Some(Comparison { floats, .. }) = &mut self.comparison {
+            match Value::all_public(&results) {
+                // Public results are the same both ways, and random ones must not be drawn again.
+                Some(public) => region
+                    .results
+                    .iter()
+                    .zip(public)
+                    .for_each(|(&name, literal)| floats.bind(name, literal)),
+                None => drop(floats.region(region, Vec::new())),
+            }
+        }
+        for (&name, result) in region.results.iter().zip(results) {
+            if let Some(fixed) = self.in_the_clear(&result)
+                && let Some(Comparison { floats, analysis }) = &mut self.comparison
+            {
+                analysis.result(&region.body[0], name, floats.value(name), &fixed);
+            }
+            self.fixed[name.index()] = Some(result);
+        }
+        Ok(())
+    }
+
+    fn finish(self, results: &[Name]) -> Option<Findings> {
+        let fixed: Vec<_> = results
+            .iter()
+            .map(|&name| self.in_the_clear(&self.fixed(name)))
+            .collect();
+        let Comparison { floats, analysis } = self.comparison?;
+        let both = |(&name, fixed): (&Name, Option<Literal>)| {
+            let float = floats.value(name).clone();
+            (fixed.unwrap_or_else(|| float.clone()), float)
+        };
+        Some(analysis.finish(&results.iter().zip(fixed).map(both).collect::<Vec<_>>()))
+    }
+}

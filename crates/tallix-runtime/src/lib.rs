@@ -1,0 +1,15 @@
+//! Joins the interpreter of `tallix-vm` to the engine of `tallix-mpc`, which know nothing of each other.
+//!
+//! A [`Machine`] is one party's side of a job. The rest rehearses a program in this process: [`Setting::forecast`] with no data, and
+//! [`simulate`] and [`check`] with data that is in the clear.
+
+pub mod check;
+mod machine;
+mod setting;
+pub mod simulate;
+
+pub use machine::{Machine, MachineRing, PartyValue};
+pub use setting::Setting;
+pub use tallix_engine::counting::Forecast;
+pub use tallix_engine::{STACK_BYTES, Traffic};
+pub use tallix_vm::{Bounds, Observer, OpCost, Options, Released, Value};

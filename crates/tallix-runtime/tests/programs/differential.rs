@@ -1,0 +1,201 @@
+//! Random uses of every op, under every protocol, against the public evaluator.
+
+use std::fmt::Write;
+
+use tallix_ir::Domain;
+use tallix_mpc::Protocol;
+use tallix_mpc::local::Simulation;
+use tallix_runtime::simulate::simulate;
+use tallix_runtime::{Options, Setting};
+use tallix_tensor::{Literal, NumberFormat};
+
+use crate::catalogue::{Row, name_of, rows};
+use crate::draw::Draw;
+use crate::harness::{Arguments, assert_close, assert_documented, compiled, in_the_clear, run_in};
+
+pub fn draw_case(row: &Row, draw: &mut Draw) -> (tallix_ir::Program, Arguments) {
+    let (program, inputs) = (row.draw)(draw);
+    (
+        program,
+        inputs
+            .into_iter()
+            .enumerate()
+            .map(|(position, input)| (input, position < row.first_public && draw.within(0..=3) < 3))
+            .collect(),
+    )
+}
+
+/// `DRAWS=1000 cargo test` searches further.
+fn agrees_with_the_evaluator(protocol: Protocol, format: NumberFormat, is_guarded: bool, first_seed: u64) {
+    let draws = std::env::var("DRAWS").map_or(8, |draws| draws.parse().unwrap());
+    for (index, row) in (0..).zip(rows()) {
+        for seed in (0..draws).map(|draw| first_seed << 40 | index << 20 | draw) {
+            let (program, arguments) = draw_case(&row, &mut Draw::new(seed, false));
+            let inputs: Vec<_> = arguments
+                .iter()
+                .map(|(input, is_secret)| (is_secret, input.floats()))
+                .collect();
+            let context = format!("{} with seed {seed} under {protocol}\n{program}{inputs:?}", row.name);
+            for (got, expected) in run_in(&program, &arguments, protocol, format, is_guarded)
+                .0
+                .iter()
+                .zip(in_the_clear(&program, &arguments))
+            {
+                assert_close(got, &expected, 2e-4, &context);
+            }
+        }
+    }
+}
+
+#[test]
+fn every_op_agrees_under_every_protocol() {
+    (0..)
+        .zip(Simulation::PROTOCOLS)
+        .for_each(|(seed, protocol)| agrees_with_the_evaluator(protocol, NumberFormat::default(), false, seed));
+}
+
+#[test]
+fn every_op_agrees_in_the_large_ring() {
+    agrees_with_the_evaluator(Protocol::Aby3, NumberFormat::new(128, 32).unwrap(), false, 10);
+}
+
+#[test]
+fn every_op_agrees_when_owners_mix() {
+    agrees_with_the_evaluator(Protocol::Aby3, NumberFormat::default(), true, 11);
+    agrees_with_the_evaluator(Protocol::Aby3, NumberFormat::new(128, 18).unwrap(), true, 12);
+}
+
+#[test]
+fn traffic_does_not_depend_on_secrets() {
+    for (row, protocol) in rows()
+        .iter()
+        .flat_map(|row| [Protocol::Aby3, Protocol::Semi2k(3)].map(|protocol| (row, protocol)))
+    {
+        let (program, arguments) = draw_case(row, &mut Draw::new(5, false));
+        let traffic = |value: f64| {
+            let replace = |(input, is_secret): &(Literal, bool)| {
+                (
+                    if *is_secret {
+                        Literal::splat(input.element, input.shape(), value)
+                    } else {
+                        input.clone()
+                    },
+                    *is_secret,
+                )
+            };
+            run_in(
+                &program,
+                &arguments.iter().map(replace).collect(),
+                protocol,
+                NumberFormat::default(),
+                false,
+            )
+            .1
+            .bytes
+        };
+        let drawn = run_in(&program, &arguments, protocol, NumberFormat::default(), false)
+            .1
+            .bytes;
+        assert!(
+            [traffic(0.0), traffic(-1e11)] == [drawn; 2] || (protocol == Protocol::Aby3 && row.name == "sort"),
+            "{} under {protocol}",
+            row.name
+        );
+    }
+}
+
+/// What a sort reveals shapes its traffic. Unshuffled or tied keys would take far more comparisons.
+#[test]
+fn a_sorts_traffic_has_one_distribution_for_all_keys() {
+    let (program, inputs) = (rows().into_iter().find(|row| row.name == "sort").unwrap().draw)(&mut Draw::new(0, true));
+    let bytes = |key: fn(f64) -> f64| {
+        let keys = Literal::from_floats(inputs[0].element, inputs[0].shape(), (0..1024).map(|i| key(i.into())));
+        let arguments = vec![(keys, true), (inputs[1].clone(), true)];
+        let run = |seed| {
+            simulate(
+                &mut Simulation::new(Protocol::Aby3, seed),
+                &compiled(&program, &arguments),
+                &arguments,
+                Options::new(NumberFormat::default()),
+            )
+        };
+        (0..20).map(|seed| run(seed).unwrap().1.bytes as f64).sum::<f64>()
+    };
+    let totals = [
+        bytes(|_| 0.0),
+        bytes(|i| i),
+        bytes(|i| -i),
+        bytes(|i| (i * 77.0 % 31.0 - 15.0) * 1e10),
+    ];
+    assert!(
+        totals.iter().all(|total| (total / totals[0] - 1.0).abs() < 0.02),
+        "{totals:?}"
+    );
+}
+
+#[test]
+fn every_op_of_the_ir_has_a_row() {
+    let rows = rows();
+    for (row, seed) in rows.iter().flat_map(|row| (0..8).map(move |seed| (row, seed))) {
+        let (program, arguments) = draw_case(row, &mut Draw::new(seed, false));
+        compiled(&program, &arguments).main.walk(&mut |instruction| {
+            assert!(
+                rows.iter().any(|row| row.name == name_of(&instruction.op)),
+                "{:?}",
+                instruction.op
+            )
+        });
+    }
+}
+
+/// The measured traffic of a row's typical use, which the forecast must match.
+fn cost(row: &Row, protocol: Protocol) -> String {
+    let ((program, arguments), format) = (draw_case(row, &mut Draw::new(0, true)), NumberFormat::default());
+    let (_, traffic) = run_in(&program, &arguments, protocol, format, false);
+    let public: Vec<_> = arguments
+        .iter()
+        .map(|(input, is_secret)| (!is_secret).then(|| input.clone()))
+        .collect();
+    let forecast = Setting::unguarded(protocol, format)
+        .forecast(&compiled(&program, &arguments), &public)
+        .0
+        .traffic();
+    if !(protocol == Protocol::Aby3 && (row.name == "sort" || row.name.starts_with("top_k"))) {
+        assert_eq!(forecast.bytes, traffic.bytes, "{} under {protocol}", row.name);
+        assert!(
+            protocol.evaluators() > 2 || forecast.rounds == traffic.rounds,
+            "{} under {protocol}: {forecast:?}, {traffic:?}",
+            row.name
+        );
+    }
+    let elements = arguments
+        .iter()
+        .map(|(input, _)| input.cells.count())
+        .max()
+        .unwrap_or(1) as u64;
+    if traffic.bytes == 0 {
+        "free".into()
+    } else {
+        format!("{} / {}", forecast.bytes.div_ceil(elements), forecast.rounds)
+    }
+}
+
+#[test]
+fn the_ops_are_documented() {
+    let mut table =
+        "| Op | Types | Rule | aby3 | semi2k, 2 | semi2k, 3 |\n| --- | --- | --- | --- | --- | --- |\n".to_owned();
+    for row in rows() {
+        let types = match row.domain {
+            Domain::Any => "all",
+            Domain::Numbers => "floats, integers",
+            Domain::Floats => "floats",
+            Domain::Integers => "integers",
+            Domain::Bits => "integers, booleans",
+        };
+        let costs = [Protocol::Aby3, Protocol::Semi2k(2), Protocol::Semi2k(3)]
+            .map(|protocol| cost(&row, protocol))
+            .join(" | ");
+        writeln!(table, "| {} | {types} | {} | {costs} |", row.name, row.rule).unwrap();
+    }
+    assert_documented("ops.md", &table);
+}

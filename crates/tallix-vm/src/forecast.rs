@@ -1,0 +1,25 @@
+//! What a program will cost. It runs as a job would, on an engine that has no data and only counts.
+
+use tallix_engine::counting::{Counter, Forecast};
+use tallix_ir::Program;
+use tallix_tensor::{Literal, NumberFormat, TensorType};
+
+use crate::interpreter::{Interpreter, OpCost, Options};
+use crate::tensors::value::Value;
+
+/// The traffic of a whole job, and of each op. `public` has the value of each argument that is not secret.
+pub fn forecast(
+    counter: &Counter,
+    program: &Program,
+    public: &[Option<Literal>],
+    format: NumberFormat,
+) -> (Forecast, Vec<OpCost>) {
+    let interpreter = Interpreter::new(counter.clone(), Options::new(format), &());
+    let argument = |(declared, public): (&TensorType, &Option<Literal>)| match public {
+        Some(literal) => Value::Public(literal.clone()),
+        None => interpreter.input(declared, declared.count()),
+    };
+    let arguments = program.argument_types().iter().zip(public).map(argument).collect();
+    counter.run(interpreter.run(program, arguments));
+    (counter.forecast(), interpreter.costs())
+}

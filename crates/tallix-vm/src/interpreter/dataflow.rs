@@ -1,0 +1,126 @@
+//! Runs a region as dataflow: every step starts once its inputs are ready and there is room, so independent steps share their rounds.
+//! A value is freed, or handed to its last user, as soon as nothing else needs it.
+//!
+//! The order follows from the plan and from how many rounds each step takes. So it is the same at every party.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::task::{Context, Poll};
+
+use tallix_engine::Engine;
+
+use super::lead::Lead;
+use crate::plan::{Plan, Step};
+use crate::tensors::regions::Task;
+use crate::tensors::value::Value;
+
+/// Does the work of the steps.
+pub(super) trait Worker<E: Engine> {
+    fn start<'a>(&'a self, step: &'a Step<'a>, inputs: Vec<Value<E>>) -> Task<'a, E>;
+    fn poll(&self, step: &Step, task: &mut Task<E>, context: &mut Context) -> Poll<Vec<Value<E>>>;
+}
+
+/// One run of a region.
+pub(super) struct Dataflow<'a, E: Engine> {
+    plan: &'a Plan<'a>,
+    /// By slot.
+    values: Vec<Option<Value<E>>>,
+    uses_left: Vec<usize>,
+    /// By step.
+    missing_inputs: Vec<usize>,
+    /// The steps that wait only for room, the earliest first.
+    ready: BinaryHeap<Reverse<usize>>,
+    /// In the order in which they started, so that messages are read in the order in which they were written.
+    running: Vec<(usize, Task<'a, E>)>,
+    lead: Lead<'a>,
+    pub finished_steps: usize,
+}
+
+impl<'a, E: Engine> Dataflow<'a, E> {
+    /// `inputs` are the region's arguments, and then its captures.
+    pub fn new(plan: &'a Plan<'a>, inputs: Vec<Value<E>>) -> Self {
+        let mut uses_left: Vec<_> = plan.users.iter().map(Vec::len).collect();
+        for &slot in &plan.results {
+            uses_left[slot] += 1;
+        }
+        let missing_inputs: Vec<_> = plan.steps.iter().map(|step| step.inputs.len()).collect();
+        let ready = (0..plan.steps.len())
+            .filter(|&step| missing_inputs[step] == 0)
+            .map(Reverse)
+            .collect();
+        let mut dataflow = Self {
+            plan,
+            values: vec![None; uses_left.len()],
+            uses_left,
+            missing_inputs,
+            ready,
+            running: Vec::new(),
+            lead: Lead::new(plan),
+            finished_steps: 0,
+        };
+        dataflow.store(0, inputs);
+        dataflow
+    }
+
+    /// One round: advances the running steps, and then starts all that can start.
+    pub fn poll(&mut self, worker: &'a impl Worker<E>, context: &mut Context) -> Poll<Vec<Value<E>>> {
+        for (step, task) in std::mem::take(&mut self.running) {
+            self.advance(worker, step, task, context);
+        }
+        while let Some(&Reverse(next)) = self.ready.peek()
+            && self.lead.try_start(next)
+        {
+            self.ready.pop();
+            let step = &self.plan.steps[next];
+            let task = worker.start(step, self.fetch(&step.inputs));
+            self.advance(worker, next, task, context);
+        }
+        if self.running.is_empty() {
+            Poll::Ready(self.fetch(&self.plan.results))
+        } else {
+            Poll::Pending
+        }
+    }
+
+    fn advance(&mut self, worker: &impl Worker<E>, step: usize, mut task: Task<'a, E>, context: &mut Context) {
+        match worker.poll(&self.plan.steps[step], &mut task, context) {
+            Poll::Pending => self.running.push((step, task)),
+            Poll::Ready(results) => self.finish(step, results),
+        }
+    }
+
+    fn finish(&mut self, step: usize, mut results: Vec<Value<E>>) {
+        // Only a view is counted as keeping its operand's buffer alive.
+        if !self.plan.needs.steps[step].is_view {
+            results = results.into_iter().map(Value::compacted).collect();
+        }
+        self.store(self.plan.steps[step].first_result, results);
+        self.lead.finish(step);
+        self.finished_steps += 1;
+    }
+
+    fn store(&mut self, first_slot: usize, values: Vec<Value<E>>) {
+        for (slot, value) in (first_slot..).zip(values) {
+            self.values[slot] = (self.uses_left[slot] > 0).then_some(value);
+            for &user in &self.plan.users[slot] {
+                self.missing_inputs[user] -= 1;
+                if self.missing_inputs[user] == 0 {
+                    self.ready.push(Reverse(user));
+                }
+            }
+        }
+    }
+
+    fn fetch(&mut self, slots: &[usize]) -> Vec<Value<E>> {
+        let fetch = |&slot: &usize| {
+            self.uses_left[slot] -= 1;
+            let value = if self.uses_left[slot] == 0 {
+                self.values[slot].take()
+            } else {
+                self.values[slot].clone()
+            };
+            value.expect("a ready step has its inputs")
+        };
+        slots.iter().map(fetch).collect()
+    }
+}

@@ -1,0 +1,57 @@
+//! Measures what each op of the program text costs.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use tallix_engine::Engine;
+use tallix_ir::{Instruction, Op, Site};
+
+/// What one party spent on one op of the program text.
+#[derive(Clone, Default)]
+pub struct OpCost {
+    pub site: Arc<Site>,
+    pub time: Duration,
+    pub bytes: u64,
+    pub rounds: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Meter {
+    /// By the op's offset in the text.
+    costs: RefCell<BTreeMap<usize, OpCost>>,
+    /// Whether an op is being measured, whose cost then covers the ops in its regions.
+    is_measuring: Cell<bool>,
+}
+
+impl Meter {
+    /// Charges one round of an instruction's work to it. A loop or a branch is not charged: the ops inside it are.
+    pub fn poll<T>(&self, engine: &impl Engine, instruction: &Instruction, work: impl FnOnce() -> Poll<T>) -> Poll<T> {
+        if self.is_measuring.get() || matches!(instruction.op, Op::While | Op::Case) {
+            return work();
+        }
+        let start = Instant::now();
+        let sent_before = engine.sent_bytes();
+        self.is_measuring.set(true);
+        let poll = work();
+        self.is_measuring.set(false);
+
+        let site = &instruction.site;
+        let mut costs = self.costs.borrow_mut();
+        let cost = costs.entry(site.offset).or_insert_with(|| OpCost {
+            site: site.clone(),
+            ..OpCost::default()
+        });
+        cost.time += start.elapsed();
+        cost.bytes += engine.sent_bytes() - sent_before;
+        cost.rounds += u64::from(poll.is_pending());
+        poll
+    }
+
+    /// In the order of the program text.
+    pub fn costs(&self) -> Vec<OpCost> {
+        self.costs.borrow().values().cloned().collect()
+    }
+}
