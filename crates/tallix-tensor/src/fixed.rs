@@ -9,7 +9,7 @@ pub struct NumberFormat {
     fraction_bits: u32,
 }
 
-#[derive(Debug, Error, PartialEq, Eq)]
+#[derive(Clone, Debug, Error, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum FormatError {
     #[error("the ring has 64 or 128 bits, not {0}")]

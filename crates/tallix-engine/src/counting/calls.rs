@@ -86,9 +86,9 @@ impl Engine for Counter {
 
     async fn matrix_product(&self, x: Matrices<Absent>, y: Matrices<Absent>, _: Multiple) -> TermCount {
         let operation = Operation::MatrixProduct {
-            rows: x.layout.lines.len(),
-            columns: y.layout.lines.len(),
-            depth: x.layout.depth.len(),
+            rows: x.layout.lines.count(),
+            columns: y.layout.lines.count(),
+            depth: x.layout.depth.count(),
         };
         let count = x.product_count(&y);
         self.charge(operation, count).await;

@@ -5,6 +5,9 @@
 
 pub mod kernels;
 
+use std::ops::Deref;
+use std::sync::OnceLock;
+
 use rayon::prelude::*;
 
 use crate::{Element, Ring, Tensor, shape, simd};
@@ -20,14 +23,36 @@ const BLOCK_ROWS: usize = 8 * TILE_ROWS;
 /// Products of fewer multiplications are not worth waking other threads for.
 const PARALLEL_WORK: usize = 1 << 25;
 
+/// The offset of every index along some axes. They are listed on first use, since a product's size needs only their number.
+#[derive(Clone)]
+pub struct Offsets {
+    shape: Vec<usize>,
+    strides: Vec<isize>,
+    list: OnceLock<Vec<isize>>,
+}
+
+impl Offsets {
+    pub fn count(&self) -> usize {
+        shape::count(&self.shape)
+    }
+}
+
+impl Deref for Offsets {
+    type Target = [isize];
+
+    fn deref(&self) -> &[isize] {
+        self.list.get_or_init(|| shape::offsets(&self.shape, &self.strides))
+    }
+}
+
 /// Where the elements of a batch of matrices lie: each is at the sum of one offset from every list.
 #[derive(Clone)]
 pub struct Layout {
-    pub batches: Vec<isize>,
+    pub batches: Offsets,
     /// Along the axis that the product keeps.
-    pub lines: Vec<isize>,
+    pub lines: Offsets,
     /// Along the axis that the product sums over.
-    pub depth: Vec<isize>,
+    pub depth: Offsets,
 }
 
 /// One side of a product.
@@ -40,7 +65,11 @@ pub struct Matrices<T> {
 impl Layout {
     /// The layout in which a tensor's `batch` axes count matrices and its `summed` axes are summed over.
     pub fn of_axes(shape: &[usize], strides: &[isize], batch: &[usize], summed: &[usize]) -> Self {
-        let offsets = |axes: &[usize]| shape::offsets(&shape::pick(shape, axes), &shape::pick(strides, axes));
+        let offsets = |axes: &[usize]| Offsets {
+            shape: shape::pick(shape, axes),
+            strides: shape::pick(strides, axes),
+            list: OnceLock::new(),
+        };
         let kept = shape::other_axes(shape.len(), &[batch, summed].concat());
         Self {
             batches: offsets(batch),
@@ -54,14 +83,15 @@ impl Layout {
 struct Side<'a, T, F> {
     data: &'a [T],
     origin: isize,
-    layout: &'a Layout,
+    lines: &'a [isize],
+    depth: &'a [isize],
     read: &'a F,
 }
 
 impl<T: Element> Matrices<T> {
     /// The number of elements in the product with `right`.
     pub fn product_count<U>(&self, right: &Matrices<U>) -> usize {
-        self.layout.batches.len() * self.layout.lines.len() * right.layout.lines.len()
+        self.layout.batches.count() * self.layout.lines.count() * right.layout.lines.count()
     }
 
     fn side<'a, F>(&'a self, batch: usize, read: &'a F) -> Side<'a, T, F> {
@@ -69,7 +99,8 @@ impl<T: Element> Matrices<T> {
         Side {
             data,
             origin: origin + self.layout.batches[batch],
-            layout: &self.layout,
+            lines: &self.layout.lines,
+            depth: &self.layout.depth,
             read,
         }
     }
@@ -82,14 +113,16 @@ pub fn multiply_add<R: Ring, A: Element, B: Element>(
     (left, read_left): (&Matrices<A>, impl Fn(A) -> R + Sync),
     (right, read_right): (&Matrices<B>, impl Fn(B) -> R + Sync),
 ) {
-    let (rows, columns) = (left.layout.lines.len(), right.layout.lines.len());
-    let work = product.len() * left.layout.depth.len();
+    let rows = left.layout.lines.count();
+    let columns = right.layout.lines.count();
+    let work = product.len() * left.layout.depth.count();
     if work == 0 {
         return;
     }
     let parallel = work >= PARALLEL_WORK;
     let multiply_one = |(batch, product): (usize, &mut [R])| {
-        let (left, right) = (left.side(batch, &read_left), right.side(batch, &read_right));
+        let left = left.side(batch, &read_left);
+        let right = right.side(batch, &read_right);
         // Turning the product around costs a pass over it, so it must save more than a little.
         if padded_work(rows, columns) * 15 <= padded_work(columns, rows) * 16 {
             return multiply(product, &left, &right, parallel);
@@ -97,12 +130,12 @@ pub fn multiply_add<R: Ring, A: Element, B: Element>(
         let mut transposed = vec![R::ZERO; product.len()];
         multiply(&mut transposed, &right, &left, parallel);
         for (row, sums) in product.chunks_mut(columns).enumerate() {
-            sums.iter_mut()
-                .zip(transposed[row..].iter().step_by(rows))
-                .for_each(|(sum, &x)| *sum = *sum + x);
+            for (sum, &x) in sums.iter_mut().zip(transposed[row..].iter().step_by(rows)) {
+                *sum = *sum + x;
+            }
         }
     };
-    if parallel && left.layout.batches.len() > 1 {
+    if parallel && left.layout.batches.count() > 1 {
         product
             .par_chunks_mut(rows * columns)
             .enumerate()
@@ -116,7 +149,8 @@ pub fn multiply_add<R: Ring, A: Element, B: Element>(
 pub fn working_elements(batches: usize, rows: usize, columns: usize, depth: usize) -> u128 {
     /// An estimate must not depend on the machine that makes it, so it allows for this many threads.
     const THREADS: usize = 64;
-    let (few, many) = (rows.min(columns), rows.max(columns));
+    let few = rows.min(columns);
+    let many = rows.max(columns);
     let padded = |lines: usize| lines.next_multiple_of(TILE_COLUMNS) as u128;
     // A vector is packed alone. Otherwise the shorter side is packed whole, and each thread packs a block of the other.
     let packed_lines = if few == 1 {
@@ -150,7 +184,8 @@ fn multiply<R: Ring, A: Element, B: Element>(
     right: &Side<B, impl Fn(B) -> R + Sync>,
     parallel: bool,
 ) {
-    let (rows, columns) = (&left.layout.lines, &right.layout.lines);
+    let rows = left.lines;
+    let columns = right.lines;
     if columns.len() == 1 {
         return multiply_vector(product, left, right);
     }
@@ -160,10 +195,10 @@ fn multiply<R: Ring, A: Element, B: Element>(
         let strips = map_chunks(columns, TILE_COLUMNS, parallel, &|lines| {
             multiply_panels(&packed, &right.pack(lines))
         });
-        return (0..)
-            .step_by(TILE_COLUMNS)
-            .zip(strips)
-            .for_each(|(first, tiles)| add_strip(product, columns.len(), first, &tiles));
+        for (first, tiles) in (0..).step_by(TILE_COLUMNS).zip(strips) {
+            add_strip(product, columns.len(), first, &tiles);
+        }
+        return;
     }
     let packed = map_chunks(columns, TILE_COLUMNS, parallel, &|lines| right.pack(lines));
     let block = |(product, lines): (&mut [R], &[isize])| {
@@ -225,10 +260,8 @@ fn multiply_vector<R: Ring, A: Element, B: Element>(
     left: &Side<A, impl Fn(A) -> R>,
     right: &Side<B, impl Fn(B) -> R>,
 ) {
-    let vector = simd::map(&right.layout.depth, |offset| {
-        right.at::<R>(right.layout.lines[0] + offset)
-    });
-    let Layout { lines, depth, .. } = left.layout;
+    let vector = simd::map(right.depth, |offset| right.at::<R>(right.lines[0] + offset));
+    let Side { lines, depth, .. } = *left;
     let run = |start: isize, count: usize| &left.data[(left.origin + start) as usize..][..count];
     if lines.len() > 1 && is_consecutive(lines) {
         for (offset, &x) in depth.iter().zip(&vector) {
@@ -275,7 +308,7 @@ impl<T: Element, F> Side<'_, T, F> {
     where
         F: Fn(T) -> R,
     {
-        let depth = &self.layout.depth;
+        let depth = self.depth;
         let mut panel = vec![R::ZERO; depth.len().next_multiple_of(2) * WIDTH];
         let steps = panel.as_chunks_mut::<WIDTH>().0.iter_mut().zip(depth);
         let consecutive = is_consecutive(lines);
@@ -321,15 +354,16 @@ mod tests {
                 tensor,
             }
         };
-        let (left, right) = (
-            matrices([batches, rows, depth], 2),
-            matrices([batches, depth, columns], 1),
-        );
+        let left = matrices([batches, rows, depth], 2);
+        let right = matrices([batches, depth, columns], 1);
         let mut product = vec![R::ONE; batches * rows * columns];
         multiply_add(&mut product, (&left, |x| x), (&right, |x: R| -x));
-        let (left, right) = (left.tensor.elements(), right.tensor.elements());
+        let left = left.tensor.elements();
+        let right = right.tensor.elements();
         for (position, &got) in product.iter().enumerate() {
-            let (batch, row, column) = (position / (rows * columns), position / columns, position % columns);
+            let batch = position / (rows * columns);
+            let row = position / columns;
+            let column = position % columns;
             let term = |k| left[row * depth + k] * right[(batch * depth + k) * columns + column];
             assert!(got == (0..depth).fold(R::ONE, |sum, k| sum - term(k)));
         }

@@ -138,7 +138,7 @@ pub async fn secret_dot<E: Engine>(
     let right = matrices(y.shares, axes, RIGHT);
 
     let has_room_for_double = bounds.magnitude_bits() + 1 < cx.ring_bits() - TRUNCATION_HEADROOM;
-    let halving_pays = dropped > 0 || (left.layout.depth.len() >= DEPTH_WORTH_HALVING && has_room_for_double);
+    let halving_pays = dropped > 0 || (left.layout.depth.count() >= DEPTH_WORTH_HALVING && has_room_for_double);
     let is_doubled = halving_pays && cx.engine.profile().prefers_doubled_matrix_products();
     let multiple = if is_doubled { Multiple::Twice } else { Multiple::Once };
     let terms = cx.engine.matrix_product(left, right, multiple).await;
