@@ -71,14 +71,14 @@ fn a_broken_link_is_described_in_the_manuals_words_alone() {
         block_on(tallix_wire::probe(&config, 0, false)).unwrap_err()
     };
     let hangs_up = listen(|mut caller| drop(caller.read(&mut [0; 4096])));
-    assert_eq!(problem(&hangs_up), LinkFault::Closed.to_string());
+    assert_eq!(problem(&hangs_up), LinkFault::Closed.into());
     let metrics = cluster.config("party0").daemon.unwrap().metrics.unwrap();
-    assert_eq!(problem(&metrics.to_string()), LinkFault::NotTallix.to_string());
+    assert_eq!(problem(&metrics.to_string()), LinkFault::NotTallix.into());
 
     cluster.signal(0, Signal::STOP);
     assert_eq!(
         problem(&cluster.config("user").cluster.parties[0].address),
-        LinkFault::TimedOut.to_string()
+        LinkFault::TimedOut.into()
     );
 }
 

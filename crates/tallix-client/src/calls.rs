@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use tallix_wire::{CallFault, LinkFault};
 use tonic::transport::Channel;
 use tonic::{Response, Status};
 
@@ -57,16 +58,15 @@ pub(crate) async fn all_or_cause<T>(
 impl Lane {
     /// The error for a call that a party did not take. If the link is at fault, a probe can say how.
     pub(crate) async fn diagnose(&self, party: usize, status: &Status) -> Error {
-        match Error::from_status(&self.name(party), status) {
-            Error::Lost { party: name, reason } if !reason.starts_with("timed out") => Error::Lost {
-                party: name,
-                reason: tallix_wire::probe(&self.config, party, false)
-                    .await
-                    .err()
-                    .unwrap_or(reason),
-            },
-            error => error,
+        let mut error = Error::from_status(&self.name(party), status);
+        // After a time-out, a probe would only wait as long again.
+        if let Error::Lost { reason, .. } = &mut error
+            && CallFault::from(status) != LinkFault::TimedOut.into()
+            && let Err(fault) = tallix_wire::probe(&self.config, party, false).await
+        {
+            *reason = fault.to_string();
         }
+        error
     }
 
     pub(crate) fn parties(&self) -> std::ops::Range<usize> {

@@ -1,6 +1,6 @@
 //! Why a call fails.
 
-use tallix_wire::describe;
+use tallix_wire::CallFault;
 use thiserror::Error;
 use tonic::{Code, Status};
 
@@ -61,7 +61,7 @@ pub enum Refusal {
 
 impl Error {
     pub(crate) fn from_status(party: &str, status: &Status) -> Self {
-        let (party, reason) = (party.into(), describe(status));
+        let (party, reason) = (party.into(), CallFault::from(status).to_string());
         let kind = match status.code() {
             // A status with a source comes from the transport, and not from the party.
             _ if std::error::Error::source(status).is_some() => return Self::Lost { party, reason },
@@ -74,10 +74,7 @@ impl Error {
             Code::DataLoss => Refusal::Storage,
             Code::Cancelled => return Self::Cancelled,
             Code::Aborted => {
-                let lost = status
-                    .metadata()
-                    .get(tallix_wire::LOST_TRAILER)
-                    .and_then(|name| Some(name.to_str().ok()?.into()));
+                let lost = tallix_wire::lost_party(status);
                 return Self::Aborted { party, lost, reason };
             }
             _ => return Self::Lost { party, reason },

@@ -40,7 +40,7 @@ impl Lane {
         for (party, probe) in probes.into_iter().enumerate() {
             let name = self.name(party);
             let problem = probe.as_ref().map_or_else(
-                |problem| Some(problem.clone()),
+                |problem| Some(problem.to_string()),
                 |status| status.draining.then(|| "it is shutting down".into()),
             );
             own.push(LinkStatus {

@@ -6,7 +6,7 @@ pub mod program;
 use std::sync::LazyLock;
 
 use tallix_mpc::Protocol;
-use tallix_node::Trial;
+use tallix_node::LocalCluster;
 use tallix_wire::Limits;
 use tempfile::TempDir;
 use tokio::runtime::{Builder, Runtime};
@@ -29,7 +29,7 @@ pub fn block_on<T>(task: impl Future<Output = T>) -> T {
 }
 
 /// Three parties on loopback, which allow only small and short jobs. A panic on any of their threads ends the fuzzer.
-pub fn cluster(stores: TempDir) -> Trial {
+pub fn cluster(stores: TempDir) -> LocalCluster {
     // Rust's own `main` ignores SIGPIPE, and libFuzzer's does not. The handler outlives its stream.
     block_on(async { drop(tokio::signal::unix::signal(tokio::signal::unix::SignalKind::pipe()).unwrap()) });
     let limits = Limits {
@@ -41,5 +41,5 @@ pub fn cluster(stores: TempDir) -> Trial {
         requests_per_second: u32::MAX,
         ..Limits::default()
     };
-    Trial::start_in(stores, Protocol::Aby3, limits).unwrap()
+    LocalCluster::start_in(stores, Protocol::Aby3, limits).unwrap()
 }

@@ -11,7 +11,7 @@ use libfuzzer_sys::{fuzz_mutator, fuzz_target};
 use prost::Message;
 use prost::encoding::WireType;
 use tallix_fuzz::{PROGRAM, block_on, mutate};
-use tallix_node::Trial;
+use tallix_node::LocalCluster;
 use tallix_wire::codec::decode;
 use tallix_wire::proto::argument::Source;
 use tallix_wire::proto::jobs_client::JobsClient;
@@ -29,7 +29,7 @@ const REVOKE: u32 = 5;
 const GIVE_UP: u32 = 6;
 const CANCEL: u32 = 7;
 
-static CLUSTER: LazyLock<(Trial, Vec<Channel>)> = LazyLock::new(|| {
+static CLUSTER: LazyLock<(LocalCluster, Vec<Channel>)> = LazyLock::new(|| {
     let trial = tallix_fuzz::cluster(tempfile::tempdir().unwrap());
     let channels = block_on(try_join_all(
         (0..3).map(|party| tallix_wire::dial(&trial.client, party)),

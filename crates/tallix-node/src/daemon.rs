@@ -48,7 +48,10 @@ pub(crate) async fn listen(address: SocketAddr) -> Result<TcpListener, DaemonErr
 async fn watch(node: Arc<Node>, peer: usize) {
     let (name, mut pause, mut last) = (node.config.cluster.name(peer), FIRST_PAUSE, None);
     loop {
-        let problem = tallix_wire::probe(&node.config, peer, false).await.err();
+        let problem = tallix_wire::probe(&node.config, peer, false)
+            .await
+            .err()
+            .map(|fault| fault.to_string());
         node.metrics.set_peer(name, problem.is_none());
         if last.as_ref() != Some(&problem) {
             pause = FIRST_PAUSE;

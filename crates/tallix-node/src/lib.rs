@@ -22,7 +22,7 @@ mod tests;
 mod trial;
 
 pub use daemon::{DaemonError, serve};
-pub use trial::Trial;
+pub use trial::{Trial, Trial as LocalCluster};
 
 /// A panic under a lock leaves nothing half done here, so the lock stays usable.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -63,7 +63,7 @@ impl GrpcLink {
                 .incoming
                 .message()
                 .await
-                .map_err(|status| tallix_wire::describe(&status))
+                .map_err(|status| tallix_wire::CallFault::from(&status).to_string())
         })?;
         #[cfg(test)]
         self.node.record(&self.name(from), &message);

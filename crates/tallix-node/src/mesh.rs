@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use bytes::Bytes;
 use tallix_mpc::LinkError;
-use tallix_wire::describe;
+use tallix_wire::CallFault;
 use tallix_wire::proto::peer_message::Kind;
 use tallix_wire::proto::peers_client::PeersClient;
 use tallix_wire::proto::{Hello, PeerMessage};
@@ -108,9 +108,11 @@ impl Node {
             let mut incoming = PeersClient::new(channel)
                 .exchange(stream)
                 .await
-                .map_err(|status| describe(&status))?
+                .map_err(|status| CallFault::from(&status).to_string())?
                 .into_inner();
-            let hello = read_hello(&mut incoming).await.map_err(|status| describe(&status))?;
+            let hello = read_hello(&mut incoming)
+                .await
+                .map_err(|status| CallFault::from(&status).to_string())?;
             return Ok(hello.map(|hello| Connection {
                 hello,
                 outgoing,
@@ -142,7 +144,11 @@ impl Node {
             #[cfg(test)]
             self.record(party, &met.hello);
             let other_job = (met.hello.job_digest != hello.job_digest).then(|| "it was given a different job".into());
-            match tallix_wire::mismatch(&self.config, &met.hello.version, &met.hello.cluster_digest).or(other_job) {
+            match tallix_wire::check_match(&self.config, &met.hello.version, &met.hello.cluster_digest)
+                .err()
+                .map(|fault| fault.to_string())
+                .or(other_job)
+            {
                 Some(reason) => {
                     return Err(LinkError::Lost {
                         party: party.into(),

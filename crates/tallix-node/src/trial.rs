@@ -34,7 +34,7 @@ impl Trial {
 
     /// Each party's store is the folder in `stores` that has its index as a name.
     pub fn start_in(stores: TempDir, protocol: Protocol, limits: Limits) -> Result<Self, DaemonError> {
-        let generate = |name: &str| Credentials::generate(name, CERTIFICATE_DAYS).map_err(DaemonError::Start);
+        let generate = |name: &str| Credentials::generate(name, CERTIFICATE_DAYS).map_err(DaemonError::start);
         let (credentials, mut parties) = (generate("client")?, Vec::new());
         let mut cluster = Cluster {
             protocol,

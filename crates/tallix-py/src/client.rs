@@ -7,7 +7,7 @@ use std::time::Instant;
 use pyo3::prelude::*;
 use serde_json::{Value, json};
 use tallix_client::{Allowance, Argument, Error, Grant, Job, Keep, Progress, Protocol, Put, StoredValue};
-use tallix_node::Trial;
+use tallix_node::LocalCluster;
 
 use crate::program::Program;
 use crate::wait::{ticking, wait};
@@ -48,7 +48,7 @@ fn grant_record(
 #[pyclass(frozen)]
 pub struct Client {
     client: tallix_client::Client,
-    trial: Mutex<Option<Trial>>,
+    trial: Mutex<Option<LocalCluster>>,
 }
 
 #[pymethods]
@@ -63,8 +63,8 @@ impl Client {
 
     #[staticmethod]
     fn embedded(protocol: ProtocolChoice) -> PyResult<Self> {
-        let trial =
-            Trial::start(crate::protocol(&protocol)?).map_err(|error| raise(Error::Config(error.to_string())))?;
+        let trial = LocalCluster::start(crate::protocol(&protocol)?)
+            .map_err(|error| raise(Error::Config(error.to_string())))?;
         Ok(Self {
             client: tallix_client::Client::from_config(trial.client.clone()),
             trial: Mutex::new(Some(trial)),

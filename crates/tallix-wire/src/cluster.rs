@@ -5,7 +5,23 @@ use std::time::{Duration, SystemTime};
 use rustls_pki_types::CertificateDer;
 use rustls_pki_types::pem::PemObject;
 use tallix_mpc::Protocol;
+use thiserror::Error;
 use zeroize::Zeroizing;
+
+/// Of a label of a host name.
+const MOST_NAME_BYTES: usize = 63;
+
+#[derive(Debug, Error)]
+pub enum MemberError {
+    #[error(
+        "{0:?} is no valid name: use up to {MOST_NAME_BYTES} of a-z, 0-9 and -, from a letter to a letter or digit"
+    )]
+    Name(String),
+    #[error("it holds no certificate in PEM form")]
+    NoCertificate,
+    #[error(transparent)]
+    Generating(#[from] rcgen::Error),
+}
 
 #[derive(Clone, Debug)]
 pub struct Member {
@@ -15,10 +31,9 @@ pub struct Member {
 }
 
 impl Member {
-    pub fn new(name: &str, certificate_pem: String) -> Result<Self, String> {
+    pub fn new(name: &str, certificate_pem: String) -> Result<Self, MemberError> {
         Self::check_name(name)?;
-        let der = CertificateDer::from_pem_slice(certificate_pem.as_bytes())
-            .map_err(|_| "it holds no certificate in PEM form")?;
+        let der = CertificateDer::from_pem_slice(certificate_pem.as_bytes()).map_err(|_| MemberError::NoCertificate)?;
         Ok(Self {
             name: name.into(),
             certificate_der: der.to_vec(),
@@ -27,15 +42,17 @@ impl Member {
     }
 
     /// A name is a label of a host name, so it is safe in a certificate, a file name, a log and a metric.
-    fn check_name(name: &str) -> Result<(), String> {
+    fn check_name(name: &str) -> Result<(), MemberError> {
         let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-        let is_label = name.len() <= 63
+        let is_label = name.len() <= MOST_NAME_BYTES
             && name.starts_with(|c: char| c.is_ascii_lowercase())
             && name.chars().all(is_allowed)
             && !name.ends_with('-');
-        is_label.then_some(()).ok_or_else(|| {
-            format!("{name:?} is no valid name: use up to 63 of a-z, 0-9 and -, from a letter to a letter or digit")
-        })
+        if is_label {
+            Ok(())
+        } else {
+            Err(MemberError::Name(name.into()))
+        }
     }
 
     pub fn has_certificate(&self, der: &[u8]) -> bool {
@@ -56,25 +73,18 @@ pub struct Credentials {
 
 impl Credentials {
     /// A new key, with a certificate that is valid from yesterday, to allow for clocks that differ.
-    pub fn generate(name: &str, days: u16) -> Result<Self, String> {
+    pub fn generate(name: &str, days: u16) -> Result<Self, MemberError> {
         const DAY: Duration = Duration::from_secs(86_400);
         Member::check_name(name)?;
-        let generate = || {
-            let (key, mut parameters) = (
-                rcgen::KeyPair::generate()?,
-                rcgen::CertificateParams::new([name.to_owned()])?,
-            );
-            parameters.distinguished_name.push(rcgen::DnType::CommonName, name);
-            (parameters.not_before, parameters.not_after) = (
-                (SystemTime::now() - DAY).into(),
-                (SystemTime::now() + DAY * days.into()).into(),
-            );
-            Ok((parameters.self_signed(&key)?.pem(), key.serialize_pem()))
-        };
-        let (certificate, key) = generate().map_err(|error: rcgen::Error| error.to_string())?;
+        let key = rcgen::KeyPair::generate()?;
+        let mut parameters = rcgen::CertificateParams::new([name.to_owned()])?;
+        parameters.distinguished_name.push(rcgen::DnType::CommonName, name);
+        parameters.not_before = (SystemTime::now() - DAY).into();
+        parameters.not_after = (SystemTime::now() + DAY * days.into()).into();
+        let certificate = parameters.self_signed(&key)?.pem();
         Ok(Self {
             member: Member::new(name, certificate)?,
-            key_pem: key.into(),
+            key_pem: key.serialize_pem().into(),
         })
     }
 }

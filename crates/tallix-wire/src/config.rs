@@ -2,73 +2,54 @@
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use rustls_pki_types::PrivateKeyDer;
 use rustls_pki_types::pem::PemObject;
 use serde::Deserialize;
 use tallix_mpc::Protocol;
 use thiserror::Error;
-use zeroize::Zeroize;
+use zeroize::{Zeroize, Zeroizing};
 
-use crate::{Cluster, Credentials, Member, Server};
+use crate::cluster::{Cluster, Credentials, Member, MemberError, Server};
+use crate::limits::Limits;
 
 #[derive(Debug, Error)]
 #[error("{}: {problem}", path.display())]
 pub struct ConfigError {
-    pub path: PathBuf,
-    pub problem: String,
+    path: PathBuf,
+    problem: Problem,
 }
 
-/// `configs/party.toml` explains each.
-#[derive(Clone, Debug, Deserialize, PartialEq)]
-#[serde(default, deny_unknown_fields)]
-pub struct Limits {
-    pub peer_timeout_seconds: u32,
-    pub client_timeout_seconds: u32,
-    pub queue_seconds: u32,
-    pub job_seconds: u32,
-    pub drain_seconds: u32,
-    pub memory_megabytes: u32,
-    pub cache_megabytes: u32,
-    pub quota_megabytes: u32,
-    pub running_jobs: u32,
-    pub jobs_per_client: u32,
-    pub requests_per_second: u32,
-    pub connections: u32,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            peer_timeout_seconds: 20,
-            client_timeout_seconds: 60,
-            queue_seconds: 600,
-            job_seconds: 86_400,
-            drain_seconds: 30,
-            memory_megabytes: 16_384,
-            cache_megabytes: 2048,
-            quota_megabytes: 16_384,
-            running_jobs: 16,
-            jobs_per_client: 8,
-            requests_per_second: 1000,
-            connections: 900,
-        }
-    }
-}
-
-impl Limits {
-    /// The megabytes to reserve for so many bytes, if they can ever fit.
-    pub fn memory_for(&self, bytes: u64) -> Result<u32, String> {
-        let (needed, budget) = (bytes.div_ceil(1 << 20), self.memory_megabytes);
-        u32::try_from(needed).ok().filter(|&needed| needed <= budget).ok_or_else(|| {
-            format!("the job needs about {needed} MiB, which is past the limit of {budget} MiB (limits.memory_megabytes); use smaller batches")
-        })
-    }
-
-    pub fn peer_timeout(&self) -> Duration {
-        Duration::from_secs(self.peer_timeout_seconds.into())
-    }
+#[derive(Debug, Error)]
+enum Problem {
+    #[error("it is a folder; name a member's file in it, such as user.toml")]
+    IsFolder,
+    #[error(transparent)]
+    Unreadable(#[from] std::io::Error),
+    /// The line's text is left out, since the file may be a key that was passed by mistake.
+    #[error("line {line}: {message}")]
+    Syntax { line: usize, message: String },
+    /// With a file that this one names.
+    #[error(transparent)]
+    Named(Box<ConfigError>),
+    #[error(transparent)]
+    Member(#[from] MemberError),
+    #[error("it holds no private key in PEM form")]
+    NoKey,
+    #[error("aby3 takes three [[parties]] and no [dealer]")]
+    Aby3Parties,
+    #[error("semi2k takes 2 to 8 [[parties]] and a [dealer]")]
+    Semi2kParties,
+    #[error("each of the [[lanes]] needs an address for every party, and then one for the dealer if there is one")]
+    LaneLength,
+    #[error("the address {0:?} is not host:port")]
+    Address(String),
+    #[error("{0} has the name or the certificate of another member")]
+    Duplicate(String),
+    #[error("the name {0:?} is not that of a party, the dealer or a client; a client lists itself under [[clients]]")]
+    Unlisted(String),
+    #[error("under [limits], time-outs and the numbers of jobs, requests and connections must be at least 1")]
+    ZeroLimit,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -138,127 +119,129 @@ struct LaneEntry {
     addresses: Vec<String>,
 }
 
-fn check_address(address: &String) -> Result<(), String> {
-    let is_valid = address
-        .rsplit_once(':')
-        .is_some_and(|(host, port)| !host.is_empty() && !host.contains('/') && port.parse::<u16>().is_ok());
-    is_valid
-        .then_some(())
-        .ok_or_else(|| format!("the address {address:?} is not host:port"))
+fn is_address(address: &str) -> bool {
+    let Some((host, port)) = address.rsplit_once(':') else {
+        return false;
+    };
+    !host.is_empty() && !host.contains('/') && port.parse::<u16>().is_ok()
+}
+
+/// Reads a file that the configuration names, and blames that file for any problem.
+fn read_named<T>(path: PathBuf, parse: impl FnOnce(String) -> Result<T, Problem>) -> Result<T, Problem> {
+    let parsed = std::fs::read_to_string(&path).map_err(Problem::from).and_then(parse);
+    parsed.map_err(|problem| Problem::Named(Box::new(ConfigError { path, problem })))
+}
+
+fn parse_key(text: String) -> Result<Zeroizing<String>, Problem> {
+    let text = Zeroizing::new(text);
+    PrivateKeyDer::from_pem_slice(text.as_bytes())
+        .map_err(|_| Problem::NoKey)?
+        .zeroize();
+    Ok(text)
 }
 
 impl File {
-    fn protocol(&self) -> Result<Protocol, &'static str> {
-        match (&self.protocol, self.parties.len(), &self.dealer) {
-            (ProtocolName::Aby3, 3, None) => Ok(Protocol::Aby3),
-            (ProtocolName::Aby3, ..) => Err("aby3 takes three [[parties]] and no [dealer]"),
-            (ProtocolName::Semi2k, count, Some(_)) if tallix_mpc::SEMI2K_EVALUATORS.contains(&count) => {
+    fn read(path: &Path) -> Result<Self, Problem> {
+        if path.is_dir() {
+            return Err(Problem::IsFolder);
+        }
+        let text = std::fs::read_to_string(path)?;
+        toml::from_str(&text).map_err(|error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+            Problem::Syntax {
+                line,
+                message: error.message().into(),
+            }
+        })
+    }
+
+    fn protocol(&self) -> Result<Protocol, Problem> {
+        let count = self.parties.len();
+        match (&self.protocol, &self.dealer) {
+            (ProtocolName::Aby3, None) if count == Protocol::Aby3.parties() => Ok(Protocol::Aby3),
+            (ProtocolName::Aby3, _) => Err(Problem::Aby3Parties),
+            (ProtocolName::Semi2k, Some(_)) if tallix_mpc::SEMI2K_EVALUATORS.contains(&count) => {
                 Ok(Protocol::Semi2k(count))
             }
-            (ProtocolName::Semi2k, ..) => Err("semi2k takes 2 to 8 [[parties]] and a [dealer]"),
+            (ProtocolName::Semi2k, _) => Err(Problem::Semi2kParties),
         }
     }
 
-    fn resolve(self, folder: &Path) -> Result<Config, String> {
-        let about = |path: &Path, problem: String| format!("{}: {problem}", folder.join(path).display());
-        let read =
-            |path: &Path| std::fs::read_to_string(folder.join(path)).map_err(|error| about(path, error.to_string()));
-        let member = |name: &str, path: &Path| Member::new(name, read(path)?).map_err(|problem| about(path, problem));
-        let server = |entry: &ServerEntry| {
-            member(&entry.name, &entry.certificate).map(|member| Server {
-                member,
-                address: entry.address.clone(),
-            })
-        };
-        let cluster = Cluster {
+    fn cluster(&self, folder: &Path) -> Result<Cluster, Problem> {
+        let member = |name: &str, path: &Path| read_named(folder.join(path), |text| Ok(Member::new(name, text)?));
+        let mut cluster = Cluster {
             protocol: self.protocol()?,
-            parties: self
-                .parties
-                .iter()
-                .chain(&self.dealer)
-                .map(server)
-                .collect::<Result<_, _>>()?,
-            clients: self
-                .clients
-                .iter()
-                .map(|entry| member(&entry.name, &entry.certificate))
-                .collect::<Result<_, _>>()?,
+            parties: Vec::new(),
+            clients: Vec::new(),
         };
-        let further_lanes: Vec<_> = self.lanes.into_iter().map(|lane| lane.addresses).collect();
-        if further_lanes
-            .iter()
-            .any(|addresses| addresses.len() != cluster.parties.len())
-        {
-            return Err(
-                "each of the [[lanes]] needs an address for every party, and then one for the dealer if there is one"
-                    .into(),
-            );
+        for entry in self.parties.iter().chain(&self.dealer) {
+            cluster.parties.push(Server {
+                member: member(&entry.name, &entry.certificate)?,
+                address: entry.address.clone(),
+            });
         }
-        let others = further_lanes
+        for entry in &self.clients {
+            cluster.clients.push(member(&entry.name, &entry.certificate)?);
+        }
+        Ok(cluster)
+    }
+
+    fn check_addresses(&self, cluster: &Cluster) -> Result<(), Problem> {
+        if self
+            .lanes
             .iter()
-            .flatten()
-            .chain(self.daemon.iter().flat_map(|daemon| &daemon.siblings));
-        cluster
-            .parties
-            .iter()
-            .map(|party| &party.address)
-            .chain(others)
-            .try_for_each(check_address)?;
-        // This also keeps an evaluator from being the dealer, and a client from being a party.
+            .any(|lane| lane.addresses.len() != cluster.parties.len())
+        {
+            return Err(Problem::LaneLength);
+        }
+        let first_lane = cluster.parties.iter().map(|party| &party.address);
+        let further_lanes = self.lanes.iter().flat_map(|lane| &lane.addresses);
+        let siblings = self.daemon.iter().flat_map(|daemon| &daemon.siblings);
+        match first_lane
+            .chain(further_lanes)
+            .chain(siblings)
+            .find(|address| !is_address(address))
+        {
+            Some(address) => Err(Problem::Address(address.clone())),
+            None => Ok(()),
+        }
+    }
+
+    /// Members must all differ. That also keeps an evaluator from being the dealer, and a client from being a party.
+    fn own_member(&self, cluster: &Cluster) -> Result<Member, Problem> {
         let members: Vec<_> = cluster
             .parties
             .iter()
             .map(|party| &party.member)
             .chain(&cluster.clients)
             .collect();
-        if let Some((_, twice)) = members
-            .iter()
-            .enumerate()
-            .find(|(i, member)| members[..*i].iter().any(|other| other.resembles(member)))
-        {
-            return Err(format!(
-                "{} has the name or the certificate of another member",
-                twice.name
-            ));
+        for (position, member) in members.iter().enumerate() {
+            if members[..position].iter().any(|earlier| earlier.resembles(member)) {
+                return Err(Problem::Duplicate(member.name.clone()));
+            }
         }
-        let own = members.iter().find(|member| member.name == self.name).ok_or_else(|| {
-            format!(
-                "the name {:?} is not that of a party, the dealer or a client; a client lists itself under [[clients]]",
-                self.name
-            )
-        })?;
-        let limits = &self.limits;
-        if [
-            limits.peer_timeout_seconds,
-            limits.client_timeout_seconds,
-            limits.running_jobs,
-            limits.jobs_per_client,
-            limits.requests_per_second,
-            limits.connections,
-        ]
-        .contains(&0)
-        {
-            return Err(
-                "under [limits], time-outs and the numbers of jobs, requests and connections must be at least 1".into(),
-            );
+        let own = members.into_iter().find(|member| member.name == self.name);
+        own.cloned().ok_or_else(|| Problem::Unlisted(self.name.clone()))
+    }
+
+    fn resolve(self, folder: &Path) -> Result<Config, Problem> {
+        let cluster = self.cluster(folder)?;
+        self.check_addresses(&cluster)?;
+        let member = self.own_member(&cluster)?;
+        if !self.limits.allow_calls() {
+            return Err(Problem::ZeroLimit);
         }
-        let credentials = Credentials {
-            member: (*own).clone(),
-            key_pem: read(&self.key)?.into(),
-        };
-        PrivateKeyDer::from_pem_slice(credentials.key_pem.as_bytes())
-            .map_err(|_| about(&self.key, "it holds no private key in PEM form".into()))?
-            .zeroize();
-        let daemon = self.daemon.map(|daemon| Daemon {
-            store: folder.join(daemon.store),
-            ..daemon
-        });
+        let key_pem = read_named(folder.join(&self.key), parse_key)?;
         Ok(Config {
             cluster,
-            credentials,
+            credentials: Credentials { member, key_pem },
             limits: self.limits,
-            further_lanes,
-            daemon,
+            further_lanes: self.lanes.into_iter().map(|lane| lane.addresses).collect(),
+            daemon: self.daemon.map(|daemon| Daemon {
+                store: folder.join(daemon.store),
+                ..daemon
+            }),
         })
     }
 }
@@ -266,22 +249,8 @@ impl File {
 impl Config {
     /// Paths in the file are relative to its folder.
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
-        let load = || {
-            if path.is_dir() {
-                return Err("it is a folder; name a member's file in it, such as user.toml".into());
-            }
-            let text = std::fs::read_to_string(path).map_err(|error| error.to_string())?;
-            // The message leaves the line out, since the file may be a key that was passed by mistake.
-            let place = |error: &toml::de::Error| {
-                error.span().map_or(1, |span| {
-                    text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1
-                })
-            };
-            let file: File =
-                toml::from_str(&text).map_err(|error| format!("line {}: {}", place(&error), error.message()))?;
-            file.resolve(path.parent().unwrap_or(path))
-        };
-        load().map_err(|problem| ConfigError {
+        let config = File::read(path).and_then(|file| file.resolve(path.parent().unwrap_or(path)));
+        config.map_err(|problem| ConfigError {
             path: path.into(),
             problem,
         })
@@ -289,21 +258,17 @@ impl Config {
 
     /// The configuration for each lane alone.
     pub fn lanes(&self) -> Vec<Self> {
-        let lane = |addresses: &[String]| {
-            let mut lane = Self {
-                further_lanes: Vec::new(),
-                ..self.clone()
-            };
-            lane.cluster
-                .parties
-                .iter_mut()
-                .zip(addresses)
-                .for_each(|(party, address)| party.address.clone_from(address));
-            lane
+        let first = Self {
+            further_lanes: Vec::new(),
+            ..self.clone()
         };
-        std::iter::once(lane(&[]))
-            .chain(self.further_lanes.iter().map(|addresses| lane(addresses)))
-            .collect()
+        let mut lanes = vec![first; 1 + self.further_lanes.len()];
+        for (lane, addresses) in lanes[1..].iter_mut().zip(&self.further_lanes) {
+            for (party, address) in lane.cluster.parties.iter_mut().zip(addresses) {
+                party.address.clone_from(address);
+            }
+        }
+        lanes
     }
 
     /// Where this member is among the parties.

@@ -1,37 +1,63 @@
 //! Why a call to a party failed, or would fail.
 
-use std::error::Error;
+use std::error::Error as _;
 
+use thiserror::Error;
 use tonic::Status;
 
+use crate::VERSION;
+use crate::config::Config;
+use crate::fault::LinkFault;
 use crate::proto::cluster_client::ClusterClient;
 use crate::proto::{PartyStatus, StatusRequest};
-use crate::{Config, LinkFault, VERSION, dial};
+use crate::transport::dial;
 
-/// What the other end said, or else what went wrong with the link. Only a link's failure has a source.
-pub fn describe(status: &Status) -> String {
-    match status.source() {
-        Some(source) => LinkFault::of_call(source).to_string(),
-        None => status.message().into(),
+/// Each is said of the member at the other end.
+#[derive(Clone, Debug, Error, PartialEq, Eq)]
+pub enum CallFault {
+    #[error(transparent)]
+    Link(#[from] LinkFault),
+    /// It answered with an error of its own.
+    #[error("{0}")]
+    Answer(String),
+    #[error("other version: it runs tallix {}, and this party runs {VERSION}", .0.escape_debug())]
+    OtherVersion(String),
+    #[error("other configuration: its protocol, or its parties' certificates or their order, differ")]
+    OtherCluster,
+}
+
+impl From<&Status> for CallFault {
+    /// Only a link's failure has a source.
+    fn from(status: &Status) -> Self {
+        match status.source() {
+            Some(source) => Self::Link(LinkFault::of_call(source)),
+            None => Self::Answer(status.message().into()),
+        }
     }
 }
 
-/// Why a party with this version and cluster digest cannot work with this member.
-pub fn mismatch(config: &Config, version: &str, cluster_digest: &[u8]) -> Option<String> {
-    if config.party_index().is_some() && version != VERSION {
-        return Some(format!(
-            "other version: it runs tallix {}, and this party runs {VERSION}",
-            version.escape_debug()
-        ));
+impl From<Status> for CallFault {
+    fn from(status: Status) -> Self {
+        Self::from(&status)
     }
-    (cluster_digest != config.cluster.digest())
-        .then(|| "other configuration: its protocol, or its parties' certificates or their order, differ".into())
+}
+
+/// Whether a party with this version and cluster digest can work with this member.
+pub fn check_match(config: &Config, version: &str, cluster_digest: &[u8]) -> Result<(), CallFault> {
+    // A client may have another version.
+    if config.party_index().is_some() && version != VERSION {
+        return Err(CallFault::OtherVersion(version.into()));
+    }
+    if cluster_digest != config.cluster.digest() {
+        return Err(CallFault::OtherCluster);
+    }
+    Ok(())
 }
 
 /// Asks a party for its status, and for that of its own links if `links` is set.
-pub async fn probe(config: &Config, party: usize, links: bool) -> Result<PartyStatus, String> {
-    let channel = dial(config, party).await.map_err(|fault| fault.to_string())?;
-    let answer = ClusterClient::new(channel).status(StatusRequest { probe: links }).await;
-    let status = answer.map_err(|status| describe(&status))?.into_inner();
-    mismatch(config, &status.version, &status.cluster_digest).map_or(Ok(status), Err)
+pub async fn probe(config: &Config, party: usize, links: bool) -> Result<PartyStatus, CallFault> {
+    let mut client = ClusterClient::new(dial(config, party).await?);
+    let status = client.status(StatusRequest { probe: links }).await?.into_inner();
+    check_match(config, &status.version, &status.cluster_digest)?;
+    Ok(status)
 }

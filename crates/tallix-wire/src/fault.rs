@@ -36,7 +36,13 @@ pub enum LinkFault {
 
 impl LinkFault {
     /// What can end a connection after its handshake. In TLS 1.3, that is when a server judges its caller.
-    const LATE: [Self; 3] = [Self::TimedOut, Self::UnknownCertificate, Self::OwnExpired];
+    ///
+    /// HTTP/2 passes on only the kind and the text of a stream's error, so each has a kind that no other error there has.
+    const LATE: [(Self, ErrorKind); 3] = [
+        (Self::TimedOut, ErrorKind::TimedOut),
+        (Self::UnknownCertificate, ErrorKind::PermissionDenied),
+        (Self::OwnExpired, ErrorKind::InvalidData),
+    ];
 
     /// Of a failure to open a TCP connection.
     pub(crate) fn of_connecting(error: io::Error) -> Self {
@@ -74,14 +80,20 @@ impl LinkFault {
         }
     }
 
-    /// Of an error that has come up through HTTP/2, which keeps only the text of a stream's error.
+    /// The error of a stream that has this fault. [`Self::of_call`] reads it back.
+    pub(crate) fn into_io(self) -> io::Error {
+        let late = Self::LATE.into_iter().find(|(fault, _)| *fault == self);
+        io::Error::new(late.map_or(ErrorKind::Other, |(_, kind)| kind), self)
+    }
+
+    /// Of an error that has come up through HTTP/2.
     pub(crate) fn of_call(error: &(dyn Error + 'static)) -> Self {
-        match error.source() {
-            Some(source) => Self::of_call(source),
-            None => Self::LATE
-                .into_iter()
-                .find(|fault| fault.to_string() == error.to_string())
-                .unwrap_or(Self::Closed),
-        }
+        let mut causes = std::iter::successors(Some(error), |&error| error.source());
+        let kind = causes.find_map(|cause| {
+            let inside_http = || cause.downcast_ref::<h2::Error>()?.get_io();
+            cause.downcast_ref().or_else(inside_http).map(io::Error::kind)
+        });
+        let late = Self::LATE.into_iter().find(|(_, own_kind)| Some(*own_kind) == kind);
+        late.map_or(Self::Closed, |(fault, _)| fault)
     }
 }

@@ -1,20 +1,24 @@
 //! What clients and parties must agree on: the gRPC messages, who is in a cluster, and how they connect.
 
+mod cause;
 mod cluster;
 pub mod codec;
 mod config;
 mod diagnose;
 mod fault;
+mod limits;
 mod listener;
 mod liveness;
 pub mod proto;
 mod tls;
 mod transport;
 
-pub use cluster::{Cluster, Credentials, Member, Server};
-pub use config::{Config, ConfigError, Daemon, Limits};
-pub use diagnose::{describe, mismatch, probe};
+pub use cause::{Cause, LOST_TRAILER, lost_party, stored_format};
+pub use cluster::{Cluster, Credentials, Member, MemberError, Server};
+pub use config::{Config, ConfigError, Daemon};
+pub use diagnose::{CallFault, check_match, probe};
 pub use fault::LinkFault;
+pub use limits::{Limits, PastMemory};
 pub use listener::incoming;
 pub use transport::{MAX_MESSAGE_BYTES, dial, server};
 
@@ -23,6 +27,3 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The most elements in one `Input` or `Output` message.
 pub const PIECE_ELEMENTS: usize = 1 << 15;
-
-/// The trailer that names the party whose link broke.
-pub const LOST_TRAILER: &str = "tallix-lost";

@@ -15,8 +15,9 @@ use tokio::time::{Instant, Sleep, sleep};
 use tonic::transport::server::Connected;
 
 use crate::LinkFault;
-use crate::transport::CONNECTION_WINDOW_BYTES;
 
+/// What HTTP/2 lets a peer send on a connection before it must wait. No more than that is ever read ahead.
+pub(crate) const CONNECTION_WINDOW_BYTES: u32 = 32 << 20;
 /// An empty HTTP/2 frame of an unassigned type, which every peer must ignore (RFC 9113, section 4.1).
 const RECEIPT: &[u8] = &[0, 0, 0, 0xF7, 0, 0, 0, 0, 0];
 /// A quarter of the shortest time-out that the other end can have.
@@ -126,7 +127,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> AsyncRead for Watched<S> {
             },
         };
         self.fault = Some(fault.clone());
-        Poll::Ready(Err(io::Error::other(fault)))
+        Poll::Ready(Err(fault.into_io()))
     }
 }
 
@@ -192,7 +193,8 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn silence_times_out_a_read_and_a_write() {
         for bytes in [0, 1000] {
-            let ((mut near, _far), start) = (link(), Instant::now());
+            let (mut near, _far) = link();
+            let start = Instant::now();
             near.write_all(&vec![0; bytes]).await.unwrap();
             assert_eq!(
                 LinkFault::of_call(&near.read_u8().await.unwrap_err()),

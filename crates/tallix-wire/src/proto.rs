@@ -1,12 +1,43 @@
 //! Generated from `proto/`, with conversions to the types of the other crates.
 
-use tallix_tensor::{ElementType, shape};
-use tonic::Status;
+use tallix_tensor::{ElementType, FormatError, shape};
+use thiserror::Error;
+
+use crate::cause::Cause;
 
 tonic::include_proto!("tallix.v1");
 
 /// The schema, for gRPC reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+/// As in NumPy.
+const MOST_AXES: usize = 64;
+
+/// Why a message does not describe a type or a number format.
+#[derive(Clone, Debug, Error)]
+pub enum Unfit {
+    #[error("a tensor has an unknown element type")]
+    UnknownElement,
+    #[error("a tensor is past the limit of {} elements or {MOST_AXES} axes", shape::MAX_ELEMENTS)]
+    TooLarge,
+    #[error(transparent)]
+    Format(#[from] FormatError),
+}
+
+impl From<Unfit> for tonic::Status {
+    fn from(error: Unfit) -> Self {
+        error.cause().status(error.to_string())
+    }
+}
+
+impl Unfit {
+    pub fn cause(&self) -> Cause {
+        match self {
+            Self::UnknownElement | Self::Format(_) => Cause::Malformed,
+            Self::TooLarge => Cause::TooLarge,
+        }
+    }
+}
 
 /// Messages that carry shares, or a hash of them, print only their names.
 macro_rules! opaque_debug {
@@ -31,18 +62,13 @@ impl From<&tallix_tensor::TensorType> for TensorType {
 }
 
 impl TensorType {
-    pub fn checked(&self) -> Result<tallix_tensor::TensorType, Status> {
+    pub fn checked(&self) -> Result<tallix_tensor::TensorType, Unfit> {
+        let element = ElementType::from_name(&self.element).ok_or(Unfit::UnknownElement)?;
         let shape: Vec<_> = self.shape.iter().map(|&size| size as usize).collect();
-        match ElementType::from_name(&self.element) {
-            Some(element) if shape.len() <= 64 && shape::is_within_limit(&shape) => {
-                Ok(tallix_tensor::TensorType { element, shape })
-            }
-            Some(_) => Err(Status::out_of_range(format!(
-                "a tensor is past the limit of {} elements or 64 axes",
-                shape::MAX_ELEMENTS
-            ))),
-            None => Err(Status::invalid_argument("a tensor has an unknown element type")),
+        if shape.len() > MOST_AXES || !shape::is_within_limit(&shape) {
+            return Err(Unfit::TooLarge);
         }
+        Ok(tallix_tensor::TensorType { element, shape })
     }
 }
 
@@ -56,9 +82,8 @@ impl From<tallix_tensor::NumberFormat> for NumberFormat {
 }
 
 impl NumberFormat {
-    pub fn checked(self) -> Result<tallix_tensor::NumberFormat, Status> {
-        tallix_tensor::NumberFormat::new(self.ring_bits, self.fraction_bits)
-            .map_err(|error| Status::invalid_argument(error.to_string()))
+    pub fn checked(self) -> Result<tallix_tensor::NumberFormat, Unfit> {
+        Ok(tallix_tensor::NumberFormat::new(self.ring_bits, self.fraction_bits)?)
     }
 }
 
@@ -95,7 +120,8 @@ mod tests {
             sequence,
             id: Default::default(),
         });
-        let (both, only_old) = ([new.clone(), old.clone()], [old.clone()]);
+        let both = [new.clone(), old.clone()];
+        let only_old = [old.clone()];
         assert_eq!(Version::latest_common(&[&both, &only_old, &both]), Some(&old));
         assert_eq!(Version::latest_common(&[&both, &both]), Some(&new));
         assert_eq!(Version::latest_common(&[&both, &[]]), None);

@@ -9,15 +9,14 @@ use tokio::time::timeout;
 use tokio_rustls::client::TlsStream;
 use tonic::transport::{Channel, Endpoint, Server, Uri};
 
-use crate::liveness::Watched;
+use crate::liveness::{CONNECTION_WINDOW_BYTES, Watched};
 use crate::{Config, LinkFault, tls};
 
 /// The longest program, and 16 MiB for the rest of its job.
 pub const MAX_MESSAGE_BYTES: usize = 272 << 20;
 
 /// How far a sender may run ahead of its reader. Each job has its own connections, so this is the helper's credit.
-const WINDOW_BYTES: u32 = 16 << 20;
-pub(crate) const CONNECTION_WINDOW_BYTES: u32 = 2 * WINDOW_BYTES;
+const WINDOW_BYTES: u32 = CONNECTION_WINDOW_BYTES / 2;
 const FRAME_BYTES: u32 = 1 << 20;
 const CALLS_PER_CONNECTION: u32 = 16;
 /// How often an idle link is pinged within one `peer_timeout_seconds`.

@@ -1,7 +1,7 @@
 //! A job that brings a value from another lane. Each party fetches its own shares from its own daemon there.
 
 use serde_json::json;
-use tallix_wire::describe;
+use tallix_wire::CallFault;
 use tallix_wire::proto::peers_client::PeersClient;
 use tallix_wire::proto::{Copy, FetchRequest, FilePiece, Finished, Job, Version};
 use tonic::{Status, Streaming};
@@ -26,13 +26,13 @@ impl Session {
                 let mut pieces = PeersClient::new(channel)
                     .fetch(request)
                     .await
-                    .map_err(|status| describe(&status))?
+                    .map_err(|status| CallFault::from(&status).to_string())?
                     .into_inner();
                 Ok::<_, String>((
                     pieces
                         .message()
                         .await
-                        .map_err(|status| describe(&status))?
+                        .map_err(|status| CallFault::from(&status).to_string())?
                         .ok_or("its file is empty")?,
                     pieces,
                 ))
@@ -73,7 +73,8 @@ impl Session {
         self.accept(entry)?;
 
         let mut first = Some(first.bytes);
-        let lost = |status: Status| Status::aborted(format!("lost its daemon in another lane: {}", describe(&status)));
+        let lost =
+            |status: Status| Status::aborted(format!("lost its daemon in another lane: {}", CallFault::from(&status)));
         claim.adopt::<Failure>(version.clone(), node.index, || match first.take() {
             None => Ok(self
                 .watch

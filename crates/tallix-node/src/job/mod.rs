@@ -152,7 +152,7 @@ impl Session {
             .config
             .limits
             .memory_for(plan.memory_bytes(node.config.cluster.protocol, &access));
-        let megabytes = megabytes.map_err(|reason| refuse(digest, Status::out_of_range(reason)))?;
+        let megabytes = megabytes.map_err(|reason| refuse(digest, Status::out_of_range(reason.to_string())))?;
         // Runs are charged in turn too, so that all parties give a grant's last run to the same job.
         let _room = meeting.link.in_turn(|| -> Result<_, Failure> {
             let room = self.watch.wait(node.admission.room(megabytes))??;

@@ -81,7 +81,7 @@ impl<'a> Plan<'a> {
         }
         reads(job).into_iter().try_for_each(crate::store::check_name)?;
         let input = |source: &Option<Source>| match source {
-            Some(Source::Input(declared)) => declared.checked().map(Some),
+            Some(Source::Input(declared)) => Ok(Some(declared.checked()?)),
             Some(Source::Stored(stored)) => {
                 require(stored.label.len() <= 1000, "a label has more than 1000 bytes").map(|()| None)
             }

@@ -92,7 +92,8 @@ impl Session {
 
     pub fn request(&mut self) -> Result<Request, Failure> {
         let request = Self::with_client(&self.node, &self.watch, self.requests.message())?;
-        let request = request.map_err(|status| Status::new(status.code(), tallix_wire::describe(&status)))?;
+        let request =
+            request.map_err(|status| Status::new(status.code(), tallix_wire::CallFault::from(&status).to_string()))?;
         #[cfg(test)]
         request
             .iter()

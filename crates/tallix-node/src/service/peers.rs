@@ -94,7 +94,11 @@ impl Cluster for Routes {
         let link = |peer| async move {
             LinkStatus {
                 party: config.cluster.name(peer).into(),
-                problem: tallix_wire::probe(config, peer, false).await.err().unwrap_or_default(),
+                problem: tallix_wire::probe(config, peer, false)
+                    .await
+                    .err()
+                    .map(|fault| fault.to_string())
+                    .unwrap_or_default(),
             }
         };
         let peers: Vec<_> = self.node.peers().filter(|_| request.get_ref().probe).collect();

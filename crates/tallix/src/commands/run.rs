@@ -7,7 +7,7 @@ use std::time::Instant;
 use clap::Args;
 use indicatif::{DecimalBytes, ProgressBar, ProgressStyle};
 use tallix_client::{Argument, Client, Job, Keep, Outcome};
-use tallix_node::Trial;
+use tallix_node::LocalCluster;
 
 use crate::arguments::Arguments;
 use crate::failure::Failure;
@@ -115,7 +115,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
             say(&format!(
                 "trial: all parties of {protocol} run in this process, so this run is not private"
             ));
-            let trial = Trial::start(protocol).map_err(Failure::job)?;
+            let trial = LocalCluster::start(protocol).map_err(Failure::job)?;
             execute(&Client::from_config(trial.client.clone()), job)?
         }
     };

@@ -22,7 +22,7 @@ fn create(path: &Path, mode: u32, text: &str) -> Result<(), Failure> {
 }
 
 pub fn key(folder: &Path, name: &str, days: u16) -> Result<(), Failure> {
-    let credentials = Credentials::generate(name, days).map_err(Failure::Usage)?;
+    let credentials = Credentials::generate(name, days).map_err(Failure::usage)?;
     let paths = ["key", "crt"].map(|extension| folder.join(name).with_extension(extension));
     if let Some(path) = paths.iter().find(|path| path.exists()) {
         return Err(Failure::Usage(format!("{} exists already", path.display())));
