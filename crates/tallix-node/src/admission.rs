@@ -7,20 +7,46 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use tallix_wire::Limits;
+use tallix_wire::{Cause, Limits};
+use thiserror::Error;
 use tokio::sync::Notify;
 use tokio::time::timeout;
-use tonic::Status;
 
-use crate::lock;
 use crate::queue::{Queue, Ticket};
+use crate::support::{lock, seconds};
+
+#[derive(Debug, Error)]
+pub(crate) enum Overload {
+    #[error("other jobs left no room within {seconds} s (limits.queue_seconds)")]
+    NoRoom { seconds: u32 },
+    #[error("{client} is past the limit of {limit} requests a second (limits.requests_per_second)")]
+    Requests { client: String, limit: u32 },
+    #[error("{client} is past the limit of {limit} calls at once")]
+    Calls { client: String, limit: usize },
+    #[error("{client} is past the limit of {limit} jobs at once (limits.jobs_per_client)")]
+    Jobs { client: String, limit: u32 },
+}
+
+impl Overload {
+    pub fn cause(&self) -> Cause {
+        match self {
+            Self::NoRoom { .. } => Cause::NoRoom,
+            Self::Requests { .. } | Self::Calls { .. } | Self::Jobs { .. } => Cause::Rate,
+        }
+    }
+}
+
+/// The requests that a client may still make.
+struct Allowance {
+    left: f64,
+    as_of: Instant,
+}
 
 pub(crate) struct Admission {
     limits: Limits,
     queue: Mutex<Queue>,
     queue_moved: Notify,
-    /// The requests that each client may still make, as of when.
-    allowances: Mutex<HashMap<String, (f64, Instant)>>,
+    allowances: Mutex<HashMap<String, Allowance>>,
 }
 
 /// A job's place in the queue, and then its room. Dropping it gives either up.
@@ -46,7 +72,7 @@ impl Admission {
         }
     }
 
-    pub async fn room(&self, megabytes: u32) -> Result<Room<'_>, Status> {
+    pub async fn room(&self, megabytes: u32) -> Result<Room<'_>, Overload> {
         let room = Room {
             admission: self,
             ticket: lock(&self.queue).join(megabytes),
@@ -61,11 +87,9 @@ impl Admission {
             }
         };
         let limit = self.limits.queue_seconds;
-        timeout(crate::seconds(limit), admitted).await.map_err(|_| {
-            Status::resource_exhausted(format!(
-                "other jobs left no room within {limit} s (limits.queue_seconds)"
-            ))
-        })?;
+        timeout(seconds(limit), admitted)
+            .await
+            .map_err(|_| Overload::NoRoom { seconds: limit })?;
         Ok(room)
     }
 
@@ -74,20 +98,26 @@ impl Admission {
     }
 
     /// A token bucket that holds one second's worth.
-    pub fn count_request(&self, client: &str) -> Result<(), Status> {
-        let (rate, now, mut allowances) = (
-            f64::from(self.limits.requests_per_second),
-            Instant::now(),
-            lock(&self.allowances),
-        );
-        let (left, since) = allowances.entry(client.into()).or_insert((rate, now));
-        (*left, *since) = (rate.min(*left + rate * now.duration_since(*since).as_secs_f64()), now);
-        if *left < 1.0 {
-            return Err(Status::resource_exhausted(format!(
-                "{client} is past the limit of {rate} requests a second (limits.requests_per_second)"
-            )));
+    pub fn count_request(&self, client: &str) -> Result<(), Overload> {
+        let limit = self.limits.requests_per_second;
+        let rate = f64::from(limit);
+        let now = Instant::now();
+        let mut allowances = lock(&self.allowances);
+        let allowance = allowances
+            .entry(client.into())
+            .or_insert(Allowance { left: rate, as_of: now });
+        let earned = rate * now.duration_since(allowance.as_of).as_secs_f64();
+        *allowance = Allowance {
+            left: rate.min(allowance.left + earned),
+            as_of: now,
+        };
+        if allowance.left < 1.0 {
+            return Err(Overload::Requests {
+                client: client.into(),
+                limit,
+            });
         }
-        *left -= 1.0;
+        allowance.left -= 1.0;
         Ok(())
     }
 }

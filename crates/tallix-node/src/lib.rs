@@ -17,6 +17,7 @@ mod programs;
 mod queue;
 mod service;
 mod store;
+mod support;
 #[cfg(test)]
 mod tests;
 mod trial;
@@ -24,15 +25,27 @@ mod trial;
 pub use daemon::{DaemonError, serve};
 pub use trial::{Trial, Trial as LocalCluster};
 
-/// A panic under a lock leaves nothing half done here, so the lock stays usable.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+use support::{lock, megabytes, seconds};
+
+macro_rules! into_status {
+    ($($error:ty),*) => {$(
+        impl From<$error> for tonic::Status {
+            fn from(error: $error) -> Self {
+                error.cause().status(error.to_string())
+            }
+        }
+
+        impl From<$error> for job::Failure {
+            fn from(error: $error) -> Self {
+                tonic::Status::from(error).into()
+            }
+        }
+    )*};
 }
 
-fn megabytes(count: u32) -> u64 {
-    u64::from(count) << 20
-}
-
-fn seconds(count: u32) -> std::time::Duration {
-    std::time::Duration::from_secs(count.into())
-}
+into_status!(
+    store::StoreError,
+    grants::GrantError,
+    programs::ProgramError,
+    admission::Overload
+);

@@ -5,13 +5,45 @@ use std::sync::{Arc, Mutex};
 
 use lru::LruCache;
 use tallix_compiler::Rules;
+use tallix_ir::Diagnostic;
 use tallix_tensor::NumberFormat;
-use tallix_wire::proto;
-use tonic::Status;
+use tallix_wire::{Cause, proto};
+use thiserror::Error;
+
+use crate::support::{lock, shortened};
 
 /// The cache holds this many programs, in about this much memory.
 const CACHED_PROGRAMS: usize = 64;
 const CACHED_BYTES: usize = 256 << 20;
+
+/// A value comes with an instruction, and a constant takes up to four times its text.
+const BYTES_PER_VALUE: usize = 512;
+const BYTES_PER_CHARACTER: usize = 4;
+/// A refusal may quote the program, and has to fit a gRPC trailer.
+const MOST_REFUSAL_CHARACTERS: usize = 2000;
+
+#[derive(Clone, Debug, Error)]
+pub(crate) enum ProgramError {
+    #[error("{}", shortened(&.0.to_string(), MOST_REFUSAL_CHARACTERS))]
+    Refused(Box<Diagnostic>),
+    #[error("a program needs a visibility for each argument")]
+    Visibilities,
+}
+
+impl From<Diagnostic> for ProgramError {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::Refused(Box::new(diagnostic))
+    }
+}
+
+impl ProgramError {
+    pub fn cause(&self) -> Cause {
+        match self {
+            Self::Refused(_) => Cause::Program,
+            Self::Visibilities => Cause::Malformed,
+        }
+    }
+}
 
 pub(crate) struct Compiled {
     pub program: tallix_ir::Program,
@@ -21,30 +53,20 @@ pub(crate) struct Compiled {
 }
 
 impl Compiled {
-    pub fn new(source: &proto::Program) -> Result<Self, Status> {
-        let refused = |diagnostic: tallix_ir::Diagnostic| {
-            Status::invalid_argument(diagnostic.to_string().chars().take(2000).collect::<String>())
-        };
-        let written = tallix_ir::parse(&source.text).map_err(refused)?;
+    pub fn new(source: &proto::Program) -> Result<Self, ProgramError> {
+        let written = tallix_ir::parse(&source.text)?;
         if source.secret.len() != written.main.parameters.len() {
-            return Err(Status::invalid_argument(
-                "a program needs a visibility for each argument",
-            ));
+            return Err(ProgramError::Visibilities);
         }
-        let program = tallix_compiler::compile(
-            &written,
-            &source.secret,
-            if source.extended_rules {
-                Rules::Extended
-            } else {
-                Rules::Strict
-            },
-        )
-        .map_err(refused)?;
+        let rules = if source.extended_rules {
+            Rules::Extended
+        } else {
+            Rules::Strict
+        };
+        let program = tallix_compiler::compile(&written, &source.secret, rules)?;
         let mut digest = blake3::Hasher::new_derive_key("tallix grant");
         digest.update(&written.digest()).update(&flags(source));
-        // A value comes with an instruction, and a constant takes up to four times its text.
-        let bytes = 512 * program.value_count() + 4 * source.text.len();
+        let bytes = BYTES_PER_VALUE * program.value_count() + BYTES_PER_CHARACTER * source.text.len();
         Ok(Self { program, digest, bytes })
     }
 
@@ -86,15 +108,15 @@ impl Programs {
         }
     }
 
-    pub fn compile(&self, client: &str, source: &proto::Program) -> Result<Arc<Compiled>, Status> {
-        let (key, _turn) = (
-            [source.text.as_bytes(), &flags(source)].map(blake3::hash),
-            crate::lock(&self.turns[client]),
-        );
-        if let Some(compiled) = crate::lock(&self.cache).get(&key) {
+    pub fn compile(&self, client: &str, source: &proto::Program) -> Result<Arc<Compiled>, ProgramError> {
+        let key = [source.text.as_bytes(), &flags(source)].map(blake3::hash);
+        let _turn = lock(&self.turns[client]);
+        if let Some(compiled) = lock(&self.cache).get(&key) {
             return Ok(compiled.clone());
         }
-        let (compiled, mut cache) = (Arc::new(Compiled::new(source)?), crate::lock(&self.cache));
+        let compiled = Arc::new(Compiled::new(source)?);
+
+        let mut cache = lock(&self.cache);
         if compiled.bytes <= CACHED_BYTES {
             cache.put(key, compiled.clone());
         }

@@ -26,7 +26,7 @@ use crate::link::GrpcLink;
 use crate::node::Node;
 
 /// Why a job ends early.
-struct Failure(Status);
+pub(crate) struct Failure(Status);
 
 impl From<Status> for Failure {
     fn from(status: Status) -> Self {
@@ -136,7 +136,7 @@ impl Session {
         let refuse = |digest, status| {
             Failure(
                 node.audit
-                    .decide::<()>(&client, kind, subject(digest), Err(status))
+                    .decide::<(), Status>(&client, kind, subject(digest), Err(status))
                     .expect_err("it was refused"),
             )
         };

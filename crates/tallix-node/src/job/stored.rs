@@ -47,7 +47,7 @@ pub(super) fn agree(meeting: &super::Meeting, job: &Job) -> Result<Agreed, LinkE
     for _ in 0..if names.is_empty() { 0 } else { LOOKS } {
         let opened: Vec<_> = names.iter().map(|name| node.store.open_versions(name)).collect();
         let values = opened.iter().map(|versions| Versions {
-            versions: versions.iter().map(|opened| opened.held.version.clone()).collect(),
+            versions: versions.iter().map(|opened| opened.held.version().clone()).collect(),
         });
         let own = Holdings {
             values: values.collect(),
@@ -78,7 +78,7 @@ pub(super) fn agree(meeting: &super::Meeting, job: &Job) -> Result<Agreed, LinkE
             let (held, name) = (held(value), names[value]);
             versions
                 .into_iter()
-                .find(|opened| Some(&opened.held.version) == Version::latest_common(&held))
+                .find(|opened| Some(opened.held.version()) == Version::latest_common(&held))
                 .ok_or_else(
                     || match held.concat().into_iter().max_by_key(|version| version.sequence) {
                         None => Status::not_found(format!("there is no value {name:?}")),
@@ -136,7 +136,7 @@ fn stored_arguments(job: &Job) -> impl Iterator<Item = (usize, &StoredTensor)> {
 }
 
 fn header(held: &Held) -> Result<&Header, Status> {
-    held.header.as_ref().map_err(Status::clone)
+    Ok(held.sound_header()?)
 }
 
 /// Where the tensor is in its value, and its type as the job takes it. A stored float fits any float.
@@ -198,8 +198,11 @@ impl<'n> Access<'n> {
                 &uses,
                 (0..plan.results.len()).any(|result| !plan.is_kept(result)),
                 &node.grants,
-            )?,
-            None => policy::permit_get(client, &uses)?,
+            )
+            .map_err(|denial| Status::permission_denied(denial.to_string()))?,
+            None => {
+                policy::permit_get(client, &uses).map_err(|denial| Status::permission_denied(denial.to_string()))?
+            }
         };
         for (position, stored) in stored_arguments(plan.job) {
             locate(plan, position, header(&reads[&stored.value].held)?, &stored.label)?;

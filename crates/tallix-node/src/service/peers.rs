@@ -43,7 +43,7 @@ impl Peers for Routes {
             .store
             .open_versions(&wanted.name)
             .into_iter()
-            .find(|opened| opened.held.version.id == wanted.version && opened.held.is_kept_by(&keeper));
+            .find(|opened| opened.held.version().id == wanted.version && opened.held.is_kept_by(&keeper));
         let decision = opened.ok_or_else(|| Status::not_found("it does not hold that version"));
         let (node, subject) = (self.node.clone(), serde_json::json!({"value": wanted.name}));
         // The audit log waits for the disk.
@@ -64,7 +64,7 @@ impl Peers for Routes {
                         bytes: bytes.into(),
                     })
                 })
-                .all(|piece| pieces.blocking_send(piece).is_ok())
+                .all(|piece| pieces.blocking_send(piece.map_err(Status::from)).is_ok())
         });
         Ok(Response::new(stream.into()))
     }

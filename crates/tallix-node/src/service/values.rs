@@ -38,10 +38,10 @@ fn list(node: &Node, client: &str, ValueFilter { name }: ValueFilter) -> Result<
         node.store.versions(&name)
     } {
         match &held.header {
-            Err(damage) if !name.is_empty() => return Err(damage.clone()),
+            Err(damage) if !name.is_empty() => return Err(damage.clone().into()),
             Ok(header) if policy::may_see(client, header, &node.grants) => values.push(StoredValue {
                 name: header.name.clone(),
-                version: Some(held.version.clone()),
+                version: Some(held.version().clone()),
                 keeper: header.keeper.clone(),
                 owners: header.custody.keys().cloned().collect(),
                 format: Some(header.format()),
@@ -75,16 +75,18 @@ fn remove(node: &Node, client: &str, ValueName { name }: ValueName) -> Result<Em
     }
     node.grants
         .revoke(|grant| grant.owner == client && grant.value == name)?;
-    claim.remove_all_but(None).map(|()| Empty {})
+    Ok(claim.remove_all_but(None).map(|()| Empty {})?)
 }
 
-fn allow(node: &Node, owner: &str, request: AllowRequest) -> Result<proto::Grant, Status> {
-    let program = request
-        .program
-        .as_ref()
-        .ok_or_else(|| Status::invalid_argument("a grant needs a program"))?;
+fn allow(node: &Node, owner: &str, mut request: AllowRequest) -> Result<proto::Grant, Status> {
+    let approved = crate::grants::Approved::take_from(&mut request)?;
     node.check_clients(request.recipients.iter().chain([&request.client]))?;
-    let grant = Grant::new(owner, &request, &*node.programs.compile(owner, program)?)?;
+    let grant = Grant::new(
+        owner,
+        &request,
+        &approved,
+        &*node.programs.compile(owner, &approved.program)?,
+    )?;
     let is_foreign = node
         .store
         .versions(&grant.value)
@@ -96,11 +98,11 @@ fn allow(node: &Node, owner: &str, request: AllowRequest) -> Result<proto::Grant
             "{owner} is not an owner of the value {:?}",
             grant.value
         ))),
-        false => node.check_quota(owner, grant.bytes()),
+        false => node.check_quota(owner, grant.bytes),
     };
     let subject = json!({"grant": grant.id, "value": grant.value, "to": grant.client, "digest": grant.digest, "recipients": grant.recipients, "runs": grant.runs_left});
     node.audit.decide(owner, "allow", subject, decision)?;
-    node.grants.add(grant, &request)
+    Ok(node.grants.add(grant, &approved)?)
 }
 
 fn revoke(node: &Node, owner: &str, GrantId { id }: GrantId) -> Result<Empty, Status> {
@@ -135,8 +137,12 @@ impl Values for Routes {
     async fn give_up_runs(&self, request: Request<proto::GiveUpRequest>) -> Answer<AllowRequest> {
         let give_up = |node: &Node, owner: &str, proto::GiveUpRequest { id, runs }| {
             let subject = json!({"grant": id.chars().take(64).collect::<String>(), "runs": runs});
-            node.audit
-                .decide(owner, "give up runs", subject, node.grants.give_up(owner, &id, runs))
+            node.audit.decide(
+                owner,
+                "give up runs",
+                subject,
+                node.grants.give_up(owner, &id, runs).map_err(Status::from),
+            )
         };
         self.handle(request, give_up).await
     }

@@ -8,36 +8,33 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
-use tonic::Status;
+
+use super::error::{Damage, StoreError, cannot};
 
 const MAGIC: &[u8; 8] = b"\x89tallix\n";
 const FORMAT_VERSION: u32 = 1;
 const MOST_HEADER_BYTES: usize = 16 << 20;
+/// The magic, the version and the length of the JSON.
+const START_BYTES: usize = 16;
+pub(super) const CHECKSUM_BYTES: usize = blake3::OUT_LEN;
 const DRAFT_PREFIX: &str = ".draft";
 
-pub(crate) fn cannot(action: &str, path: &Path) -> impl Fn(io::Error) -> Status {
-    move |error| Status::data_loss(format!("cannot {action} {}: {error}", path.display()))
-}
-
-pub(crate) fn damaged(path: &Path, how: &str) -> Status {
-    Status::data_loss(format!("the file {} is damaged: {how}", path.display()))
-}
-
 /// Makes a private folder if need be, removes the drafts that a crash left in it, and lists the files with `extension`.
-pub(crate) fn open_folder(folder: &Path, extension: &str) -> Result<Vec<PathBuf>, Status> {
+pub(crate) fn open_folder(folder: &Path, extension: &str) -> Result<Vec<PathBuf>, StoreError> {
     let list = || {
         make_folder(folder)?;
         let mut paths = Vec::new();
         for entry in folder.read_dir()? {
-            match entry?.path() {
-                path if path
-                    .file_name()
-                    .is_some_and(|name| name.as_encoded_bytes().starts_with(DRAFT_PREFIX.as_bytes())) =>
-                {
-                    std::fs::remove_file(path)?
-                }
-                path if path.extension().is_some_and(|own| own == extension) => paths.push(path),
-                _ => {}
+            let entry = entry?;
+            let path = entry.path();
+            if entry
+                .file_name()
+                .as_encoded_bytes()
+                .starts_with(DRAFT_PREFIX.as_bytes())
+            {
+                std::fs::remove_file(path)?;
+            } else if path.extension().is_some_and(|own| own == extension) {
+                paths.push(path);
             }
         }
         Ok(paths)
@@ -77,7 +74,7 @@ pub(crate) fn write(
     path: &Path,
     header: &impl Serialize,
     body: impl FnOnce(&mut dyn Write, blake3::Hash) -> io::Result<()>,
-) -> Result<u64, Status> {
+) -> Result<u64, StoreError> {
     let write = || {
         let json = serde_json::to_vec(header)?;
         if json.len() > MOST_HEADER_BYTES {
@@ -93,7 +90,8 @@ pub(crate) fn write(
             &json,
         ]
         .concat();
-        let (checksum, draft) = (blake3::hash(&start), draft(path)?);
+        let checksum = blake3::hash(&start);
+        let draft = draft(path)?;
         let mut file = BufWriter::new(draft.as_file());
         file.write_all(&[&start[..], checksum.as_bytes()].concat())?;
         body(&mut file, checksum)?;
@@ -103,14 +101,11 @@ pub(crate) fn write(
     write().map_err(cannot("write", path))
 }
 
-pub(crate) fn remove(path: &Path) -> Result<(), Status> {
-    let removed = std::fs::remove_file(path).or_else(|error| {
-        if error.kind() == io::ErrorKind::NotFound {
-            Ok(())
-        } else {
-            Err(error)
-        }
-    });
+pub(crate) fn remove(path: &Path) -> Result<(), StoreError> {
+    let removed = match std::fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        outcome => outcome,
+    };
     removed
         .and_then(|()| sync_folder_of(path))
         .map_err(cannot("remove", path))
@@ -124,7 +119,7 @@ pub(crate) struct Reader {
 }
 
 impl Reader {
-    pub fn open(path: &Path) -> Result<Self, Status> {
+    pub fn open(path: &Path) -> Result<Self, StoreError> {
         Ok(Self {
             file: File::open(path).map_err(cannot("read", path))?,
             path: path.into(),
@@ -132,53 +127,51 @@ impl Reader {
         })
     }
 
-    pub fn remaining(&self) -> Result<u64, Status> {
-        Ok(self
-            .file
-            .metadata()
-            .map_err(cannot("read", &self.path))?
-            .len()
-            .saturating_sub(self.position))
+    pub fn remaining(&self) -> Result<u64, StoreError> {
+        let size = self.file.metadata().map_err(cannot("read", &self.path))?.len();
+        Ok(size.saturating_sub(self.position))
     }
 
-    pub fn read(&mut self, count: usize) -> Result<Vec<u8>, Status> {
+    pub fn read(&mut self, count: usize) -> Result<Vec<u8>, StoreError> {
         let mut bytes = vec![0; count];
         self.file
             .read_exact_at(&mut bytes, self.position)
             .map_err(|error| match error.kind() {
-                io::ErrorKind::UnexpectedEof => damaged(&self.path, "it is cut short"),
+                io::ErrorKind::UnexpectedEof => Damage::CutShort.of(&self.path),
                 _ => cannot("read", &self.path)(error),
             })?;
         self.position += count as u64;
         Ok(bytes)
     }
 
-    pub fn expect_checksum(&mut self, checksum: blake3::Hash) -> Result<(), Status> {
-        if self.read(32)? == checksum.as_bytes() {
+    pub fn expect_checksum(&mut self, checksum: blake3::Hash) -> Result<(), StoreError> {
+        if self.read(CHECKSUM_BYTES)? == checksum.as_bytes() {
             Ok(())
         } else {
-            Err(damaged(&self.path, "a checksum does not match"))
+            Err(Damage::Checksum.of(&self.path))
         }
     }
 
     /// The header and its checksum.
-    pub fn header<T: DeserializeOwned>(&mut self) -> Result<(T, blake3::Hash), Status> {
-        let start = self.read(16)?;
-        let [_, _, version, length] = std::array::from_fn(|field| u32::from_le_bytes(start.as_chunks().0[field]));
+    pub fn header<T: DeserializeOwned>(&mut self) -> Result<(T, blake3::Hash), StoreError> {
+        let start = self.read(START_BYTES)?;
+        let (fields, _) = start[MAGIC.len()..].as_chunks();
+        let version = u32::from_le_bytes(fields[0]);
+        let length = u32::from_le_bytes(fields[1]);
         if !start.starts_with(MAGIC) || length as usize > MOST_HEADER_BYTES {
-            return Err(damaged(&self.path, "it does not start as a tallix file does"));
+            return Err(Damage::Start.of(&self.path));
         }
         let json = self.read(length as usize)?;
         let checksum = blake3::Hasher::new().update(&start).update(&json).finalize();
         self.expect_checksum(checksum)?;
         if version != FORMAT_VERSION {
-            return Err(Status::failed_precondition(format!(
-                "the file {} has format version {version}; upgrade tallix to read it",
-                self.path.display()
-            )));
+            return Err(StoreError::NewerFormat {
+                path: self.path.clone(),
+                version,
+            });
         }
         serde_json::from_slice(&json)
             .map(|header| (header, checksum))
-            .map_err(|_| damaged(&self.path, "its header is malformed"))
+            .map_err(|_| Damage::Header.of(&self.path))
     }
 }

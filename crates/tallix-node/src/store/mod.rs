@@ -3,38 +3,45 @@
 //! Every write makes a new version, and the one that counts is the latest that all parties hold. A party removes older
 //! ones only once it knows that all have written the new one. So a crash at any point leaves a version that all hold.
 
+mod cache;
 pub(crate) mod disk;
+mod error;
+mod held;
 mod value;
 
-use std::any::Any;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use lru::LruCache;
+use bytes::Bytes;
 use tallix_tensor::Ring;
 use tallix_wire::Config;
 use tallix_wire::proto::Version;
-use tonic::Status;
 
-use self::disk::{Reader, cannot};
+use self::cache::Cache;
+use self::disk::Reader;
+use self::error::MOST_NAME_BYTES;
+pub(crate) use self::error::{Damage, StoreError, cannot};
+use self::held::{FileName, key};
+pub(crate) use self::held::{Held, Opened};
 pub(crate) use self::value::{Custody, Header, Shares, TensorHeader};
-use crate::lock;
+use crate::support::{lock, megabytes};
 
-/// One version at this party. The file's name tells its value and its keeper even if its header is damaged.
-pub(crate) struct Held {
-    pub version: Version,
-    pub bytes: u64,
-    pub header: Result<Header, Status>,
+/// Quota that is set aside for a value that is being written.
+struct Reservation {
     keeper: String,
-    path: PathBuf,
+    bytes: u64,
 }
 
-/// A version that a job can read even if it is replaced meanwhile.
-pub(crate) struct Opened {
-    pub held: Arc<Held>,
-    pub reader: Result<Reader, Status>,
+pub(crate) struct Store {
+    folder: PathBuf,
+    /// These two are by the key of the value's name.
+    values: Mutex<BTreeMap<String, Vec<Arc<Held>>>>,
+    claims: Mutex<BTreeMap<String, Reservation>>,
+    cache: Cache,
+    _exclusive: File,
 }
 
 /// The right to write or remove a value. It also reserves quota.
@@ -44,110 +51,44 @@ pub(crate) struct Claim<'a> {
     keeper: String,
 }
 
-type Cached = (Arc<dyn Any + Send + Sync>, u64);
-
-pub(crate) struct Store {
-    folder: PathBuf,
-    /// By the key of their name.
-    values: Mutex<BTreeMap<String, Vec<Arc<Held>>>>,
-    /// The keeper and the bytes of each value that is being written.
-    claims: Mutex<BTreeMap<String, (String, u64)>>,
-    cache: Mutex<LruCache<PathBuf, Cached>>,
-    cache_bytes: u64,
-    _exclusive: File,
+pub(crate) fn check_name(name: &str) -> Result<(), StoreError> {
+    let is_forbidden = |c: char| c.is_control() || c == '=' || c == '#';
+    let is_valid = (1..=MOST_NAME_BYTES).contains(&name.len()) && !name.contains(is_forbidden);
+    if is_valid { Ok(()) } else { Err(StoreError::BadName) }
 }
 
-/// Users' names never become paths.
-fn key(name: &str) -> String {
-    blake3::hash(name.as_bytes()).to_hex()[..32].into()
-}
-
-pub(crate) fn check_name(name: &str) -> Result<(), Status> {
-    let is_valid = (1..=200).contains(&name.len()) && !name.contains(|c: char| c.is_control() || c == '=' || c == '#');
-    is_valid.then_some(()).ok_or_else(|| {
-        Status::invalid_argument("a value's name has 1 to 200 bytes, and no control character, `=` or `#`")
-    })
-}
-
-impl Held {
-    /// The key of its name, and the version.
-    fn read(path: PathBuf, party: usize, evaluators: usize) -> Option<(String, Self)> {
-        let stem = path.file_stem()?.to_str()?.to_owned();
-        let [name_key, sequence, id, keeper] = stem.splitn(4, '_').collect::<Vec<_>>()[..] else {
-            return None;
-        };
-        let header = Reader::open(&path)
-            .and_then(|mut reader| reader.header())
-            .and_then(|(header, _): (Header, _)| {
-                let is_in_place = (
-                    &key(&header.name)[..],
-                    &header.version[..],
-                    header.party,
-                    header.evaluators,
-                ) == (name_key, id, party, evaluators);
-                match (is_in_place, header.is_sound()) {
-                    (true, true) => Ok(header),
-                    (true, false) => Err(disk::damaged(&path, "its header is malformed")),
-                    (false, _) => Err(disk::damaged(&path, "it belongs to another value or another party")),
-                }
-            });
-        if let Err(status) = &header {
-            tracing::error!(reason = status.message(), "a stored value cannot be read");
-        }
-        let version = Version {
-            sequence: sequence.parse().ok()?,
-            id: hex::decode(id).ok()?.into(),
-        };
-        Some((
-            name_key.into(),
-            Self {
-                version,
-                bytes: path.metadata().ok()?.len(),
-                header,
-                keeper: keeper.into(),
-                path,
-            },
-        ))
-    }
-
-    pub fn is_kept_by(&self, client: &str) -> bool {
-        self.keeper == client
-    }
-}
-
-fn lock_failure(error: TryLockError, folder: &Path) -> Status {
+fn lock_failure(error: TryLockError, folder: &Path) -> StoreError {
     match error {
-        TryLockError::WouldBlock => {
-            Status::failed_precondition(format!("another daemon is using the store {}", folder.display()))
-        }
+        TryLockError::WouldBlock => StoreError::InUse(folder.into()),
         TryLockError::Error(error) => cannot("lock the store", folder)(error),
     }
 }
 
 impl Store {
-    pub fn open(folder: &Path, config: &Config, party: usize) -> Result<Self, Status> {
-        let (paths, lock_path) = (folder.join("values"), folder.join("lock"));
+    pub fn open(folder: &Path, config: &Config, party: usize) -> Result<Self, StoreError> {
         disk::open_folder(folder, "")?;
+        let lock_path = folder.join("lock");
         let exclusive = File::create(&lock_path).map_err(cannot("write", &lock_path))?;
         exclusive.try_lock().map_err(|error| lock_failure(error, folder))?;
-        let mut values = BTreeMap::<_, Vec<_>>::new();
-        for path in disk::open_folder(&paths, "value")? {
-            let (key, held) = Held::read(path.clone(), party, config.cluster.protocol.evaluators())
-                .ok_or_else(|| disk::damaged(&path, "its name is malformed"))?;
-            values.entry(key).or_default().push(Arc::new(held));
-        }
-        let (cache, cache_bytes) = (
-            Mutex::new(LruCache::unbounded()),
-            crate::megabytes(config.limits.cache_megabytes),
-        );
-        Ok(Self {
-            folder: paths,
-            values: Mutex::new(values),
+
+        let store = Self {
+            folder: folder.join("values"),
+            values: Mutex::default(),
             claims: Mutex::default(),
-            cache,
-            cache_bytes,
+            cache: Cache::new(megabytes(config.limits.cache_megabytes)),
             _exclusive: exclusive,
-        })
+        };
+        for path in disk::open_folder(&store.folder, "value")? {
+            store.add(Held::read(path, party, config.cluster.protocol.evaluators())?);
+        }
+        Ok(store)
+    }
+
+    fn add(&self, held: Held) {
+        lock(&self.values)
+            .entry(held.name.key.clone())
+            .or_default()
+            .push(Arc::new(held));
     }
 
     pub fn all(&self) -> Vec<Arc<Held>> {
@@ -158,49 +99,49 @@ impl Store {
         lock(&self.values).get(&key(name)).cloned().unwrap_or_default()
     }
 
+    /// The files are opened under the lock, so none is removed in between.
     pub fn open_versions(&self, name: &str) -> Vec<Opened> {
         let open = |held: &Arc<Held>| Opened {
             held: held.clone(),
             reader: Reader::open(&held.path),
         };
-        lock(&self.values)
-            .get(&key(name))
-            .into_iter()
-            .flatten()
-            .map(open)
-            .collect()
+        let values = lock(&self.values);
+        values.get(&key(name)).into_iter().flatten().map(open).collect()
     }
 
     /// What a client keeps, and what it is writing.
     pub fn bytes_of(&self, client: &str) -> u64 {
-        let claimed: u64 = lock(&self.claims)
+        let reserved: u64 = lock(&self.claims)
             .values()
-            .filter(|(keeper, _)| keeper == client)
-            .map(|(_, bytes)| bytes)
+            .filter(|claim| claim.keeper == client)
+            .map(|claim| claim.bytes)
             .sum();
-        claimed
-            + lock(&self.values)
-                .values()
-                .flatten()
-                .filter(|held| held.is_kept_by(client))
-                .map(|held| held.bytes)
-                .sum::<u64>()
+        let kept: u64 = lock(&self.values)
+            .values()
+            .flatten()
+            .filter(|held| held.is_kept_by(client))
+            .map(|held| held.bytes)
+            .sum();
+        reserved + kept
     }
 
-    pub fn claim(&self, name: &str, client: &str, bytes: u64) -> Result<Claim<'_>, Status> {
+    pub fn claim(&self, name: &str, client: &str, bytes: u64) -> Result<Claim<'_>, StoreError> {
         check_name(name)?;
-        let (key, mut claims) = (key(name), lock(&self.claims));
+        let key = key(name);
+        let mut claims = lock(&self.claims);
         if self.versions(name).iter().any(|held| !held.is_kept_by(client)) {
-            return Err(Status::permission_denied(format!(
-                "the value {name:?} is another client's"
-            )));
+            return Err(StoreError::AnothersValue(name.into()));
         }
         if claims.contains_key(&key) {
-            return Err(Status::failed_precondition(format!(
-                "another job is writing the value {name:?}"
-            )));
+            return Err(StoreError::BeingWritten(name.into()));
         }
-        claims.insert(key.clone(), (client.into(), bytes));
+        claims.insert(
+            key.clone(),
+            Reservation {
+                keeper: client.into(),
+                bytes,
+            },
+        );
         Ok(Claim {
             store: self,
             key,
@@ -208,100 +149,71 @@ impl Store {
         })
     }
 
-    pub fn load<R: Ring>(&self, Opened { held, reader }: Opened) -> Result<Shares<R>, Status> {
-        if let Some(shares) = lock(&self.cache)
-            .get(&held.path)
-            .and_then(|(shares, _)| shares.downcast_ref::<Shares<R>>())
-        {
-            return Ok(shares.clone());
+    pub fn load<R: Ring>(&self, Opened { held, reader }: Opened) -> Result<Shares<R>, StoreError> {
+        if let Some(shares) = self.cache.get(&held.path) {
+            return Ok(shares);
         }
-        value::read(&mut reader?).inspect(|shares| self.remember(&held, shares))
-    }
-
-    fn remember<R: Ring>(&self, held: &Held, shares: &Shares<R>) {
-        // A view may keep a larger buffer alive.
-        let buffers: HashSet<_> = shares
-            .iter()
-            .map(|tensor| (tensor.storage().0.as_ptr(), size_of_val(tensor.storage().0) as u64))
-            .collect();
-        let (bytes, mut cache) = (
-            buffers.iter().map(|(_, bytes)| bytes).sum::<u64>() + 4096,
-            lock(&self.cache),
-        );
-        if bytes <= self.cache_bytes {
-            cache.put(held.path.clone(), (Arc::new(shares.clone()), bytes));
-        }
-        while cache.iter().map(|(_, (_, bytes))| bytes).sum::<u64>() > self.cache_bytes {
-            cache.pop_lru();
-        }
+        let shares = value::read(&mut reader?)?;
+        self.cache.put(&held.path, &shares);
+        Ok(shares)
     }
 }
 
 impl Claim<'_> {
-    fn path(&self, version: &Version) -> PathBuf {
-        self.store.folder.join(format!(
-            "{}_{}_{}_{}.value",
-            self.key,
-            version.sequence,
-            hex::encode(&version.id),
-            self.keeper
-        ))
+    fn file_name(&self, version: Version) -> FileName {
+        FileName {
+            key: self.key.clone(),
+            version,
+            keeper: self.keeper.clone(),
+        }
     }
 
     /// Stores the file of another lane, which `next_piece` gives.
-    pub fn adopt<E: From<Status>>(
+    pub fn adopt<E: From<StoreError>>(
         &self,
         version: Version,
         party: usize,
-        mut next_piece: impl FnMut() -> Result<Option<bytes::Bytes>, E>,
+        mut next_piece: impl FnMut() -> Result<Option<Bytes>, E>,
     ) -> Result<(), E> {
-        let path = self.path(&version);
+        let name = self.file_name(version);
+        let path = name.path_in(&self.store.folder);
         let mut draft = disk::draft(&path).map_err(cannot("write", &path))?;
         while let Some(piece) = next_piece()? {
-            std::io::Write::write_all(&mut draft, &piece).map_err(cannot("write", &path))?;
+            draft.write_all(&piece).map_err(cannot("write", &path))?;
         }
         let header = value::verify(Reader::open(draft.path())?)?;
-        if (&key(&header.name), &header.keeper, &header.version, header.party)
-            != (&self.key, &self.keeper, &hex::encode(&version.id), party)
-        {
-            return Err(disk::damaged(&path, "the other lane sent another value").into());
+        if !name.matches(&header) || header.keeper != self.keeper || header.party != party {
+            return Err(Damage::OtherValue.of(&path).into());
         }
-        let held = Held {
-            version,
-            bytes: disk::commit(draft, &path).map_err(cannot("write", &path))?,
-            header: Ok(header),
-            keeper: self.keeper.clone(),
+        let bytes = disk::commit(draft, &path).map_err(cannot("write", &path))?;
+        self.store.add(Held {
+            name,
             path,
-        };
-        lock(&self.store.values)
-            .entry(self.key.clone())
-            .or_default()
-            .push(Arc::new(held));
+            bytes,
+            header: Ok(header),
+        });
         Ok(())
     }
 
-    pub fn write<R: Ring>(&self, version: Version, header: Header, shares: &Shares<R>) -> Result<(), Status> {
-        let path = self.path(&version);
-        let held = Held {
-            version,
-            bytes: value::write(&path, &header, shares)?,
-            header: Ok(header),
-            keeper: self.keeper.clone(),
+    pub fn write<R: Ring>(&self, version: Version, header: Header, shares: &Shares<R>) -> Result<(), StoreError> {
+        let name = self.file_name(version);
+        let path = name.path_in(&self.store.folder);
+        let bytes = value::write(&path, &header, shares)?;
+        self.store.cache.put(&path, shares);
+        self.store.add(Held {
+            name,
             path,
-        };
-        self.store.remember(&held, shares);
-        lock(&self.store.values)
-            .entry(self.key.clone())
-            .or_default()
-            .push(Arc::new(held));
+            bytes,
+            header: Ok(header),
+        });
         Ok(())
     }
 
     /// Removes every version but `kept`, the oldest first.
-    pub fn remove_all_but(&self, kept: Option<&Version>) -> Result<(), Status> {
+    pub fn remove_all_but(&self, kept: Option<&Version>) -> Result<(), StoreError> {
         let mut versions = lock(&self.store.values).get(&self.key).cloned().unwrap_or_default();
-        versions.sort_by_key(|held| held.version.sequence);
-        for held in versions.iter().filter(|held| Some(&held.version) != kept) {
+        versions.sort_by_key(|held| held.version().sequence);
+        for held in versions.iter().filter(|held| Some(held.version()) != kept) {
             let mut values = lock(&self.store.values);
             disk::remove(&held.path)?;
             values
@@ -309,7 +221,7 @@ impl Claim<'_> {
                 .or_default()
                 .retain(|other| other.path != held.path);
             values.retain(|_, versions| !versions.is_empty());
-            lock(&self.store.cache).pop(&held.path);
+            self.store.cache.remove(&held.path);
         }
         Ok(())
     }
@@ -329,7 +241,7 @@ mod tests {
     fn only_a_lock_that_is_held_is_called_another_daemons() {
         let unsupported = TryLockError::Error(std::io::ErrorKind::Unsupported.into());
         assert_eq!(
-            lock_failure(unsupported, Path::new("store")).message(),
+            lock_failure(unsupported, Path::new("store")).to_string(),
             "cannot lock the store store: unsupported"
         );
     }

@@ -8,9 +8,12 @@ use tallix_mpc::shares::{Share, extend_from_stored, to_stored};
 use tallix_runtime::Bounds;
 use tallix_tensor::{Ring, Tensor};
 use tallix_wire::{PIECE_ELEMENTS, proto};
-use tonic::Status;
 
-use super::disk::{self, Reader};
+use super::disk::{self, CHECKSUM_BYTES, Reader};
+use super::error::{Damage, StoreError};
+
+/// A file is verified in pieces of this size.
+const VERIFIED_BYTES: usize = 1 << 20;
 
 /// For each client whose data is in a value, the clients that it lets get the value.
 pub(crate) type Custody = std::collections::BTreeMap<String, BTreeSet<String>>;
@@ -79,7 +82,7 @@ impl TensorHeader {
 
 pub(crate) type Shares<R> = Vec<Tensor<Share<R>>>;
 
-pub(super) fn write<R: Ring>(path: &Path, header: &Header, tensors: &Shares<R>) -> Result<u64, Status> {
+pub(super) fn write<R: Ring>(path: &Path, header: &Header, tensors: &Shares<R>) -> Result<u64, StoreError> {
     disk::write(path, header, |file, header_checksum| {
         let mut checksum = blake3::Hasher::new_keyed(header_checksum.as_bytes());
         for tensor in tensors {
@@ -94,32 +97,33 @@ pub(super) fn write<R: Ring>(path: &Path, header: &Header, tensors: &Shares<R>) 
 }
 
 /// The header of a file whose checksums hold.
-pub(super) fn verify(mut reader: Reader) -> Result<Header, Status> {
+pub(super) fn verify(mut reader: Reader) -> Result<Header, StoreError> {
     let (header, header_checksum) = reader.header()?;
     let mut checksum = blake3::Hasher::new_keyed(header_checksum.as_bytes());
-    while let left @ 33.. = reader.remaining()? {
-        checksum.update(&reader.read((left as usize - 32).min(1 << 20))?);
+    while let left @ 1.. = (reader.remaining()? as usize).saturating_sub(CHECKSUM_BYTES) {
+        checksum.update(&reader.read(left.min(VERIFIED_BYTES))?);
     }
     reader.expect_checksum(checksum.finalize()).map(|()| header)
 }
 
-pub(super) fn read<R: Ring>(reader: &mut Reader) -> Result<Shares<R>, Status> {
+pub(super) fn read<R: Ring>(reader: &mut Reader) -> Result<Shares<R>, StoreError> {
     let (header, header_checksum): (Header, _) = reader.header()?;
-    let types = header
+    let types: Result<Vec<_>, _> = header
         .tensors
         .iter()
         .map(|tensor| tensor.declared().checked())
-        .collect::<Result<Vec<_>, _>>()?;
-    if reader.remaining()?
-        != 32
-            + types
-                .iter()
-                .map(|declared| (declared.count() * size_of::<Share<R>>()) as u64)
-                .sum::<u64>()
-    {
-        return Err(disk::damaged(&reader.path, "it is not as long as its header says"));
+        .collect();
+    let types = types.map_err(|_| Damage::Header.of(&reader.path))?;
+    let share_bytes: u64 = types
+        .iter()
+        .map(|declared| (declared.count() * size_of::<Share<R>>()) as u64)
+        .sum();
+    if reader.remaining()? != share_bytes + CHECKSUM_BYTES as u64 {
+        return Err(Damage::Length.of(&reader.path));
     }
-    let (mut checksum, mut tensors) = (blake3::Hasher::new_keyed(header_checksum.as_bytes()), Vec::new());
+
+    let mut checksum = blake3::Hasher::new_keyed(header_checksum.as_bytes());
+    let mut tensors = Vec::new();
     for declared in types {
         let mut shares = Vec::with_capacity(declared.count());
         while shares.len() < declared.count() {

@@ -1,0 +1,46 @@
+//! Why a grant cannot be given, found or used.
+
+use tallix_wire::Cause;
+use tallix_wire::proto::Unfit;
+use thiserror::Error;
+
+use crate::programs::ProgramError;
+use crate::store::StoreError;
+
+/// Even if every character is escaped, they fit a file's header.
+pub(super) const MOST_BINDING_BYTES: usize = 2 << 20;
+
+#[derive(Clone, Debug, Error)]
+pub(crate) enum GrantError {
+    #[error("a grant needs a program")]
+    NoProgram,
+    #[error("a grant needs a 16-byte id, and binds its value to secret arguments of the program")]
+    Malformed,
+    #[error("a grant's labels are past the limit of {} MiB", MOST_BINDING_BYTES >> 20)]
+    LongLabels,
+    #[error("{owner} has given no grant {id:?}")]
+    NotGiven { owner: String, id: String },
+    #[error("{owner}'s grant on {value:?} has been revoked or replaced")]
+    Revoked { owner: String, value: String },
+    #[error("{owner}'s grant on {value:?} has no runs left")]
+    UsedUp { owner: String, value: String },
+    #[error(transparent)]
+    Format(#[from] Unfit),
+    #[error(transparent)]
+    Program(#[from] ProgramError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl GrantError {
+    pub fn cause(&self) -> Cause {
+        match self {
+            Self::NoProgram | Self::Malformed | Self::LongLabels => Cause::Malformed,
+            Self::NotGiven { .. } => Cause::NotFound,
+            Self::Revoked { .. } | Self::UsedUp { .. } => Cause::Denied,
+            Self::Format(error) => error.cause(),
+            Self::Program(error) => error.cause(),
+            Self::Store(error) => error.cause(),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! What owners have allowed others to do with their values.
+
+mod error;
+mod grant;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use tallix_wire::proto::{self, AllowRequest};
+
+pub(crate) use self::error::GrantError;
+pub(crate) use self::grant::{Approved, Bindings, Grant};
+use crate::store::{StoreError, disk};
+use crate::support::lock;
+
+pub(crate) struct Grants {
+    folder: PathBuf,
+    /// By id.
+    grants: Mutex<BTreeMap<String, Grant>>,
+    /// Why some grant could not be read. Such a grant allows nothing.
+    pub damage: Option<GrantError>,
+}
+
+impl Grants {
+    pub fn open(store: &Path) -> Result<Self, StoreError> {
+        let folder = store.join("grants");
+        let mut grants = BTreeMap::new();
+        let mut damage = None;
+        for path in disk::open_folder(&folder, "grant")? {
+            match Grant::read(&path) {
+                Ok(grant) => drop(grants.insert(grant.id.clone(), grant)),
+                Err(error) => {
+                    tracing::error!(?path, reason = error.to_string(), "a grant cannot be read");
+                    damage = Some(error);
+                }
+            }
+        }
+        // A crash or a failed write may have left a program with no grant.
+        for path in disk::open_folder(&folder, "program")? {
+            if !path.with_extension("grant").exists() {
+                disk::remove(&path)?;
+            }
+        }
+        Ok(Self {
+            folder,
+            grants: Mutex::new(grants),
+            damage,
+        })
+    }
+
+    fn path(&self, grant: &Grant, extension: &str) -> PathBuf {
+        self.folder.join(&grant.id).with_extension(extension)
+    }
+
+    pub fn matching(&self, is_wanted: impl Fn(&Grant) -> bool) -> Vec<Grant> {
+        lock(&self.grants)
+            .values()
+            .filter(|grant| is_wanted(grant))
+            .cloned()
+            .collect()
+    }
+
+    pub fn bytes_of(&self, owner: &str) -> u64 {
+        let grants = lock(&self.grants);
+        grants
+            .values()
+            .filter(|grant| grant.owner == owner)
+            .map(|grant| grant.bytes)
+            .sum()
+    }
+
+    /// Repeating a request changes nothing, so it gives no runs back.
+    pub fn add(&self, grant: Grant, approved: &Approved) -> Result<proto::Grant, StoreError> {
+        let mut grants = lock(&self.grants);
+        if let Some(repeated) = grants.get(&grant.id).filter(|known| known.request == grant.request) {
+            return Ok(repeated.listing());
+        }
+        approved.write(&self.path(&grant, "program"))?;
+        grant.write(&self.path(&grant, "grant"))?;
+        let listing = grant.listing();
+        grants.insert(grant.id.clone(), grant);
+        Ok(listing)
+    }
+
+    /// Returns how many there were.
+    pub fn revoke(&self, is_wanted: impl Fn(&Grant) -> bool) -> Result<usize, StoreError> {
+        let mut grants = lock(&self.grants);
+        let revoked: Vec<_> = grants.values().filter(|grant| is_wanted(grant)).cloned().collect();
+        for grant in &revoked {
+            disk::remove(&self.path(grant, "grant"))?;
+            grants.remove(&grant.id);
+            disk::remove(&self.path(grant, "program"))?;
+        }
+        Ok(revoked.len())
+    }
+
+    /// The request that gives another lane the same grant, with up to `runs` that this one no longer has.
+    pub fn give_up(&self, owner: &str, id: &str, runs: u64) -> Result<AllowRequest, GrantError> {
+        let mut grants = lock(&self.grants);
+        let Some(grant) = grants.get_mut(id).filter(|grant| grant.owner == owner) else {
+            return Err(GrantError::NotGiven {
+                owner: owner.into(),
+                id: id.into(),
+            });
+        };
+        let approved = Approved::read(&self.path(grant, "program"))?;
+        let given = grant.runs_left.map(|left| left.min(runs));
+        grant.runs_left = grant.runs_left.map(|left| left.saturating_sub(runs));
+        grant.write(&self.path(grant, "grant"))?;
+        Ok(grant.request_for(approved, given))
+    }
+
+    /// Takes a run from each grant, if all are still as they were given and have one left.
+    pub fn charge(&self, used: &[Grant]) -> Result<(), GrantError> {
+        let mut grants = lock(&self.grants);
+        for grant in used {
+            let owner = grant.owner.clone();
+            let value = grant.value.clone();
+            match grants.get(&grant.id).filter(|current| current.request == grant.request) {
+                None => return Err(GrantError::Revoked { owner, value }),
+                Some(current) if current.runs_left == Some(0) => return Err(GrantError::UsedUp { owner, value }),
+                Some(_) => {}
+            }
+        }
+        for grant in used {
+            if let Some(grant) = grants.get_mut(&grant.id)
+                && let Some(runs) = &mut grant.runs_left
+            {
+                *runs -= 1;
+                grant.write(&self.path(grant, "grant"))?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,109 @@
+//! One version of a value at this party, and the name of its file.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tallix_wire::proto::Version;
+
+use super::disk::Reader;
+use super::error::{Damage, StoreError};
+use super::value::Header;
+
+/// 128 bits of a hash, so that no two names have one key.
+const KEY_DIGITS: usize = 32;
+
+/// Stands for a value's name in a file's name. Users' names never become paths.
+pub(super) fn key(name: &str) -> String {
+    blake3::hash(name.as_bytes()).to_hex()[..KEY_DIGITS].into()
+}
+
+/// What a file's name tells, even if its header is damaged.
+#[derive(Clone)]
+pub(super) struct FileName {
+    pub key: String,
+    pub version: Version,
+    pub keeper: String,
+}
+
+impl FileName {
+    fn parse(path: &Path) -> Option<Self> {
+        let mut parts = path.file_stem()?.to_str()?.splitn(4, '_');
+        let key = parts.next()?.into();
+        let sequence = parts.next()?.parse().ok()?;
+        let id = hex::decode(parts.next()?).ok()?.into();
+        Some(Self {
+            key,
+            version: Version { sequence, id },
+            keeper: parts.next()?.into(),
+        })
+    }
+
+    pub fn path_in(&self, folder: &Path) -> PathBuf {
+        let Self { key, version, keeper } = self;
+        folder.join(format!(
+            "{key}_{}_{}_{keeper}.value",
+            version.sequence,
+            hex::encode(&version.id)
+        ))
+    }
+
+    /// Whether a header is that of this version of this value.
+    pub fn matches(&self, header: &Header) -> bool {
+        key(&header.name) == self.key && header.version == hex::encode(&self.version.id)
+    }
+}
+
+pub(crate) struct Held {
+    pub(super) name: FileName,
+    pub(super) path: PathBuf,
+    pub bytes: u64,
+    pub header: Result<Header, StoreError>,
+}
+
+/// A version that a job can read even if it is replaced meanwhile.
+pub(crate) struct Opened {
+    pub held: Arc<Held>,
+    pub reader: Result<Reader, StoreError>,
+}
+
+impl Held {
+    /// A damaged header is no error here. It fails only what needs the value.
+    pub(super) fn read(path: PathBuf, party: usize, evaluators: usize) -> Result<Self, StoreError> {
+        let malformed = || Damage::Name.of(&path);
+        let name = FileName::parse(&path).ok_or_else(malformed)?;
+        let bytes = path.metadata().map_err(|_| malformed())?.len();
+        let read_header = || {
+            let (header, _): (Header, _) = Reader::open(&path)?.header()?;
+            if !name.matches(&header) || header.party != party || header.evaluators != evaluators {
+                return Err(Damage::Misplaced.of(&path));
+            }
+            if header.is_sound() {
+                Ok(header)
+            } else {
+                Err(Damage::Header.of(&path))
+            }
+        };
+        let header = read_header();
+        if let Err(error) = &header {
+            tracing::error!(reason = error.to_string(), "a stored value cannot be read");
+        }
+        Ok(Self {
+            name,
+            path,
+            bytes,
+            header,
+        })
+    }
+
+    pub fn version(&self) -> &Version {
+        &self.name.version
+    }
+
+    pub fn is_kept_by(&self, client: &str) -> bool {
+        self.name.keeper == client
+    }
+
+    pub fn sound_header(&self) -> Result<&Header, StoreError> {
+        self.header.as_ref().map_err(StoreError::clone)
+    }
+}
