@@ -9,6 +9,7 @@ mod grants;
 mod job;
 mod ledger;
 mod link;
+mod local;
 mod mesh;
 mod metrics;
 mod node;
@@ -16,16 +17,17 @@ mod policy;
 mod programs;
 mod queue;
 mod service;
+mod start;
 mod store;
 mod support;
 #[cfg(test)]
 mod tests;
-mod trial;
 
-pub use daemon::{DaemonError, serve};
-pub use trial::{Trial, Trial as LocalCluster};
+pub use daemon::serve;
+pub use local::LocalCluster;
+pub use start::DaemonError;
 
-use support::{lock, megabytes, seconds};
+use support::seconds;
 
 macro_rules! into_status {
     ($($error:ty),*) => {$(
@@ -47,5 +49,7 @@ into_status!(
     store::StoreError,
     grants::GrantError,
     programs::ProgramError,
-    admission::Overload
+    admission::Overload,
+    node::NodeError,
+    ledger::LedgerError
 );

@@ -7,66 +7,77 @@ use std::time::{Duration, Instant};
 
 use tallix_mpc::{Frame, Link, LinkError};
 use tallix_wire::proto::peer_message::Kind;
-use tallix_wire::proto::{self, Empty, PeerMessage};
+use tallix_wire::proto::{self, Empty};
 
 use crate::job::Watch;
-use crate::mesh::Connection;
-use crate::node::Node;
+use crate::mesh::{Connection, Mesh, PeerFault};
 
 /// A trace leaves out shorter waits, and those past this many.
 const SHORTEST_WAIT: Duration = Duration::from_micros(20);
 const MOST_WAITS: usize = 100_000;
 
-/// When a party waited, and for whom.
-pub(crate) type Waits = Vec<(Instant, Instant, usize)>;
+pub(crate) struct Wait {
+    pub start: Instant,
+    pub end: Instant,
+    pub peer: usize,
+}
 
+/// Its clones share their connections.
 #[derive(Clone)]
 pub(crate) struct GrpcLink {
-    pub node: Arc<Node>,
-    pub watch: Watch,
-    pub connections: Rc<RefCell<Vec<Option<Connection>>>>,
-    pub waits: Rc<RefCell<Option<Waits>>>,
+    pub mesh: Arc<Mesh>,
+    watch: Watch,
+    /// By party.
+    connections: Rc<RefCell<Vec<Option<Connection>>>>,
+    /// None unless the job is being traced.
+    pub waits: Rc<RefCell<Option<Vec<Wait>>>>,
 }
 
 impl GrpcLink {
-    /// `act` gives nothing if the peer has left the job.
+    pub fn new(mesh: Arc<Mesh>, watch: Watch, connections: Vec<Option<Connection>>) -> Self {
+        Self {
+            mesh,
+            watch,
+            connections: Rc::new(connections.into()),
+            waits: Rc::default(),
+        }
+    }
+
     fn with_peer<T>(
         &self,
         peer: usize,
-        act: impl AsyncFnOnce(&mut Connection) -> Result<Option<T>, String>,
+        act: impl AsyncFnOnce(&mut Connection) -> Result<T, PeerFault>,
     ) -> Result<T, LinkError> {
-        let (start, mut connections) = (Instant::now(), self.connections.borrow_mut());
-        let result = self.watch.wait(act(connections[peer]
-            .as_mut()
-            .expect("a party sends nothing to itself")))?;
-        if let Some(waits) = self
-            .waits
-            .borrow_mut()
-            .as_mut()
-            .filter(|waits| waits.len() < MOST_WAITS && start.elapsed() >= SHORTEST_WAIT)
+        let start = Instant::now();
+        let mut connections = self.connections.borrow_mut();
+        let connection = connections[peer].as_mut().expect("a party sends nothing to itself");
+        let outcome = self.watch.wait(act(connection))?;
+        if let Some(waits) = &mut *self.waits.borrow_mut()
+            && waits.len() < MOST_WAITS
+            && start.elapsed() >= SHORTEST_WAIT
         {
-            waits.push((start, Instant::now(), peer));
+            waits.push(Wait {
+                start,
+                end: Instant::now(),
+                peer,
+            });
         }
-        self.node.heard_from(peer, result)
+        outcome.map_err(|fault| self.mesh.blame(peer, fault))
     }
 
     pub fn write(&self, to: usize, kind: Kind) -> Result<(), LinkError> {
-        self.with_peer(to, async |connection| {
-            Ok(connection.outgoing.send(PeerMessage { kind: Some(kind) }).await.ok())
-        })
+        self.with_peer(to, async |connection| connection.send(kind).await)
+    }
+
+    pub fn write_to_all(&self, kind: &Kind) -> Result<(), LinkError> {
+        self.mesh.peers().try_for_each(|peer| self.write(peer, kind.clone()))
     }
 
     /// The next message, which `expected` must take.
     pub fn read<T>(&self, from: usize, expected: impl FnOnce(Kind) -> Option<T>) -> Result<T, LinkError> {
-        let message = self.with_peer(from, async |connection| {
-            connection
-                .incoming
-                .message()
-                .await
-                .map_err(|status| tallix_wire::CallFault::from(&status).to_string())
-        })?;
+        let message = self.with_peer(from, Connection::receive)?;
         #[cfg(test)]
-        self.node.record(&self.name(from), &message);
+        self.mesh.record(self.mesh.name(from), &message);
         message
             .kind
             .and_then(expected)
@@ -75,28 +86,24 @@ impl GrpcLink {
 
     /// A barrier at which `act` runs once all parties before this one have reached it, and before any later one does.
     pub fn in_turn<T, E: From<LinkError>>(&self, act: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
-        self.await_barriers(|peer| peer < self.node.index)?;
+        self.await_barriers(|peer| peer < self.mesh.index)?;
         let result = act()?;
-        self.announce()?;
-        Ok(self.await_barriers(|peer| peer > self.node.index).map(|()| result)?)
+        self.write_to_all(&Kind::Barrier(Empty {}))?;
+        self.await_barriers(|peer| peer > self.mesh.index)?;
+        Ok(result)
     }
 
     /// Returns once every party has called it.
     pub fn barrier(&self) -> Result<(), LinkError> {
-        self.announce().and_then(|()| self.await_barriers(|_| true))
+        self.write_to_all(&Kind::Barrier(Empty {}))?;
+        self.await_barriers(|_| true)
     }
 
-    fn announce(&self) -> Result<(), LinkError> {
-        self.node
-            .peers()
-            .try_for_each(|peer| self.write(peer, Kind::Barrier(Empty {})))
-    }
-
-    fn await_barriers(&self, from: impl Fn(usize) -> bool) -> Result<(), LinkError> {
-        self.node
-            .peers()
-            .filter(|&peer| from(peer))
-            .try_for_each(|peer| self.read(peer, |kind| matches!(kind, Kind::Barrier(_)).then_some(())))
+    fn await_barriers(&self, is_awaited: impl Fn(usize) -> bool) -> Result<(), LinkError> {
+        for peer in self.mesh.peers().filter(|&peer| is_awaited(peer)) {
+            self.read(peer, |kind| matches!(kind, Kind::Barrier(_)).then_some(()))?;
+        }
+        Ok(())
     }
 
     /// Ends each stream, and reads the peer's to its end, so that no reset overtakes the last barrier.
@@ -111,7 +118,7 @@ impl GrpcLink {
 
 impl Link for GrpcLink {
     fn name(&self, party: usize) -> String {
-        self.node.config.cluster.name(party).into()
+        self.mesh.name(party).into()
     }
 
     fn send(&mut self, to: usize, Frame { round, digest, payload }: Frame) -> Result<(), LinkError> {

@@ -1,163 +1,218 @@
-//! Joins the parties of one job pairwise.
+//! Joins the parties of one job pairwise. Each dials those before it.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
-use tallix_mpc::LinkError;
-use tallix_wire::CallFault;
+use tallix_mpc::{LinkError, helper_index};
 use tallix_wire::proto::peer_message::Kind;
 use tallix_wire::proto::peers_client::PeersClient;
 use tallix_wire::proto::{Hello, PeerMessage};
+use tallix_wire::{CallFault, Config, check_match};
+use thiserror::Error;
 use tokio::sync::{Notify, Semaphore, mpsc};
 use tokio::time::timeout;
 use tokio_stream::wrappers::ReceiverStream;
-use tonic::{Status, Streaming};
+use tonic::Streaming;
 
-use crate::lock;
-use crate::node::Node;
+use crate::support::{lock, seconds};
 
 /// The frames that the helper may queue for a peer beyond the HTTP/2 window.
 const HELPER_QUEUE: usize = 8;
 
+/// Each is said of the peer.
+#[derive(Debug, Error)]
+pub(crate) enum PeerFault {
+    #[error(transparent)]
+    Call(#[from] CallFault),
+    /// It ended the job in good order, and has its own reason.
+    #[error("it left the job")]
+    Left,
+    #[error("it did not join the job in time")]
+    Late,
+    #[error("it was given a different job")]
+    OtherJob,
+}
+
 pub(crate) struct Connection {
-    pub outgoing: mpsc::Sender<PeerMessage>,
+    outgoing: mpsc::Sender<PeerMessage>,
     pub incoming: Streaming<PeerMessage>,
     pub hello: Hello,
 }
 
-/// Connections from peers that wait for their job here, by job and peer.
-#[derive(Default)]
-pub(crate) struct Arrivals {
-    waiting: Mutex<HashMap<(Bytes, usize), Connection>>,
-    changed: Notify,
+async fn receive(incoming: &mut Streaming<PeerMessage>) -> Result<PeerMessage, PeerFault> {
+    incoming
+        .message()
+        .await
+        .map_err(CallFault::from)?
+        .ok_or(PeerFault::Left)
 }
 
-impl Arrivals {
-    fn take(&self, key: &(Bytes, usize)) -> Option<Connection> {
-        lock(&self.waiting).remove(key)
+async fn send(outgoing: &mpsc::Sender<PeerMessage>, kind: Kind) -> Result<(), PeerFault> {
+    outgoing
+        .send(PeerMessage { kind: Some(kind) })
+        .await
+        .map_err(|_| PeerFault::Left)
+}
+
+impl Connection {
+    async fn after_hello(
+        outgoing: mpsc::Sender<PeerMessage>,
+        mut incoming: Streaming<PeerMessage>,
+    ) -> Result<Self, PeerFault> {
+        match receive(&mut incoming).await?.kind {
+            Some(Kind::Hello(hello)) => Ok(Self {
+                outgoing,
+                incoming,
+                hello,
+            }),
+            _ => Err(PeerFault::Left),
+        }
     }
 
-    fn put(&self, key: (Bytes, usize), connection: Connection) {
-        let mut waiting = lock(&self.waiting);
-        waiting.retain(|_, connection| !connection.outgoing.is_closed());
-        waiting.insert(key, connection);
-        self.changed.notify_waiters();
+    pub async fn send(&mut self, kind: Kind) -> Result<(), PeerFault> {
+        send(&self.outgoing, kind).await
+    }
+
+    pub async fn receive(&mut self) -> Result<PeerMessage, PeerFault> {
+        receive(&mut self.incoming).await
     }
 }
 
-/// Nothing if the peer has left.
-async fn read_hello(incoming: &mut Streaming<PeerMessage>) -> Result<Option<Hello>, Status> {
-    let kind = incoming.message().await?.and_then(|message| message.kind);
-    Ok(if let Some(Kind::Hello(hello)) = kind {
-        Some(hello)
-    } else {
-        None
-    })
+/// This party among the others.
+pub(crate) struct Mesh {
+    config: Arc<Config>,
+    pub index: usize,
+    /// Connections from peers that wait for their job here, by the job's id and the peer.
+    arrivals: Mutex<HashMap<(Bytes, usize), Connection>>,
+    has_arrived: Notify,
+    /// Every message of a job that this party has read, with its sender.
+    #[cfg(test)]
+    pub view: Mutex<Vec<(String, Vec<u8>)>>,
 }
 
-impl Node {
-    /// Tells a peer that has left the job, and so gave nothing, from one whose link is broken.
-    pub fn heard_from<T>(&self, peer: usize, answer: Result<Option<T>, String>) -> Result<T, LinkError> {
-        let party = || self.config.cluster.name(peer).into();
-        answer
-            .map_err(|reason| LinkError::Lost { party: party(), reason })?
-            .ok_or_else(|| LinkError::Left { party: party() })
+impl Mesh {
+    pub fn new(config: Arc<Config>, index: usize) -> Self {
+        Self {
+            config,
+            index,
+            arrivals: Mutex::default(),
+            has_arrived: Notify::new(),
+            #[cfg(test)]
+            view: Mutex::default(),
+        }
+    }
+
+    pub fn is_helper(&self) -> bool {
+        self.index == helper_index(self.config.cluster.protocol)
+    }
+
+    pub fn peers(&self) -> impl Iterator<Item = usize> {
+        (0..self.config.cluster.parties.len()).filter(|&peer| peer != self.index)
+    }
+
+    pub fn name(&self, party: usize) -> &str {
+        self.config.cluster.name(party)
+    }
+
+    pub fn blame(&self, peer: usize, fault: PeerFault) -> LinkError {
+        let party = self.name(peer).into();
+        match fault {
+            PeerFault::Left => LinkError::Left { party },
+            fault => LinkError::Lost {
+                party,
+                reason: fault.to_string(),
+            },
+        }
     }
 
     /// An evaluator never waits to send: its peer is at most a round behind.
     fn queue(&self) -> (mpsc::Sender<PeerMessage>, ReceiverStream<PeerMessage>) {
-        let (sender, receiver) = mpsc::channel(if self.is_helper() {
+        let length = if self.is_helper() {
             HELPER_QUEUE
         } else {
             Semaphore::MAX_PERMITS
-        });
+        };
+        let (sender, receiver) = mpsc::channel(length);
         (sender, receiver.into())
     }
 
+    /// Takes a peer's call, and returns what will be sent back on it.
     pub async fn welcome(
         &self,
         peer: usize,
-        mut incoming: Streaming<PeerMessage>,
-    ) -> Result<ReceiverStream<PeerMessage>, Status> {
-        let hello = read_hello(&mut incoming)
-            .await?
-            .ok_or_else(|| Status::aborted("a link starts with a hello"))?;
+        incoming: Streaming<PeerMessage>,
+    ) -> Result<ReceiverStream<PeerMessage>, PeerFault> {
         let (outgoing, stream) = self.queue();
-        self.arrivals.put(
-            (hello.job_id.clone(), peer),
-            Connection {
-                outgoing,
-                incoming,
-                hello,
-            },
-        );
+        let connection = Connection::after_hello(outgoing, incoming).await?;
+        let mut arrivals = lock(&self.arrivals);
+        arrivals.retain(|_, waiting| !waiting.outgoing.is_closed());
+        arrivals.insert((connection.hello.job_id.clone(), peer), connection);
+        self.has_arrived.notify_waiters();
         Ok(stream)
     }
 
-    async fn meet(&self, peer: usize, hello: &Hello) -> Result<Option<Connection>, String> {
-        let greeting = PeerMessage {
-            kind: Some(Kind::Hello(hello.clone())),
-        };
-        if peer < self.index {
-            let channel = tallix_wire::dial(&self.config, peer)
-                .await
-                .map_err(|fault| fault.to_string())?;
-            let (outgoing, stream) = self.queue();
-            outgoing.send(greeting).await.map_err(|error| error.to_string())?;
-            let mut incoming = PeersClient::new(channel)
-                .exchange(stream)
-                .await
-                .map_err(|status| CallFault::from(&status).to_string())?
-                .into_inner();
-            let hello = read_hello(&mut incoming)
-                .await
-                .map_err(|status| CallFault::from(&status).to_string())?;
-            return Ok(hello.map(|hello| Connection {
-                hello,
-                outgoing,
-                incoming,
-            }));
-        }
+    async fn call(&self, peer: usize, hello: &Hello) -> Result<Connection, PeerFault> {
+        let channel = tallix_wire::dial(&self.config, peer).await.map_err(CallFault::from)?;
+        let (outgoing, stream) = self.queue();
+        send(&outgoing, Kind::Hello(hello.clone())).await?;
+        let answer = PeersClient::new(channel)
+            .exchange(stream)
+            .await
+            .map_err(CallFault::from)?;
+        Connection::after_hello(outgoing, answer.into_inner()).await
+    }
+
+    async fn await_call(&self, peer: usize, hello: &Hello) -> Result<Connection, PeerFault> {
         loop {
-            let changed = self.arrivals.changed.notified();
-            if let Some(connection) = self.arrivals.take(&(hello.job_id.clone(), peer)) {
-                return Ok(connection.outgoing.send(greeting).await.ok().map(|()| connection));
+            let has_arrived = self.has_arrived.notified();
+            let arrival = lock(&self.arrivals).remove(&(hello.job_id.clone(), peer));
+            if let Some(mut connection) = arrival {
+                connection.send(Kind::Hello(hello.clone())).await?;
+                return Ok(connection);
             }
-            changed.await;
+            has_arrived.await;
         }
     }
 
-    /// A connection to each other party, whose job has the same digest.
-    pub async fn join(&self, hello: &Hello) -> Result<Vec<Option<Connection>>, LinkError> {
+    async fn meet(&self, peer: usize, hello: &Hello) -> Result<Connection, PeerFault> {
+        let meeting = async {
+            if peer < self.index {
+                self.call(peer, hello).await
+            } else {
+                self.await_call(peer, hello).await
+            }
+        };
         // A peer is late if it is still being sent the job, or compiling it.
-        let (mut connections, patience) = (Vec::new(), crate::seconds(self.config.limits.client_timeout_seconds));
-        for peer in 0..self.config.cluster.parties.len() {
-            if peer == self.index {
-                connections.push(None);
-                continue;
-            }
-            let met = timeout(patience, self.meet(peer, hello))
-                .await
-                .unwrap_or_else(|_| Err("it did not join the job in time".into()));
-            let (met, party) = (self.heard_from(peer, met)?, self.config.cluster.name(peer));
-            #[cfg(test)]
-            self.record(party, &met.hello);
-            let other_job = (met.hello.job_digest != hello.job_digest).then(|| "it was given a different job".into());
-            match tallix_wire::check_match(&self.config, &met.hello.version, &met.hello.cluster_digest)
-                .err()
-                .map(|fault| fault.to_string())
-                .or(other_job)
-            {
-                Some(reason) => {
-                    return Err(LinkError::Lost {
-                        party: party.into(),
-                        reason,
-                    });
-                }
-                None => connections.push(Some(met)),
-            }
+        let patience = seconds(self.config.limits.client_timeout_seconds);
+        let connection = timeout(patience, meeting).await.map_err(|_| PeerFault::Late)??;
+        #[cfg(test)]
+        self.record(self.name(peer), &connection.hello);
+        check_match(
+            &self.config,
+            &connection.hello.version,
+            &connection.hello.cluster_digest,
+        )?;
+        if connection.hello.job_digest == hello.job_digest {
+            Ok(connection)
+        } else {
+            Err(PeerFault::OtherJob)
         }
+    }
+
+    /// By party: a connection to each other one, whose job has the same digest.
+    pub async fn join(&self, hello: &Hello) -> Result<Vec<Option<Connection>>, LinkError> {
+        let mut connections = Vec::new();
+        for peer in self.peers() {
+            let connection = self.meet(peer, hello).await.map_err(|fault| self.blame(peer, fault))?;
+            connections.push(Some(connection));
+        }
+        connections.insert(self.index, None);
         Ok(connections)
+    }
+
+    #[cfg(test)]
+    pub fn record(&self, sender: &str, message: &impl prost::Message) {
+        lock(&self.view).push((sender.into(), message.encode_to_vec()));
     }
 }

@@ -1,22 +1,49 @@
-//! All that one party holds.
+//! All that one party holds, and the checks that need several parts of it.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use tallix_wire::Config;
+use tallix_wire::{Cause, Config};
+use thiserror::Error;
 
 use crate::admission::Admission;
 use crate::audit::Audit;
 use crate::grants::Grants;
 use crate::ledger::Ledger;
-use crate::mesh::Arrivals;
+use crate::mesh::Mesh;
 use crate::metrics::Metrics;
 use crate::programs::Programs;
-use crate::store::Store;
+use crate::store::{Claim, Store, StoreError};
+use crate::support::{megabytes, shortened};
+
+/// No member's name and no id is longer, so a message need not repeat more of one.
+pub(crate) const MOST_QUOTED_CHARACTERS: usize = 64;
+
+#[derive(Debug, Error)]
+pub(crate) enum NodeError {
+    #[error("there is no client {0:?}")]
+    NoSuchClient(String),
+    #[error("there is no value {0:?}")]
+    NoSuchValue(String),
+    #[error("{client} would store {total} MiB, which is past the quota of {quota} MiB (limits.quota_megabytes)")]
+    PastQuota { client: String, total: u64, quota: u32 },
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl NodeError {
+    pub fn cause(&self) -> Cause {
+        match self {
+            Self::NoSuchClient(_) | Self::NoSuchValue(_) => Cause::NotFound,
+            Self::PastQuota { .. } => Cause::Quota,
+            Self::Store(error) => error.cause(),
+        }
+    }
+}
 
 pub(crate) struct Node {
-    pub config: Config,
-    pub index: usize,
-    pub arrivals: Arrivals,
+    pub config: Arc<Config>,
+    pub mesh: Arc<Mesh>,
     pub admission: Admission,
     pub ledger: Ledger,
     pub programs: Programs,
@@ -24,82 +51,57 @@ pub(crate) struct Node {
     pub grants: Grants,
     pub audit: Audit,
     pub metrics: Metrics,
-    /// Every message of a job that this party has read, with its sender.
-    #[cfg(test)]
-    pub view: std::sync::Mutex<Vec<(String, Vec<u8>)>>,
 }
 
 impl Node {
-    pub fn open(config: Config, index: usize, folder: &Path) -> Result<Self, tonic::Status> {
+    pub fn open(config: Config, index: usize, folder: &Path) -> Result<Self, StoreError> {
+        let config = Arc::new(config);
         Ok(Self {
             store: Store::open(folder, &config, index)?,
             grants: Grants::open(folder)?,
             audit: Audit::open(folder)?,
             admission: Admission::new(&config.limits),
             ledger: Ledger::default(),
-            arrivals: Arrivals::default(),
+            mesh: Arc::new(Mesh::new(config.clone(), index)),
             programs: Programs::new(&config.cluster.clients),
             metrics: Metrics::new(),
-            #[cfg(test)]
-            view: Default::default(),
             config,
-            index,
         })
     }
 
-    pub fn is_helper(&self) -> bool {
-        self.index == tallix_mpc::helper_index(self.config.cluster.protocol)
-    }
-
-    pub fn peers(&self) -> impl Iterator<Item = usize> {
-        (0..self.config.cluster.parties.len()).filter(|&peer| peer != self.index)
-    }
-
-    pub fn check_clients<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> Result<(), tonic::Status> {
-        match names
-            .into_iter()
-            .find(|&name| self.config.cluster.clients.iter().all(|client| client.name != *name))
-        {
-            Some(unknown) => Err(tonic::Status::not_found(format!(
-                "there is no client {:?}",
-                unknown.chars().take(64).collect::<String>()
-            ))),
+    pub fn check_clients<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> Result<(), NodeError> {
+        let is_known = |name: &String| self.config.cluster.clients.iter().any(|client| client.name == *name);
+        match names.into_iter().find(|name| !is_known(name)) {
+            Some(unknown) => Err(NodeError::NoSuchClient(shortened(unknown, MOST_QUOTED_CHARACTERS))),
             None => Ok(()),
         }
     }
 
     /// The right to write a value of so many bytes.
-    pub fn claim(&self, name: &str, client: &str, bytes: u64) -> Result<crate::store::Claim<'_>, tonic::Status> {
+    pub fn claim(&self, name: &str, client: &str, bytes: u64) -> Result<Claim<'_>, NodeError> {
         // The version that this one replaces does not count. Older ones, which failed writes left, do.
-        let replaced = self
-            .store
-            .versions(name)
+        let versions = self.store.versions(name);
+        let own_sizes = versions
             .iter()
             .filter(|held| held.is_kept_by(client))
-            .map(|held| held.bytes)
-            .max()
-            .unwrap_or(0);
+            .map(|held| held.bytes);
+        let replaced = own_sizes.max().unwrap_or(0);
         let claim = self.store.claim(name, client, bytes.saturating_sub(replaced))?;
-        self.check_quota(client, 0).map(|()| claim)
+        self.check_quota(client, 0)?;
+        Ok(claim)
     }
 
     /// Refuses what would take a client past its quota.
-    pub fn check_quota(&self, client: &str, more: u64) -> Result<(), tonic::Status> {
-        let (used, quota) = (
-            self.store.bytes_of(client) + self.grants.bytes_of(client),
-            self.config.limits.quota_megabytes,
-        );
-        if used + more > crate::megabytes(quota) {
-            let total = (used + more).div_ceil(1 << 20);
-            return Err(tonic::Status::resource_exhausted(format!(
-                "{client} would store {total} MiB, which is past the quota of {quota} MiB (limits.quota_megabytes)"
-            )));
+    pub fn check_quota(&self, client: &str, more_bytes: u64) -> Result<(), NodeError> {
+        let bytes = self.store.bytes_of(client) + self.grants.bytes_of(client) + more_bytes;
+        let quota = self.config.limits.quota_megabytes;
+        if bytes > megabytes(quota) {
+            return Err(NodeError::PastQuota {
+                client: client.into(),
+                total: bytes.div_ceil(megabytes(1)),
+                quota,
+            });
         }
         Ok(())
-    }
-
-    #[cfg(test)]
-    pub fn record(&self, sender: &str, message: &impl prost::Message) {
-        crate::lock(&self.view).push((sender.into(), message.encode_to_vec()));
     }
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use tallix_client::{Argument, Client, ElementType, Job, Keep, Literal, Protocol, Put, Rules, Source};
 
-use crate::{Trial, lock};
+use crate::LocalCluster;
+use crate::support::lock;
 
 const PROGRAM: &str = r#"
     func.func @main(%x: tensor<8xf32>, %w: tensor<8xf32>, %scale: tensor<8xf32>) -> (tensor<8xf32>, tensor<8xf32>) {
@@ -23,7 +24,7 @@ const PROGRAM: &str = r#"
 type View = BTreeMap<String, Vec<Vec<u8>>>;
 
 /// Every message that each party reads, by sender, while a value is put, used and removed.
-fn views(trial: &Trial, secret: impl Fn(f64) -> f64) -> Vec<View> {
+fn views(trial: &LocalCluster, secret: impl Fn(f64) -> f64) -> Vec<View> {
     let vector = |f: &dyn Fn(f64) -> f64| Literal::from_floats(ElementType::F32, &[8], (0..8).map(|i| f(i.into())));
     let client = |seed| Client::from_config(trial.client.clone()).with_fixed_seed(seed);
     let program = Source::parse(PROGRAM.into(), "test")
@@ -48,22 +49,23 @@ fn views(trial: &Trial, secret: impl Fn(f64) -> f64) -> Vec<View> {
         client(3).remove("w").await.unwrap();
         client(4).remove("kept").await.unwrap();
     });
-    let view = |(node, _): &(std::sync::Arc<crate::node::Node>, _)| {
+    let view = |node: &std::sync::Arc<crate::node::Node>| {
         node.ledger.forget();
         let mut view = View::new();
-        lock(&node.view)
+        lock(&node.mesh.view)
             .drain(..)
             .for_each(|(sender, message)| view.entry(sender).or_default().push(message));
         view
     };
-    trial.servers.iter().map(view).collect()
+    trial.nodes.iter().map(view).collect()
 }
 
 #[test]
 fn the_dealer_receives_the_same_whatever_the_secrets() {
     for evaluators in [2, 3, 5] {
-        let trial = Trial::start(Protocol::Semi2k(evaluators)).unwrap();
-        let (zeros, others) = (views(&trial, |_| 0.0), views(&trial, |i| 1000.0 - 321.5 * i));
+        let trial = LocalCluster::start(Protocol::Semi2k(evaluators)).unwrap();
+        let zeros = views(&trial, |_| 0.0);
+        let others = views(&trial, |i| 1000.0 - 321.5 * i);
         assert_eq!(
             zeros[evaluators].len(),
             evaluators + 1,

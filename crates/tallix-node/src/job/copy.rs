@@ -12,11 +12,11 @@ use crate::ledger::Entry;
 impl Session {
     /// The first piece of the file from the first sibling that has it, and the rest.
     async fn fetch(&self, copy: &Copy) -> Result<(FilePiece, Streaming<FilePiece>), Status> {
-        let (mut config, mut problems) = (self.node.config.clone(), Vec::new());
+        let (mut config, mut problems) = (tallix_wire::Config::clone(&self.node.config), Vec::new());
         for address in self.node.config.daemon.iter().flat_map(|daemon| &daemon.siblings) {
-            config.cluster.parties[self.node.index].address.clone_from(address);
+            config.cluster.parties[self.node.mesh.index].address.clone_from(address);
             let fetch = async {
-                let channel = tallix_wire::dial(&config, self.node.index)
+                let channel = tallix_wire::dial(&config, self.node.mesh.index)
                     .await
                     .map_err(|fault| fault.to_string())?;
                 let request = FetchRequest {
@@ -68,14 +68,14 @@ impl Session {
         let meeting = self.meet(job)?;
         let version = Version {
             id: bytes::Bytes::copy_from_slice(&copy.version),
-            ..stored::agree(&meeting, job)?.writes.swap_remove(0)
+            ..stored::agree(&self.node, &meeting, job)?.writes.swap_remove(0)
         };
         self.accept(entry)?;
 
         let mut first = Some(first.bytes);
         let lost =
             |status: Status| Status::aborted(format!("lost its daemon in another lane: {}", CallFault::from(&status)));
-        claim.adopt::<Failure>(version.clone(), node.index, || match first.take() {
+        claim.adopt::<Failure>(version.clone(), node.mesh.index, || match first.take() {
             None => Ok(self
                 .watch
                 .wait(pieces.message())?

@@ -125,7 +125,7 @@ impl Session {
         for (result, value) in values
             .iter()
             .enumerate()
-            .filter(|(result, _)| !self.node.is_helper() && !plan.is_kept(*result))
+            .filter(|(result, _)| !self.node.mesh.is_helper() && !plan.is_kept(*result))
         {
             self.send_result(&machine, result, value)?;
         }
@@ -137,7 +137,11 @@ impl Session {
             bytes_sent: cost.bytes,
             rounds: cost.rounds,
         };
-        let wait = |(from, to, peer): (Instant, Instant, usize)| Wait {
+        let wait = |crate::link::Wait {
+                        start: from,
+                        end: to,
+                        peer,
+                    }| Wait {
             start: (from - start).as_secs_f64(),
             end: (to - start).as_secs_f64(),
             party: peer as u32,

@@ -31,7 +31,7 @@ impl Received {
 
     /// Compares with each other party what both should have been sent.
     pub fn cross_check(&self, link: &GrpcLink) -> Result<(), Failure> {
-        let (node, helper) = (&link.node, self.seeds.len());
+        let (node, helper) = (&link.mesh, self.seeds.len());
         let digest = |peer: usize| {
             let common = if node.index == helper || peer == helper {
                 &self.seeds[peer.min(node.index)]
@@ -60,7 +60,7 @@ impl Received {
             {
                 return Err(Status::invalid_argument(format!(
                     "the client's shares are inconsistent: {} was sent others",
-                    node.config.cluster.name(peer)
+                    node.name(peer)
                 ))
                 .into());
             }
@@ -126,7 +126,7 @@ impl Session {
         declared: &TensorType,
         received: &mut Received,
     ) -> Result<input::Input<R>, Failure> {
-        let (first, is_helper, index) = (self.input()?, self.node.is_helper(), self.node.index);
+        let (first, is_helper, index) = (self.input()?, self.node.mesh.is_helper(), self.node.mesh.index);
         let hashers = if is_helper {
             &mut received.seeds[..]
         } else {

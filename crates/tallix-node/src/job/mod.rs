@@ -103,8 +103,11 @@ impl Session {
             Err(Status::internal("the job met a bug in tallix; the party's log has its place").into())
         });
         let failure = outcome.as_ref().err().map(|Failure(status)| status);
-        let seconds = entry.end(failure);
-        self.node.metrics.job_ended(seconds, failure);
+        let seconds = entry.end(failure.map(|status| status.message().into()));
+        self.node.metrics.job_ended(
+            seconds,
+            failure.map(|status| tallix_wire::Cause::Transport(status.code())),
+        );
         match failure {
             Some(status) => {
                 tracing::warn!(
@@ -145,7 +148,7 @@ impl Session {
         let digest = plan.digest.as_ref();
         let claims = stored::claim(&node, &client, &plan).map_err(|status| refuse(digest, status))?;
         let meeting = self.meet(job)?;
-        let versions = stored::agree(&meeting, job)?;
+        let versions = stored::agree(&self.node, &meeting, job)?;
         let access =
             stored::Access::new(&node, &client, &plan, versions, claims).map_err(|status| refuse(digest, status))?;
         let megabytes = node
@@ -176,7 +179,7 @@ impl Session {
     fn accept(&self, entry: &crate::ledger::Entry) -> Result<(), Failure> {
         entry.running(Default::default());
         self.tell(Event::Accepted(Accepted {
-            index: self.node.index as u32,
+            index: self.node.mesh.index as u32,
             evaluators: self.node.config.cluster.protocol.evaluators() as u32,
         }))
     }
@@ -188,7 +191,7 @@ impl Session {
 
     #[cfg(test)]
     fn rng(&self) -> Result<rand_chacha::ChaCha20Rng, tallix_mpc::KeyError> {
-        Ok(rand::SeedableRng::seed_from_u64(self.node.index as u64))
+        Ok(rand::SeedableRng::seed_from_u64(self.node.mesh.index as u64))
     }
 
     /// Joins the other parties, and agrees on fresh keys and on the seed of public random numbers.
@@ -212,7 +215,7 @@ impl Session {
             cluster_digest: bytes(&cluster_digest),
         };
         let (connections, mut seed, mut keys) = (
-            self.watch.wait(node.join(&hello))??,
+            self.watch.wait(node.mesh.join(&hello))??,
             blake3::Hasher::new_derive_key("tallix public seed"),
             Vec::new(),
         );
@@ -227,14 +230,14 @@ impl Session {
                     .map_err(aborted)?,
             );
         }
-        let link = GrpcLink {
-            node: node.clone(),
-            watch: self.watch.clone(),
-            connections: std::rc::Rc::new(connections.into()),
-            waits: Default::default(),
-        };
+        let link = GrpcLink::new(node.mesh.clone(), self.watch.clone(), connections);
         Ok(Meeting {
-            party: Party::new(node.config.cluster.protocol, node.index, &keys, Box::new(link.clone())),
+            party: Party::new(
+                node.config.cluster.protocol,
+                node.mesh.index,
+                &keys,
+                Box::new(link.clone()),
+            ),
             link,
             public_seed: seed.finalize().into(),
             version_id: seed.update(b"version").finalize().as_bytes().as_chunks().0[0],

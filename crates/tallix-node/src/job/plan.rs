@@ -198,5 +198,5 @@ fn check_keep(node: &Node, keep: &Keep, results: usize) -> Result<(), Status> {
         keep.note.len() <= MOST_NOTE_BYTES,
         "a value's note is past the limit of 1 MiB",
     )?;
-    node.check_clients(&keep.recipients)
+    Ok(node.check_clients(&keep.recipients)?)
 }

@@ -97,7 +97,7 @@ impl Session {
         #[cfg(test)]
         request
             .iter()
-            .for_each(|request| self.node.record(&self.client, request));
+            .for_each(|request| self.node.mesh.record(&self.client, request));
         Ok(request
             .and_then(|request| request.kind)
             .ok_or_else(|| Status::invalid_argument("the request ends early"))?)

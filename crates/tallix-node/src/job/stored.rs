@@ -29,7 +29,7 @@ pub(super) fn claim<'n>(node: &'n Node, client: &str, plan: &Plan) -> Result<Vec
             .map(|kept| plan.share_bytes(plan.results[kept.result as usize].count()) + 128 + kept.label.len() as u64);
         node.claim(&keep.name, client, 4096 + keep.note.len() as u64 + tensors.sum::<u64>())
     };
-    plan.job.keep.iter().map(claim).collect()
+    Ok(plan.job.keep.iter().map(claim).collect::<Result<_, _>>()?)
 }
 
 /// What the parties have found in their stores.
@@ -40,9 +40,9 @@ pub(super) struct Agreed {
     has_other_clients: bool,
 }
 
-pub(super) fn agree(meeting: &super::Meeting, job: &Job) -> Result<Agreed, LinkError> {
+pub(super) fn agree(node: &Node, meeting: &super::Meeting, job: &Job) -> Result<Agreed, LinkError> {
     let link = &meeting.link;
-    let (node, reads, mut agreed) = (&link.node, plan::reads(job), Agreed::default());
+    let (reads, mut agreed) = (plan::reads(job), Agreed::default());
     let names = [&reads[..], &plan::writes(job)].concat();
     for _ in 0..if names.is_empty() { 0 } else { LOOKS } {
         let opened: Vec<_> = names.iter().map(|name| node.store.open_versions(name)).collect();
@@ -53,7 +53,8 @@ pub(super) fn agree(meeting: &super::Meeting, job: &Job) -> Result<Agreed, LinkE
             values: values.collect(),
             has_other_clients: node.config.cluster.clients.len() > 1,
         };
-        node.peers()
+        node.mesh
+            .peers()
             .try_for_each(|peer| link.write(peer, Kind::Holdings(own.clone())))?;
         let read = |peer| {
             link.read(peer, |kind| {
@@ -66,8 +67,8 @@ pub(super) fn agree(meeting: &super::Meeting, job: &Job) -> Result<Agreed, LinkE
                 }
             })
         };
-        let mut all = node.peers().map(read).collect::<Result<Vec<_>, _>>()?;
-        all.insert(node.index, own);
+        let mut all = node.mesh.peers().map(read).collect::<Result<Vec<_>, _>>()?;
+        all.insert(node.mesh.index, own);
 
         let held = |value: usize| {
             all.iter()
@@ -270,8 +271,8 @@ impl<'n> Access<'n> {
             let header = Header {
                 name: keep.name.clone(),
                 version: hex::encode(&version.id),
-                party: link.node.index,
-                evaluators: link.node.config.cluster.protocol.evaluators(),
+                party: link.mesh.index,
+                evaluators: link.mesh.peers().count(),
                 keeper: client.into(),
                 custody,
                 ring_bits: plan.format.ring_bits(),

@@ -37,5 +37,6 @@ impl Jobs for Routes {
             .ledger
             .cancel(&Caller::of(&request)?.name, &request.get_ref().id)
             .map(|()| Response::new(Empty {}))
+            .map_err(Status::from)
     }
 }

@@ -2,6 +2,7 @@
 
 mod callers;
 mod jobs;
+mod monitoring;
 mod peers;
 mod values;
 
@@ -17,8 +18,9 @@ use tonic::service::interceptor::InterceptedService;
 use tonic_health::ServingStatus;
 
 use self::callers::Clients;
-use crate::daemon::DaemonError;
+pub(crate) use self::monitoring::monitoring_routes;
 use crate::node::Node;
+use crate::start::DaemonError;
 
 const MOST_GRANT_BYTES: usize = 64 << 20;
 /// For every request that holds no program and no shares.

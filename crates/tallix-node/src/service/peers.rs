@@ -31,7 +31,7 @@ impl Peers for Routes {
     type FetchStream = ReceiverStream<Result<FilePiece, Status>>;
 
     async fn fetch(&self, request: Request<FetchRequest>) -> Result<Response<Self::FetchStream>, Status> {
-        if self.party(&request) != Some(self.node.index) {
+        if self.party(&request) != Some(self.node.mesh.index) {
             return Err(Status::permission_denied(
                 "shares are copied only between one party's own daemons",
             ));
@@ -73,11 +73,16 @@ impl Peers for Routes {
         &self,
         request: Request<Streaming<PeerMessage>>,
     ) -> Result<Response<Self::ExchangeStream>, Status> {
-        let peer = self.party(&request).filter(|&peer| peer > self.node.index);
+        let peer = self.party(&request).filter(|&peer| peer > self.node.mesh.index);
         let peer = peer
             .ok_or_else(|| Status::permission_denied("this certificate is not that of a party who dials this one"))?;
         Ok(Response::new(
-            self.node.welcome(peer, request.into_inner()).await?.map(Ok as _),
+            self.node
+                .mesh
+                .welcome(peer, request.into_inner())
+                .await
+                .map_err(|fault| Status::aborted(fault.to_string()))?
+                .map(Ok as _),
         ))
     }
 }
@@ -101,7 +106,7 @@ impl Cluster for Routes {
                     .unwrap_or_default(),
             }
         };
-        let peers: Vec<_> = self.node.peers().filter(|_| request.get_ref().probe).collect();
+        let peers: Vec<_> = self.node.mesh.peers().filter(|_| request.get_ref().probe).collect();
         Ok(Response::new(PartyStatus {
             version: tallix_wire::VERSION.into(),
             cluster_digest: config.cluster.digest().to_vec().into(),

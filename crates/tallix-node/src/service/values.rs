@@ -98,7 +98,7 @@ fn allow(node: &Node, owner: &str, mut request: AllowRequest) -> Result<proto::G
             "{owner} is not an owner of the value {:?}",
             grant.value
         ))),
-        false => node.check_quota(owner, grant.bytes),
+        false => node.check_quota(owner, grant.bytes).map_err(Status::from),
     };
     let subject = json!({"grant": grant.id, "value": grant.value, "to": grant.client, "digest": grant.digest, "recipients": grant.recipients, "runs": grant.runs_left});
     node.audit.decide(owner, "allow", subject, decision)?;
