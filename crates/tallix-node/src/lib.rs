@@ -1,4 +1,16 @@
 //! The server that a party or a dealer runs.
+//!
+//! Each layer uses only those below it, and has an error type of its own. Only `service` turns one into a gRPC status.
+//!
+//! | Module | Its job |
+//! | --- | --- |
+//! | `daemon`, `local` | start servers: one for a process, or a whole cluster in this one |
+//! | `service` | the gRPC and HTTP routes |
+//! | `job` | one job, from its request to its results |
+//! | `node` | all that a party holds |
+//! | `policy`, `grants`, `audit` | who may do what |
+//! | `mesh`, `admission`, `ledger`, `programs`, `metrics` | peers, room, the list of jobs, compiled programs and counts |
+//! | `store` | files |
 
 mod admission;
 mod audit;
@@ -8,7 +20,6 @@ pub mod fuzzing;
 mod grants;
 mod job;
 mod ledger;
-mod link;
 mod local;
 mod mesh;
 mod metrics;
@@ -26,30 +37,3 @@ mod tests;
 pub use daemon::serve;
 pub use local::LocalCluster;
 pub use start::DaemonError;
-
-use support::seconds;
-
-macro_rules! into_status {
-    ($($error:ty),*) => {$(
-        impl From<$error> for tonic::Status {
-            fn from(error: $error) -> Self {
-                error.cause().status(error.to_string())
-            }
-        }
-
-        impl From<$error> for job::Failure {
-            fn from(error: $error) -> Self {
-                tonic::Status::from(error).into()
-            }
-        }
-    )*};
-}
-
-into_status!(
-    store::StoreError,
-    grants::GrantError,
-    programs::ProgramError,
-    admission::Overload,
-    node::NodeError,
-    ledger::LedgerError
-);

@@ -24,12 +24,6 @@ pub enum Unfit {
     Format(#[from] FormatError),
 }
 
-impl From<Unfit> for tonic::Status {
-    fn from(error: Unfit) -> Self {
-        error.cause().status(error.to_string())
-    }
-}
-
 impl Unfit {
     pub fn cause(&self) -> Cause {
         match self {

@@ -4,185 +4,195 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use tallix_mpc::Party;
-use tallix_runtime::{Machine, MachineRing, Observer, Options, PartyValue, Released, Value};
+use tallix_runtime::{Machine, MachineRing, Observer, OpCost, Options, PartyValue, Released, Value};
 use tallix_tensor::TensorType;
 use tallix_wire::PIECE_ELEMENTS;
 use tallix_wire::proto::run_event::Kind as Event;
-use tallix_wire::proto::{Finished, OpCost, Output, Progress, RunEvent, Wait};
+use tallix_wire::proto::{self, Finished, Output, Progress};
 
-use super::inputs::Received;
+use super::access::{Access, Loaded};
+use super::error::JobError;
+use super::inputs::Receiver;
+use super::link::Wait;
+use super::meeting::Meeting;
 use super::plan::Plan;
-use super::session::Events;
-use super::stored::{Access, Loaded};
-use super::{Failure, Meeting, Session};
+use super::session::{Events, Session};
 use crate::ledger::Entry;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
 struct Reporter<'a> {
     party: &'a Party,
-    events: &'a Events,
+    events: Events,
     entry: &'a Entry,
     last: Cell<Instant>,
 }
 
 impl Observer for Reporter<'_> {
     fn progress(&self, done: usize, total: usize) {
-        if self.last.get().elapsed() >= PROGRESS_INTERVAL {
-            self.last.set(Instant::now());
-            let progress = Progress {
-                done: done as u64,
-                total: total as u64,
-                rounds: self.party.traffic().rounds,
-            };
-            self.entry.running(progress);
-            if self.party.index() == 0 {
-                // A client that reads slowly misses progress, and does not hold up the job.
-                let _ = self.events.try_send(Ok(RunEvent {
-                    kind: Some(Event::Progress(progress)),
-                }));
-            }
+        if self.last.get().elapsed() < PROGRESS_INTERVAL {
+            return;
+        }
+        self.last.set(Instant::now());
+        let progress = Progress {
+            done: done as u64,
+            total: total as u64,
+            rounds: self.party.traffic().rounds,
+        };
+        self.entry.running(progress);
+        if self.party.index() == 0 {
+            // A client that reads slowly misses progress, and does not hold up the job.
+            let _ = self.events.try_send(Ok(Event::Progress(progress)));
         }
     }
 }
 
-impl Session {
-    fn arguments<R: MachineRing>(
-        &mut self,
-        plan: &Plan,
-        access: &mut Access,
-        meeting: &Meeting,
-        entry: &Entry,
-        machine: &Machine<R>,
-    ) -> Result<Vec<Loaded<R>>, Failure> {
-        let (mut stored, mut received) = (
-            access.load::<R>(&self.node, plan)?,
-            Received::new(self.node.config.cluster.protocol.evaluators()),
-        );
-        self.accept(entry)?;
-        let mut argument = |position| match stored.remove(&position) {
-            Some(loaded) => Ok(loaded),
-            None if plan.is_secret(position) => self
-                .secret_argument(&plan.arguments[position], &mut received)
-                .map(|input| (machine.input(&plan.arguments[position], input), false)),
-            None => self
-                .public_argument(&plan.arguments[position], &mut received)
-                .map(|literal| (Value::Public(literal), true)),
-        };
-        let arguments = (0..plan.job.arguments.len())
-            .map(&mut argument)
-            .collect::<Result<_, _>>()?;
-        received.cross_check(&meeting.link).map(|()| arguments)
+pub(super) fn execute<R: MachineRing>(
+    session: &mut Session,
+    plan: &Plan,
+    mut access: Access,
+    meeting: &Meeting,
+    entry: &Entry,
+) -> Result<Finished, JobError> {
+    let Meeting { party, link, .. } = meeting;
+    let reporter = Reporter {
+        party,
+        events: session.watch.events.clone(),
+        entry,
+        last: Cell::new(Instant::now()),
+    };
+    let options = Options {
+        format: plan.format,
+        is_guarded: access.is_guarded,
+        public_seed: meeting.public_seed,
+    };
+    let machine = Machine::<R>::new(party, options, &reporter);
+
+    let mut stored = access.load(plan)?;
+    session.accept(entry)?;
+    let mut receiver = Receiver::new(session);
+    let mut arguments = Vec::new();
+    for position in 0..plan.job.arguments.len() {
+        arguments.push(match stored.remove(&position) {
+            Some(loaded) => loaded,
+            None => receive(&mut receiver, plan, position, &machine)?,
+        });
+    }
+    receiver.cross_check(link)?;
+
+    link.barrier()?;
+    let start = Instant::now();
+    link.waits.replace(plan.job.trace.then(Vec::new));
+    let results = compute(&machine, plan, arguments, access.is_guarded)?;
+    link.barrier()?;
+    let execute_seconds = start.elapsed().as_secs_f64();
+    let waits = link.waits.take().unwrap_or_default();
+
+    access.keep(link, plan, &machine, &results)?;
+    link.close();
+    for (index, result) in results.iter().enumerate() {
+        if !link.mesh.is_helper() && !plan.is_kept(index) {
+            send_result(session, &machine, index, result)?;
+        }
     }
 
-    pub(super) fn execute<R: MachineRing>(
-        &mut self,
-        plan: &Plan,
-        mut access: Access,
-        meeting: &Meeting,
-        entry: &Entry,
-    ) -> Result<Finished, Failure> {
-        let Meeting {
-            party,
-            link,
-            public_seed,
-            version_id,
-        } = meeting;
-        let is_guarded = plan.is_guarded(&access);
-        let events = self.watch.events.clone();
-        let reporter = Reporter {
-            party,
-            events: &events,
-            entry,
-            last: Cell::new(Instant::now()),
+    let traffic = party.traffic();
+    session.node.metrics.sent_bytes.inc_by(traffic.bytes);
+    Ok(Finished {
+        version: meeting.version_id.clone(),
+        execute_seconds,
+        bytes_sent: traffic.bytes,
+        rounds: traffic.rounds,
+        ops: machine.costs().iter().map(op_message).collect(),
+        waits: waits.iter().map(|wait| wait_message(wait, start)).collect(),
+    })
+}
+
+fn receive<R: MachineRing>(
+    receiver: &mut Receiver,
+    plan: &Plan,
+    position: usize,
+    machine: &Machine<R>,
+) -> Result<Loaded<R>, JobError> {
+    let declared = &plan.arguments[position];
+    let value = if plan.is_secret(position) {
+        machine.input(declared, receiver.secret(declared)?)
+    } else {
+        Value::Public(receiver.public(declared)?)
+    };
+    Ok(Loaded {
+        value,
+        is_confined: false,
+    })
+}
+
+/// Without a program, the results are the arguments.
+fn compute<R: MachineRing>(
+    machine: &Machine<R>,
+    plan: &Plan,
+    arguments: Vec<Loaded<R>>,
+    is_guarded: bool,
+) -> Result<Vec<PartyValue<R>>, JobError> {
+    let mut values = Vec::new();
+    for Loaded { value, is_confined } in arguments {
+        values.push(if is_guarded && !is_confined {
+            machine.confine(value)?
+        } else {
+            value
+        });
+    }
+    match &plan.compiled {
+        Some(compiled) => Ok(machine.run(&compiled.program, values)?),
+        None => Ok(values),
+    }
+}
+
+/// Even an empty result has one message, for its type.
+fn send_result<R: MachineRing>(
+    session: &Session,
+    machine: &Machine<R>,
+    index: usize,
+    result: &PartyValue<R>,
+) -> Result<(), JobError> {
+    let declared = TensorType::new(result.element(), result.shape());
+    for first in (0..declared.count().max(1)).step_by(PIECE_ELEMENTS) {
+        let range = first..declared.count().min(first + PIECE_ELEMENTS);
+        let mut output = Output {
+            result: index as u32,
+            count: range.len() as u32,
+            r#type: (first == 0).then(|| (&declared).into()),
+            ..Output::default()
         };
-        let options = Options {
-            format: plan.format,
-            is_guarded,
-            public_seed: *public_seed,
-        };
-        let machine = Machine::<R>::new(party, options, &reporter);
-        let arguments = self.arguments(plan, &mut access, meeting, entry, &machine)?;
-        link.barrier()?;
-        let start = Instant::now();
-        link.waits.replace(plan.job.trace.then(Vec::new));
-        let confine = |(value, is_confined): Loaded<R>| {
-            if is_guarded && !is_confined {
-                machine.confine(value)
-            } else {
-                Ok(value)
+        match machine.release(result, range) {
+            Released::Public(literal) => {
+                output.public = true;
+                output.elements = literal.to_bytes().into();
             }
-        };
-        let mut values = arguments.into_iter().map(confine).collect::<Result<Vec<_>, _>>()?;
-        if let Some(compiled) = &plan.compiled {
-            values = machine.run(&compiled.program, values)?;
+            Released::Shares { bytes, may_be_infinite } => {
+                output.may_be_infinite = may_be_infinite;
+                output.elements = bytes.into();
+            }
         }
-        link.barrier()?;
-        let (execute_seconds, waits) = (start.elapsed().as_secs_f64(), link.waits.take().unwrap_or_default());
-
-        access.keep(link, &self.client, plan, &machine, &values, is_guarded)?;
-        link.close();
-        for (result, value) in values
-            .iter()
-            .enumerate()
-            .filter(|(result, _)| !self.node.mesh.is_helper() && !plan.is_kept(*result))
-        {
-            self.send_result(&machine, result, value)?;
-        }
-        let op = |cost: tallix_runtime::OpCost| OpCost {
-            op: cost.site.op.clone(),
-            offset: cost.site.offset as u64,
-            source: cost.site.source.as_deref().unwrap_or_default().into(),
-            seconds: cost.time.as_secs_f64(),
-            bytes_sent: cost.bytes,
-            rounds: cost.rounds,
-        };
-        let wait = |crate::link::Wait {
-                        start: from,
-                        end: to,
-                        peer,
-                    }| Wait {
-            start: (from - start).as_secs_f64(),
-            end: (to - start).as_secs_f64(),
-            party: peer as u32,
-        };
-        let (traffic, ops) = (party.traffic(), machine.costs().into_iter().map(op).collect());
-        self.node.metrics.sent_bytes.inc_by(traffic.bytes);
-        Ok(Finished {
-            version: version_id.to_vec().into(),
-            execute_seconds,
-            bytes_sent: traffic.bytes,
-            rounds: traffic.rounds,
-            ops,
-            waits: waits.into_iter().map(wait).collect(),
-        })
+        session.tell(Event::Output(output))?;
     }
+    Ok(())
+}
 
-    fn send_result<R: MachineRing>(
-        &self,
-        machine: &Machine<R>,
-        result: usize,
-        value: &PartyValue<R>,
-    ) -> Result<(), Failure> {
-        for first in (0..value.count().max(1)).step_by(PIECE_ELEMENTS) {
-            let range = first..value.count().min(first + PIECE_ELEMENTS);
-            let (count, (public, elements, may_be_infinite)) = (
-                range.len() as u32,
-                match machine.release(value, range) {
-                    Released::Public(literal) => (true, literal.to_bytes(), false),
-                    Released::Shares { bytes, may_be_infinite } => (false, bytes, may_be_infinite),
-                },
-            );
-            let declared = (first == 0).then(|| (&TensorType::new(value.element(), value.shape())).into());
-            self.tell(Event::Output(Output {
-                result: result as u32,
-                count,
-                public,
-                elements: elements.into(),
-                may_be_infinite,
-                r#type: declared,
-            }))?;
-        }
-        Ok(())
+fn op_message(cost: &OpCost) -> proto::OpCost {
+    proto::OpCost {
+        op: cost.site.op.clone(),
+        offset: cost.site.offset as u64,
+        source: cost.site.source.as_deref().unwrap_or_default().into(),
+        seconds: cost.time.as_secs_f64(),
+        bytes_sent: cost.bytes,
+        rounds: cost.rounds,
+    }
+}
+
+fn wait_message(wait: &Wait, job_start: Instant) -> proto::Wait {
+    proto::Wait {
+        start: (wait.start - job_start).as_secs_f64(),
+        end: (wait.end - job_start).as_secs_f64(),
+        party: wait.peer as u32,
     }
 }

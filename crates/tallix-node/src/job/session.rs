@@ -6,27 +6,28 @@ use std::time::Instant;
 use tallix_mpc::LinkError;
 use tallix_wire::proto::run_event::Kind as Event;
 use tallix_wire::proto::run_request::Kind as Request;
-use tallix_wire::proto::{RunEvent, RunRequest};
+use tallix_wire::proto::{Accepted, Progress, RunRequest};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
-use tonic::{Status, Streaming};
+use tonic::Streaming;
 
-use super::Failure;
+use super::error::{JobError, Malformed};
+use crate::ledger::Entry;
 use crate::node::Node;
-use crate::seconds;
+use crate::support::seconds;
 
-pub(crate) type Events = mpsc::Sender<Result<RunEvent, Status>>;
+pub(crate) type Events = mpsc::Sender<Result<Event, JobError>>;
 
 /// Ends a wait when the job is cancelled, its client has gone, or its time is up.
 #[derive(Clone)]
-pub(crate) struct Watch {
+pub(super) struct Watch {
     pub runtime: Handle,
-    pub(super) events: Events,
-    pub(super) cancelled: CancellationToken,
-    deadline: Instant,
-    limit: u32,
+    pub events: Events,
+    pub cancelled: CancellationToken,
+    start: Instant,
+    most_seconds: u32,
 }
 
 impl Watch {
@@ -34,11 +35,12 @@ impl Watch {
         if self.events.is_closed() || self.cancelled.is_cancelled() {
             return Err(LinkError::Cancelled);
         }
-        (Instant::now() < self.deadline)
-            .then_some(())
-            .ok_or(LinkError::TimedOut {
-                seconds: self.limit.into(),
-            })
+        if self.start.elapsed() >= seconds(self.most_seconds) {
+            return Err(LinkError::TimedOut {
+                seconds: self.most_seconds.into(),
+            });
+        }
+        Ok(())
     }
 
     pub fn wait<T>(&self, task: impl Future<Output = T>) -> Result<T, LinkError> {
@@ -51,6 +53,13 @@ impl Watch {
             }
         })
     }
+
+    /// A client that stalls would hold room that other jobs wait for.
+    fn wait_for_client<T>(&self, patience: u32, task: impl Future<Output = T>) -> Result<T, JobError> {
+        self.check()?;
+        let outcome = self.wait(async { timeout(seconds(patience), task).await })?;
+        outcome.map_err(|_| JobError::ClientStalled { seconds: patience })
+    }
 }
 
 pub(super) struct Session {
@@ -62,13 +71,12 @@ pub(super) struct Session {
 
 impl Session {
     pub fn new(node: Arc<Node>, client: String, requests: Streaming<RunRequest>, events: Events) -> Self {
-        let limit = node.config.limits.job_seconds;
         let watch = Watch {
             runtime: Handle::current(),
             events,
             cancelled: CancellationToken::new(),
-            deadline: Instant::now() + seconds(limit),
-            limit,
+            start: Instant::now(),
+            most_seconds: node.config.limits.job_seconds,
         };
         Self {
             node,
@@ -78,52 +86,45 @@ impl Session {
         }
     }
 
-    /// A client that stalls would hold room that other jobs wait for.
-    fn with_client<T>(node: &Node, watch: &Watch, task: impl Future<Output = T>) -> Result<T, Failure> {
-        let limit = node.config.limits.client_timeout_seconds;
-        watch.check()?;
-        let result = watch.wait(async { timeout(seconds(limit), task).await })?;
-        Ok(result.map_err(|_| {
-            Status::resource_exhausted(format!(
-                "the client stalled for {limit} s (limits.client_timeout_seconds)"
-            ))
-        })?)
+    fn patience(&self) -> u32 {
+        self.node.config.limits.client_timeout_seconds
     }
 
-    pub fn request(&mut self) -> Result<Request, Failure> {
-        let request = Self::with_client(&self.node, &self.watch, self.requests.message())?;
-        let request =
-            request.map_err(|status| Status::new(status.code(), tallix_wire::CallFault::from(&status).to_string()))?;
+    pub fn request(&mut self) -> Result<Request, JobError> {
+        let request = self.watch.wait_for_client(self.patience(), self.requests.message())?;
+        let request = request.map_err(|status| JobError::Request {
+            code: status.code(),
+            fault: status.into(),
+        })?;
+        let request = request.ok_or(Malformed::EndsEarly)?;
         #[cfg(test)]
-        request
-            .iter()
-            .for_each(|request| self.node.mesh.record(&self.client, request));
-        Ok(request
-            .and_then(|request| request.kind)
-            .ok_or_else(|| Status::invalid_argument("the request ends early"))?)
+        self.node.mesh.record(&self.client, &request);
+        Ok(request.kind.ok_or(Malformed::EndsEarly)?)
     }
 
-    pub fn tell(&self, event: Event) -> Result<(), Failure> {
-        let sent = Self::with_client(
-            &self.node,
-            &self.watch,
-            self.watch.events.send(Ok(RunEvent { kind: Some(event) })),
-        )?;
+    pub fn tell(&self, event: Event) -> Result<(), JobError> {
+        let sent = self
+            .watch
+            .wait_for_client(self.patience(), self.watch.events.send(Ok(event)))?;
         Ok(sent.map_err(|_| LinkError::Cancelled)?)
     }
 
-    pub fn end(self, last: Result<Event, Status>) {
-        let (patience, events) = (
-            seconds(self.node.config.limits.client_timeout_seconds),
-            self.watch.events,
-        );
+    /// Tells the client that this party has checked the job and has room for it.
+    pub fn accept(&self, entry: &Entry) -> Result<(), JobError> {
+        entry.running(Progress::default());
+        let evaluators = self.node.config.cluster.protocol.evaluators() as u32;
+        self.tell(Event::Accepted(Accepted {
+            index: self.node.mesh.index as u32,
+            evaluators,
+        }))
+    }
+
+    pub fn end(self, last: Result<Event, JobError>) {
+        let patience = seconds(self.patience());
+        let events = self.watch.events;
         // If the client has gone, there is nobody to tell.
-        self.watch.runtime.spawn(async move {
-            drop(
-                events
-                    .send_timeout(last.map(|event| RunEvent { kind: Some(event) }), patience)
-                    .await,
-            )
-        });
+        self.watch
+            .runtime
+            .spawn(async move { drop(events.send_timeout(last, patience).await) });
     }
 }

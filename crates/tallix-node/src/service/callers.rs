@@ -1,13 +1,15 @@
-//! Who is calling, and whether they may call now. This is decided before a request is read, which bounds what one
-//! client can make a daemon hold.
+//! Who is calling, and whether they may call now. This is decided before a request is read, which bounds what one client can make a
+//! daemon hold.
 
 use std::sync::Arc;
 
 use tallix_wire::Member;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tonic::Request;
 use tonic::service::Interceptor;
-use tonic::{Request, Status};
 
+use super::error::{CallError, Item};
+use crate::admission::Overload;
 use crate::node::Node;
 
 const CALLS_PER_CLIENT: usize = 32;
@@ -21,63 +23,81 @@ pub(super) struct Caller {
 }
 
 impl Caller {
-    pub fn of<T>(request: &Request<T>) -> Result<Arc<Self>, Status> {
-        request
-            .extensions()
-            .get()
-            .cloned()
-            .ok_or_else(|| Status::internal("this route does not check its callers"))
+    pub fn of<T>(request: &Request<T>) -> Result<Arc<Self>, CallError> {
+        request.extensions().get().cloned().ok_or(CallError::Unchecked)
     }
 }
 
-/// Lets in the cluster's clients.
+/// One client's places.
+struct Places {
+    calls: Arc<Semaphore>,
+    jobs: Arc<Semaphore>,
+}
+
+/// Tells the cluster's members apart, and lets in its clients.
 #[derive(Clone)]
-pub(super) struct Clients {
-    node: Arc<Node>,
-    /// For each client, its places for calls and for jobs.
-    places: Arc<[[Arc<Semaphore>; 2]]>,
+pub(super) struct Gate {
+    pub node: Arc<Node>,
+    /// In the order of the cluster's clients.
+    places: Arc<[Places]>,
 }
 
 /// TLS has let in some member, and this tells which.
-pub(super) fn is_caller<T>(request: &Request<T>, member: &Member) -> bool {
+fn is_caller<T>(request: &Request<T>, member: &Member) -> bool {
     request
         .peer_certs()
         .is_some_and(|chain| chain.first().is_some_and(|own| member.has_certificate(own)))
 }
 
-impl Clients {
+impl Gate {
     pub fn new(node: Arc<Node>) -> Self {
-        let counts = [CALLS_PER_CLIENT, node.config.limits.jobs_per_client as usize];
-        let places = node
-            .config
-            .cluster
-            .clients
-            .iter()
-            .map(|_| counts.map(|count| Arc::new(Semaphore::new(count))));
+        let places = |_| Places {
+            calls: Arc::new(Semaphore::new(CALLS_PER_CLIENT)),
+            jobs: Arc::new(Semaphore::new(node.config.limits.jobs_per_client as usize)),
+        };
         Self {
-            places: places.collect(),
+            places: node.config.cluster.clients.iter().map(places).collect(),
             node,
         }
     }
 
-    pub fn admit<T>(&self, request: &Request<T>) -> Result<Caller, Status> {
-        let mut clients = self.node.config.cluster.clients.iter().zip(&*self.places);
-        let (Member { name, .. }, [calls, jobs]) = clients
-            .find(|(client, _)| is_caller(request, client))
-            .ok_or_else(|| Status::permission_denied("this certificate is not a client's"))?;
-        self.node.admission.count_request(name)?;
-        let full =
-            |_| Status::resource_exhausted(format!("{name} is past the limit of {CALLS_PER_CLIENT} calls at once"));
-        Ok(Caller {
-            name: name.clone(),
-            jobs: jobs.clone(),
-            _call: calls.clone().try_acquire_owned().map_err(full)?,
-        })
+    /// The caller's index, if it is a party.
+    pub fn party<T>(&self, request: &Request<T>) -> Option<usize> {
+        self.node
+            .config
+            .cluster
+            .parties
+            .iter()
+            .position(|party| is_caller(request, &party.member))
+    }
+
+    pub fn admit<T>(&self, request: &Request<T>) -> Result<Caller, CallError> {
+        let clients = &self.node.config.cluster.clients;
+        let index = clients
+            .iter()
+            .position(|client| is_caller(request, client))
+            .ok_or(CallError::NotAClient)?;
+        let name = clients[index].name.clone();
+        self.node.admission.count_request(&name)?;
+
+        let Places { calls, jobs } = &self.places[index];
+        match calls.clone().try_acquire_owned() {
+            Ok(call) => Ok(Caller {
+                name,
+                jobs: jobs.clone(),
+                _call: call,
+            }),
+            Err(_) => Err(Overload::Calls {
+                client: name,
+                limit: CALLS_PER_CLIENT,
+            }
+            .into()),
+        }
     }
 }
 
-impl Interceptor for Clients {
-    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
+impl Interceptor for Gate {
+    fn call(&mut self, mut request: Request<()>) -> Item<Request<()>> {
         let caller = Arc::new(self.admit(&request)?);
         request.extensions_mut().insert(caller);
         Ok(request)

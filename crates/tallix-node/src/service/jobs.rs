@@ -1,42 +1,57 @@
 //! The `Jobs` service.
 
+use std::sync::Arc;
+
+use futures::StreamExt;
+use futures::stream::BoxStream;
 use tallix_wire::proto::jobs_server::Jobs;
 use tallix_wire::proto::{Empty, JobId, JobList, RunEvent, RunRequest};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
-use tonic::{Request, Response, Status, Streaming};
+use tonic::{Request, Response, Streaming};
 
-use super::Routes;
 use super::callers::Caller;
+use super::error::{Answer, CallError, Item};
+use crate::admission::Overload;
+use crate::node::Node;
+
+/// The pieces of a result that may wait for a client that reads slowly.
+const QUEUED_EVENTS: usize = 8;
+
+pub(super) struct JobRoutes(pub Arc<Node>);
 
 #[tonic::async_trait]
-impl Jobs for Routes {
-    type RunStream = ReceiverStream<Result<RunEvent, Status>>;
+impl Jobs for JobRoutes {
+    type RunStream = BoxStream<'static, Item<RunEvent>>;
 
-    async fn run(&self, request: Request<Streaming<RunRequest>>) -> Result<Response<Self::RunStream>, Status> {
-        let (caller, limit) = (Caller::of(&request)?, self.node.config.limits.jobs_per_client);
+    async fn run(&self, request: Request<Streaming<RunRequest>>) -> Answer<Self::RunStream> {
+        let caller = Caller::of(&request)?;
         let client = caller.name.clone();
-        let full = |_| {
-            Status::resource_exhausted(format!(
-                "{client} is past the limit of {limit} jobs at once (limits.jobs_per_client)"
-            ))
+        let Ok(place) = caller.jobs.clone().try_acquire_owned() else {
+            let limit = self.0.config.limits.jobs_per_client;
+            return Err(CallError::from(Overload::Jobs { client, limit }).into());
         };
-        let (place, (events, stream)) = (caller.jobs.clone().try_acquire_owned().map_err(full)?, mpsc::channel(8));
-        crate::job::spawn(self.node.clone(), client, place, request.into_inner(), events)?;
-        Ok(Response::new(stream.into()))
+        let (sender, events) = mpsc::channel(QUEUED_EVENTS);
+        crate::job::spawn(self.0.clone(), client, place, request.into_inner(), sender).map_err(CallError::from)?;
+        let events = ReceiverStream::new(events).map(|event| {
+            Ok(RunEvent {
+                kind: Some(event.map_err(CallError::from)?),
+            })
+        });
+        Ok(Response::new(events.boxed()))
     }
 
-    async fn list(&self, request: Request<Empty>) -> Result<Response<JobList>, Status> {
-        Ok(Response::new(JobList {
-            jobs: self.node.ledger.list(&Caller::of(&request)?.name),
-        }))
+    async fn list(&self, request: Request<Empty>) -> Answer<JobList> {
+        let jobs = self.0.ledger.list(&Caller::of(&request)?.name);
+        Ok(Response::new(JobList { jobs }))
     }
 
-    async fn cancel(&self, request: Request<JobId>) -> Result<Response<Empty>, Status> {
-        self.node
+    async fn cancel(&self, request: Request<JobId>) -> Answer<Empty> {
+        let caller = Caller::of(&request)?;
+        self.0
             .ledger
-            .cancel(&Caller::of(&request)?.name, &request.get_ref().id)
-            .map(|()| Response::new(Empty {}))
-            .map_err(Status::from)
+            .cancel(&caller.name, &request.get_ref().id)
+            .map_err(CallError::from)?;
+        Ok(Response::new(Empty {}))
     }
 }

@@ -1,6 +1,7 @@
-//! The gRPC routes.
+//! The gRPC and HTTP routes.
 
 mod callers;
+mod error;
 mod jobs;
 mod monitoring;
 mod peers;
@@ -17,8 +18,11 @@ use tokio::net::TcpListener;
 use tonic::service::interceptor::InterceptedService;
 use tonic_health::ServingStatus;
 
-use self::callers::Clients;
+use self::callers::Gate;
+use self::jobs::JobRoutes;
 pub(crate) use self::monitoring::monitoring_routes;
+use self::peers::PeerRoutes;
+use self::values::ValueRoutes;
 use crate::node::Node;
 use crate::start::DaemonError;
 
@@ -26,54 +30,36 @@ const MOST_GRANT_BYTES: usize = 64 << 20;
 /// For every request that holds no program and no shares.
 const MOST_SMALL_BYTES: usize = 16 << 10;
 
-#[derive(Clone)]
-struct Routes {
-    node: Arc<Node>,
-    clients: Clients,
-}
-
 pub(crate) fn serve(node: Arc<Node>, listener: TcpListener) -> Result<impl Future<Output = ()>, DaemonError> {
     let (reporter, health) = tonic_health::server::health_reporter();
-    let routes = Routes {
-        node: node.clone(),
-        clients: Clients::new(node.clone()),
+    let gate = Gate::new(node.clone());
+    let peers = PeerRoutes(gate.clone());
+    let jobs = |most_bytes| {
+        let service = JobsServer::new(JobRoutes(node.clone())).max_decoding_message_size(most_bytes);
+        InterceptedService::new(service, gate.clone())
     };
-    let jobs = |bytes| {
-        InterceptedService::new(
-            JobsServer::new(routes.clone()).max_decoding_message_size(bytes),
-            routes.clients.clone(),
-        )
-    };
-    let values = |bytes| {
-        InterceptedService::new(
-            ValuesServer::new(routes.clone()).max_decoding_message_size(bytes),
-            routes.clients.clone(),
-        )
+    let values = |most_bytes| {
+        let service = ValuesServer::new(ValueRoutes(node.clone())).max_decoding_message_size(most_bytes);
+        InterceptedService::new(service, gate.clone())
     };
     let reflection = || {
         tonic_reflection::server::Builder::configure()
             .register_encoded_file_descriptor_set(tallix_wire::proto::DESCRIPTORS)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
+    let reflection_v1 = reflection().build_v1().map_err(DaemonError::start)?;
+    let reflection_v1alpha = reflection().build_v1alpha().map_err(DaemonError::start)?;
+
+    // Every route takes only small messages, except for the three at the end.
     let router = tonic::service::Routes::new(jobs(MOST_SMALL_BYTES))
         .add_service(values(MOST_SMALL_BYTES))
-        .add_service(ClusterServer::new(routes.clone()).max_decoding_message_size(MOST_SMALL_BYTES))
-        .add_service(PeersServer::new(routes.clone()).max_decoding_message_size(MOST_SMALL_BYTES))
+        .add_service(ClusterServer::new(peers.clone()).max_decoding_message_size(MOST_SMALL_BYTES))
+        .add_service(PeersServer::new(peers.clone()).max_decoding_message_size(MOST_SMALL_BYTES))
         .add_service(health.max_decoding_message_size(MOST_SMALL_BYTES))
-        .add_service(
-            reflection()
-                .build_v1()
-                .map_err(DaemonError::start)?
-                .max_decoding_message_size(MOST_SMALL_BYTES),
-        )
-        .add_service(
-            reflection()
-                .build_v1alpha()
-                .map_err(DaemonError::start)?
-                .max_decoding_message_size(MOST_SMALL_BYTES),
-        )
+        .add_service(reflection_v1.max_decoding_message_size(MOST_SMALL_BYTES))
+        .add_service(reflection_v1alpha.max_decoding_message_size(MOST_SMALL_BYTES))
         .into_axum_router()
-        .route_service("/tallix.v1.Peers/Exchange", PeersServer::new(routes.clone()))
+        .route_service("/tallix.v1.Peers/Exchange", PeersServer::new(peers))
         .route_service("/tallix.v1.Jobs/Run", jobs(MAX_MESSAGE_BYTES))
         .route_service("/tallix.v1.Values/Allow", values(MOST_GRANT_BYTES));
     let connections = tallix_wire::incoming(&node.config, listener).map_err(DaemonError::start)?;

@@ -1,117 +1,110 @@
 //! The `Peers` and `Cluster` services.
 
+use futures::StreamExt;
+use futures::future::join_all;
+use futures::stream::BoxStream;
 use tallix_wire::proto::cluster_server::Cluster;
 use tallix_wire::proto::peers_server::Peers;
 use tallix_wire::proto::{FetchRequest, FilePiece, LinkStatus, PartyStatus, PeerMessage, StatusRequest};
-use tokio_stream::StreamExt;
-use tokio_stream::adapters::Map;
+use tokio::sync::mpsc;
+use tokio::task::spawn_blocking;
 use tokio_stream::wrappers::ReceiverStream;
-use tonic::{Request, Response, Status, Streaming};
+use tonic::{Request, Response, Streaming};
 
-use super::Routes;
-use super::callers::is_caller;
+use super::callers::Gate;
+use super::error::{Answer, CallError, Item};
+use crate::node::Node;
+use crate::store::disk::Reader;
 
 const PIECE_BYTES: usize = 1 << 20;
+const QUEUED_PIECES: usize = 4;
 
-impl Routes {
-    fn party<T>(&self, request: &Request<T>) -> Option<usize> {
-        self.node
-            .config
-            .cluster
-            .parties
-            .iter()
-            .position(|party| is_caller(request, &party.member))
+/// These routes take more than clients, so they ask the gate themselves.
+#[derive(Clone)]
+pub(super) struct PeerRoutes(pub Gate);
+
+/// A value's file, with its size. It waits for the disk.
+fn open_for_sibling(node: &Node, FetchRequest { value, keeper }: FetchRequest) -> Result<(Reader, u64), CallError> {
+    let wanted = value.unwrap_or_default();
+    let mut versions = node.store.open_versions(&wanted.name).into_iter();
+    let found = versions.find(|opened| opened.held.version().id == wanted.version && opened.held.is_kept_by(&keeper));
+    let subject = serde_json::json!({"value": wanted.name});
+    let opened = node.audit.decide(
+        &keeper,
+        "copy to another lane",
+        subject,
+        found.ok_or(CallError::NoSuchVersion),
+    )?;
+    Ok((opened.reader?, opened.held.bytes))
+}
+
+fn send_file(mut reader: Reader, file_bytes: u64, pieces: &mpsc::Sender<Item<FilePiece>>) {
+    for start in (0..file_bytes).step_by(PIECE_BYTES) {
+        let bytes = reader.read(PIECE_BYTES.min((file_bytes - start) as usize));
+        let piece = bytes.map(|bytes| FilePiece {
+            file_bytes,
+            bytes: bytes.into(),
+        });
+        if pieces
+            .blocking_send(piece.map_err(|error| CallError::from(error).into()))
+            .is_err()
+        {
+            return;
+        }
     }
 }
 
 #[tonic::async_trait]
-impl Peers for Routes {
-    type ExchangeStream = Map<ReceiverStream<PeerMessage>, fn(PeerMessage) -> Result<PeerMessage, Status>>;
+impl Peers for PeerRoutes {
+    type ExchangeStream = BoxStream<'static, Item<PeerMessage>>;
+    type FetchStream = ReceiverStream<Item<FilePiece>>;
 
-    type FetchStream = ReceiverStream<Result<FilePiece, Status>>;
-
-    async fn fetch(&self, request: Request<FetchRequest>) -> Result<Response<Self::FetchStream>, Status> {
-        if self.party(&request) != Some(self.node.mesh.index) {
-            return Err(Status::permission_denied(
-                "shares are copied only between one party's own daemons",
-            ));
+    async fn fetch(&self, request: Request<FetchRequest>) -> Answer<Self::FetchStream> {
+        let node = self.0.node.clone();
+        if self.0.party(&request) != Some(node.mesh.index) {
+            return Err(CallError::NotASibling.into());
         }
-        let FetchRequest { value, keeper } = request.into_inner();
-        let (wanted, (pieces, stream)) = (value.unwrap_or_default(), tokio::sync::mpsc::channel(4));
-        let opened = self
-            .node
-            .store
-            .open_versions(&wanted.name)
-            .into_iter()
-            .find(|opened| opened.held.version().id == wanted.version && opened.held.is_kept_by(&keeper));
-        let decision = opened.ok_or_else(|| Status::not_found("it does not hold that version"));
-        let (node, subject) = (self.node.clone(), serde_json::json!({"value": wanted.name}));
-        // The audit log waits for the disk.
-        let logged =
-            tokio::task::spawn_blocking(move || node.audit.decide(&keeper, "copy to another lane", subject, decision));
-        let opened = logged
-            .await
-            .map_err(|_| Status::internal("the request's thread failed"))??;
-        let (file_bytes, mut reader) = (opened.held.bytes, opened.reader?);
-        tokio::task::spawn_blocking(move || {
-            let sizes = (0..file_bytes)
-                .step_by(PIECE_BYTES)
-                .map(|start| PIECE_BYTES.min((file_bytes - start) as usize));
-            sizes
-                .map(|size| {
-                    reader.read(size).map(|bytes| FilePiece {
-                        file_bytes,
-                        bytes: bytes.into(),
-                    })
-                })
-                .all(|piece| pieces.blocking_send(piece.map_err(Status::from)).is_ok())
-        });
+        let opening = spawn_blocking(move || open_for_sibling(&node, request.into_inner()));
+        let (reader, file_bytes) = opening.await.map_err(CallError::from)??;
+        let (pieces, stream) = mpsc::channel(QUEUED_PIECES);
+        spawn_blocking(move || send_file(reader, file_bytes, &pieces));
         Ok(Response::new(stream.into()))
     }
 
-    async fn exchange(
-        &self,
-        request: Request<Streaming<PeerMessage>>,
-    ) -> Result<Response<Self::ExchangeStream>, Status> {
-        let peer = self.party(&request).filter(|&peer| peer > self.node.mesh.index);
-        let peer = peer
-            .ok_or_else(|| Status::permission_denied("this certificate is not that of a party who dials this one"))?;
-        Ok(Response::new(
-            self.node
-                .mesh
-                .welcome(peer, request.into_inner())
-                .await
-                .map_err(|fault| Status::aborted(fault.to_string()))?
-                .map(Ok as _),
-        ))
+    async fn exchange(&self, request: Request<Streaming<PeerMessage>>) -> Answer<Self::ExchangeStream> {
+        let mesh = &self.0.node.mesh;
+        let peer = self
+            .0
+            .party(&request)
+            .filter(|&peer| peer > mesh.index)
+            .ok_or(CallError::NotALaterParty)?;
+        let outgoing = mesh
+            .welcome(peer, request.into_inner())
+            .await
+            .map_err(CallError::from)?;
+        Ok(Response::new(outgoing.map(Ok).boxed()))
     }
 }
 
 #[tonic::async_trait]
-impl Cluster for Routes {
-    async fn status(&self, request: Request<StatusRequest>) -> Result<Response<PartyStatus>, Status> {
-        let _caller = self
-            .party(&request)
-            .is_none()
-            .then(|| self.clients.admit(&request))
-            .transpose()?;
-        let config = &self.node.config;
+impl Cluster for PeerRoutes {
+    async fn status(&self, request: Request<StatusRequest>) -> Answer<PartyStatus> {
+        let is_party = self.0.party(&request).is_some();
+        let _caller = if is_party { None } else { Some(self.0.admit(&request)?) };
+        let node = &self.0.node;
         let link = |peer| async move {
+            let problem = tallix_wire::probe(&node.config, peer, false).await.err();
             LinkStatus {
-                party: config.cluster.name(peer).into(),
-                problem: tallix_wire::probe(config, peer, false)
-                    .await
-                    .err()
-                    .map(|fault| fault.to_string())
-                    .unwrap_or_default(),
+                party: node.mesh.name(peer).into(),
+                problem: problem.map(|problem| problem.to_string()).unwrap_or_default(),
             }
         };
-        let peers: Vec<_> = self.node.mesh.peers().filter(|_| request.get_ref().probe).collect();
+        let peers: Vec<_> = node.mesh.peers().filter(|_| request.get_ref().probe).collect();
         Ok(Response::new(PartyStatus {
             version: tallix_wire::VERSION.into(),
-            cluster_digest: config.cluster.digest().to_vec().into(),
-            draining: self.node.ledger.draining.is_cancelled(),
-            links: futures::future::join_all(peers.into_iter().map(link)).await,
+            cluster_digest: node.config.cluster.digest().to_vec().into(),
+            draining: node.ledger.draining.is_cancelled(),
+            links: join_all(peers.into_iter().map(link)).await,
         }))
     }
 }

@@ -9,14 +9,14 @@ use tallix_mpc::{Frame, Link, LinkError};
 use tallix_wire::proto::peer_message::Kind;
 use tallix_wire::proto::{self, Empty};
 
-use crate::job::Watch;
+use super::session::Watch;
 use crate::mesh::{Connection, Mesh, PeerFault};
 
 /// A trace leaves out shorter waits, and those past this many.
 const SHORTEST_WAIT: Duration = Duration::from_micros(20);
 const MOST_WAITS: usize = 100_000;
 
-pub(crate) struct Wait {
+pub(super) struct Wait {
     pub start: Instant,
     pub end: Instant,
     pub peer: usize,
@@ -24,7 +24,7 @@ pub(crate) struct Wait {
 
 /// Its clones share their connections.
 #[derive(Clone)]
-pub(crate) struct GrpcLink {
+pub(super) struct GrpcLink {
     pub mesh: Arc<Mesh>,
     watch: Watch,
     /// By party.

@@ -1,0 +1,247 @@
+//! The stored values that policy lets a job read and write.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use tallix_runtime::{Machine, PartyValue, Value};
+use tallix_tensor::{Ring, TensorType};
+use tallix_wire::proto::{self, Keep, Version};
+
+use super::error::{JobError, Misfit};
+use super::link::GrpcLink;
+use super::plan::{Kind, Plan, reads, stored_arguments};
+use super::versions::Agreed;
+use crate::grants::Bindings;
+use crate::node::{Node, NodeError};
+use crate::policy::{self, Permit, Use};
+use crate::store::{Claim, Header, Opened, StoreError, TensorHeader};
+
+/// What a value's header takes against a quota besides its note, and what each tensor's entry takes besides its label.
+const HEADER_BYTES: u64 = 4096;
+const ENTRY_BYTES: u64 = 128;
+
+/// The right to write each value that the job keeps.
+pub(super) fn claim<'n>(node: &'n Node, client: &str, plan: &Plan) -> Result<Vec<Claim<'n>>, NodeError> {
+    let claim = |keep: &Keep| {
+        let mut bytes = HEADER_BYTES + keep.note.len() as u64;
+        for kept in &keep.results {
+            let shares = plan.format.share_bytes(plan.results[kept.result as usize].count());
+            bytes += shares + ENTRY_BYTES + kept.label.len() as u64;
+        }
+        node.claim(&keep.name, client, bytes)
+    };
+    plan.job.keep.iter().map(claim).collect()
+}
+
+/// An argument of the job.
+pub(super) struct Loaded<R: Ring> {
+    pub value: PartyValue<R>,
+    /// Whether its bounds hold whatever its owners sent.
+    pub is_confined: bool,
+}
+
+struct Write<'n> {
+    claim: Claim<'n>,
+    version: Version,
+}
+
+pub(super) struct Access<'n> {
+    node: &'n Node,
+    client: &'n str,
+    /// By name.
+    reads: BTreeMap<String, Opened>,
+    /// One for each of the job's `keep`.
+    writes: Vec<Write<'n>>,
+    pub permit: Permit,
+    /// Whether values are forced into their bounds.
+    pub is_guarded: bool,
+}
+
+/// A tensor of a stored value, as an argument takes it.
+struct Located {
+    index: usize,
+    declared: TensorType,
+}
+
+fn locate(plan: &Plan, position: usize, header: &Header, label: &str) -> Result<Located, JobError> {
+    let unfit = |misfit| JobError::Misfit {
+        value: header.name.clone(),
+        misfit: Box::new(misfit),
+    };
+    let format = header.format().checked()?;
+    if format != plan.format {
+        return Err(unfit(Misfit::Format(format)));
+    }
+    let index = header.tensors.iter().position(|tensor| tensor.label == label);
+    let index = index.ok_or_else(|| unfit(Misfit::Label(label.into())))?;
+
+    let stored = header.tensors[index].declared().checked()?;
+    let wanted = plan.arguments.get(position).unwrap_or(&stored).clone();
+    // Secret floats of all widths have one form.
+    let are_floats = stored.element.is_float() && wanted.element.is_float();
+    if stored.shape != wanted.shape || !(stored.element == wanted.element || are_floats) {
+        return Err(unfit(Misfit::Type {
+            label: label.into(),
+            stored,
+            position,
+            wanted,
+        }));
+    }
+    Ok(Located {
+        index,
+        declared: wanted,
+    })
+}
+
+fn bindings(plan: &Plan, name: &str) -> Bindings {
+    let of_value = stored_arguments(plan.job).filter(|(_, stored)| stored.value == name);
+    of_value
+        .map(|(position, stored)| (position as u32, stored.label.clone()))
+        .collect()
+}
+
+fn permit(node: &Node, client: &str, plan: &Plan, reads: &BTreeMap<String, Opened>) -> Result<Permit, JobError> {
+    let mut uses = Vec::new();
+    for (name, opened) in reads {
+        uses.push(Use {
+            header: opened.held.sound_header()?,
+            bindings: bindings(plan, name),
+        });
+    }
+    let Some(digest) = &plan.digest else {
+        return Ok(policy::permit_get(client, &uses)?);
+    };
+    let receives = (0..plan.results.len()).any(|result| !plan.is_kept(result));
+    Ok(policy::permit_run(client, digest, &uses, receives, &node.grants)?)
+}
+
+impl<'n> Access<'n> {
+    pub fn new(
+        node: &'n Node,
+        client: &'n str,
+        plan: &Plan,
+        agreed: Agreed,
+        claims: Vec<Claim<'n>>,
+    ) -> Result<Self, JobError> {
+        let mut opened = BTreeMap::new();
+        for (name, version) in reads(plan.job).into_iter().zip(agreed.reads) {
+            opened.insert(name.to_owned(), version?);
+        }
+        // Policy comes first, so that a client who may not use a value learns nothing of its tensors.
+        let permit = permit(node, client, plan, &opened)?;
+        for (position, stored) in stored_arguments(plan.job) {
+            locate(
+                plan,
+                position,
+                opened[&stored.value].held.sound_header()?,
+                &stored.label,
+            )?;
+        }
+
+        // A put confines its tensors once, so that later jobs with other owners need not.
+        let mixes_owners = !permit.custody.is_empty();
+        let may_be_shared = Kind::of(plan.job) == Kind::Put && agreed.has_other_clients;
+        let writes = claims
+            .into_iter()
+            .zip(agreed.writes)
+            .map(|(claim, version)| Write { claim, version });
+        Ok(Self {
+            node,
+            client,
+            reads: opened,
+            writes: writes.collect(),
+            permit,
+            is_guarded: mixes_owners || may_be_shared,
+        })
+    }
+
+    pub fn stored_bytes(&self) -> u64 {
+        self.reads.values().map(|opened| opened.held.bytes).sum()
+    }
+
+    /// The stored arguments, by position.
+    pub fn load<R: Ring>(&mut self, plan: &Plan) -> Result<HashMap<usize, Loaded<R>>, JobError> {
+        let mut arguments = HashMap::new();
+        for (name, opened) in std::mem::take(&mut self.reads) {
+            let held = Arc::clone(&opened.held);
+            let header = held.sound_header()?;
+            let shares = self.node.store.load::<R>(opened)?;
+            for (position, stored) in stored_arguments(plan.job).filter(|(_, stored)| stored.value == name) {
+                let Located { index, declared } = locate(plan, position, header, &stored.label)?;
+                let value = Value::from_shares(declared.element, shares[index].clone(), plan.format);
+                let value = value.within(header.tensors[index].bounds());
+                arguments.insert(
+                    position,
+                    Loaded {
+                        value,
+                        is_confined: header.confined,
+                    },
+                );
+            }
+        }
+        Ok(arguments)
+    }
+
+    /// Writes the kept results, and retires the versions before them once all parties have.
+    pub fn keep<R: Ring>(
+        &self,
+        link: &GrpcLink,
+        plan: &Plan,
+        machine: &Machine<R>,
+        results: &[PartyValue<R>],
+    ) -> Result<(), JobError> {
+        if self.writes.is_empty() {
+            return Ok(());
+        }
+        for (keep, write) in plan.job.keep.iter().zip(&self.writes) {
+            self.write(plan, keep, write, machine, results)?;
+        }
+        link.barrier()?;
+        for Write { claim, version } in &self.writes {
+            claim.remove_all_but(Some(version))?;
+        }
+        Ok(())
+    }
+
+    fn write<R: Ring>(
+        &self,
+        plan: &Plan,
+        keep: &Keep,
+        write: &Write,
+        machine: &Machine<R>,
+        results: &[PartyValue<R>],
+    ) -> Result<(), StoreError> {
+        let mut tensors = Vec::new();
+        let mut all_shares = Vec::new();
+        for kept in &keep.results {
+            let proto::TensorType { element, shape } = (&plan.results[kept.result as usize]).into();
+            let (shares, bounds) = machine.to_keep(&results[kept.result as usize]);
+            tensors.push(TensorHeader {
+                label: kept.label.clone(),
+                element,
+                shape,
+                low: bounds.low,
+                high: bounds.high,
+                infinite: bounds.infinite,
+            });
+            all_shares.push(shares);
+        }
+        // The value belongs to the client, and to every owner whose data went into the job.
+        let mut custody = self.permit.custody.clone();
+        custody.insert(self.client.into(), keep.recipients.iter().cloned().collect());
+        let header = Header {
+            name: keep.name.clone(),
+            version: hex::encode(&write.version.id),
+            party: self.node.mesh.index,
+            evaluators: self.node.config.cluster.protocol.evaluators(),
+            keeper: self.client.into(),
+            custody,
+            ring_bits: plan.format.ring_bits(),
+            fraction_bits: plan.format.fraction_bits(),
+            confined: self.is_guarded,
+            note: keep.note.clone(),
+            tensors,
+        };
+        write.claim.write::<R>(write.version.clone(), header, &all_shares)
+    }
+}

@@ -1,0 +1,112 @@
+//! The parties agree on which version of each stored value a job reads, and on the version that it writes.
+
+use tallix_mpc::LinkError;
+use tallix_wire::proto::holdings::Versions;
+use tallix_wire::proto::peer_message::Kind;
+use tallix_wire::proto::{Holdings, Job, Version};
+
+use super::error::JobError;
+use super::link::GrpcLink;
+use super::meeting::Meeting;
+use super::plan::{reads, writes};
+use crate::node::{Node, NodeError};
+use crate::store::Opened;
+
+/// A put that lands while the parties look can leave them with no version in common, so they look again.
+const LOOKS: usize = 3;
+
+/// What the parties have found in their stores.
+#[derive(Default)]
+pub(super) struct Agreed {
+    /// In the order of [`reads`], and of [`writes`].
+    pub reads: Vec<Result<Opened, JobError>>,
+    pub writes: Vec<Version>,
+    /// Whether any party has a client besides the caller.
+    pub has_other_clients: bool,
+}
+
+pub(super) fn agree(node: &Node, meeting: &Meeting, job: &Job) -> Result<Agreed, LinkError> {
+    let reads = reads(job);
+    let writes = writes(job);
+    if reads.is_empty() && writes.is_empty() {
+        return Ok(Agreed::default());
+    }
+    let mut agreed = look(node, meeting, &reads, &writes)?;
+    for _ in 1..LOOKS {
+        if agreed.reads.iter().any(Result::is_err) {
+            agreed = look(node, meeting, &reads, &writes)?;
+        }
+    }
+    Ok(agreed)
+}
+
+fn look(node: &Node, meeting: &Meeting, reads: &[&str], writes: &[&str]) -> Result<Agreed, LinkError> {
+    let opened: Vec<_> = reads
+        .iter()
+        .chain(writes)
+        .map(|name| node.store.open_versions(name))
+        .collect();
+    let listed = |versions: &Vec<Opened>| Versions {
+        versions: versions.iter().map(|opened| opened.held.version().clone()).collect(),
+    };
+    let own = Holdings {
+        values: opened.iter().map(listed).collect(),
+        has_other_clients: node.config.cluster.clients.len() > 1,
+    };
+    let all = exchange(&meeting.link, own)?;
+
+    // For one value, the versions that each party holds.
+    let held = |value: usize| -> Vec<&[Version]> {
+        all.iter()
+            .map(|holdings| &holdings.values[value].versions[..])
+            .collect()
+    };
+    let read = |(value, (name, versions)): (usize, (&&str, _))| choose(node, name, versions, &held(value));
+    let write = |value: usize| {
+        let latest = latest(&held(value)).map_or(0, |version| version.sequence);
+        Version {
+            sequence: latest.saturating_add(1),
+            id: meeting.version_id.clone(),
+        }
+    };
+    Ok(Agreed {
+        reads: reads.iter().zip(opened).enumerate().map(read).collect(),
+        writes: (reads.len()..reads.len() + writes.len()).map(write).collect(),
+        has_other_clients: all.iter().any(|holdings| holdings.has_other_clients),
+    })
+}
+
+/// Every party's holdings, by party.
+fn exchange(link: &GrpcLink, own: Holdings) -> Result<Vec<Holdings>, LinkError> {
+    link.write_to_all(&Kind::Holdings(own.clone()))?;
+    let fitting = |kind| match kind {
+        Kind::Holdings(theirs) if theirs.values.len() == own.values.len() => Some(theirs),
+        _ => None,
+    };
+    let mut all = link
+        .mesh
+        .peers()
+        .map(|peer| link.read(peer, fitting))
+        .collect::<Result<Vec<_>, _>>()?;
+    all.insert(link.mesh.index, own);
+    Ok(all)
+}
+
+/// At any party.
+fn latest<'a>(held: &[&'a [Version]]) -> Option<&'a Version> {
+    held.iter().copied().flatten().max_by_key(|version| version.sequence)
+}
+
+/// This party's file of the latest version that all parties hold.
+fn choose(node: &Node, name: &str, own: Vec<Opened>, held: &[&[Version]]) -> Result<Opened, JobError> {
+    let common = Version::latest_common(held);
+    if let Some(opened) = own.into_iter().find(|opened| Some(opened.held.version()) == common) {
+        return Ok(opened);
+    }
+    let latest = latest(held).ok_or_else(|| NodeError::NoSuchValue(name.into()))?;
+    let lacking = (0..held.len()).filter(|&party| !held[party].contains(latest));
+    Err(JobError::Incomplete {
+        value: name.into(),
+        parties: lacking.map(|party| node.mesh.name(party).into()).collect(),
+    })
+}
