@@ -128,7 +128,7 @@ impl Cluster {
     }
 
     pub fn client(&self, name: &str) -> Client {
-        Client::from_config(self.config(name))
+        Client::for_tests(self.config(name), None)
     }
 
     /// Returns once the daemon listens.

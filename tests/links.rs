@@ -51,7 +51,7 @@ fn a_put_and_a_get_outlast_the_time_out_on_a_slow_link() {
         trickle(daemon, caller);
     });
     // Ten seconds each way.
-    let (client, values) = (Client::from_config(config), vec![0.5; 160_000]);
+    let (client, values) = (Client::for_tests(config, None), vec![0.5; 160_000]);
     let stored = block_on(async {
         client
             .put(Put::new("w", vec![("w".into(), vector(&values))]))

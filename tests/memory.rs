@@ -41,7 +41,7 @@ fn run(cluster: &Cluster, program: &Program) -> Result<(), Error> {
     let counting = |of: &tallix_client::TensorType| {
         Argument::Input(Literal::from_integers(of.element, &of.shape, 1..=of.count() as i128))
     };
-    let arguments = program.ir().argument_types().iter().map(counting).collect();
+    let arguments = program.source().argument_types().iter().map(counting).collect();
     block_on(cluster.client("user").run(Job::new(program, arguments), |_| ())).map(drop)
 }
 

@@ -64,8 +64,7 @@ def to_tensor(leaf: Any) -> _native.Tensor:
 
 
 def from_tensor(tensor: _native.Tensor, like: jax.ShapeDtypeStruct) -> jax.Array:
-    element, shape, data = tensor.parts()
-    array = jnp.asarray(np.frombuffer(data, _DTYPES[element]).reshape(shape))
+    array = jnp.asarray(np.frombuffer(tensor.to_bytes(), _DTYPES[tensor.element]).reshape(tensor.shape))
     if is_key(like):
         # JAX has no public way from a key's dtype to its generator.
         return jax.random.wrap_key_data(array, impl=like.dtype._impl)

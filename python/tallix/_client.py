@@ -32,6 +32,15 @@ class Grant:
     runs_left: int | None
 
 
+@dataclasses.dataclass(frozen=True)
+class _Terms:
+    """To whom a grant is given, and how far it goes."""
+
+    client: str
+    recipients: list[str]
+    runs: int | None
+
+
 def _name(value: Ref | str) -> str:
     return value.name if isinstance(value, Ref) else value
 
@@ -40,7 +49,8 @@ class Client:
     """One client of a cluster, from `connect` or `embedded`. Threads may share it."""
 
     def __init__(self, native: _native.Client, is_trial: bool) -> None:
-        self._native, self._is_trial = native, is_trial
+        self._native = native
+        self._is_trial = is_trial
 
     @overload
     def jit(self, function: Callable[..., Any], /, **options: Any) -> Function: ...
@@ -50,9 +60,11 @@ class Client:
         """Like `tallix.jit`, on this client's cluster. It refuses a function that holds arrays not marked as public."""
         if function is None:
             return lambda function: self.jit(function, **options)
-        actual = self._native.protocol()
-        if (options.pop("protocol", actual[0]), options.pop("parties", None) or actual[1]) != actual:
-            raise ConfigError(f"the cluster runs {actual[0]}; leave out `protocol` and `parties`")
+        protocol, parties = self._native.protocol()
+        asked_protocol = options.pop("protocol", protocol)
+        asked_parties = options.pop("parties", None) or parties
+        if asked_protocol != protocol or asked_parties != parties:
+            raise ConfigError(f"the cluster runs {protocol}; leave out `protocol` and `parties`")
         return Function(function, self._native, self._is_trial, Options.from_keywords(options))
 
     def put(self, name: str, tree: Any, *, ring: int = 64, fraction_bits: int = 18) -> Ref:
@@ -78,7 +90,8 @@ class Client:
     def get(self, value: Ref | str) -> Any:
         """Fetches a stored pytree. Every other owner of it must have named this client as a recipient."""
         ref = value if isinstance(value, Ref) else self.ref(value)
-        tensors, leaves = dict(self._native.get(ref.name)), _ref.labelled(ref.like, ref._prefix)
+        tensors = dict(self._native.get(ref.name))
+        leaves = _ref.labelled(ref.like, ref._prefix)
         if tensors.keys() != dict(leaves).keys():
             raise InputError(f"{ref.name!r} has another structure now; get it by its name")
         arrays = [_arrays.from_tensor(tensors[label], like) for label, like in leaves]
@@ -123,7 +136,7 @@ class Client:
         ]
         if not bindings:
             raise InputError(f"`like` must hold the Ref of {_name(value)!r}, where the function takes it")
-        terms = (client, names([client] if recipients is None else recipients), runs)
+        terms = _Terms(client, names([client] if recipients is None else recipients), runs)
         return Grant(
             **json.loads(self._native.allow(_name(value), traced.program, bindings, private._options.format, terms))
         )

@@ -1,26 +1,11 @@
 """What can go wrong. No message holds a secret."""
 
-import re
-
-_OPTIONS = {
-    r"--rules extended": 'rules="extended"',
-    r"pass --public arg\d+": "list it in public_argnums",
-    r"--ring (\d+) --fraction-bits (\d+)": r"ring=\1, fraction_bits=\2",
-}
-
-
-def in_python_terms(message: str) -> str:
-    """The runtime's advice names the command's flags."""
-    for flag, option in _OPTIONS.items():
-        message = re.sub(flag, option, message)
-    return message
-
 
 class TallixError(Exception):
     """The base of all of tallix's errors."""
 
     def __init__(self, message: str, _is_transient: bool = False) -> None:
-        super().__init__(in_python_terms(message))
+        super().__init__(message)
         # A party is down, restarting or busy, so the same call may succeed later.
         self._is_transient = _is_transient
 

@@ -12,7 +12,7 @@ from typing import Any
 import jax
 
 from tallix import _arrays, _call, _constants, _lowering, _native, _ref
-from tallix._errors import ConfigError, InputError, in_python_terms
+from tallix._errors import ConfigError, InputError
 from tallix._progress import progress_line
 from tallix._ref import Ref, StoredLeaf
 
@@ -90,6 +90,17 @@ class Traced:
     results: Any
 
 
+@dataclasses.dataclass(frozen=True)
+class _Keep:
+    """Results to store as one value."""
+
+    name: str
+    #: The position of each, and its label.
+    results: list[tuple[int, str]]
+    recipients: list[str]
+    note: str
+
+
 def names(given: Sequence[str]) -> list[str]:
     """One name is not a list of letters."""
     return [given] if isinstance(given, str) else list(given)
@@ -121,7 +132,10 @@ class Function:
 
     def __init__(self, function: Callable[..., Any], client: _native.Client, is_trial: bool, options: Options) -> None:
         functools.update_wrapper(self, function, updated=())
-        self._function, self._client, self._is_trial, self._options = function, client, is_trial, options
+        self._function = function
+        self._client = client
+        self._is_trial = is_trial
+        self._options = options
         self._name = getattr(function, "__name__", "function")
         self._programs: dict[Any, Traced] = {}
         self._parameters = _call.Parameters(
@@ -178,11 +192,13 @@ class Function:
         traced, leaves = self._trace(args, kwargs)
         compile_seconds = time.perf_counter() - start
         structure, parts = _subtrees(self._options.keep, traced.results)
-        keep, first = [], 0
+        keep = []
+        first = 0
         for name, like in parts:
             labels = [label for label, _ in _ref.labelled(like)]
             if name is not None:
-                keep.append((name, list(enumerate(labels, first)), names(self._options.recipients), _ref.note(like)))
+                results = list(enumerate(labels, first))
+                keep.append(_Keep(name, results, names(self._options.recipients), _ref.note(like)))
             first += len(labels)
 
         operands = [
@@ -208,7 +224,7 @@ class Function:
         if any(isinstance(leaf, StoredLeaf) for leaf in leaves):
             raise InputError("check runs in the clear, so it takes arrays and no stored value")
         summary, problem = traced.program.check([_arrays.to_tensor(leaf) for leaf in leaves], self._options.format)
-        return CheckResult(summary, problem and in_python_terms(problem))
+        return CheckResult(summary, problem and f"error: {problem}")
 
     def explain(
         self, *args: Any, latency_ms: float = 1.0, bandwidth_mbit: float = 1000.0, **kwargs: Any
@@ -221,8 +237,8 @@ class Function:
         public = [
             None if secret else _arrays.to_tensor(leaf) for leaf, secret in zip(leaves, traced.secret, strict=True)
         ]
-        link = (latency_ms, bandwidth_mbit)
-        record, text = traced.program.explain(public, self._client.protocol(), self._options.format, link)
+        protocol = self._client.protocol()
+        record, text = traced.program.explain(public, protocol, self._options.format, latency_ms, bandwidth_mbit)
         explanation = Explanation(json.loads(record))
         explanation._text = text
         return explanation

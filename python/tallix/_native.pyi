@@ -1,17 +1,29 @@
 from collections.abc import Callable, Sequence
 from os import PathLike
 
+from tallix._client import _Terms
+from tallix._function import _Keep
+
 _Format = tuple[int, int]
 _Protocol = tuple[str, int | None]
 
 class Tensor:
     def __init__(self, element: str, shape: Sequence[int], data: bytes) -> None: ...
-    def parts(self) -> tuple[str, list[int], bytes]: ...
+    @property
+    def element(self) -> str: ...
+    @property
+    def shape(self) -> list[int]: ...
+    def to_bytes(self) -> bytes: ...
 
 class Program:
     def __init__(self, text: str, name: str, secret: Sequence[bool], is_extended: bool) -> None: ...
     def explain(
-        self, public: Sequence[Tensor | None], protocol: _Protocol, format: _Format, link: tuple[float, float]
+        self,
+        public: Sequence[Tensor | None],
+        protocol: _Protocol,
+        format: _Format,
+        round_trip_ms: float,
+        megabits: float,
     ) -> tuple[str, str]: ...
     def check(self, arguments: Sequence[Tensor], format: _Format) -> tuple[str, str | None]: ...
 
@@ -26,7 +38,7 @@ class Client:
         self,
         program: Program,
         arguments: Sequence[Tensor | tuple[str, str]],
-        keep: Sequence[tuple[str, list[tuple[int, str]], list[str], str]],
+        keep: Sequence[_Keep],
         format: _Format,
         compile_seconds: float,
         progress: Callable[[int, int, int], None],
@@ -42,7 +54,7 @@ class Client:
         program: Program,
         bindings: Sequence[tuple[int, str]],
         format: _Format,
-        terms: tuple[str, list[str], int | None],
+        terms: _Terms,
     ) -> str: ...
     def grants(self) -> list[str]: ...
     def revoke(self, grant_id: str) -> None: ...

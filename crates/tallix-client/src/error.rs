@@ -1,5 +1,8 @@
 //! Why a call fails.
 
+use tallix_mpc::{Protocol, SEMI2K_EVALUATORS};
+use tallix_tensor::NumberFormat;
+use tallix_text::{Advice, Wording};
 use tallix_wire::CallFault;
 use thiserror::Error;
 use tonic::{Code, Status};
@@ -18,12 +21,14 @@ pub enum Error {
     #[error("{0}")]
     Input(String),
     /// A party said no.
-    #[error("{party} refused: {reason}")]
+    #[error("{}", self.worded(Wording::Flags))]
     #[non_exhaustive]
     Refused {
         party: String,
         kind: Refusal,
         reason: String,
+        /// The number format of a stored value, if the trouble is that the job has another.
+        stored_format: Option<NumberFormat>,
     },
     /// A party's account of another's failure. `lost` names that one, if the link to it broke.
     #[error("{party} gave up: {reason}")]
@@ -60,11 +65,22 @@ pub enum Refusal {
 }
 
 impl Error {
+    pub(crate) fn config(error: impl ToString) -> Self {
+        Self::Config(error.to_string())
+    }
+
     pub(crate) fn from_status(party: &str, status: &Status) -> Self {
-        let (party, reason) = (party.into(), CallFault::from(status).to_string());
+        let party = party.into();
+        let reason = match CallFault::from(status) {
+            CallFault::Answer(reason) => reason,
+            fault => {
+                return Self::Lost {
+                    party,
+                    reason: fault.to_string(),
+                };
+            }
+        };
         let kind = match status.code() {
-            // A status with a source comes from the transport, and not from the party.
-            _ if std::error::Error::source(status).is_some() => return Self::Lost { party, reason },
             Code::InvalidArgument | Code::FailedPrecondition | Code::AlreadyExists => Refusal::Invalid,
             Code::OutOfRange => Refusal::TooLarge,
             Code::PermissionDenied => Refusal::Denied,
@@ -79,7 +95,32 @@ impl Error {
             }
             _ => return Self::Lost { party, reason },
         };
-        Self::Refused { party, kind, reason }
+        Self::Refused {
+            party,
+            kind,
+            reason,
+            stored_format: tallix_wire::stored_format(status),
+        }
+    }
+
+    /// The message, with a party's advice spelled in this way. Advice about a program is spelled as its [`crate::Source`] says.
+    pub fn worded(&self, wording: Wording) -> String {
+        let Self::Refused {
+            party,
+            reason,
+            stored_format,
+            ..
+        } = self
+        else {
+            return self.to_string();
+        };
+        let mut message = Advice::default().say(format!("{party} refused: {reason}"));
+        if let Some(format) = stored_format {
+            message = message
+                .say("; ")
+                .pass_format(format.ring_bits(), format.fraction_bits());
+        }
+        message.worded(wording)
     }
 
     /// Why a party said no, if that is what happened.
@@ -89,5 +130,15 @@ impl Error {
         } else {
             None
         }
+    }
+}
+
+/// [`Protocol::Semi2k`] can be written with any number.
+pub(crate) fn check_protocol(protocol: Protocol) -> Result<(), Error> {
+    match protocol {
+        Protocol::Semi2k(count) if !SEMI2K_EVALUATORS.contains(&count) => {
+            Err(Error::Config(format!("semi2k takes 2 to 8 evaluators, not {count}")))
+        }
+        _ => Ok(()),
     }
 }

@@ -4,29 +4,11 @@ use bytes::Bytes;
 use tallix_mpc::input::Sharer;
 use tallix_mpc::{Protocol, helper_index};
 use tallix_tensor::units::encode;
-use tallix_tensor::{Literal, NumberFormat, Ring, shape};
+use tallix_tensor::{Literal, NumberFormat, Ring};
 use tallix_wire::PIECE_ELEMENTS;
 use tallix_wire::proto::run_request::Kind;
 use tallix_wire::proto::{Input, RunRequest};
 use tokio::sync::mpsc::Sender;
-
-/// Says where a secret input leaves the range of fixed point. The message never holds the value.
-pub fn check_range(input: &Literal, format: NumberFormat) -> Result<(), String> {
-    let (cells, limit, element) = (input.cells.elements(), format.limit(), input.element);
-    let is_outside = |&cell: &u64| !(-limit..=limit).contains(&element.float(cell));
-    let Some(position) = element.is_float().then(|| cells.iter().position(is_outside)).flatten() else {
-        return Ok(());
-    };
-    let index = shape::unravel(position, input.shape());
-    Err(match element.float(cells[position]) {
-        value if value.is_nan() => format!("is NaN at {index:?}; a secret cannot be NaN"),
-        value if value.is_infinite() => format!("is infinite at {index:?}; a secret input must be finite"),
-        _ => format!(
-            "is outside ±2^{} at {index:?}; rescale it, or use a larger ring or fewer fraction bits",
-            format.range_bits()
-        ),
-    })
-}
 
 /// Shares `value` in the format `secret`, or else sends it in the clear. Returns the bytes sent.
 pub(crate) async fn send<R: Ring>(

@@ -6,6 +6,7 @@ use futures::StreamExt;
 use futures::future::try_join;
 use prost::Message;
 use rand::RngExt;
+use tallix_tensor::units::check_range;
 use tallix_tensor::{Ring, Z64, Z128};
 use tallix_wire::MAX_MESSAGE_BYTES;
 use tallix_wire::proto::argument::Source;
@@ -19,7 +20,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use crate::calls::all_or_cause;
 use crate::lanes::Lane;
 use crate::outputs::{self, Events};
-use crate::{Client, Error, Literal, NumberFormat, Program, Report, check_range, inputs};
+use crate::{Client, Error, Literal, NumberFormat, Program, Report, inputs};
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -109,29 +110,18 @@ impl Job {
     }
 
     fn check(&self) -> Result<(), Error> {
-        let types = self.program.as_ref().map(|program| program.source().argument_types());
-        if let Some(types) = types.as_ref().filter(|types| types.len() != self.arguments.len()) {
-            return Err(Error::Input(format!(
-                "the program has {} arguments, not {}",
-                types.len(),
-                self.arguments.len()
-            )));
+        if let Some(program) = &self.program {
+            program.source().check_count(self.arguments.len())?;
         }
-        for (position, value, is_secret) in self.inputs() {
-            let name = || {
-                self.program.as_ref().map_or_else(
-                    || format!("{:?}", self.keep[0].results[position].1),
-                    |program| program.ir().describe_argument(position),
-                )
-            };
-            match types.as_ref().map(|types| &types[position]) {
-                Some(wanted) if *wanted != value.tensor_type() => {
-                    Err(format!("is a {}, but the program takes {wanted}", value.tensor_type()))
-                }
-                _ if is_secret => check_range(value, self.format),
-                _ => Ok(()),
+        for (position, value, _) in self.inputs() {
+            match &self.program {
+                Some(program) => program.check_argument(position, value, self.format)?,
+                // A put's inputs are its kept results.
+                None => check_range(value, self.format).map_err(|problem| {
+                    let (_, label) = &self.keep[0].results[position];
+                    Error::Input(format!("{label:?} {problem}"))
+                })?,
             }
-            .map_err(|problem| Error::Input(format!("{} {problem}", name())))?;
         }
         Ok(())
     }
@@ -182,7 +172,7 @@ impl Job {
                 true;
                 self.program
                     .as_ref()
-                    .map_or(self.arguments.len(), |program| program.ir().main.results.len())
+                    .map_or(self.arguments.len(), |program| program.compiled.main.results.len())
             ];
         for (result, _) in self.keep.iter().flat_map(|keep| &keep.results) {
             delivered

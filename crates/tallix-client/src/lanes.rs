@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use rand::seq::SliceRandom;
+use rand_chacha::ChaCha20Rng;
 use tallix_wire::Config;
 
-use crate::{Client, Error, Refusal};
+use crate::error::{Error, Refusal};
 
 /// How long a lane that has lost a party is tried only after all the others.
 const REST: Duration = Duration::from_secs(5);
@@ -73,23 +74,21 @@ pub(crate) struct Tries<'a> {
     failure: Option<Error>,
 }
 
-impl Client {
-    /// Clients know nothing of each other's load, so ties go to a random lane.
-    pub(crate) fn tries(&self) -> Result<Tries<'_>, Error> {
-        let mut untried: Vec<_> = self.lanes.iter().collect();
-        untried.shuffle(&mut self.rng()?);
-        Ok(Tries { untried, failure: None })
-    }
-}
-
 impl<'a> Tries<'a> {
+    /// Clients know nothing of each other's load, so ties go to a random lane.
+    pub fn new(lanes: &'a [Lane], rng: &mut ChaCha20Rng) -> Self {
+        let mut untried: Vec<_> = lanes.iter().collect();
+        untried.shuffle(rng);
+        Self { untried, failure: None }
+    }
+
     /// The least busy of the healthy lanes, or why they have all failed.
     pub fn next_lane(&mut self) -> Result<Busy<'a>, Error> {
-        let best = (0..self.untried.len())
-            .min_by_key(|&lane| (self.untried[lane].is_resting(), self.untried[lane].load.load(Relaxed)));
-        let lane = self
-            .untried
-            .remove(best.ok_or_else(|| self.failure.take().expect("a cluster has a lane"))?);
+        let burden = |lane: &Lane| (lane.is_resting(), lane.load.load(Relaxed));
+        let Some(best) = (0..self.untried.len()).min_by_key(|&index| burden(self.untried[index])) else {
+            return Err(self.failure.take().expect("a cluster has a lane"));
+        };
+        let lane = self.untried.remove(best);
         lane.load.fetch_add(1, Relaxed);
         Ok(Busy(lane))
     }
@@ -98,7 +97,9 @@ impl<'a> Tries<'a> {
     pub fn failed(&mut self, lane: &Lane, error: Error) -> Result<(), Error> {
         match &error {
             Error::Lost { .. } | Error::Aborted { .. } => {
-                drop(lane.failed_at.lock().map(|mut time| *time = Some(Instant::now())))
+                if let Ok(mut failed_at) = lane.failed_at.lock() {
+                    *failed_at = Some(Instant::now());
+                }
             }
             // Another lane may have the value, the room, or runs left.
             Error::Refused { kind, .. } if !matches!(kind, Refusal::Invalid | Refusal::TooSlow) => {}

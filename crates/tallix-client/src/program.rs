@@ -2,24 +2,31 @@
 
 use std::sync::Arc;
 
+use tallix_compiler::Rules;
 use tallix_ir::Diagnostic;
-use tallix_wire::proto;
+use tallix_mpc::Protocol;
+use tallix_runtime::Setting;
+use tallix_tensor::units::check_range;
+use tallix_tensor::{Literal, NumberFormat, TensorType};
+use tallix_text::Wording;
+use tallix_wire::{Limits, proto};
 
-use crate::{Error, Rules, TensorType};
+use crate::error::{Error, check_protocol};
 
 /// A program's text, read and verified.
 #[derive(Clone)]
 pub struct Source {
     text: Arc<str>,
     name: String,
-    written: Arc<tallix_ir::Program>,
+    wording: Wording,
+    pub(crate) written: Arc<tallix_ir::Program>,
 }
 
 /// A program with the visibility of its arguments, which keeps to the rules.
 #[derive(Clone)]
 pub struct Program {
     source: Source,
-    compiled: Arc<tallix_ir::Program>,
+    pub(crate) compiled: Arc<tallix_ir::Program>,
     secret: Vec<bool>,
     rules: Rules,
 }
@@ -27,12 +34,20 @@ pub struct Program {
 impl Source {
     /// Reads StableHLO, MHLO or HLO text. Messages call it `name`.
     pub fn parse(text: String, name: &str) -> Result<Self, Error> {
-        let written = tallix_ir::parse(&text).map_err(|diagnostic| Error::Program(diagnostic.render(&text, name)))?;
+        let wording = Wording::default();
+        let written =
+            tallix_ir::parse(&text).map_err(|diagnostic| Error::Program(diagnostic.render(&text, name, wording)))?;
         Ok(Self {
             text: text.into(),
             name: name.into(),
+            wording,
             written: Arc::new(written),
         })
+    }
+
+    /// Says how messages about this program spell the options that they advise.
+    pub fn with_wording(self, wording: Wording) -> Self {
+        Self { wording, ..self }
     }
 
     pub fn text(&self) -> &str {
@@ -48,6 +63,11 @@ impl Source {
         &self.written.argument_names
     }
 
+    /// What messages call an argument: its position, and its own name if it has one. It panics if there is no such argument.
+    pub fn describe_argument(&self, position: usize) -> String {
+        self.written.describe_argument(position)
+    }
+
     pub fn argument_types(&self) -> Vec<TensorType> {
         self.written.argument_types()
     }
@@ -58,15 +78,9 @@ impl Source {
 
     /// `secret` has a flag for each argument.
     pub fn compile(&self, secret: &[bool], rules: Rules) -> Result<Program, Error> {
-        if secret.len() != self.argument_names().len() {
-            return Err(Error::Input(format!(
-                "the program has {} arguments, not {}",
-                self.argument_names().len(),
-                secret.len()
-            )));
-        }
-        let compiled = tallix_compiler::compile(&self.written, secret, rules)
-            .map_err(|diagnostic| Error::Program(self.render(&diagnostic)))?;
+        self.check_count(secret.len())?;
+        let compiled = tallix_compiler::compile(&self.written, secret, rules);
+        let compiled = compiled.map_err(|diagnostic| Error::Program(self.render(&diagnostic)))?;
         Ok(Program {
             source: self.clone(),
             compiled: Arc::new(compiled),
@@ -75,14 +89,26 @@ impl Source {
         })
     }
 
-    #[doc(hidden)]
-    pub fn render(&self, diagnostic: &Diagnostic) -> String {
-        diagnostic.render(&self.text, &self.name)
+    pub(crate) fn check_count(&self, given: usize) -> Result<(), Error> {
+        let wanted = self.argument_names().len();
+        if given == wanted {
+            Ok(())
+        } else {
+            Err(Error::Input(format!("the program has {wanted} arguments, not {given}")))
+        }
     }
 
-    #[doc(hidden)]
-    pub fn ir(&self) -> &tallix_ir::Program {
-        &self.written
+    pub(crate) fn render(&self, diagnostic: &Diagnostic) -> String {
+        diagnostic.render(&self.text, &self.name, self.wording)
+    }
+
+    /// Gives the place of an op at an offset of the text: the Python line that it was traced from, or else its line here.
+    pub(crate) fn locator(&self) -> impl Fn(Option<&str>, usize) -> String {
+        let line_ends: Vec<_> = self.text.match_indices('\n').map(|(offset, _)| offset).collect();
+        move |traced, offset| match traced {
+            Some(traced) => traced.into(),
+            None => format!("{}:{}", self.name, line_ends.partition_point(|&end| end < offset) + 1),
+        }
     }
 }
 
@@ -96,9 +122,30 @@ impl Program {
         &self.secret
     }
 
-    #[doc(hidden)]
-    pub fn ir(&self) -> &tallix_ir::Program {
-        &self.compiled
+    /// Whether a party with the default limits has the memory for it. [`Self::explain`] and [`Self::check`] ask this too.
+    pub fn check_memory(&self, protocol: Protocol, format: NumberFormat) -> Result<(), Error> {
+        check_protocol(protocol)?;
+        let bytes = Setting::unguarded(protocol, format).memory_to_run(&self.compiled, &self.secret);
+        Limits::default()
+            .memory_for(bytes)
+            .map(drop)
+            .map_err(|error| Error::Program(error.to_string()))
+    }
+
+    /// Whether a tensor has its parameter's type, and is in range if it is secret.
+    pub(crate) fn check_argument(&self, position: usize, value: &Literal, format: NumberFormat) -> Result<(), Error> {
+        let unfit = |problem: String| Error::Input(format!("{} {problem}", self.source.describe_argument(position)));
+        let wanted = self.compiled.type_of(self.compiled.main.parameters[position]);
+        if value.tensor_type() != *wanted {
+            return Err(unfit(format!(
+                "is a {}, but the program takes {wanted}",
+                value.tensor_type()
+            )));
+        }
+        if self.secret[position] {
+            check_range(value, format).map_err(|problem| unfit(problem.to_string()))?;
+        }
+        Ok(())
     }
 
     pub(crate) fn message(&self) -> proto::Program {

@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use tallix_wire::Cluster;
+use serde_json::json;
 use tallix_wire::proto::Finished;
+use tallix_wire::{Cluster, Server};
+
+use crate::program::Source;
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -43,23 +46,35 @@ pub struct OpReport {
     pub rounds: u64,
 }
 
+/// Each op's cost at all parties together.
+fn merged_ops(accounts: &[Finished]) -> Vec<OpReport> {
+    let mut ops = BTreeMap::new();
+    for cost in accounts.iter().flat_map(|account| &account.ops) {
+        let op = ops.entry(cost.offset).or_insert_with(|| OpReport {
+            op: cost.op.clone(),
+            offset: cost.offset as usize,
+            source: Some(cost.source.clone()).filter(|source| !source.is_empty()),
+            ..OpReport::default()
+        });
+        op.seconds = op.seconds.max(cost.seconds);
+        op.bytes += cost.bytes_sent;
+        op.rounds = op.rounds.max(cost.rounds);
+    }
+    ops.into_values().collect()
+}
+
 impl Report {
     pub(crate) fn new(cluster: &Cluster, accounts: &[Finished], client_bytes: u64, share_time: Duration) -> Self {
-        let mut ops = BTreeMap::new();
-        for cost in accounts.iter().flat_map(|account| &account.ops) {
-            let source = Some(cost.source.clone()).filter(|source| !source.is_empty());
-            let op = ops.entry(cost.offset).or_insert(OpReport {
-                op: cost.op.clone(),
-                offset: cost.offset as usize,
-                source,
-                ..OpReport::default()
-            });
-            (op.seconds, op.bytes, op.rounds) = (
-                op.seconds.max(cost.seconds),
-                op.bytes + cost.bytes_sent,
-                op.rounds.max(cost.rounds),
-            );
-        }
+        let party = |(party, account): (&Server, &Finished)| PartyReport {
+            name: party.member.name.clone(),
+            bytes_sent: account.bytes_sent,
+            execute_seconds: account.execute_seconds,
+            waits: account
+                .waits
+                .iter()
+                .map(|wait| (wait.start, wait.end, wait.party as usize))
+                .collect(),
+        };
         Self {
             share_seconds: share_time.as_secs_f64(),
             execute_seconds: accounts
@@ -68,27 +83,60 @@ impl Report {
                 .fold(0.0, f64::max),
             rounds: accounts.iter().map(|account| account.rounds).max().unwrap_or(0),
             client_bytes,
-            parties: cluster
-                .parties
-                .iter()
-                .zip(accounts)
-                .map(|(party, account)| PartyReport {
-                    name: party.member.name.clone(),
-                    bytes_sent: account.bytes_sent,
-                    execute_seconds: account.execute_seconds,
-                    waits: account
-                        .waits
-                        .iter()
-                        .map(|wait| (wait.start, wait.end, wait.party as usize))
-                        .collect(),
-                })
-                .collect(),
-            ops: ops.into_values().collect(),
+            parties: cluster.parties.iter().zip(accounts).map(party).collect(),
+            ops: merged_ops(accounts),
         }
     }
 
     /// What the parties sent each other.
     pub fn bytes(&self) -> u64 {
         self.parties.iter().map(|party| party.bytes_sent).sum()
+    }
+
+    /// As `tallix run --report` writes it. The caller says how long it took to compile `source`, and how long all of it took.
+    pub fn to_json(&self, source: &Source, compile_seconds: f64, total_seconds: f64) -> String {
+        let locate = source.locator();
+        let party = |party: &PartyReport| json!({"name": party.name, "bytes_sent": party.bytes_sent});
+        let op = |op: &OpReport| {
+            let location = locate(op.source.as_deref(), op.offset);
+            json!({"op": op.op, "location": location, "seconds": op.seconds, "bytes": op.bytes, "rounds": op.rounds})
+        };
+        let report = json!({
+            "seconds": {
+                "compile": compile_seconds,
+                "share": self.share_seconds,
+                "execute": self.execute_seconds,
+                "total": total_seconds,
+            },
+            "rounds": self.rounds,
+            "bytes": self.bytes(),
+            "client_bytes": self.client_bytes,
+            "parties": Vec::from_iter(self.parties.iter().map(party)),
+            "ops": Vec::from_iter(self.ops.iter().map(op)),
+        });
+        format!("{report:#}")
+    }
+
+    /// When each party computed and waited, in the Chrome trace format. The job must have asked for a trace.
+    pub fn to_trace(&self) -> String {
+        const MICROSECONDS: f64 = 1e6;
+        let mut events = Vec::new();
+        for (track, party) in (1..).zip(&self.parties) {
+            let span = |name: &str, start: f64, end: f64| {
+                let duration = (end - start) * MICROSECONDS;
+                json!({"name": name, "ph": "X", "pid": 1, "tid": track, "ts": start * MICROSECONDS, "dur": duration})
+            };
+            let title = json!({"name": party.name});
+            events.push(json!({"name": "thread_name", "ph": "M", "pid": 1, "tid": track, "args": title}));
+            let mut now = 0.0;
+            for &(start, end, peer) in &party.waits {
+                let peer = self.parties.get(peer).map_or("a party", |peer| &peer.name);
+                events.push(span("compute", now, start));
+                events.push(span(&format!("wait for {peer}"), start, end));
+                now = end;
+            }
+            events.push(span("compute", now, party.execute_seconds.max(now)));
+        }
+        format!("{:#}", json!({"traceEvents": events, "displayTimeUnit": "ms"}))
     }
 }

@@ -149,6 +149,7 @@ impl Client {
                 party: lane.name(0),
                 kind: Refusal::NotFound,
                 reason,
+                stored_format: None,
             };
             let found = lane.values(name).await.map(|mut values| {
                 values

@@ -1,6 +1,7 @@
 //! The operands that must be public.
 
 use tallix_ir::{Diagnostic, Instruction, Op, Program, Value};
+use tallix_text::Advice;
 
 use crate::Visibility;
 
@@ -13,40 +14,49 @@ pub enum Rules {
     Extended,
 }
 
+enum Remedy {
+    /// The op has an oblivious form, which does this.
+    Oblivious(&'static str),
+    /// It has none, so the program must change like this.
+    Rewrite(&'static str),
+}
+
 struct Rule<'a> {
+    /// These must be public.
     values: &'a [Value],
     what: &'static str,
-    /// What the oblivious form does, or else what to do for want of one.
-    remedy: Result<&'static str, &'static str>,
+    remedy: Remedy,
 }
 
 fn rule<'a>(program: &Program, instruction: &'a Instruction) -> Option<Rule<'a>> {
+    use Remedy::{Oblivious, Rewrite};
     let operands = &instruction.operands[..];
-    let (values, what, remedy) = match instruction.op {
-        Op::Binary(op) if op.is_shift() => (&operands[1..], "shift amount", Ok("shifts by every amount and selects")),
-        Op::DynamicSlice(_) => (&operands[1..], "start index", Ok("touches every position")),
-        Op::DynamicUpdateSlice => (&operands[2..], "start index", Ok("touches every position")),
-        Op::Case => (operands, "condition", Ok("runs every branch and selects")),
-        Op::Bitcast(to) if to.bits() != program.type_of(operands[0]).element.bits() => (
+    let rule = |values, what, remedy| Some(Rule { values, what, remedy });
+    match instruction.op {
+        Op::Binary(op) if op.is_shift() => rule(
+            &operands[1..],
+            "shift amount",
+            Oblivious("shifts by every amount and selects"),
+        ),
+        Op::DynamicSlice(_) => rule(&operands[1..], "start index", Oblivious("touches every position")),
+        Op::DynamicUpdateSlice => rule(&operands[2..], "start index", Oblivious("touches every position")),
+        Op::Case => rule(operands, "condition", Oblivious("runs every branch and selects")),
+        Op::Bitcast(to) if to.bits() != program.type_of(operands[0]).element.bits() => rule(
             operands,
             "operand, whose width differs from the result's,",
-            Ok("splits or joins the bits"),
+            Oblivious("splits or joins the bits"),
         ),
-        Op::While => (
-            &instruction.regions[0].results[..],
-            "condition",
-            Err(
-                "the number of trips would leak, so loop a fixed number of times and keep finished values with jnp.where",
-            ),
-        ),
-        Op::Random { .. } | Op::RandomBits { .. } => (
-            operands,
-            "parameter",
-            Err("random numbers are public, so draw with public parameters and then scale the result"),
-        ),
-        _ => return None,
-    };
-    Some(Rule { values, what, remedy })
+        Op::While => {
+            let remedy = "the number of trips would leak, so loop a fixed number of times and keep finished values with \
+                          jnp.where";
+            rule(&instruction.regions[0].results, "condition", Rewrite(remedy))
+        }
+        Op::Random { .. } | Op::RandomBits { .. } => {
+            let remedy = "random numbers are public, so draw with public parameters and then scale the result";
+            rule(operands, "parameter", Rewrite(remedy))
+        }
+        _ => None,
+    }
 }
 
 /// Whether to suggest making an argument public. Users follow such advice, so it is only for what looks like a setting
@@ -61,35 +71,44 @@ fn is_only_a_setting(program: &Program, secret: &[bool], argument: usize, rule: 
         && !rule.values.iter().any(|&value| visibility.is_secret(value))
 }
 
+/// `argument` is a secret one that the rule's values depend on.
+fn refusal(program: &Program, secret: &[bool], instruction: &Instruction, rule: &Rule, argument: usize) -> Diagnostic {
+    let mut help = match rule.remedy {
+        Remedy::Oblivious(form) => Advice::default().pass_extended_rules().say(format!(", which {form}")),
+        Remedy::Rewrite(how) => Advice::default().say(how),
+    };
+    if is_only_a_setting(program, secret, argument, rule) {
+        help = help
+            .say("; or, if all parties may see that argument, ")
+            .make_public(argument);
+    }
+    let message = format!(
+        "`{}`: its {} is secret, but must be public",
+        instruction.site.op, rule.what
+    );
+    let note = format!(
+        "it depends on the secret argument {}",
+        program.describe_argument(argument)
+    );
+    Diagnostic {
+        notes: vec![note],
+        help: Some(help),
+        ..Diagnostic::at_site(&instruction.site, message)
+    }
+}
+
 /// Refuses the first op that breaks a rule.
 pub(crate) fn check(program: &Program, secret: &[bool], rules: Rules) -> Result<(), Diagnostic> {
     let visibility = Visibility::infer(program, secret);
-    let mut refusal = None;
+    let mut outcome = Ok(());
     program.main.walk(&mut |instruction| {
-        if refusal.is_none()
+        if outcome.is_ok()
             && let Some(rule) = rule(program, instruction)
-            && (rules == Rules::Strict || rule.remedy.is_err())
+            && (rules == Rules::Strict || matches!(rule.remedy, Remedy::Rewrite(_)))
             && let Some(argument) = rule.values.iter().find_map(|&value| visibility.origin(value))
         {
-            let mut help = rule
-                .remedy
-                .map_or_else(String::from, |form| format!("pass --rules extended, which {form}"));
-            if is_only_a_setting(program, secret, argument, &rule) {
-                help += &format!("; or, if all parties may see that argument, pass --public arg{argument}");
-            }
-            let message = format!(
-                "`{}`: its {} is secret, but must be public",
-                instruction.site.op, rule.what
-            );
-            refusal = Some(Diagnostic {
-                notes: vec![format!(
-                    "it depends on the secret argument {}",
-                    program.describe_argument(argument)
-                )],
-                help: Some(help),
-                ..Diagnostic::at_site(&instruction.site, message)
-            });
+            outcome = Err(refusal(program, secret, instruction, &rule, argument));
         }
     });
-    refusal.map_or(Ok(()), Err)
+    outcome
 }

@@ -40,7 +40,7 @@ fn is_quick(program: &Program, secret: &[bool]) -> bool {
 pub fn fuzz(text: &str) {
     let written = match tallix_ir::parse(text) {
         Ok(written) => written,
-        Err(diagnostic) => return drop(diagnostic.render(text, "fuzz")),
+        Err(diagnostic) => return drop(diagnostic.render(text, "fuzz", Default::default())),
     };
     std::hint::black_box(written.digest());
     // The length picks the public arguments and the protocol.
@@ -49,7 +49,7 @@ pub fn fuzz(text: &str) {
         .map(|position| choice(0) || choice(1 + position % 2))
         .collect();
     match compile(&written, &secret, Rules::Extended) {
-        Err(diagnostic) => drop(diagnostic.render(text, "fuzz")),
+        Err(diagnostic) => drop(diagnostic.render(text, "fuzz", Default::default())),
         Ok(program) if is_quick(&program, &secret) => {
             let types = program.argument_types().into_iter().zip(secret);
             let public: Vec<_> = types

@@ -83,7 +83,7 @@ fuzz_target!(|input: &str| {
     }
     (1..3).for_each(write);
     let trial = tallix_fuzz::cluster(stores);
-    let client = Client::from_config(trial.client.clone());
+    let client = Client::for_tests(trial.client.clone(), None);
     let used = block_on(async {
         let value = client.describe("v").await?;
         client.get(&value).await?;

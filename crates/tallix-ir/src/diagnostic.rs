@@ -4,8 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use tallix_text::{Advice, Wording};
 
 use crate::Site;
+
+/// A constant can make a line of megabytes, so no more than this is shown after the place.
+const MOST_SHOWN_BYTES: usize = 100;
 
 /// What is wrong with an op, before its place is known.
 #[derive(Debug, PartialEq, Eq)]
@@ -30,7 +34,7 @@ pub struct Diagnostic {
     pub offset: usize,
     pub source: Option<Arc<str>>,
     pub notes: Vec<String>,
-    pub help: Option<String>,
+    pub help: Option<Advice>,
 }
 
 impl Diagnostic {
@@ -52,32 +56,27 @@ impl Diagnostic {
     }
 
     /// The message with the offending line of `text`, which came from the file `path`.
-    pub fn render(&self, text: &str, path: &str) -> String {
-        let boundary = |offset: usize| {
-            (0..=offset.min(text.len()))
-                .rev()
-                .find(|&at| text.is_char_boundary(at))
-                .unwrap_or(0)
-        };
-        let offset = boundary(self.offset.min(text.trim_end().len()));
-        let start = text[..offset].rfind('\n').map_or(0, |at| at + 1);
-        // A constant can make a line of megabytes.
-        let rest = text[offset..boundary(offset + 100)].lines().next().unwrap_or("");
-        let word = rest.find([' ', '(', '<']).filter(|&end| end > 0).unwrap_or(rest.len());
-        let snippet = Snippet::source(&text[start..offset + rest.len()])
-            .line_start(text[..start].matches('\n').count() + 1)
+    pub fn render(&self, text: &str, path: &str, wording: Wording) -> String {
+        let offset = text.floor_char_boundary(self.offset.min(text.trim_end().len()));
+        let line_start = text[..offset].rfind('\n').map_or(0, |at| at + 1);
+        let shown_end = text.floor_char_boundary(offset + MOST_SHOWN_BYTES);
+        let rest = text[offset..shown_end].lines().next().unwrap_or("");
+        let word_length = rest.find([' ', '(', '<']).filter(|&end| end > 0).unwrap_or(rest.len());
+        let column = offset - line_start;
+        let snippet = Snippet::source(&text[line_start..offset + rest.len()])
+            .line_start(text[..line_start].matches('\n').count() + 1)
             .path(path)
-            .annotation(AnnotationKind::Primary.span(offset - start..offset - start + word));
-        let notes = self
-            .source
-            .iter()
-            .map(|source| format!("traced from {source}"))
-            .chain(self.notes.iter().cloned());
+            .annotation(AnnotationKind::Primary.span(column..column + word_length));
+
+        let traced = self.source.iter().map(|source| format!("traced from {source}"));
+        let notes = traced.chain(self.notes.iter().cloned());
+        // Whoever shows it says that it is an error.
         let report = Level::ERROR
+            .no_name()
             .primary_title(&self.message)
             .element(snippet)
             .elements(notes.map(|note| Level::NOTE.message(note)))
-            .elements(self.help.iter().map(|help| Level::HELP.message(help)));
+            .elements(self.help.iter().map(|help| Level::HELP.message(help.worded(wording))));
         Renderer::plain().render(&[report])
     }
 }
@@ -85,10 +84,13 @@ impl Diagnostic {
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}", self.message)?;
-        self.source.iter().try_for_each(|source| write!(f, " at {source}"))?;
+        if let Some(source) = &self.source {
+            write!(f, " at {source}")?;
+        }
+        let help = self.help.as_ref().map(|help| help.worded(Wording::Flags));
         self.notes
             .iter()
-            .chain(&self.help)
+            .chain(&help)
             .try_for_each(|note| write!(f, "; {note}"))
     }
 }

@@ -30,7 +30,9 @@ ENTRY main.1 {
 }";
 
 fn refusal(text: &str) -> String {
-    parse(text).expect_err("the program is refused").render(text, "f.mlir")
+    parse(text)
+        .expect_err("the program is refused")
+        .render(text, "f.mlir", Default::default())
 }
 
 #[test]
@@ -104,7 +106,11 @@ fn a_program_that_is_cut_or_lacks_a_character_never_panics() {
     for text in [PRETTY, GENERIC_MHLO, HLO] {
         let broken =
             (0..text.len() - 1).flat_map(|at| [text[..at].to_owned(), format!("{}{}", &text[..at], &text[at + 1..])]);
-        let refused = broken.filter_map(|text| parse(&text).err().map(|diagnostic| diagnostic.render(&text, "f")));
+        let refused = broken.filter_map(|text| {
+            parse(&text)
+                .err()
+                .map(|diagnostic| diagnostic.render(&text, "f", Default::default()))
+        });
         assert!(refused.count() > text.len());
     }
 }

@@ -26,7 +26,7 @@ type View = BTreeMap<String, Vec<Vec<u8>>>;
 /// Every message that each party reads, by sender, while a value is put, used and removed.
 fn views(trial: &LocalCluster, secret: impl Fn(f64) -> f64) -> Vec<View> {
     let vector = |f: &dyn Fn(f64) -> f64| Literal::from_floats(ElementType::F32, &[8], (0..8).map(|i| f(i.into())));
-    let client = |seed| Client::from_config(trial.client.clone()).with_fixed_seed(seed);
+    let client = |seed| Client::for_tests(trial.client.clone(), Some(seed));
     let program = Source::parse(PROGRAM.into(), "test")
         .unwrap()
         .compile(&[true, true, false], Rules::Strict)

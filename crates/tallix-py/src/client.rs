@@ -6,12 +6,11 @@ use std::time::Instant;
 
 use pyo3::prelude::*;
 use serde_json::{Value, json};
-use tallix_client::{Allowance, Argument, Error, Grant, Job, Keep, Progress, Protocol, Put, StoredValue};
-use tallix_node::LocalCluster;
+use tallix_client::{Allowance, Argument, Grant, Job, Keep, Progress, Protocol, Put, StoredValue, Trial};
 
+use crate::convert::{self, Format, ProtocolChoice, Tensor, number_format, raise};
 use crate::program::Program;
 use crate::wait::{ticking, wait};
-use crate::{Format, ProtocolChoice, Tensor, number_format, raise};
 
 #[derive(FromPyObject)]
 enum Operand {
@@ -19,8 +18,22 @@ enum Operand {
     Stored(String, String),
 }
 
-/// A value's name, its results with their labels, its recipients and its note.
-type Kept = (String, Vec<(usize, String)>, Vec<String>, String);
+/// Python's `_Keep`.
+#[derive(FromPyObject)]
+struct Kept {
+    name: String,
+    results: Vec<(usize, String)>,
+    recipients: Vec<String>,
+    note: String,
+}
+
+/// Python's `_Terms`.
+#[derive(FromPyObject)]
+struct Terms {
+    client: String,
+    recipients: Vec<String>,
+    runs: Option<u64>,
+}
 
 fn value_record(value: StoredValue) -> Value {
     let tensors: Vec<_> = value
@@ -31,24 +44,21 @@ fn value_record(value: StoredValue) -> Value {
     json!({"name": value.name, "tensors": tensors, "note": value.note})
 }
 
-fn grant_record(
-    Grant {
-        id,
-        owner,
-        value,
-        client,
-        recipients,
-        runs_left,
-        ..
-    }: Grant,
-) -> Value {
-    json!({"id": id, "owner": owner, "value": value, "client": client, "recipients": recipients, "runs_left": runs_left})
+fn grant_record(grant: Grant) -> Value {
+    json!({
+        "id": grant.id,
+        "owner": grant.owner,
+        "value": grant.value,
+        "client": grant.client,
+        "recipients": grant.recipients,
+        "runs_left": grant.runs_left,
+    })
 }
 
 #[pyclass(frozen)]
 pub struct Client {
     client: tallix_client::Client,
-    trial: Mutex<Option<LocalCluster>>,
+    trial: Mutex<Option<Trial>>,
 }
 
 #[pymethods]
@@ -63,10 +73,9 @@ impl Client {
 
     #[staticmethod]
     fn embedded(protocol: ProtocolChoice) -> PyResult<Self> {
-        let trial = LocalCluster::start(crate::protocol(&protocol)?)
-            .map_err(|error| raise(Error::Config(error.to_string())))?;
+        let trial = Trial::start(convert::protocol(&protocol)?).map_err(raise)?;
         Ok(Self {
-            client: tallix_client::Client::from_config(trial.client.clone()),
+            client: trial.client().clone(),
             trial: Mutex::new(Some(trial)),
         })
     }
@@ -97,21 +106,19 @@ impl Client {
             Operand::Input(tensor) => Argument::Input(tensor.0),
             Operand::Stored(value, label) => Argument::Stored { value, label },
         };
-        let (start, mut job) = (
-            Instant::now(),
-            Job::new(&program.0, arguments.into_iter().map(argument).collect()),
-        );
+        let start = Instant::now();
+        let mut job = Job::new(&program.0, arguments.into_iter().map(argument).collect());
         job.format = number_format(format)?;
-        for (name, results, recipients, note) in keep {
-            let mut keep = Keep::new(&name, results);
-            (keep.recipients, keep.note) = (recipients, note);
+        for kept in keep {
+            let mut keep = Keep::new(&kept.name, kept.results);
+            keep.recipients = kept.recipients;
+            keep.note = kept.note;
             job.keep.push(keep);
         }
-        let (py, progress, (sender, latest)) = (
-            progress.py(),
-            progress.unbind(),
-            tokio::sync::watch::channel(Progress::default()),
-        );
+
+        let py = progress.py();
+        let progress = progress.unbind();
+        let (sender, latest) = tokio::sync::watch::channel(Progress::default());
         let show = move |py: Python| {
             let Progress {
                 done, total, rounds, ..
@@ -119,16 +126,13 @@ impl Client {
             progress.call1(py, (done, total, rounds)).map(drop)
         };
         let outcome = ticking(py, self.client.run(job, |news| _ = sender.send(news)), show)?;
-        let report = tallix::report::json(
-            program.0.source(),
-            &outcome.report,
-            compile_seconds,
-            compile_seconds + start.elapsed().as_secs_f64(),
-        );
-        Ok((
-            outcome.results.into_iter().map(|result| result.map(Tensor)).collect(),
-            report.to_string(),
-        ))
+
+        let total_seconds = compile_seconds + start.elapsed().as_secs_f64();
+        let report = outcome
+            .report
+            .to_json(program.0.source(), compile_seconds, total_seconds);
+        let results = outcome.results.into_iter().map(|result| result.map(Tensor));
+        Ok((results.collect(), report))
     }
 
     fn put(
@@ -143,7 +147,8 @@ impl Client {
             name,
             tensors.into_iter().map(|(label, tensor)| (label, tensor.0)).collect(),
         );
-        (put.format, put.note) = (number_format(format)?, note);
+        put.format = number_format(format)?;
+        put.note = note;
         wait(py, self.client.put(put)).map(drop)
     }
 
@@ -170,7 +175,6 @@ impl Client {
         wait(py, self.client.remove(name))
     }
 
-    /// `terms` are the client, the recipients and the runs.
     fn allow(
         &self,
         py: Python,
@@ -178,10 +182,12 @@ impl Client {
         program: &Program,
         bindings: Vec<(usize, String)>,
         format: Format,
-        terms: (String, Vec<String>, Option<u64>),
+        terms: Terms,
     ) -> PyResult<String> {
-        let mut allowance = Allowance::new(value, &terms.0, &program.0, bindings);
-        (allowance.format, allowance.recipients, allowance.runs) = (number_format(format)?, terms.1, terms.2);
+        let mut allowance = Allowance::new(value, &terms.client, &program.0, bindings);
+        allowance.format = number_format(format)?;
+        allowance.recipients = terms.recipients;
+        allowance.runs = terms.runs;
         Ok(grant_record(wait(py, self.client.allow(&allowance))?).to_string())
     }
 

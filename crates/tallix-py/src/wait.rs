@@ -5,6 +5,8 @@ use std::time::Duration;
 use pyo3::prelude::*;
 use tallix_client::Error;
 
+use crate::convert::raise;
+
 const TICK: Duration = Duration::from_millis(100);
 const STACK_BYTES: usize = 64 << 20;
 
@@ -23,7 +25,7 @@ pub fn ticking<T: Send>(
             let mut task = std::pin::pin!(task);
             loop {
                 match tokio::time::timeout(TICK, &mut task).await {
-                    Ok(outcome) => return outcome.map_err(crate::raise),
+                    Ok(outcome) => return outcome.map_err(raise),
                     Err(_) => Python::attach(|py| py.check_signals().and_then(|()| tick(py)))?,
                 }
             }

@@ -2,7 +2,41 @@
 
 use std::ops::Range;
 
-use crate::{ElementType, Literal, NumberFormat, Ring};
+use thiserror::Error;
+
+use crate::{ElementType, Literal, NumberFormat, Ring, shape};
+
+/// Where a secret input leaves the range of fixed point. It is said of the input, and never holds the value.
+#[derive(Debug, Error)]
+pub enum RangeError {
+    #[error("is NaN at {0:?}; a secret cannot be NaN")]
+    NotANumber(Vec<usize>),
+    #[error("is infinite at {0:?}; a secret input must be finite")]
+    Infinite(Vec<usize>),
+    #[error("is outside ±2^{range_bits} at {index:?}; rescale it, or use a larger ring or fewer fraction bits")]
+    TooLarge { index: Vec<usize>, range_bits: u32 },
+}
+
+pub fn check_range(input: &Literal, format: NumberFormat) -> Result<(), RangeError> {
+    let element = input.element;
+    if !element.is_float() {
+        return Ok(());
+    }
+    let cells = input.cells.elements();
+    let range = -format.limit()..=format.limit();
+    let Some(position) = cells.iter().position(|&cell| !range.contains(&element.float(cell))) else {
+        return Ok(());
+    };
+    let index = shape::unravel(position, input.shape());
+    Err(match element.float(cells[position]) {
+        value if value.is_nan() => RangeError::NotANumber(index),
+        value if value.is_infinite() => RangeError::Infinite(index),
+        _ => RangeError::TooLarge {
+            index,
+            range_bits: format.range_bits(),
+        },
+    })
+}
 
 /// The elements of an input in `range`, in units.
 pub fn encode<R: Ring>(input: &Literal, range: Range<usize>, format: NumberFormat) -> Vec<R> {

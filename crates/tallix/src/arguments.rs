@@ -1,7 +1,8 @@
 //! Matches input files, stored values and `--public` patterns to a program's parameters.
 
-use tallix_client::{Argument, Client, Error, Program, Source, check_range};
+use tallix_client::{Argument, Client, Error, Program, Source};
 use tallix_ir::JAX_CONSTANT;
+use tallix_tensor::units::check_range;
 use tallix_tensor::{Literal, NumberFormat, TensorType};
 
 use crate::failure::Failure;
@@ -18,7 +19,7 @@ fn position_of(source: &Source, name: &str) -> Option<usize> {
 fn list(source: &Source) -> String {
     let count = source.argument_names().len();
     let shown: Vec<_> = (0..count.min(12))
-        .map(|position| source.ir().describe_argument(position))
+        .map(|position| source.describe_argument(position))
         .collect();
     let is_unnamed = count > 0 && source.argument_names().iter().all(Option::is_none);
     let hint = if is_unnamed {
@@ -147,7 +148,7 @@ impl<'a> Arguments<'a> {
         match self.given[position].replace(argument) {
             Some(_) => Err(Failure::Input(format!(
                 "{} from {from} is given twice",
-                self.program.ir().describe_argument(position)
+                self.program.source().describe_argument(position)
             ))),
             None => Ok(()),
         }
@@ -169,7 +170,7 @@ impl<'a> Arguments<'a> {
                 let problem = |problem| {
                     Failure::Input(format!(
                         "{} from {} {problem}",
-                        source.ir().describe_argument(position),
+                        source.describe_argument(position),
                         path.display()
                     ))
                 };
@@ -180,7 +181,7 @@ impl<'a> Arguments<'a> {
                 };
                 let value = fit(value, skipped.is_some(), &types[position]).map_err(misfit)?;
                 if self.program.secret()[position] {
-                    check_range(&value, format).map_err(problem)?;
+                    check_range(&value, format).map_err(|error| problem(error.to_string()))?;
                 }
                 self.give(position, Argument::Input(value), &path.display().to_string())?;
             }
@@ -189,12 +190,12 @@ impl<'a> Arguments<'a> {
     }
 
     fn take(&mut self, position: usize) -> Result<Argument, Failure> {
-        let ir = self.program.ir();
+        let source = self.program.source();
         let missing = || {
             Failure::Input(format!(
                 "no --input gives {}, a {}{}",
-                ir.describe_argument(position),
-                ir.type_of(ir.main.parameters[position]),
+                source.describe_argument(position),
+                source.argument_types()[position],
                 about_constants(self.program.source())
             ))
         };

@@ -1,6 +1,7 @@
 //! Why the command failed, and the exit status for it.
 
 use tallix_client::{Error, Refusal};
+use thiserror::Error;
 
 pub const EXIT_STATUSES: &str = "Exit status:
   0  done
@@ -9,10 +10,15 @@ pub const EXIT_STATUSES: &str = "Exit status:
   3  the program is malformed, unsupported or against the rules
   4  an input is unreadable, mismatched or out of range";
 
+#[derive(Debug, Error)]
 pub enum Failure {
+    #[error("{0}")]
     Job(String),
+    #[error("{0}")]
     Usage(String),
+    #[error("{0}")]
     Program(String),
+    #[error("{0}")]
     Input(String),
 }
 
@@ -41,17 +47,12 @@ impl Failure {
         Self::Usage(error.to_string())
     }
 
-    pub fn report(self) -> u8 {
-        let (status, message) = match self {
-            Self::Job(message) => (1, message),
-            Self::Usage(message) => (2, message),
-            Self::Program(message) => (3, message),
-            Self::Input(message) => (4, message),
-        };
-        crate::print::say(&format!(
-            "error: {}",
-            message.strip_prefix("error: ").unwrap_or(&message)
-        ));
-        status
+    pub fn exit_status(&self) -> u8 {
+        match self {
+            Self::Job(_) => 1,
+            Self::Usage(_) => 2,
+            Self::Program(_) => 3,
+            Self::Input(_) => 4,
+        }
     }
 }

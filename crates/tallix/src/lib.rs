@@ -1,16 +1,11 @@
 //! The `tallix` command, as a library so that the Python package can hold it. Programs should use `tallix-client`.
 
-#![doc(hidden)]
-
 mod arguments;
 mod commands;
-pub mod explanation;
 mod failure;
 mod files;
 mod options;
 mod print;
-pub mod rehearsal;
-pub mod report;
 
 use std::ffi::OsString;
 
@@ -87,5 +82,7 @@ pub fn main(launcher: Vec<OsString>, arguments: impl IntoIterator<Item = OsStrin
         Command::Jobs(connection) => jobs::list(&connection),
         Command::Cancel(options) => jobs::cancel(&options),
     };
-    outcome.map_or_else(failure::Failure::report, |()| 0)
+    let Err(failure) = outcome else { return 0 };
+    print::say(&format!("error: {failure}"));
+    failure.exit_status()
 }

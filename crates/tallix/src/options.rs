@@ -118,14 +118,14 @@ impl ProtocolOptions {
     }
 
     /// A cluster has its own protocol, which the flags may only repeat.
-    pub fn check_against(&self, actual: Protocol) -> Result<(), Failure> {
+    pub fn confirm(&self, actual: Protocol) -> Result<Protocol, Failure> {
         let fits = match (self.protocol, actual) {
             (None | Some(ProtocolName::Semi2k), Protocol::Semi2k(count)) => {
                 self.parties.is_none_or(|parties| parties == count)
             }
             _ => self.get()? == actual,
         };
-        fits.then_some(())
+        fits.then_some(actual)
             .ok_or_else(|| Failure::Usage(format!("the cluster runs {actual}; leave out --protocol and --parties")))
     }
 }

@@ -1,8 +1,9 @@
-//! Text for a terminal: messages, tables, and arrays laid out as NumPy does.
+//! Text for a terminal: messages, and arrays laid out as NumPy does.
 
 use std::io::Write;
 
 use tallix_tensor::{ElementType, Literal, shape};
+use tallix_text::inert;
 
 use crate::failure::Failure;
 
@@ -10,19 +11,6 @@ use crate::failure::Failure;
 const MOST_ELEMENTS: usize = 1000;
 const EDGE: usize = 3;
 const LINE_WIDTH: usize = 75;
-
-/// Names come from users' files and from other clients, so control characters are shown and not obeyed.
-fn inert(text: &str, kept: &[char]) -> String {
-    text.chars()
-        .map(|c| {
-            if c.is_control() && !kept.contains(&c) {
-                c.escape_default().to_string()
-            } else {
-                c.into()
-            }
-        })
-        .collect()
-}
 
 /// Writes a line to standard error.
 pub fn say(message: &str) {
@@ -35,31 +23,6 @@ pub fn show(text: &str) -> Result<(), Failure> {
     std::io::stdout()
         .write_all(inert(text, &['\n']).as_bytes())
         .map_err(|error| Failure::Job(format!("cannot print: {error}")))
-}
-
-pub fn table(headings: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
-    let rows: Vec<Vec<_>> = std::iter::once(headings.iter().map(|&heading| heading.into()).collect())
-        .chain(rows.map(|row| row.iter().map(|cell| inert(cell, &[])).collect()))
-        .collect();
-    let widths: Vec<_> = (0..headings.len())
-        .map(|column| {
-            rows.iter()
-                .map(|row: &Vec<String>| row[column].chars().count())
-                .max()
-                .unwrap_or(0)
-                .min(200)
-        })
-        .collect();
-    let line = |row: &Vec<String>| {
-        row.iter()
-            .zip(&widths)
-            .map(|(cell, &width)| format!("{cell:width$}  "))
-            .collect::<String>()
-            .trim_end()
-            .to_owned()
-            + "\n"
-    };
-    rows.iter().map(line).collect()
 }
 
 /// The shortest text that reads back as the same value.

@@ -1,13 +1,15 @@
 //! What a check found, and the setting that would cure it.
 
-use std::fmt::Write;
 use std::sync::Arc;
 
 use tallix_ir::{Diagnostic, Site};
 use tallix_tensor::{Literal, NumberFormat, TensorType};
+use tallix_text::Advice;
 
 /// Room for data that is a little larger, or a little smaller, than the sample.
 const SPARE_BITS: f64 = 2.0;
+/// A cure for a loss adds at least this many fraction bits, so that a few tries get far.
+const LEAST_ADDED_BITS: u32 = 4;
 
 #[derive(Clone)]
 pub(super) enum Place {
@@ -26,7 +28,9 @@ impl Problem {
         let fraction_bits = match self {
             Self::Overflow { .. } => format.fraction_bits(),
             Self::Precision { size, .. } => {
-                ((SPARE_BITS - (size * tolerance).log2()).ceil() as u32).max(format.fraction_bits() + 4)
+                let allowed_error = size * tolerance;
+                let needed = (SPARE_BITS - allowed_error.log2()).ceil() as u32;
+                needed.max(format.fraction_bits() + LEAST_ADDED_BITS)
             }
         };
         let fraction_bits = fraction_bits.min(NumberFormat::most_fraction_bits(128));
@@ -49,13 +53,23 @@ pub struct ResultError {
 
 impl ResultError {
     pub(super) fn differing(float: &Literal, fixed: &Literal) -> usize {
-        float
-            .cells
-            .elements()
-            .iter()
-            .zip(fixed.cells.elements().iter())
-            .filter(|(x, y)| x != y)
-            .count()
+        let float = float.cells.elements();
+        let fixed = fixed.cells.elements();
+        float.iter().zip(fixed.iter()).filter(|(x, y)| x != y).count()
+    }
+
+    fn summary(&self) -> String {
+        let Self {
+            declared,
+            worst,
+            relative,
+            differing,
+        } = self;
+        if declared.element.is_float() {
+            format!("{declared}: off by at most {worst:.1e}, and by {relative:.1e} of its size")
+        } else {
+            format!("{declared}: {differing} of {} differ", declared.count())
+        }
     }
 }
 
@@ -74,6 +88,14 @@ impl Place {
         match self {
             Self::Argument(argument) => argument.clone(),
             Self::Op(site) => format!("`{}`", site.op),
+        }
+    }
+
+    /// With the Python line, if it has one.
+    fn full_name(&self) -> String {
+        match self {
+            Self::Op(site) if let Some(source) = &site.source => format!("{} at {source}", self.name()),
+            _ => self.name(),
         }
     }
 
@@ -98,82 +120,49 @@ impl Findings {
     /// Each result's error, and the value that comes closest to the range.
     pub fn summary(&self) -> String {
         let mut text = String::new();
-        for (
-            index,
-            ResultError {
-                declared,
-                worst,
-                relative,
-                differing,
-            },
-        ) in self.results.iter().enumerate()
-        {
-            let _ = match declared.element.is_float() {
-                true => writeln!(
-                    text,
-                    "result{index} {declared}: off by at most {worst:.1e}, and by {relative:.1e} of its size"
-                ),
-                false => writeln!(
-                    text,
-                    "result{index} {declared}: {differing} of {} differ",
-                    declared.count()
-                ),
-            };
+        for (index, result) in self.results.iter().enumerate() {
+            text += &format!("result{index} {}\n", result.summary());
         }
         if let Some((size, place)) = &self.largest {
-            let source = if let Place::Op(site) = place {
-                site.source.as_ref().map(|source| format!(" at {source}"))
-            } else {
-                None
-            };
-            let (name, source, bits) = (place.name(), source.unwrap_or_default(), self.format.range_bits());
-            let _ = writeln!(
-                text,
-                "closest to the range: {size:.3e} from {name}{source}; the range is ±2^{bits} = {:.3e}",
-                self.format.limit()
+            let range = format!("±2^{} = {:.3e}", self.format.range_bits(), self.format.limit());
+            text += &format!(
+                "closest to the range: {size:.3e} from {}; the range is {range}\n",
+                place.full_name()
             );
         }
         text
     }
 
+    fn advice(&self) -> Advice {
+        let Some(cure) = self.cure else {
+            return Advice::default().say("no number format cures this: rescale the data");
+        };
+        let advice = Advice::default().pass_format(cure.ring_bits(), cure.fraction_bits());
+        if self.is_cure_partial {
+            advice.say(", which brings the results within the tolerance; to cure every op too, rescale the data")
+        } else {
+            advice.say(", or rescale the data")
+        }
+    }
+
     /// The first op that overflows or loses precision.
     pub fn problem(&self) -> Option<Diagnostic> {
-        let (place, message) = match self.problem.as_ref()? {
-            Problem::Overflow { place, size } => (
-                place,
-                format!(
-                    "overflows: it reaches {size:.3e}, and the range is ±2^{}",
-                    self.format.range_bits()
-                ),
+        let problem = self.problem.as_ref()?;
+        let (Problem::Overflow { place, size } | Problem::Precision { place, size, .. }) = problem;
+        let what = match problem {
+            Problem::Overflow { .. } => format!(
+                "overflows: it reaches {size:.3e}, and the range is ±2^{}",
+                self.format.range_bits()
             ),
-            Problem::Precision { place, size, error } => {
-                let (unit, percent) = (self.format.unit(), 100.0 * error);
-                (
-                    place,
-                    format!(
-                        "loses precision: it holds values near {size:.1e} in steps of {unit:.1e}, and a later value is {percent:.0}% off"
-                    ),
-                )
-            }
-        };
-        let flags = |format: NumberFormat| {
-            format!(
-                "--ring {} --fraction-bits {}",
-                format.ring_bits(),
-                format.fraction_bits()
-            )
-        };
-        let help = match self.cure {
-            Some(format) if self.is_cure_partial => format!(
-                "pass {}, which brings the results within the tolerance; to cure every op too, rescale the data",
-                flags(format)
+            Problem::Precision { error, .. } => format!(
+                "loses precision: it holds values near {size:.1e} in steps of {:.1e}, and a later value is {:.0}% off",
+                self.format.unit(),
+                100.0 * error
             ),
-            Some(format) => format!("pass {}, or rescale the data", flags(format)),
-            None => "no number format cures this: rescale the data".into(),
         };
         Some(Diagnostic {
-            help: Some(help),
-            ..place.diagnostic(format!("{} {message}", place.name()))
+            help: Some(self.advice()),
+            ..place.diagnostic(format!("{} {what}", place.name()))
         })
     }
 }

@@ -3,6 +3,7 @@
 use tallix_ir::{Diagnostic, Program};
 use tallix_runtime::check::{DEFAULT_TOLERANCE, check};
 use tallix_tensor::NumberFormat;
+use tallix_text::Wording;
 
 use crate::harness::{Arguments, compiled, program, secrets};
 
@@ -21,6 +22,7 @@ fn blamed(program: &Program, arguments: &Arguments) -> (usize, String) {
         .help
         .as_ref()
         .unwrap()
+        .worded(Wording::Flags)
         .split([' ', ','])
         .filter_map(|word| word.parse().ok())
         .collect();
@@ -77,6 +79,7 @@ fn the_finest_format_is_offered_whenever_it_mends_the_results() {
             .unwrap()
             .help
             .unwrap()
+            .worded(Wording::Flags)
     };
     // These weights leave its range no bit to spare.
     assert_eq!(

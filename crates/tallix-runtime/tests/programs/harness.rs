@@ -87,7 +87,8 @@ pub fn program(declared: &str, parameters: &[&str], body: &str, results: &[&str]
 
 pub fn parse(text: &str) -> Program {
     let text = text.replace('$', "stablehlo.");
-    tallix_ir::parse(&text).unwrap_or_else(|diagnostic| panic!("{}", diagnostic.render(&text, "test")))
+    tallix_ir::parse(&text)
+        .unwrap_or_else(|diagnostic| panic!("{}", diagnostic.render(&text, "test", Default::default())))
 }
 
 pub fn secrets(columns: &[&[f64]]) -> Arguments {

@@ -15,7 +15,7 @@ pub struct Options {
     #[command(flatten)]
     inputs: Inputs,
     /// The error, relative to a tensor's size, that counts as a loss of precision
-    #[arg(long, default_value_t = tallix_runtime::check::DEFAULT_TOLERANCE)]
+    #[arg(long, default_value_t = tallix_client::DEFAULT_TOLERANCE)]
     tolerance: f64,
 }
 
@@ -24,20 +24,15 @@ pub fn check(options: &Options) -> Result<(), Failure> {
         return Err(Failure::usage("--tolerance must be between 0 and 1"));
     }
     let (program, format) = options.program.load()?;
-    crate::rehearsal::check_memory(&program, Protocol::Plain, format)?;
+    // A program that is too large is refused before its inputs are read.
+    program.check_memory(Protocol::Plain, format)?;
     let mut arguments = Arguments::new(&program);
     arguments.read(&options.inputs.input, format)?;
-    let arguments: Vec<_> = arguments
-        .literals(|_| true)?
-        .into_iter()
-        .flatten()
-        .zip(program.secret().iter().copied())
-        .collect();
-    let findings =
-        tallix_runtime::check::check(program.ir(), &arguments, format, options.tolerance).map_err(Failure::job)?;
-    show(&findings.summary())?;
-    match findings.problem() {
-        Some(problem) => Err(Failure::Job(program.source().render(&problem))),
+    let arguments: Vec<_> = arguments.literals(|_| true)?.into_iter().flatten().collect();
+    let findings = program.check(&arguments, format, options.tolerance)?;
+    show(&findings.summary)?;
+    match findings.problem {
+        Some(problem) => Err(Failure::Job(problem)),
         None => show("no op overflows or loses precision on this data\n"),
     }
 }

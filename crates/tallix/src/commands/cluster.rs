@@ -8,12 +8,13 @@ use std::time::Duration;
 use clap::Subcommand;
 use rustix::process::{Pid, Signal, kill_process};
 use tallix_client::{Client, Protocol};
+use tallix_text::table;
 use tallix_wire::Config;
 
 use super::scaffold;
 use crate::failure::Failure;
 use crate::options::{ProtocolOptions, block_on};
-use crate::print::{say, show, table};
+use crate::print::{say, show};
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -86,10 +87,10 @@ fn status(path: &Path) -> Result<(), Failure> {
     )?;
     let down = links.iter().filter(|link| link.problem.is_some()).count();
     show(&table(
-        &["from", "to", "state"],
+        ["from", "to", "state"],
         links
             .into_iter()
-            .map(|link| vec![link.from, link.to, link.problem.unwrap_or("up".into())]),
+            .map(|link| [link.from, link.to, link.problem.unwrap_or("up".into())]),
     ))?;
     if down == 0 {
         Ok(())
@@ -141,7 +142,7 @@ async fn up(folder: &Path, launcher: &[OsString]) -> Result<(), Failure> {
         ));
     }
     let supervise = async {
-        let (client, mut is_ready) = (Client::from_config(config), false);
+        let (client, mut is_ready) = (Client::from_file(folder.join("user.toml"))?, false);
         loop {
             tokio::time::sleep(POLL).await;
             if let Some((name, status)) = daemons

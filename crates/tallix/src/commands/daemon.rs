@@ -61,7 +61,7 @@ pub fn serve(options: &Options, as_dealer: bool) -> Result<(), Failure> {
         .map_err(Failure::job)?;
 
     let runtime = tokio::runtime::Builder::new_multi_thread()
-        .thread_stack_size(tallix_runtime::STACK_BYTES)
+        .thread_stack_size(tallix_engine::STACK_BYTES)
         .enable_all()
         .build()
         .map_err(Failure::job)?;

@@ -1,11 +1,12 @@
 //! `tallix explain`.
 
 use clap::Args;
+use tallix_client::LinkSpeed;
 
 use crate::arguments::Arguments;
-use crate::explanation::{self, Link};
 use crate::failure::Failure;
 use crate::options::{Inputs, ProgramOptions, ProtocolOptions};
+use crate::print::show;
 
 #[derive(Args)]
 #[command(after_help = "Only public arguments need an --input, since they may steer loops and branches.")]
@@ -31,21 +32,23 @@ pub struct Options {
 }
 
 pub fn explain(options: &Options) -> Result<(), Failure> {
-    let (protocol, (program, format)) = (options.protocol.get()?, options.program.load()?);
-    crate::rehearsal::check_memory(&program, protocol, format)?;
+    let protocol = options.protocol.get()?;
+    let (program, format) = options.program.load()?;
+    // A program that is too large is refused before its inputs are read.
+    program.check_memory(protocol, format)?;
     let mut arguments = Arguments::new(&program);
     arguments.read(&options.inputs.input, format)?;
-    let (public, link) = (
-        arguments.literals(|position| !program.secret()[position])?,
-        Link {
-            round_trip_ms: options.latency,
-            megabits: options.bandwidth,
-        },
-    );
-    let explained = explanation::explain(&program, &public, protocol, format, link).map_err(Failure::Usage)?;
-    crate::print::show(&if options.json {
-        format!("{explained:#}\n")
+    let public = arguments.literals(|position| !program.secret()[position])?;
+
+    let link = LinkSpeed {
+        round_trip_ms: options.latency,
+        megabits: options.bandwidth,
+    };
+    let explanation = program.explain(&public, protocol, format, link)?;
+    let text = if options.json {
+        explanation.to_json() + "\n"
     } else {
-        explanation::text(&explained, options.values)
-    })
+        explanation.to_text(options.values)
+    };
+    show(&text)
 }

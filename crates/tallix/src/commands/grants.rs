@@ -2,10 +2,11 @@
 
 use clap::Args;
 use tallix_client::{Allowance, Grant};
+use tallix_text::table;
 
 use crate::failure::Failure;
 use crate::options::{Connection, ProgramOptions, WithId};
-use crate::print::{show, table};
+use crate::print::show;
 
 #[derive(Args)]
 pub struct AllowOptions {
@@ -48,7 +49,7 @@ pub fn list(connection: &Connection) -> Result<(), Failure> {
             grant.runs_left.map_or("any".into(), |runs| runs.to_string()),
             if grant.is_complete { "" } else { "not at every daemon" },
         );
-        vec![
+        [
             grant.id,
             grant.value,
             grant.owner,
@@ -61,7 +62,7 @@ pub fn list(connection: &Connection) -> Result<(), Failure> {
     };
     let grants = connection.call(async |client| client.grants().await)?;
     show(&table(
-        &[
+        [
             "id",
             "value",
             "owner",

@@ -1,10 +1,11 @@
 //! `tallix jobs` and `cancel`.
 
 use tallix_client::JobStatus;
+use tallix_text::table;
 
 use crate::failure::Failure;
 use crate::options::{Connection, WithId};
-use crate::print::{show, table};
+use crate::print::show;
 
 pub fn list(connection: &Connection) -> Result<(), Failure> {
     let row = |JobStatus {
@@ -22,11 +23,11 @@ pub fn list(connection: &Connection) -> Result<(), Failure> {
         } else {
             reason
         };
-        vec![id, kind, state, format!("{seconds:.2}"), detail]
+        [id, kind, state, format!("{seconds:.2}"), detail]
     };
     let jobs = connection.call(async |client| client.jobs().await)?;
     show(&table(
-        &["id", "kind", "state", "seconds", ""],
+        ["id", "kind", "state", "seconds", ""],
         jobs.into_iter().map(row),
     ))
 }

@@ -6,15 +6,13 @@ use std::time::Instant;
 
 use clap::Args;
 use indicatif::{DecimalBytes, ProgressBar, ProgressStyle};
-use tallix_client::{Argument, Client, Job, Keep, Outcome};
-use tallix_node::LocalCluster;
+use tallix_client::{Argument, Client, Job, Keep, NumberFormat, Outcome, Program, Protocol, Trial};
 
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, bind};
 use crate::failure::Failure;
 use crate::files::{Destination, Output};
 use crate::options::{Inputs, ProgramOptions, ProtocolOptions, block_on};
 use crate::print::say;
-use crate::report;
 
 #[derive(Args)]
 pub struct Options {
@@ -60,92 +58,104 @@ fn execute(client: &Client, job: Job) -> Result<Outcome, Failure> {
     Ok(outcome??)
 }
 
-pub fn run(options: &Options) -> Result<(), Failure> {
-    let (start, remote) = (
-        Instant::now(),
-        options.cluster.as_ref().map(Client::from_file).transpose()?,
-    );
-    let protocol = remote.as_ref().map_or_else(
-        || options.protocol.get(),
-        |client| {
-            options
-                .protocol
-                .check_against(client.protocol())
-                .map(|()| client.protocol())
-        },
-    )?;
-    let ((program, format), compile_time) = (options.program.load()?, start.elapsed());
-    let (source, mut arguments) = (program.source(), Arguments::new(&program));
-    arguments.read(&options.inputs.input, format)?;
-    for (client, stored) in remote
-        .iter()
-        .flat_map(|client| options.stored.iter().map(move |stored| (client, stored)))
-    {
-        let (value, bindings) = block_on(crate::arguments::bind(client, source, stored))??;
-        bindings
-            .into_iter()
-            .try_for_each(|(position, label)| arguments.give(position, Argument::stored(&value, &label), &value))?;
-    }
-    let mut job = Job::new(&program, arguments.all()?);
-
-    // Whatever would stop the results from being saved is found before the work is done.
-    let labels: Vec<_> = (0..source.result_types().len()).map(|i| format!("result{i}")).collect();
-    let output = Output::prepare(options.output.as_deref(), &source.result_types())?;
-    let [report_file, trace_file] = [&options.report, &options.trace].map(|path| {
-        path.as_deref()
-            .map(Destination::prepare)
-            .transpose()
-            .map_err(Failure::Job)
-    });
-    let (report_file, trace_file) = (report_file?, trace_file?);
-    let files = [output.destination(), report_file.as_ref(), trace_file.as_ref()];
-    if (0..files.len()).any(|i| files[i].is_some() && files[..i].contains(&files[i])) {
-        return Err(Failure::usage("--output, --report and --trace need a file each"));
-    }
-    (job.format, job.trace) = (format, trace_file.is_some());
-    if let Some(name) = &options.keep {
-        job.keep
-            .push(Keep::new(name, labels.iter().cloned().enumerate().collect()));
-        job.keep[0].recipients.clone_from(&options.recipient);
-    }
-
-    let Outcome { results, report, .. } = match &remote {
-        Some(client) => execute(client, job)?,
-        None => {
-            say(&format!(
-                "trial: all parties of {protocol} run in this process, so this run is not private"
-            ));
-            let trial = LocalCluster::start(protocol).map_err(Failure::job)?;
-            execute(&Client::from_config(trial.client.clone()), job)?
-        }
-    };
-    output.write(labels.into_iter().zip(results.into_iter().flatten()).collect())?;
-    options
-        .keep
-        .iter()
-        .for_each(|name| say(&format!("kept the results as {name:?}")));
-    let save = |file: Destination, json: serde_json::Value| {
-        file.write(|file| Ok(writeln!(file, "{json:#}")?)).map_err(Failure::Job)
-    };
-    trace_file.map(|file| save(file, report::trace(&report))).transpose()?;
-    report_file
-        .map(|file| {
-            save(
-                file,
-                report::json(
-                    source,
-                    &report,
-                    compile_time.as_secs_f64(),
-                    start.elapsed().as_secs_f64(),
-                ),
-            )
-        })
-        .transpose()?;
+fn try_out(protocol: Protocol, job: Job) -> Result<Outcome, Failure> {
     say(&format!(
-        "done in {:.3} s: {} between the parties, {} rounds",
-        report.execute_seconds,
-        DecimalBytes(report.bytes()),
-        report.rounds
+        "trial: all parties of {protocol} run in this process, so this run is not private"
+    ));
+    let trial = Trial::start(protocol).map_err(Failure::job)?;
+    execute(trial.client(), job)
+}
+
+/// The files that a run writes. Whatever would stop them from being saved is found before the work is done.
+struct Files {
+    output: Output,
+    report: Option<Destination>,
+    trace: Option<Destination>,
+}
+
+impl Files {
+    fn prepare(options: &Options, program: &Program) -> Result<Self, Failure> {
+        let prepare = |path: &Option<PathBuf>| path.as_deref().map(Destination::prepare).transpose();
+        let output = Output::prepare(options.output.as_deref(), &program.source().result_types())?;
+        let report = prepare(&options.report)?;
+        let trace = prepare(&options.trace)?;
+        let all: Vec<_> = output.destination().into_iter().chain(&report).chain(&trace).collect();
+        if (0..all.len()).any(|i| all[..i].contains(&all[i])) {
+            return Err(Failure::usage("--output, --report and --trace need a file each"));
+        }
+        Ok(Self { output, report, trace })
+    }
+}
+
+fn save(destination: Destination, json: String) -> Result<(), Failure> {
+    destination.write(|file| Ok(writeln!(file, "{json}")?))
+}
+
+fn arguments(
+    options: &Options,
+    program: &Program,
+    format: NumberFormat,
+    cluster: Option<&Client>,
+) -> Result<Vec<Argument>, Failure> {
+    let mut arguments = Arguments::new(program);
+    arguments.read(&options.inputs.input, format)?;
+    for stored in &options.stored {
+        let client = cluster.expect("clap requires --cluster with --stored");
+        let (value, bindings) = block_on(bind(client, program.source(), stored))??;
+        for (position, label) in bindings {
+            arguments.give(position, Argument::stored(&value, &label), &value)?;
+        }
+    }
+    arguments.all()
+}
+
+pub fn run(options: &Options) -> Result<(), Failure> {
+    let start = Instant::now();
+    let cluster = options.cluster.as_ref().map(Client::from_file).transpose()?;
+    let protocol = match &cluster {
+        Some(client) => options.protocol.confirm(client.protocol())?,
+        None => options.protocol.get()?,
+    };
+    let (program, format) = options.program.load()?;
+    let compile_seconds = start.elapsed().as_secs_f64();
+
+    let mut job = Job::new(&program, arguments(options, &program, format, cluster.as_ref())?);
+    let files = Files::prepare(options, &program)?;
+    job.format = format;
+    job.trace = files.trace.is_some();
+    let labels: Vec<_> = (0..program.source().result_types().len())
+        .map(|i| format!("result{i}"))
+        .collect();
+    if let Some(name) = &options.keep {
+        let mut keep = Keep::new(name, labels.iter().cloned().enumerate().collect());
+        keep.recipients.clone_from(&options.recipient);
+        job.keep.push(keep);
+    }
+
+    let Outcome { results, report, .. } = match &cluster {
+        Some(client) => execute(client, job)?,
+        None => try_out(protocol, job)?,
+    };
+
+    files
+        .output
+        .write(labels.into_iter().zip(results.into_iter().flatten()).collect())?;
+    if let Some(name) = &options.keep {
+        say(&format!("kept the results as {name:?}"));
+    }
+    if let Some(destination) = files.trace {
+        save(destination, report.to_trace())?;
+    }
+    if let Some(destination) = files.report {
+        save(
+            destination,
+            report.to_json(program.source(), compile_seconds, start.elapsed().as_secs_f64()),
+        )?;
+    }
+    let bytes = DecimalBytes(report.bytes());
+    say(&format!(
+        "done in {:.3} s: {bytes} between the parties, {} rounds",
+        report.execute_seconds, report.rounds
     ));
     Ok(())
 }

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use clap::Args;
 use indicatif::DecimalBytes;
 use tallix_client::{ElementType, Put, StoredValue};
+use tallix_text::table;
 
 use crate::failure::Failure;
 use crate::files::{self, Input, Output};
 use crate::options::{Connection, FormatOptions};
-use crate::print::{say, show, table};
+use crate::print::{say, show};
 
 #[derive(Args)]
 pub struct Named {
@@ -76,7 +77,7 @@ pub fn put(
             } else {
                 tensor
             };
-            listing.push(vec![label.clone(), tensor.tensor_type().to_string(), origin.clone()]);
+            listing.push([label.clone(), tensor.tensor_type().to_string(), origin.clone()]);
             put.tensors.push((label, tensor));
         }
     }
@@ -86,7 +87,7 @@ pub fn put(
         listing.len(),
         if listing.len() == 1 { "" } else { "s" }
     ));
-    say(table(&["label", "type", "from"], listing.into_iter()).trim_end());
+    say(table(["label", "type", "from"], listing).trim_end());
     Ok(())
 }
 
@@ -145,7 +146,7 @@ pub fn list(connection: &Connection) -> Result<(), Failure> {
             format!("{}/{}", value.format.ring_bits(), value.format.fraction_bits()),
             if value.is_complete { "" } else { "not at every daemon" },
         );
-        vec![
+        [
             value.name,
             value.keeper,
             value.owners.join(","),
@@ -157,7 +158,7 @@ pub fn list(connection: &Connection) -> Result<(), Failure> {
     };
     let values = connection.call(async |client| client.list().await)?;
     show(&table(
-        &["name", "keeper", "owners", "tensors", "ring/fraction", "size", ""],
+        ["name", "keeper", "owners", "tensors", "ring/fraction", "size", ""],
         values.into_iter().map(row),
     ))
 }

@@ -20,7 +20,7 @@ impl Output {
     pub fn prepare(path: Option<&Path>, types: &[TensorType]) -> Result<Self, Failure> {
         let Some(path) = path else { return Ok(Self(None)) };
         let format = super::output_format(path, types).map_err(Failure::Usage)?;
-        Ok(Self(Some((Destination::prepare(path).map_err(Failure::Job)?, format))))
+        Ok(Self(Some((Destination::prepare(path)?, format))))
     }
 
     pub fn destination(&self) -> Option<&Destination> {
@@ -29,9 +29,7 @@ impl Output {
 
     pub fn write(self, tensors: Named) -> Result<(), Failure> {
         match self.0 {
-            Some((destination, format)) => destination
-                .write(|file| super::write(file, format, tensors))
-                .map_err(Failure::Job),
+            Some((destination, format)) => destination.write(|file| super::write(file, format, tensors)),
             None => print::show(
                 &tensors
                     .iter()
@@ -82,7 +80,7 @@ fn inherit_access(draft: &File, old: &Metadata) -> io::Result<()> {
 
 impl Destination {
     /// Checks that the file can be written. A link is followed, and stays a link.
-    pub fn prepare(path: &Path) -> Result<Self, String> {
+    pub fn prepare(path: &Path) -> Result<Self, Failure> {
         let prepare = || {
             let destination = Self(follow_links(path)?);
             if path.exists() && !path.is_file() {
@@ -102,7 +100,7 @@ impl Destination {
         NamedTempFile::new_in(self.0.parent().unwrap_or(&self.0))
     }
 
-    pub fn write(self, fill: impl FnOnce(&mut BufWriter<&File>) -> Outcome<()>) -> Result<(), String> {
+    pub fn write(self, fill: impl FnOnce(&mut BufWriter<&File>) -> Outcome<()>) -> Result<(), Failure> {
         let replace = || -> Outcome<()> {
             let draft = self.draft()?;
             let mut file = BufWriter::new(draft.as_file());
@@ -118,6 +116,6 @@ impl Destination {
     }
 }
 
-fn problem(path: &Path, reason: impl std::fmt::Display) -> String {
-    format!("cannot write {}: {reason}", path.display())
+fn problem(path: &Path, reason: impl std::fmt::Display) -> Failure {
+    Failure::Job(format!("cannot write {}: {reason}", path.display()))
 }

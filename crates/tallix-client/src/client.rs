@@ -1,0 +1,66 @@
+//! A client's identity and its lanes. Its calls are in the modules of what they do.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rand_chacha::ChaCha20Rng;
+use tallix_mpc::Protocol;
+use tallix_wire::Config;
+
+use crate::error::Error;
+use crate::lanes::{Lane, Tries};
+
+/// One client of a cluster. It holds no connection between calls, so it outlives restarts of the parties. Its clones share what it
+/// knows of the lanes' load and health.
+#[derive(Clone)]
+pub struct Client {
+    pub(crate) lanes: Arc<[Lane]>,
+    #[cfg(feature = "testing")]
+    seed: Option<u64>,
+}
+
+impl Client {
+    /// Reads a client's TOML file, such as `tallix cluster init` writes.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let config = Config::load(path.as_ref()).map_err(Error::config)?;
+        Ok(Self::from_config(&config))
+    }
+
+    pub(crate) fn from_config(config: &Config) -> Self {
+        Self {
+            lanes: Lane::all(config).into(),
+            #[cfg(feature = "testing")]
+            seed: None,
+        }
+    }
+
+    /// With a seed, its masks can be predicted.
+    #[cfg(feature = "testing")]
+    pub fn for_tests(config: Config, seed: Option<u64>) -> Self {
+        Self {
+            seed,
+            ..Self::from_config(&config)
+        }
+    }
+
+    /// What grants and recipients call this client.
+    pub fn name(&self) -> &str {
+        &self.lanes[0].config.credentials.member.name
+    }
+
+    pub fn protocol(&self) -> Protocol {
+        self.lanes[0].config.cluster.protocol
+    }
+
+    pub(crate) fn rng(&self) -> Result<ChaCha20Rng, Error> {
+        #[cfg(feature = "testing")]
+        if let Some(seed) = self.seed {
+            return Ok(rand::SeedableRng::seed_from_u64(seed));
+        }
+        tallix_mpc::fresh_rng().map_err(Error::config)
+    }
+
+    pub(crate) fn tries(&self) -> Result<Tries<'_>, Error> {
+        Ok(Tries::new(&self.lanes, &mut self.rng()?))
+    }
+}

@@ -1,0 +1,32 @@
+//! Parties in this process.
+
+use tallix_mpc::Protocol;
+use tallix_node::LocalCluster;
+
+use crate::client::Client;
+use crate::error::{Error, check_protocol};
+
+/// A whole cluster in this process, for trying a program out. It is private from nobody.
+///
+/// The parties are real servers on loopback, so results and traffic are those of a cluster. They stop, and what they stored is
+/// removed, when this is dropped.
+pub struct Trial {
+    client: Client,
+    _parties: LocalCluster,
+}
+
+impl Trial {
+    pub fn start(protocol: Protocol) -> Result<Self, Error> {
+        check_protocol(protocol)?;
+        let parties = LocalCluster::start(protocol).map_err(Error::config)?;
+        Ok(Self {
+            client: Client::from_config(&parties.client),
+            _parties: parties,
+        })
+    }
+
+    /// The cluster's one client.
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+}
