@@ -4,7 +4,7 @@ use bytes::Bytes;
 use tallix_mpc::input::Sharer;
 use tallix_mpc::{Protocol, helper_index};
 use tallix_tensor::units::encode;
-use tallix_tensor::{Literal, NumberFormat, Ring};
+use tallix_tensor::{Cells, Literal, NumberFormat, Ring};
 use tallix_wire::PIECE_ELEMENTS;
 use tallix_wire::proto::run_request::Kind;
 use tallix_wire::proto::{Input, RunRequest};
@@ -19,13 +19,13 @@ pub(crate) async fn send<R: Ring>(
     rng: &mut rand_chacha::ChaCha20Rng,
 ) -> u64 {
     let mut sharing = secret.map(|format| (Sharer::new(protocol, rng), format));
-    let count = value.cells.count();
+    let count = value.cells().count();
     let mut sent = 0;
     for first in (0..count.max(1)).step_by(PIECE_ELEMENTS) {
         let range = first..count.min(first + PIECE_ELEMENTS);
         let elements = Bytes::from(match &mut sharing {
             Some((sharer, format)) => sharer.mask(encode::<R>(value, range, *format)),
-            None => Literal::new(value.element, &[range.len()], value.cells.read(range).into_owned()).to_bytes(),
+            None => Literal::new(value.element, &[range.len()], value.cells().read(range).into_owned()).to_bytes(),
         });
         for (index, party) in parties.iter().enumerate() {
             let mut input = Input::default();

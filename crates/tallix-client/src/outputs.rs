@@ -3,8 +3,8 @@
 use std::sync::Mutex;
 
 use tallix_mpc::output::add_message;
-use tallix_tensor::Ring;
 use tallix_tensor::units::{decode, result_width};
+use tallix_tensor::{Cells, Ring};
 use tallix_wire::proto::run_event::Kind as Event;
 use tallix_wire::proto::{Finished, Output, RunEvent};
 use tonic::Streaming;
@@ -77,7 +77,7 @@ fn add<R: Ring>(
         cells.resize(declared.count(), 0);
         cells[range.clone()].copy_from_slice(
             &Literal::from_bytes(declared.element, &[range.len()], &output.elements)?
-                .cells
+                .cells()
                 .elements(),
         );
     } else {

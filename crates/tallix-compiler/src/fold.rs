@@ -1,7 +1,7 @@
 //! Constants, and ops that do nothing. A secret is never NaN and has no negative zero, so checks for those fold too.
 
 use tallix_ir::{Binary, Direction, Op, Value};
-use tallix_tensor::{ElementType, Literal, Movement};
+use tallix_tensor::{Cells, ElementType, Literal, Movement};
 
 use crate::rewrite::{Candidate, Replacement, Rewriter};
 
@@ -34,7 +34,7 @@ fn constant(rewriter: &Rewriter, Candidate { op, operands, .. }: &Candidate) -> 
         literals
             .iter()
             .filter(|_| op.is_elementwise())
-            .map(|x| (x.cells.distinct_shape(), x.shape())),
+            .map(|x| (x.cells().distinct_shape(), x.shape())),
     );
     let computed = match op {
         Op::Move(Movement::Broadcast { .. } | Movement::Transpose(_) | Movement::Slice(_) | Movement::Reshape(_)) => {

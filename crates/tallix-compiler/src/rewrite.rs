@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use tallix_ir::{Builder, Diagnostic, Fault, Instruction, Op, Program, Region, Value};
-use tallix_tensor::{Literal, Movement};
+use tallix_tensor::{Cells, Literal, Movement};
 
 use crate::{Visibility, single_trips};
 

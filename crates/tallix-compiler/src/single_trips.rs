@@ -3,6 +3,7 @@
 //! An unrolled `scan` leaves such a loop, as `jnp.polyval` does.
 
 use tallix_ir::{Binary, Direction, Instruction, Op, Region, Value};
+use tallix_tensor::Cells;
 
 use crate::rewrite::Rewriter;
 

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use tallix_ir::{Diagnostic, Fault, Instruction, Op, Program, Value};
+use tallix_tensor::Cells;
 use tallix_tensor::shape::{count, pick};
 
 const MOST_MULTIPLY_ADDS: usize = 1 << 40;

@@ -2,7 +2,7 @@
 
 use tallix_ir::Indexing;
 use tallix_tensor::shape::{self, other_axes, pick};
-use tallix_tensor::{Literal, Movement, Span, Tensor};
+use tallix_tensor::{Cells, Literal, Movement, Span, Tensor};
 
 fn clamped(start: i128, size: usize, length: usize) -> usize {
     start.clamp(0, (length - size) as i128) as usize

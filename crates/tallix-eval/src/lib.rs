@@ -15,7 +15,7 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha20Rng;
 use tallix_ir::{Binary, DotAxes, Instruction, Op, Program, Region, Unary, Value};
 use tallix_tensor::gemm::{Layout, Matrices, multiply_add};
-use tallix_tensor::{ElementType, Literal, Tensor, Word, Z64, shape};
+use tallix_tensor::{CellType, Cells, ElementType, Literal, Tensor, Word, Z64, shape};
 
 /// A strided operand is copied out in pieces of this size, and never whole.
 const CELLS_AT_ONCE: usize = 8192;
@@ -111,8 +111,8 @@ pub fn common_shapes<'a>(views: impl IntoIterator<Item = (Vec<usize>, &'a [usize
 
 /// Applies `f` element-wise, and only once along axes where all operands are broadcast.
 fn zip<const N: usize>(operands: &[Literal], element: ElementType, f: impl Fn([u64; N]) -> u64) -> Literal {
-    let (distinct, full) = common_shapes(operands.iter().map(|x| (x.cells.distinct_shape(), x.shape())));
-    let views: [_; N] = std::array::from_fn(|i| operands[i].cells.stretch(&distinct));
+    let (distinct, full) = common_shapes(operands.iter().map(|x| (x.cells().distinct_shape(), x.shape())));
+    let views: [_; N] = std::array::from_fn(|i| operands[i].cells().stretch(&distinct));
     let count = shape::count(&distinct);
     let mut results = Vec::with_capacity(count);
     for start in (0..count).step_by(CELLS_AT_ONCE) {
@@ -121,10 +121,7 @@ fn zip<const N: usize>(operands: &[Literal], element: ElementType, f: impl Fn([u
             .map(|view| view.read(start..count.min(start + CELLS_AT_ONCE)));
         results.extend((0..cells[0].len()).map(|at| f(std::array::from_fn(|i| cells[i][at]))));
     }
-    Literal {
-        element,
-        cells: Tensor::new(&distinct, results).stretch(&full),
-    }
+    Literal::from_cells(element, Tensor::new(&distinct, results).stretch(&full))
 }
 
 /// The result of an op that has no region and is not random.
@@ -135,10 +132,10 @@ pub fn evaluate(op: &Op, mut operands: Vec<Literal>) -> Option<Literal> {
         Op::Iota { ref result, axis } => {
             let along = shape::resized(&vec![1; result.rank()], axis, result.shape[axis]);
             let cells = (0..result.shape[axis] as u64).map(|i| ElementType::I64.convert(i, result.element));
-            Literal {
-                element: result.element,
-                cells: Tensor::new(&along, cells.collect()).stretch(&result.shape),
-            }
+            Literal::from_cells(
+                result.element,
+                Tensor::new(&along, cells.collect()).stretch(&result.shape),
+            )
         }
         Op::Unary(op) => {
             let result = if op == Unary::IsFinite {
@@ -204,7 +201,7 @@ pub fn evaluate(op: &Op, mut operands: Vec<Literal>) -> Option<Literal> {
 }
 
 fn bitcast(x: &Literal, to: ElementType) -> Literal {
-    let (cells, mut shape, from) = (x.cells.elements(), x.shape().to_vec(), x.element.bits());
+    let (cells, mut shape, from) = (x.cells().elements(), x.shape().to_vec(), x.element.bits());
     let cells = if to.bits() < from {
         shape.push((from / to.bits()) as usize);
         cells
@@ -233,8 +230,8 @@ pub fn matrices<T: tallix_tensor::Element>(tensor: Tensor<T>, axes: &DotAxes, si
 fn dot(axes: &DotAxes, left: &Literal, right: &Literal) -> Literal {
     let (element, shape) = (left.element, axes.result_shape(left.shape(), right.shape()));
     let (left, right) = (
-        matrices(left.cells.clone(), axes, 0),
-        matrices(right.cells.clone(), axes, 1),
+        matrices(left.cells().clone(), axes, 0),
+        matrices(right.cells().clone(), axes, 1),
     );
     if !element.is_float() {
         let mut product = vec![Z64::ZERO; shape::count(&shape)];

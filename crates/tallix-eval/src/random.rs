@@ -5,7 +5,7 @@
 use rand::RngExt;
 use rand_chacha::ChaCha20Rng;
 use tallix_ir::{BitAlgorithm, Distribution};
-use tallix_tensor::{Literal, TensorType, shape};
+use tallix_tensor::{CellType, Cells, Literal, TensorType, shape};
 
 pub(crate) fn draw(rng: &mut ChaCha20Rng, distribution: Distribution, bounds: &[Literal], shape: &[usize]) -> Literal {
     let (element, draws) = (bounds[0].element, 0..shape::count(shape));
@@ -60,7 +60,7 @@ fn philox(mut key: [u32; 2], mut x: [u32; 4]) -> [u32; 4] {
 
 /// The next state and the bits. The state is a key and then a counter.
 pub(crate) fn bits(algorithm: BitAlgorithm, state: &Literal, result: &TensorType) -> Vec<Literal> {
-    let (mut cells, mut words) = (state.cells.to_vec(), Vec::new());
+    let (mut cells, mut words) = (state.cells().to_vec(), Vec::new());
     let per_element = result.element.bits().div_ceil(32) as usize;
     while words.len() < result.count() * per_element {
         let (key, [a, b], [c, d]) = (

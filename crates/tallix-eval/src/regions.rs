@@ -2,7 +2,7 @@
 
 use tallix_ir::{Indexing, Region, Window};
 use tallix_tensor::shape::{self, other_axes, pick};
-use tallix_tensor::{ElementType, Literal, Movement, Tensor};
+use tallix_tensor::{Cells, ElementType, Literal, Movement, Tensor};
 
 use crate::indexing::{self, axis_last, window_positions};
 use crate::{Evaluator, scalar};
@@ -17,7 +17,7 @@ impl Columns {
     fn new(tensors: &[Literal], permutation: &[usize]) -> Self {
         let cells = tensors
             .iter()
-            .map(|x| x.cells.transpose(permutation).to_vec())
+            .map(|x| x.cells().transpose(permutation).to_vec())
             .collect();
         Self {
             elements: tensors.iter().map(|x| x.element).collect(),
@@ -43,10 +43,7 @@ impl Columns {
         self.elements
             .into_iter()
             .zip(self.cells)
-            .map(|(element, cells)| Literal {
-                element,
-                cells: restore(cells),
-            })
+            .map(|(element, cells)| Literal::from_cells(element, restore(cells)))
             .collect()
     }
 }
@@ -62,7 +59,7 @@ impl Evaluator {
                 .cells
                 .iter_mut()
                 .zip(results)
-                .for_each(|(cells, result)| cells[at] = result.cells.elements()[0]);
+                .for_each(|(cells, result)| cells[at] = result.cells().elements()[0]);
         }
     }
 
@@ -76,12 +73,12 @@ impl Evaluator {
     }
 
     pub(crate) fn map(&mut self, region: &Region, operands: &[Literal]) -> Literal {
-        let (inputs, count) = (Columns::flat(operands), operands[0].cells.count());
+        let (inputs, count) = (Columns::flat(operands), operands[0].cells().count());
         let mut element = None;
         let mut cells = Vec::with_capacity(count);
         for at in 0..count {
             let result = self.region(region, inputs.row(at)).swap_remove(0);
-            cells.push(result.cells.elements()[0]);
+            cells.push(result.cells().elements()[0]);
             element = Some(result.element);
         }
         let element = element.unwrap_or_else(|| {
@@ -112,10 +109,7 @@ impl Evaluator {
         );
         let starts: Vec<_> = starts
             .iter()
-            .map(|start| Literal {
-                element: start.element,
-                cells: start.cells.stretch(&shape),
-            })
+            .map(|start| Literal::from_cells(start.element, start.cells().stretch(&shape)))
             .collect();
         let (mut totals, inputs) = (Columns::flat(&starts), Columns::new(inputs, &[&kept, axes].concat()));
         (0..inputs.cells[0].len()).for_each(|from| self.combine(region, &mut totals, from / terms, &inputs, from));
@@ -139,10 +133,7 @@ impl Evaluator {
             );
         }
         let places = windows_of(&inputs[0], 0).shape()[..rank].to_vec();
-        let stretch = |start: &Literal| Literal {
-            element: start.element,
-            cells: start.cells.stretch(&places),
-        };
+        let stretch = |start: &Literal| Literal::from_cells(start.element, start.cells().stretch(&places));
         let mut totals = Columns::flat(&starts.iter().map(stretch).collect::<Vec<_>>());
         let elements = Columns::flat(inputs);
         let size = window.slides.iter().map(|slide| slide.size).product();
@@ -171,10 +162,10 @@ impl Evaluator {
             window.slides.iter().map(|slide| slide.size).product(),
         );
         let (inputs, source) = (Columns::flat(&operands[..1]), Columns::flat(&operands[1..2]));
-        let mut totals = Columns::flat(&[Literal {
-            element: operands[2].element,
-            cells: operands[2].cells.stretch(shape),
-        }]);
+        let mut totals = Columns::flat(&[Literal::from_cells(
+            operands[2].element,
+            operands[2].cells().stretch(shape),
+        )]);
         for (place, members) in window_positions(window, shape).chunks(size).enumerate() {
             let members = members.iter().flatten().copied();
             if let Some(chosen) = members.reduce(|kept, next| {

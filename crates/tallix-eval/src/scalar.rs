@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use tallix_ir::{Binary, Unary};
-use tallix_tensor::ElementType;
+use tallix_tensor::{CellType, ElementType, FloatFields};
 
 use crate::functions;
 

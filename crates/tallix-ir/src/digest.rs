@@ -1,6 +1,7 @@
 //! What identifies a program, whatever its locations and names.
 
 use blake3::Hasher;
+use tallix_tensor::Cells;
 
 use crate::{Op, Program, Region};
 
@@ -28,7 +29,7 @@ impl Program {
             hasher.update(format!("{op:?}{:?}{regions}{:?}", instruction.operands, instruction.results).as_bytes());
             // A literal prints only its type.
             if let Op::Constant(literal) = op {
-                let cells = literal.cells.distinct();
+                let cells = literal.cells().distinct();
                 hasher.update(format!("{:?}", cells.shape()).as_bytes());
                 hasher.update(
                     &cells

@@ -1,6 +1,6 @@
 //! The table of element-wise ops.
 
-use tallix_tensor::ElementType;
+use tallix_tensor::{CellType, ElementType};
 
 /// The element types that an op takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,6 +3,7 @@
 use std::fmt::{self, Formatter};
 
 use crate::{Op, Program, Region, Value};
+use tallix_tensor::Cells;
 
 fn list(values: &[Value]) -> String {
     values

@@ -3,9 +3,6 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-/// The bytes of the id of a job, a version or a request. Drawn at random, no two are alike.
-pub const ID_BYTES: usize = 16;
-
 /// A panic under a lock leaves nothing half done here, so the lock stays usable.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -5,7 +5,7 @@ use tallix_ir::Program;
 use tallix_mpc::local::{SharedInput, Simulation};
 use tallix_mpc::{LinkError, Party};
 use tallix_tensor::units::{decode, encode, result_width};
-use tallix_tensor::{Literal, NumberFormat, Ring, TensorType, Z64, Z128};
+use tallix_tensor::{Cells, Literal, NumberFormat, Ring, TensorType, Z64, Z128};
 use tallix_vm::{Options, Released, Value};
 
 use crate::machine::{Machine, MachineRing, PartyValue};
@@ -28,7 +28,7 @@ pub fn share_all<R: Ring>(
         if !is_secret {
             return SharedArgument::Public(literal.clone());
         }
-        let units = encode::<R>(literal, 0..literal.cells.count(), format);
+        let units = encode::<R>(literal, 0..literal.cells().count(), format);
         SharedArgument::Secret(literal.tensor_type(), simulation.share_input(&units))
     };
     arguments.iter().map(share).collect()
@@ -96,7 +96,7 @@ fn reconstruct<'a, R: Ring>(
     let mut is_unbounded = false;
     for released in parties {
         match released {
-            Released::Public(literal) => return Literal::new(*element, shape, literal.cells.to_vec()),
+            Released::Public(literal) => return Literal::new(*element, shape, literal.cells().to_vec()),
             Released::Shares { bytes, may_be_infinite } => {
                 messages.push(&bytes[..]);
                 is_unbounded = *may_be_infinite;

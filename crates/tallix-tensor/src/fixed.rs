@@ -2,6 +2,20 @@
 
 use thiserror::Error;
 
+/// With fewer, a unit would be more than half a percent.
+const LEAST_FRACTION_BITS: u32 = 8;
+/// A product has twice the fraction bits until it is truncated. Truncation needs the top two bits of the ring, and two
+/// more let a result be a few times the range without wrapping.
+const PRODUCT_HEADROOM: u32 = 4;
+/// Sixteen stand-ins for infinity can be added (4 bits), two such sums subtracted (1), and the sign still read (1).
+const INFINITY_HEADROOM: u32 = 6;
+/// A stand-in still counts as infinite after it has been scaled down by up to 2^this.
+const INFINITY_SLACK: u32 = 5;
+/// A party holds at most two words of the ring for each element of a secret.
+const WORDS_IN_A_SHARE: u64 = 2;
+/// Just under 2^63.
+const FITS_AN_I64: f64 = 9e18;
+
 /// Secret floats are multiples of 2^-`fraction_bits`, in a ring of `ring_bits` bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NumberFormat {
@@ -15,9 +29,9 @@ pub enum FormatError {
     #[error("the ring has 64 or 128 bits, not {0}")]
     Ring(u32),
     #[error(
-        "a {ring_bits}-bit ring takes 8 to {} fraction bits, not {fraction_bits}{}",
+        "a {ring_bits}-bit ring takes {LEAST_FRACTION_BITS} to {} fraction bits, not {fraction_bits}{}",
         NumberFormat::most_fraction_bits(*ring_bits),
-        if *ring_bits == 64 && *fraction_bits > 8 { "; the 128-bit ring takes up to 48" } else { "" }
+        if *ring_bits == 64 && *fraction_bits > LEAST_FRACTION_BITS { "; the 128-bit ring takes up to 48" } else { "" }
     )]
     Fraction { ring_bits: u32, fraction_bits: u32 },
 }
@@ -35,7 +49,7 @@ impl NumberFormat {
     pub fn new(ring_bits: u32, fraction_bits: u32) -> Result<Self, FormatError> {
         if ring_bits != 64 && ring_bits != 128 {
             Err(FormatError::Ring(ring_bits))
-        } else if !(8..=Self::most_fraction_bits(ring_bits)).contains(&fraction_bits) {
+        } else if !(LEAST_FRACTION_BITS..=Self::most_fraction_bits(ring_bits)).contains(&fraction_bits) {
             Err(FormatError::Fraction {
                 ring_bits,
                 fraction_bits,
@@ -48,12 +62,6 @@ impl NumberFormat {
         }
     }
 
-    /// More would leave too little range in the small ring, and pass what `f64` can fit tables to in the large one.
-    #[doc(hidden)]
-    pub fn most_fraction_bits(ring_bits: u32) -> u32 {
-        if ring_bits == 64 { 24 } else { 48 }
-    }
-
     pub fn ring_bits(self) -> u32 {
         self.ring_bits
     }
@@ -62,15 +70,9 @@ impl NumberFormat {
         self.fraction_bits
     }
 
-    /// What one party's shares of so many elements take.
-    #[doc(hidden)]
-    pub fn share_bytes(self, elements: usize) -> u64 {
-        (elements as u64).saturating_mul((self.ring_bits / 4).into())
-    }
-
     /// Inputs and the results of products and functions lie within ±2^`range_bits`.
     pub fn range_bits(self) -> u32 {
-        self.ring_bits - 2 * self.fraction_bits - 4
+        self.ring_bits - 2 * self.fraction_bits - PRODUCT_HEADROOM
     }
 
     /// 2^[`Self::range_bits`].
@@ -82,20 +84,50 @@ impl NumberFormat {
     pub fn unit(self) -> f64 {
         libm::scalbn(1.0, -(self.fraction_bits as i32))
     }
+}
 
-    /// The stand-in for infinity, in units. Sixteen of them can be added and still compared.
-    #[doc(hidden)]
-    pub fn infinity(self) -> i128 {
-        1 << (self.ring_bits - 6)
-    }
+/// A number format as the meaning of an integer.
+pub trait FixedPoint {
+    /// More would leave too little range in the small ring, and pass what `f64` can fit tables to in the large one.
+    fn most_fraction_bits(ring_bits: u32) -> u32;
+
+    /// What one party's shares of so many elements take.
+    fn share_bytes(self, elements: usize) -> u64;
+
+    /// The stand-in for infinity, in units.
+    fn infinity(self) -> i128;
 
     /// The nearest number of units. Huge values saturate to the stand-in, and NaN becomes 0.
+    fn encode(self, value: f64) -> i128;
+
+    /// Like [`Self::encode`], but only zero becomes zero, so that an epsilon still does its job.
+    fn encode_constant(self, value: f64) -> i128;
+
+    /// The units from which a value that may be infinite counts as infinite.
+    fn infinity_threshold(self) -> i128;
+
+    fn decode(self, units: i128, may_be_infinite: bool) -> f64;
+}
+
+impl FixedPoint for NumberFormat {
+    fn most_fraction_bits(ring_bits: u32) -> u32 {
+        if ring_bits == 64 { 24 } else { 48 }
+    }
+
+    fn share_bytes(self, elements: usize) -> u64 {
+        let word_bytes = u64::from(self.ring_bits / 8);
+        (elements as u64).saturating_mul(WORDS_IN_A_SHARE * word_bytes)
+    }
+
+    fn infinity(self) -> i128 {
+        1 << (self.ring_bits - INFINITY_HEADROOM)
+    }
+
     #[inline]
-    #[doc(hidden)]
-    pub fn encode(self, value: f64) -> i128 {
+    fn encode(self, value: f64) -> i128 {
         let units = (value * (1u64 << self.fraction_bits) as f64).round_ties_even();
         // The narrow conversion is one instruction; the wide one is a library call.
-        let units = if units.abs() < 9e18 {
+        let units = if units.abs() < FITS_AN_I64 {
             (units as i64).into()
         } else {
             units as i128
@@ -103,23 +135,18 @@ impl NumberFormat {
         units.clamp(-self.infinity(), self.infinity())
     }
 
-    /// Like [`Self::encode`], but only zero becomes zero, so that an epsilon still does its job.
-    #[doc(hidden)]
-    pub fn encode_constant(self, value: f64) -> i128 {
+    fn encode_constant(self, value: f64) -> i128 {
         match self.encode(value) {
             0 => i128::from(value > 0.0) - i128::from(value < 0.0),
             units => units,
         }
     }
 
-    /// The units from which a value that may be infinite counts as infinite. It leaves room for scaling down.
-    #[doc(hidden)]
-    pub fn infinity_threshold(self) -> i128 {
-        self.infinity() >> 5
+    fn infinity_threshold(self) -> i128 {
+        self.infinity() >> INFINITY_SLACK
     }
 
-    #[doc(hidden)]
-    pub fn decode(self, units: i128, may_be_infinite: bool) -> f64 {
+    fn decode(self, units: i128, may_be_infinite: bool) -> f64 {
         if may_be_infinite && units.unsigned_abs() >= self.infinity_threshold() as u128 {
             f64::INFINITY.copysign(units as f64)
         } else {
@@ -137,7 +164,8 @@ mod tests {
         let format = NumberFormat::default();
         assert_eq!(format.encode(f32::MIN.into()), -(1 << 58));
         assert_eq!(format.encode(f64::NAN), 0);
-        assert_eq!((format.encode(1e-8), format.encode_constant(1e-8)), (0, 1));
+        assert_eq!(format.encode(1e-8), 0);
+        assert_eq!(format.encode_constant(1e-8), 1);
         assert_eq!(
             format.decode(format.encode(f64::NEG_INFINITY) + 12345, true),
             f64::NEG_INFINITY

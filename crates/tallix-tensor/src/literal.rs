@@ -2,26 +2,16 @@
 
 use std::fmt;
 
-use crate::{ElementType, Movement, Tensor, TensorType, simd};
+use crate::{CellType, ElementType, Movement, Tensor, TensorType, simd};
 
 /// A typed tensor in the clear. `Debug` shows only its type, since it may be a client's secret input.
 #[derive(Clone)]
 pub struct Literal {
     pub element: ElementType,
-    /// The elements, as [`ElementType`] lays them out.
-    #[doc(hidden)]
-    pub cells: Tensor<u64>,
+    cells: Tensor<u64>,
 }
 
 impl Literal {
-    #[doc(hidden)]
-    pub fn new(element: ElementType, shape: &[usize], cells: Vec<u64>) -> Self {
-        Self {
-            element,
-            cells: Tensor::new(shape, cells),
-        }
-    }
-
     pub fn splat(element: ElementType, shape: &[usize], value: f64) -> Self {
         Self {
             element,
@@ -31,27 +21,24 @@ impl Literal {
 
     /// `values` are in row-major order. It panics unless they fill the shape.
     pub fn from_floats(element: ElementType, shape: &[usize], values: impl IntoIterator<Item = f64>) -> Self {
-        Self::new(
-            element,
-            shape,
-            values.into_iter().map(|value| element.cell(value)).collect(),
-        )
+        let cells = values.into_iter().map(|value| element.cell(value));
+        Self::new(element, shape, cells.collect())
     }
 
     /// Wraps `values` to an integer or boolean type. It panics unless they fill the shape.
     pub fn from_integers(element: ElementType, shape: &[usize], values: impl IntoIterator<Item = i128>) -> Self {
-        Self::new(
-            element,
-            shape,
-            values.into_iter().map(|value| element.wrap(value as u64)).collect(),
-        )
+        let cells = values.into_iter().map(|value| element.wrap(value as u64));
+        Self::new(element, shape, cells.collect())
     }
 
     /// Reads little-endian elements of whole bytes, or nothing if they do not fill the shape. As in NumPy, any byte but
     /// 0 is true.
     pub fn from_bytes(element: ElementType, shape: &[usize], bytes: &[u8]) -> Option<Self> {
         let size = element.bits().div_ceil(8) as usize;
-        let cells = || match size {
+        if crate::shape::count(shape).checked_mul(size) != Some(bytes.len()) {
+            return None;
+        }
+        let cells = match size {
             _ if element == ElementType::Bool => simd::map(bytes, |byte| (byte != 0).into()),
             1 => simd::map(bytes, |byte| element.wrap(byte.into())),
             2 => simd::map(bytes.as_chunks().0, |bytes| {
@@ -62,7 +49,7 @@ impl Literal {
             }),
             _ => simd::map(bytes.as_chunks().0, u64::from_le_bytes),
         };
-        (crate::shape::count(shape).checked_mul(size) == Some(bytes.len())).then(|| Self::new(element, shape, cells()))
+        Some(Self::new(element, shape, cells))
     }
 
     /// The inverse of [`Self::from_bytes`].
@@ -100,9 +87,44 @@ impl Literal {
             .collect()
     }
 
+    pub fn convert(&self, to: ElementType) -> Self {
+        Self {
+            element: to,
+            cells: self.cells.map(|cell| self.element.convert(cell, to)),
+        }
+    }
+}
+
+/// A literal as a tensor of cells.
+pub trait Cells: Sized {
+    /// It panics unless the cells fill the shape.
+    fn new(element: ElementType, shape: &[usize], cells: Vec<u64>) -> Self;
+
     /// The cell that every element holds, if there is one.
-    #[doc(hidden)]
-    pub fn uniform_cell(&self) -> Option<u64> {
+    fn uniform_cell(&self) -> Option<u64>;
+
+    /// The value that every element has, if there is one.
+    fn uniform(&self) -> Option<f64>;
+
+    fn rearrange(movement: &Movement, inputs: Vec<Self>) -> Self;
+
+    fn from_cells(element: ElementType, cells: Tensor<u64>) -> Self;
+
+    /// The elements, as [`CellType`] lays them out.
+    fn cells(&self) -> &Tensor<u64>;
+
+    fn into_cells(self) -> Tensor<u64>;
+}
+
+impl Cells for Literal {
+    fn new(element: ElementType, shape: &[usize], cells: Vec<u64>) -> Self {
+        Self {
+            element,
+            cells: Tensor::new(shape, cells),
+        }
+    }
+
+    fn uniform_cell(&self) -> Option<u64> {
         let distinct = self.cells.distinct();
         let cells = distinct.elements();
         cells
@@ -111,25 +133,26 @@ impl Literal {
             .filter(|first| cells.iter().all(|cell| cell == first))
     }
 
-    /// The value that every element has, if there is one.
-    #[doc(hidden)]
-    pub fn uniform(&self) -> Option<f64> {
+    fn uniform(&self) -> Option<f64> {
         self.uniform_cell().map(|cell| self.element.float(cell))
     }
 
-    pub fn convert(&self, to: ElementType) -> Self {
-        Self {
-            element: to,
-            cells: self.cells.map(|cell| self.element.convert(cell, to)),
-        }
+    fn rearrange(movement: &Movement, inputs: Vec<Self>) -> Self {
+        let element = inputs[0].element;
+        let cells = inputs.into_iter().map(|input| input.cells).collect();
+        Self::from_cells(element, movement.apply(cells))
     }
 
-    #[doc(hidden)]
-    pub fn rearrange(movement: &Movement, inputs: Vec<Self>) -> Self {
-        Self {
-            element: inputs[0].element,
-            cells: movement.apply(inputs.into_iter().map(|input| input.cells).collect()),
-        }
+    fn from_cells(element: ElementType, cells: Tensor<u64>) -> Self {
+        Self { element, cells }
+    }
+
+    fn cells(&self) -> &Tensor<u64> {
+        &self.cells
+    }
+
+    fn into_cells(self) -> Tensor<u64> {
+        self.cells
     }
 }
 
@@ -148,12 +171,11 @@ impl Eq for Literal {}
 
 impl std::hash::Hash for Literal {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        (
-            self.element,
-            self.shape(),
-            self.cells.read(0..self.cells.count().min(16)),
-        )
-            .hash(state);
+        /// Enough to tell most constants apart, without a pass over a large one.
+        const HASHED_CELLS: usize = 16;
+        self.element.hash(state);
+        self.shape().hash(state);
+        self.cells.read(0..self.cells.count().min(HASHED_CELLS)).hash(state);
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use thiserror::Error;
 
-use crate::{ElementType, Literal, NumberFormat, Ring, shape};
+use crate::{CellType, Cells, ElementType, FixedPoint, Literal, NumberFormat, Ring, shape};
 
 /// Where a secret input leaves the range of fixed point. It is said of the input, and never holds the value.
 #[derive(Debug, Error)]
@@ -22,7 +22,7 @@ pub fn check_range(input: &Literal, format: NumberFormat) -> Result<(), RangeErr
     if !element.is_float() {
         return Ok(());
     }
-    let cells = input.cells.elements();
+    let cells = input.cells().elements();
     let range = -format.limit()..=format.limit();
     let Some(position) = cells.iter().position(|&cell| !range.contains(&element.float(cell))) else {
         return Ok(());
@@ -48,7 +48,13 @@ pub fn encode<R: Ring>(input: &Literal, range: Range<usize>, format: NumberForma
             element.integer(cell)
         }
     };
-    input.cells.read(range).iter().map(units).map(R::from_signed).collect()
+    input
+        .cells()
+        .read(range)
+        .iter()
+        .map(units)
+        .map(R::from_signed)
+        .collect()
 }
 
 /// The bits of each element of a result that leave the parties.

@@ -2,7 +2,7 @@
 //!
 //! They follow from types, constants and the stated range, and never from data. They let a comparison read fewer bits.
 
-use tallix_tensor::ElementType;
+use tallix_tensor::{CellType, ElementType};
 
 /// Of an `i128`. Bounds that would need more are unknown.
 const MAGNITUDE_BITS: usize = 127;

@@ -27,3 +27,6 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The most elements in one `Input` or `Output` message.
 pub const PIECE_ELEMENTS: usize = 1 << 15;
+
+/// The bytes of the id of a job, a version or a request. Drawn at random, no two are alike.
+pub const ID_BYTES: usize = 16;

@@ -3,7 +3,7 @@
 use tallix_client::{Argument, Client, Error, Program, Source};
 use tallix_ir::JAX_CONSTANT;
 use tallix_tensor::units::check_range;
-use tallix_tensor::{Literal, NumberFormat, TensorType};
+use tallix_tensor::{CellType, Cells, Literal, NumberFormat, TensorType};
 
 use crate::failure::Failure;
 use crate::files::{self, Input};
@@ -118,16 +118,15 @@ fn fit(input: Literal, is_table: bool, wanted: &TensorType) -> Result<Literal, S
             ));
         }
     }
-    let Literal { element, cells }: Literal = if input.element == wanted.element {
+    let converted = if input.element == wanted.element {
         input
     } else {
         input.convert(wanted.element)
     };
-
-    Ok(Literal {
-        element,
-        cells: cells.reshape(&wanted.shape),
-    })
+    Ok(Literal::from_cells(
+        wanted.element,
+        converted.cells().reshape(&wanted.shape),
+    ))
 }
 
 /// A program's arguments, as they are given one by one.

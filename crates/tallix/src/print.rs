@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use tallix_tensor::{ElementType, Literal, shape};
+use tallix_tensor::{CellType, Cells, ElementType, Literal, shape};
 use tallix_text::inert;
 
 use crate::failure::Failure;
@@ -35,7 +35,7 @@ pub fn element(element: ElementType, cell: u64) -> String {
 }
 
 pub fn array(literal: &Literal) -> String {
-    let (cells, shape) = (literal.cells.elements(), literal.shape());
+    let (cells, shape) = (literal.cells().elements(), literal.shape());
     let text = |position: usize| match literal.element {
         ElementType::Bool => if cells[position] == 1 { "True" } else { "False" }.to_owned(),
         other => element(other, cells[position]),

@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 
 use tallix_eval::functions::GELU_CUBIC;
 use tallix_ir::{Binary, Fault, Op, Unary, Value};
-use tallix_tensor::ElementType;
+use tallix_tensor::{ElementType, FloatFields};
 
 use crate::rewrite::{Candidate, Replacement, Rewriter};
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use tallix_eval::functions::real;
 use tallix_ir::{Binary, Instruction, Op, Program, Unary, Value};
-use tallix_tensor::{ElementType, FloatType, Literal};
+use tallix_tensor::{CellType, Cells, ElementType, FloatType, Literal};
 
 use crate::rewrite::{Candidate, Replacement, Rewriter};
 
@@ -177,10 +177,7 @@ impl Run {
             let operand = |value: &Value| match rewriter.literal(*value) {
                 Some(constant) => {
                     let cells = tallix_tensor::Tensor::splat(points.shape(), constant.uniform_cell()?);
-                    Some(Literal {
-                        element: constant.element,
-                        cells,
-                    })
+                    Some(Literal::from_cells(constant.element, cells))
                 }
                 None => values.get(value).cloned(),
             };

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use tallix_eval::Evaluator;
 use tallix_ir::{Binary, Direction, Op, Region, SortKey, Unary, Value};
-use tallix_tensor::{Literal, Movement};
+use tallix_tensor::{CellType, Cells, Literal, Movement};
 
 use crate::rewrite::{Candidate, Replacement, Rewriter};
 

@@ -2,7 +2,7 @@
 
 use tallix_ir::{Binary, DotAxes, Op, Window};
 use tallix_tensor::shape::other_axes;
-use tallix_tensor::{Literal, Movement, Padding, Slide, Tensor};
+use tallix_tensor::{Cells, Literal, Movement, Padding, Slide, Tensor};
 
 use crate::rewrite::{Candidate, Replacement, Rewriter};
 
@@ -100,9 +100,9 @@ pub(super) fn ramp_after_pooling(rewriter: &mut Rewriter, candidate: &Candidate,
     }
     let builder = &mut rewriter.builder;
     let pooled = builder.emit(candidate.op.clone(), &[x, start], candidate.regions.clone())?[0];
-    let floor = builder.constant(Literal {
-        element: builder.element(x),
-        cells: Tensor::splat(&builder.shape(pooled), floor),
-    })?;
+    let floor = builder.constant(Literal::from_cells(
+        builder.element(x),
+        Tensor::splat(&builder.shape(pooled), floor),
+    ))?;
     Ok(Some(vec![builder.binary(Binary::Maximum, pooled, floor)?]))
 }

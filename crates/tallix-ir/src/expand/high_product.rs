@@ -1,6 +1,6 @@
 //! `mulhi`: the upper half of the product of two integers.
 
-use tallix_tensor::ElementType;
+use tallix_tensor::{CellType, ElementType};
 
 use crate::Binary::{Add, And, Multiply, ShiftRightArithmetic, ShiftRightLogical};
 use crate::verify::require;

@@ -1,6 +1,6 @@
 //! The custom calls that JAX emits for linear algebra, top-k and special functions.
 
-use tallix_tensor::Literal;
+use tallix_tensor::{Cells, Literal};
 
 use super::ops::Call;
 use crate::expand::{self, Solve};

@@ -1,6 +1,6 @@
 //! Attributes: how MLIR writes them, and how lowering reads them.
 
-use tallix_tensor::Literal;
+use tallix_tensor::{Cells, Literal};
 
 use super::cursor::{Cursor, Parsed, is_word_char};
 use super::dense;
@@ -44,7 +44,7 @@ impl<'a> Attribute<'a> {
                 .map(Self::integers)
                 .collect::<Option<Vec<_>>>()
                 .map(|lists| lists.concat()),
-            Self::Dense(literal) if !literal.element.is_float() && literal.cells.count() <= 128 => literal
+            Self::Dense(literal) if !literal.element.is_float() && literal.cells().count() <= 128 => literal
                 .integers()
                 .into_iter()
                 .map(|value| value.try_into().ok())

@@ -1,6 +1,6 @@
 //! The elements of constants.
 
-use tallix_tensor::{ElementType, Literal, Tensor, TensorType};
+use tallix_tensor::{CellType, Cells, ElementType, Literal, Tensor, TensorType};
 
 use super::cursor::{Cursor, Parsed};
 use crate::{Diagnostic, Fault};
@@ -37,10 +37,7 @@ fn literal(text: &str, declared: &TensorType) -> Result<Literal, Fault> {
         true => Tensor::splat(&declared.shape, lists.cells[0]),
         false => Tensor::new(&declared.shape, lists.cells),
     };
-    Ok(Literal {
-        element: declared.element,
-        cells,
-    })
+    Ok(Literal::from_cells(declared.element, cells))
 }
 
 /// Reads nested lists, which have MLIR's brackets or HLO's braces.
@@ -104,12 +101,8 @@ fn from_bytes(bytes: &[u8], declared: &TensorType) -> Option<Literal> {
             (0..count).map(|i| (bytes[i / 8] >> (i % 8) & 1).into()).collect(),
         ));
     }
-    let splat = || {
-        Literal::from_bytes(element, &[], bytes).map(|one| Literal {
-            element,
-            cells: one.cells.stretch(shape),
-        })
-    };
+    let splat =
+        || Literal::from_bytes(element, &[], bytes).map(|one| Literal::from_cells(element, one.cells().stretch(shape)));
     Literal::from_bytes(element, shape, bytes).or_else(splat)
 }
 

@@ -7,13 +7,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use tallix_wire::ID_BYTES;
 use tallix_wire::proto::{self, AllowRequest};
 
 use super::error::{GrantError, MOST_BINDING_BYTES};
 use crate::programs::Compiled;
 use crate::store::disk::{self, Reader};
 use crate::store::{Damage, StoreError, check_name};
-use crate::support::ID_BYTES;
 
 /// What a binding takes in a header besides its label.
 const BINDING_BYTES: usize = 16;

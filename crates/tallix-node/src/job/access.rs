@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use tallix_runtime::{Machine, PartyValue, Value};
-use tallix_tensor::{Ring, TensorType};
+use tallix_tensor::{FixedPoint, Ring, TensorType};
 use tallix_wire::proto::{self, Keep, Version};
 
 use super::error::{JobError, Misfit};

@@ -1,6 +1,7 @@
 //! A job that brings a value from another lane. Each party fetches its own shares from its own daemon there.
 
 use serde_json::json;
+use tallix_wire::ID_BYTES;
 use tallix_wire::proto::peers_client::PeersClient;
 use tallix_wire::proto::{Copy, FetchRequest, FilePiece, Finished, Job, Version};
 use tallix_wire::{CallFault, Config, LinkFault};
@@ -12,7 +13,6 @@ use super::session::Session;
 use super::versions::agree;
 use crate::ledger::Entry;
 use crate::store::check_name;
-use crate::support::ID_BYTES;
 
 /// A file that a sibling has started to send.
 struct Download {

@@ -4,7 +4,7 @@ use blake3::Hasher;
 use bytes::Bytes;
 use tallix_mpc::Key;
 use tallix_mpc::input::{EvaluatorInput, Input};
-use tallix_tensor::{Literal, Ring, TensorType};
+use tallix_tensor::{Cells, Literal, Ring, TensorType};
 use tallix_wire::proto::run_request::Kind as Request;
 use tallix_wire::proto::{self, InputCheck, peer_message};
 
@@ -72,7 +72,7 @@ impl<'s> Receiver<'s> {
         read_pieces(self.session, first, declared.count(), size, |piece| {
             self.public.update(piece);
             let piece = Literal::from_bytes(element, &[piece.len() / size], piece).expect("a piece has whole elements");
-            cells.extend_from_slice(&piece.cells.elements());
+            cells.extend_from_slice(&piece.cells().elements());
         })?;
         Ok(Literal::new(element, &declared.shape, cells))
     }

@@ -4,12 +4,12 @@ use bytes::Bytes;
 use prost::Message;
 use rand_chacha::ChaCha20Rng;
 use tallix_mpc::{Key, KeyError, KeyExchange, Party};
+use tallix_wire::ID_BYTES;
 use tallix_wire::proto::{Hello, Job};
 
 use super::error::JobError;
 use super::link::GrpcLink;
 use super::session::Session;
-use crate::support::ID_BYTES;
 
 pub(super) struct Meeting {
     pub party: Party,

@@ -18,6 +18,7 @@ use std::sync::Arc;
 use serde_json::json;
 use tallix_runtime::STACK_BYTES;
 use tallix_tensor::{Z64, Z128};
+use tallix_wire::ID_BYTES;
 use tallix_wire::proto::run_event::Kind as Event;
 use tallix_wire::proto::run_request::Kind as Request;
 use tallix_wire::proto::{Finished, Job, RunRequest};
@@ -34,7 +35,7 @@ use self::plan::{Kind, Plan};
 use self::session::{Events, Session};
 use crate::ledger::Entry;
 use crate::node::Node;
-use crate::support::{ID_BYTES, shortened};
+use crate::support::shortened;
 
 /// A job is logged before it is checked, so the audit log takes only this much of its names.
 const MOST_LOGGED_NAMES: usize = 100;

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use tallix_ir::{Binary, Instruction, Op, Program, Region, Site, Unary, Value};
-use tallix_tensor::{Literal, NumberFormat};
+use tallix_tensor::{Cells, Literal, NumberFormat};
 
 use super::findings::{Findings, Place, Problem, ResultError};
 
@@ -49,7 +49,7 @@ fn pairs(float: &Literal, fixed: &Literal) -> Vec<(f64, f64)> {
 /// The length of the error over that of the tensor. For integers, the share that differs.
 fn relative_error(float: &Literal, fixed: &Literal, limit: f64) -> f64 {
     if !float.element.is_float() {
-        return ResultError::differing(float, fixed) as f64 / float.cells.count().max(1) as f64;
+        return ResultError::differing(float, fixed) as f64 / float.cells().count().max(1) as f64;
     }
     let pairs = pairs(float, fixed)
         .into_iter()

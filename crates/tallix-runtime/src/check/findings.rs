@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tallix_ir::{Diagnostic, Site};
-use tallix_tensor::{Literal, NumberFormat, TensorType};
+use tallix_tensor::{Cells, FixedPoint, Literal, NumberFormat, TensorType};
 use tallix_text::Advice;
 
 /// Room for data that is a little larger, or a little smaller, than the sample.
@@ -53,8 +53,8 @@ pub struct ResultError {
 
 impl ResultError {
     pub(super) fn differing(float: &Literal, fixed: &Literal) -> usize {
-        let float = float.cells.elements();
-        let fixed = fixed.cells.elements();
+        let float = float.cells().elements();
+        let fixed = fixed.cells().elements();
         float.iter().zip(fixed.iter()).filter(|(x, y)| x != y).count()
     }
 

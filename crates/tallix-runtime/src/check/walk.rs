@@ -5,7 +5,7 @@ use tallix_ir::{Instruction, Op, Program, Region, Value as Name};
 use tallix_mpc::local::Simulation;
 use tallix_mpc::{LinkError, Protocol};
 use tallix_tensor::units::{decode, result_width};
-use tallix_tensor::{ElementType, Literal, NumberFormat};
+use tallix_tensor::{Cells, ElementType, Literal, NumberFormat};
 use tallix_vm::memory::Sizes;
 use tallix_vm::{Options, Released, Value};
 

@@ -2,7 +2,7 @@
 
 use tallix_ir::{Binary, BitAlgorithm, Direction, Distribution, Domain, DotAxes, Indexing, Op, Unary, Window};
 use tallix_tensor::shape::{self, other_axes, pick, resized};
-use tallix_tensor::{ElementType, Literal, Movement, Padding, Slide, Span, TensorType};
+use tallix_tensor::{Cells, ElementType, Literal, Movement, Padding, Slide, Span, TensorType};
 
 use crate::draw::{Draw, Sample, applying, sample, single};
 

@@ -7,7 +7,7 @@ use tallix_mpc::Protocol;
 use tallix_mpc::local::Simulation;
 use tallix_runtime::simulate::simulate;
 use tallix_runtime::{Options, Setting};
-use tallix_tensor::{Literal, NumberFormat};
+use tallix_tensor::{Cells, Literal, NumberFormat};
 
 use crate::catalogue::{Row, name_of, rows};
 use crate::draw::Draw;
@@ -170,7 +170,7 @@ fn cost(row: &Row, protocol: Protocol) -> String {
     }
     let elements = arguments
         .iter()
-        .map(|(input, _)| input.cells.count())
+        .map(|(input, _)| input.cells().count())
         .max()
         .unwrap_or(1) as u64;
     if traffic.bytes == 0 {

@@ -6,7 +6,7 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tallix_ir::{Builder, Domain, Fault, Op, Program, Region, Value};
-use tallix_tensor::{ElementType, Literal, shape};
+use tallix_tensor::{CellType, ElementType, Literal, shape};
 
 pub struct Draw {
     rng: ChaCha8Rng,

@@ -8,7 +8,7 @@ use tallix_mpc::local::Simulation;
 use tallix_mpc::{Frame, Key, Link, LinkError, Party, Protocol, helper_index};
 use tallix_runtime::simulate::{receive_all, share_all};
 use tallix_runtime::{Machine, MachineRing, Options, STACK_BYTES, Setting, Value};
-use tallix_tensor::{Literal, Z64, Z128};
+use tallix_tensor::{Cells, Literal, Z64, Z128};
 
 use crate::harness::Arguments;
 
@@ -106,7 +106,7 @@ fn peak_in<R: MachineRing>(program: &Program, arguments: &Arguments, setting: Se
         let admit = |value| match value {
             // A party has a copy of its own.
             Value::Public(literal) => {
-                Value::Public(Literal::new(literal.element, literal.shape(), literal.cells.to_vec()))
+                Value::Public(Literal::new(literal.element, literal.shape(), literal.cells().to_vec()))
             }
             value if is_guarded => machine.confine(value).unwrap(),
             value => value,

@@ -2,7 +2,7 @@
 
 use tallix_engine::{BitVector, Engine, join, join_all};
 use tallix_ir::Binary;
-use tallix_tensor::{ElementType, Literal};
+use tallix_tensor::{Cells, ElementType, Literal};
 
 use super::booleans::{choose_bits, logic};
 use super::context::Context;
@@ -23,10 +23,7 @@ pub async fn split_bits<E: Engine>(cx: &Context<E>, x: &Number<E>, width: usize)
 /// [`split_bits`] for an operand that may be public.
 async fn split_tile<E: Engine>(cx: &Context<E>, x: Tile<E>, width: usize) -> Vec<Tile<E>> {
     if let Tile::Public(x) = x {
-        let bit = |bit| Literal {
-            element: ElementType::Bool,
-            cells: x.cells.map(|cell| cell >> bit & 1),
-        };
+        let bit = |bit| Literal::from_cells(ElementType::Bool, x.cells().map(|cell| cell >> bit & 1));
         return (0..width).map(bit).map(Tile::Public).collect();
     }
     let bits = split_bits(cx, &x.into_number(cx), width).await;
@@ -91,9 +88,9 @@ pub async fn shift<E: Engine>(
     if let Tile::Public(amounts) = &amounts {
         if op == Binary::ShiftLeft {
             let cells = amounts
-                .cells
+                .cells()
                 .map(|amount| tallix_eval::scalar::binary(op, element, 1, amount));
-            return times_public(cx, x, &Literal { element, cells }).await;
+            return times_public(cx, x, &Literal::from_cells(element, cells)).await;
         }
         let can_truncate = (width as usize) < cx.ring_bits();
         if let Some(amount) = amounts

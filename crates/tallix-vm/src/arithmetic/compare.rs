@@ -4,6 +4,7 @@
 
 use tallix_engine::{BitVector, Engine, join, join_all};
 use tallix_ir::Direction;
+use tallix_tensor::FixedPoint;
 
 use super::context::Context;
 use super::number::Number;

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use tallix_engine::Engine;
-use tallix_tensor::{ElementType, Literal, NumberFormat, Ring, Tensor};
+use tallix_tensor::{CellType, Cells, ElementType, FixedPoint, Literal, NumberFormat, Ring, Tensor};
 
 use super::fit::Tables;
 use crate::bounds::Bounds;
@@ -69,7 +69,7 @@ impl<E: Engine> Context<E> {
     /// A public value in units, and its bounds.
     pub fn encode(&self, literal: &Literal) -> (Tensor<E::Ring>, Bounds) {
         let element = literal.element;
-        let units = literal.cells.map(|cell| {
+        let units = literal.cells().map(|cell| {
             if element.is_float() {
                 self.format.encode_constant(element.float(cell))
             } else {

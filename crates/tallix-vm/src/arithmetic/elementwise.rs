@@ -5,7 +5,7 @@ use std::future::ready;
 
 use tallix_engine::{BitVector, Engine, SecretVector, join};
 use tallix_ir::{Binary, Direction, Op, Unary};
-use tallix_tensor::{ElementType, Literal, Word};
+use tallix_tensor::{CellType, Cells, ElementType, FixedPoint, Literal, Word};
 
 use super::bitwise::{bitwise, shift};
 use super::booleans::{choose_bits, compare_booleans, logic};
@@ -109,16 +109,8 @@ fn binary<E: Engine>(cx: &Context<E>, op: Binary, element: ElementType, [x, y]: 
         }
         (Multiply, x, y) => Box::pin(multiply(cx, number(x), number(y), scale)),
         (Divide, x, Tile::Public(divisors)) if element.is_float() => Box::pin(async move {
-            let cells = divisors.cells.map(|cell| (1.0 / element.float(cell)).to_bits());
-            times_public(
-                cx,
-                number(x),
-                &Literal {
-                    element: ElementType::F64,
-                    cells,
-                },
-            )
-            .await
+            let cells = divisors.cells().map(|cell| (1.0 / element.float(cell)).to_bits());
+            times_public(cx, number(x), &Literal::from_cells(ElementType::F64, cells)).await
         }),
         (Divide | Remainder, x, y) => Box::pin(async move {
             let (x, y) = both_exact(cx, element, x, y).await;

@@ -5,7 +5,7 @@
 //! follow from c and from the secret's bounds, which are public.
 
 use tallix_engine::{Engine, SecretVector};
-use tallix_tensor::{ElementType, Literal, Ring, Word};
+use tallix_tensor::{CellType, Cells, ElementType, FixedPoint, Literal, Ring, Word};
 
 use super::TRUNCATION_HEADROOM;
 use super::context::Context;
@@ -79,7 +79,7 @@ pub async fn times_public<E: Engine>(cx: &Context<E>, x: Number<E>, factors: &Li
             value.clamp(-infinity, infinity)
         }
     };
-    let cells = factors.cells.distinct();
+    let cells = factors.cells().distinct();
     let values: Vec<_> = cells
         .elements()
         .iter()

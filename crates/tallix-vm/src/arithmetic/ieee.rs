@@ -4,7 +4,7 @@
 //! steer a barrel shifter.
 
 use tallix_engine::{BitVector, Engine, join, join_all};
-use tallix_tensor::ElementType;
+use tallix_tensor::{ElementType, FixedPoint, FloatFields};
 
 use super::bitwise::{barrel, leading_zeros, split_bits};
 use super::booleans::choose_bits;

@@ -1,7 +1,7 @@
 //! x to the power y. The method depends only on whether y is public, and on its value if it is.
 
 use tallix_engine::{BitVector, Engine, join};
-use tallix_tensor::{ElementType, Literal};
+use tallix_tensor::{Cells, ElementType, Literal};
 
 use super::compare::{Magnitude, is_negative, is_zero, magnitude};
 use super::context::Context;

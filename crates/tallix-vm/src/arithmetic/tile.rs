@@ -1,7 +1,7 @@
 //! A run of a tensor's elements that is small enough to stay in the cache.
 
 use tallix_engine::Engine;
-use tallix_tensor::Literal;
+use tallix_tensor::{Cells, Literal};
 
 use super::context::Context;
 use super::number::Number;
@@ -58,5 +58,5 @@ impl<E: Engine> Tile<E> {
 }
 
 pub(super) fn truths(literal: &Literal) -> Vec<bool> {
-    literal.cells.elements().iter().map(|&cell| cell != 0).collect()
+    literal.cells().elements().iter().map(|&cell| cell != 0).collect()
 }

@@ -11,7 +11,7 @@ use std::ops::Range;
 use tallix_engine::Engine;
 use tallix_ir::{Program, Region};
 use tallix_tensor::units::result_width;
-use tallix_tensor::{Literal, NumberFormat, Tensor, TensorType};
+use tallix_tensor::{Cells, Literal, NumberFormat, Tensor, TensorType};
 
 use self::dataflow::Dataflow;
 pub use self::meter::OpCost;
@@ -130,7 +130,7 @@ impl<'o, E: Engine> Interpreter<'o, E> {
                 Released::Public(Literal::new(
                     literal.element,
                     &shape,
-                    literal.cells.read(range).into_owned(),
+                    literal.cells().read(range).into_owned(),
                 ))
             }
             Value::Secret(x) => Released::Shares {

@@ -3,7 +3,7 @@
 use tallix_compiler::Visibility;
 use tallix_engine::MemoryUse;
 use tallix_ir::{Op, Program, Value};
-use tallix_tensor::{ElementType, NumberFormat};
+use tallix_tensor::{Cells, ElementType, NumberFormat};
 
 use crate::plan::Bytes;
 use crate::weight::{TILE, Weight};
@@ -108,7 +108,7 @@ impl<'p> Sizes<'p> {
         let mut largest_tile = 0;
         self.program.main.walk(&mut |instruction| {
             if let Op::Constant(literal) = &instruction.op {
-                constants += literal.cells.distinct().count() as Bytes * CELL;
+                constants += literal.cells().distinct().count() as Bytes * CELL;
             }
             let values = instruction.operands.iter().chain(&instruction.results);
             let counts = values

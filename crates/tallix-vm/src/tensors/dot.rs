@@ -8,7 +8,7 @@ use std::ops::Range;
 use tallix_engine::{Engine, Multiple, TermVector};
 use tallix_eval::matrices;
 use tallix_ir::DotAxes;
-use tallix_tensor::{Literal, Ring, Tensor, shape};
+use tallix_tensor::{CellType, Cells, Literal, Ring, Tensor, shape};
 
 use super::tiles::{Tiling, generate, tiled_numbers};
 use super::value::{SecretTensor, Value};
@@ -60,11 +60,7 @@ fn encode_weights<E: Engine>(cx: &Context<E>, weights: &Literal, sums: Bounds) -
             scale: 0,
         };
     }
-    let values = Literal {
-        element,
-        cells: weights.cells.distinct(),
-    }
-    .floats();
+    let values = Literal::from_cells(element, weights.cells().distinct()).floats();
     let largest = values.iter().fold(0.0, |largest, weight| weight.abs().max(largest));
     let room = (cx.ring_bits() - TRUNCATION_HEADROOM) as i32 - sums.magnitude_bits() as i32 - exponent_of(largest);
     // A result in the stated range always has room for one bit more than the job's. Half the ring is more than any needs.
@@ -74,7 +70,7 @@ fn encode_weights<E: Engine>(cx: &Context<E>, weights: &Literal, sums: Bounds) -
     let scale = if are_whole { 0 } else { room.clamp(least, most) };
 
     let units = weights
-        .cells
+        .cells()
         .map(|cell| E::Ring::from_float(libm::scalbn(element.float(cell), scale)));
     let largest_units = libm::scalbn(largest, scale).ceil() as i128;
     Weights {

@@ -2,7 +2,7 @@
 
 use tallix_engine::{Engine, join_all};
 use tallix_ir::{Binary, Direction, Op, Unary};
-use tallix_tensor::{ElementType, Literal};
+use tallix_tensor::{Cells, ElementType, Literal};
 
 use super::divide::divide_by_secret;
 use super::tiles::tiled;

@@ -1,7 +1,7 @@
 //! Rearrangements of several values, some of which may be public. They send nothing.
 
 use tallix_engine::Engine;
-use tallix_tensor::{ElementType, Literal, Movement, Padding};
+use tallix_tensor::{Cells, ElementType, Literal, Movement, Padding};
 
 use super::positions::{Positions, Put, Rearrangement};
 use super::value::{SecretTensor, Value};
@@ -13,8 +13,8 @@ pub fn rearrange<E: Engine>(cx: &Context<E>, movement: &impl Rearrangement, inpu
     if let Some(literals) = Value::all_public(&inputs) {
         // An update writes in place once nothing else holds its operand.
         drop(inputs);
-        let cells = movement.apply(literals.into_iter().map(|literal| literal.cells).collect());
-        return Value::Public(Literal { element, cells });
+        let cells = movement.apply(literals.into_iter().map(Literal::into_cells).collect());
+        return Value::Public(Literal::from_cells(element, cells));
     }
     if element == ElementType::Bool {
         let bits = |input| match input {

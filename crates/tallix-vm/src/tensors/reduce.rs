@@ -2,8 +2,8 @@
 
 use tallix_engine::Engine;
 use tallix_ir::Binary;
-use tallix_tensor::Span;
 use tallix_tensor::shape::{self, other_axes, pick};
+use tallix_tensor::{Cells, Span};
 
 use super::rearrange::concatenate_each;
 use super::regions::{Body, map};

@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::ops::Range;
 
 use tallix_engine::{BitVector, Branch, Engine, SecretVector, Tiles, join_all};
-use tallix_tensor::{ElementType, Literal, Tensor, shape};
+use tallix_tensor::{Cells, ElementType, Literal, Tensor, shape};
 
 use super::value::{SecretTensor, Value};
 use crate::arithmetic::{Context, Number, Tile};
@@ -124,7 +124,7 @@ pub async fn generate<E: Engine>(
 }
 
 fn is_one_constant(literal: &Literal) -> bool {
-    literal.cells.distinct().count() == 1
+    literal.cells().distinct().count() == 1
 }
 
 fn tile_of<E: Engine>(cx: &Context<E>, value: &Value<E>, range: Range<usize>) -> Tile<E> {
@@ -132,14 +132,11 @@ fn tile_of<E: Engine>(cx: &Context<E>, value: &Value<E>, range: Range<usize>) ->
         Value::Public(literal) => {
             let shape = [range.len()];
             let cells = if is_one_constant(literal) {
-                Tensor::splat(&shape, literal.cells.read(0..1)[0])
+                Tensor::splat(&shape, literal.cells().read(0..1)[0])
             } else {
-                Tensor::new(&shape, literal.cells.read(range).into_owned())
+                Tensor::new(&shape, literal.cells().read(range).into_owned())
             };
-            Tile::Public(Literal {
-                element: literal.element,
-                cells,
-            })
+            Tile::Public(Literal::from_cells(literal.element, cells))
         }
         Value::Secret(x) => Tile::Number(Number {
             secret: cx.engine.load(&x.shares.read(range)),

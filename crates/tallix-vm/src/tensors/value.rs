@@ -1,7 +1,7 @@
 //! The tensors that a running program holds.
 
 use tallix_engine::Engine;
-use tallix_tensor::{ElementType, Literal, Movement, NumberFormat, Span, Tensor};
+use tallix_tensor::{Cells, ElementType, Literal, Movement, NumberFormat, Span, Tensor};
 
 use super::positions::{Positions, Rearrangement, Take};
 use crate::arithmetic::Context;
@@ -53,10 +53,11 @@ impl<E: Engine> Clone for Value<E> {
 macro_rules! viewed {
     ($value:expr, |$tensor:ident| $view:expr) => {
         match $value {
-            Value::Public(Literal {
-                element,
-                cells: $tensor,
-            }) => Value::Public(Literal { element, cells: $view }),
+            Value::Public(literal) => {
+                let element = literal.element;
+                let $tensor = literal.into_cells();
+                Value::Public(Literal::from_cells(element, $view))
+            }
             Value::Secret(SecretTensor {
                 element,
                 shares: $tensor,
@@ -167,7 +168,7 @@ impl<E: Engine> Value<E> {
     /// See [`Tensor::distinct_shape`].
     pub(crate) fn distinct_shape(&self) -> Vec<usize> {
         match self {
-            Self::Public(literal) => literal.cells.distinct_shape(),
+            Self::Public(literal) => literal.cells().distinct_shape(),
             Self::Secret(x) => x.shares.distinct_shape(),
             Self::SecretBits(shares) => shares.distinct_shape(),
         }

@@ -3,7 +3,7 @@
 use tallix_engine::Engine;
 use tallix_eval::indexing::window_positions;
 use tallix_ir::{Binary, Direction, Window};
-use tallix_tensor::{ElementType, Literal, Movement, Slide, shape};
+use tallix_tensor::{Cells, ElementType, Literal, Movement, Slide, shape};
 
 use super::elementwise::{binary, compare, select, select_each};
 use super::positions::Positions;

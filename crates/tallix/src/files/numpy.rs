@@ -3,7 +3,7 @@
 use std::io::{Read, Seek, Write};
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
-use tallix_tensor::{ElementType, Literal, shape};
+use tallix_tensor::{Cells, ElementType, Literal, shape};
 use zip::write::SimpleFileOptions;
 
 use super::{Named, Outcome};
@@ -80,10 +80,7 @@ pub fn read(mut file: impl Read, room: &mut usize) -> Outcome<Literal> {
         axes.reverse();
     }
     let stored = Literal::from_bytes(element, &shape, &bytes).ok_or("its data is not as long as its header says")?;
-    Ok(Literal {
-        element,
-        cells: stored.cells.transpose(&axes),
-    })
+    Ok(Literal::from_cells(element, stored.cells().transpose(&axes)))
 }
 
 pub fn read_archive(file: impl Read + Seek, mut room: usize) -> Outcome<Named> {
@@ -111,7 +108,7 @@ pub fn write(file: impl Write, literal: &Literal) -> Outcome<()> {
     };
     let dtype = DType::Plain(format!("{}{letter}{size}", if size == 1 { '|' } else { '<' }).parse()?);
     let shape: Vec<_> = literal.shape().iter().map(|&size| size as u64).collect();
-    let cells = literal.cells.elements();
+    let cells = literal.cells().elements();
     macro_rules! write_as {
         ($convert:expr) => {{
             let mut writer = npyz::WriteOptions::new()

@@ -7,7 +7,7 @@ use std::cmp::Ordering;
 
 use tallix_engine::{BitVector, Engine, join, join_all};
 use tallix_ir::{Direction, SortKey};
-use tallix_tensor::ElementType;
+use tallix_tensor::{Cells, ElementType};
 
 use crate::arithmetic::compare::{compare, less};
 use crate::arithmetic::rounding::{exact, low_bits};
@@ -119,7 +119,7 @@ pub fn public_order<E: Engine>(columns: &[Value<E>], keys: &[SortKey], length: u
         .iter()
         .map(|key| columns[key.operand].public())
         .collect::<Option<_>>()?;
-    let cells: Vec<_> = literals.iter().map(|literal| literal.cells.elements()).collect();
+    let cells: Vec<_> = literals.iter().map(|literal| literal.cells().elements()).collect();
     let by_key = |key: usize, i: usize, j: usize| {
         let order = tallix_eval::scalar::order(literals[key].element, cells[key][i], cells[key][j], true);
         let order = order.unwrap_or(Ordering::Equal);

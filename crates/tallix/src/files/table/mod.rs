@@ -5,7 +5,7 @@ mod skipped;
 use std::io::{Read, Write};
 
 use csv::StringRecord;
-use tallix_tensor::{ElementType, Literal, shape};
+use tallix_tensor::{CellType, Cells, ElementType, Literal, shape};
 
 pub use self::skipped::Skipped;
 use super::Outcome;
@@ -209,7 +209,7 @@ pub fn read(file: impl Read) -> Outcome<(Literal, Skipped)> {
 pub fn write(file: impl Write, literal: &Literal) -> Outcome<()> {
     let mut writer = csv::Writer::from_writer(file);
     for row in literal
-        .cells
+        .cells()
         .elements()
         .chunks(literal.shape().get(1).map_or(1, |&columns| columns.max(1)))
     {
