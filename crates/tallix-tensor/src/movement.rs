@@ -54,15 +54,15 @@ impl Slide {
 
     /// In how many places the window fits an axis of this length.
     pub fn places(self, length: usize) -> usize {
-        let reach = self
-            .size
-            .saturating_sub(1)
-            .saturating_mul(self.dilation)
-            .saturating_add(self.size.min(1));
-        length
-            .checked_sub(reach)
-            .filter(|_| length > 0)
-            .map_or(0, |spare| spare / self.stride + 1)
+        let reach = match self.size {
+            0 => 0,
+            size => (size - 1).saturating_mul(self.dilation).saturating_add(1),
+        };
+        if length == 0 || length < reach {
+            0
+        } else {
+            (length - reach) / self.stride + 1
+        }
     }
 }
 
@@ -96,20 +96,14 @@ pub enum Movement {
 impl Movement {
     /// Keeps `span` of one axis.
     pub fn slice_axis(shape: &[usize], axis: usize, span: Span) -> Self {
-        Self::Slice(
-            (0..shape.len())
-                .map(|i| if i == axis { span } else { Span::new(0, shape[i]) })
-                .collect(),
-        )
+        let span_of = |i| if i == axis { span } else { Span::new(0, shape[i]) };
+        Self::Slice((0..shape.len()).map(span_of).collect())
     }
 
     /// Pads one axis.
     pub fn pad_axis(rank: usize, axis: usize, padding: Padding) -> Self {
-        Self::Pad(
-            (0..rank)
-                .map(|i| if i == axis { padding } else { Padding::default() })
-                .collect(),
-        )
+        let padding_of = |i| if i == axis { padding } else { Padding::default() };
+        Self::Pad((0..rank).map(padding_of).collect())
     }
 
     /// The result's shape, or what is wrong with inputs of these shapes.
@@ -121,7 +115,8 @@ impl Movement {
             _ => 1,
         };
         require(inputs.len() == wanted, "the number of operands is wrong")?;
-        let (input, rank) = (inputs[0], inputs[0].len());
+        let input = inputs[0];
+        let rank = input.len();
         match self {
             Self::Reshape(shape) => {
                 require(
@@ -220,47 +215,17 @@ impl Movement {
                 }
                 input.view(shape, strides, 0)
             }
-            Self::Windows(slides) => {
-                let scaled = |by: fn(&Slide) -> usize| {
-                    slides
-                        .iter()
-                        .zip(input.strides())
-                        .map(move |(slide, stride)| stride.wrapping_mul(by(slide) as isize))
-                };
-                input.view(
-                    shape,
-                    scaled(|slide| slide.stride)
-                        .chain(scaled(|slide| slide.dilation))
-                        .collect(),
-                    0,
-                )
-            }
+            Self::Windows(slides) => windows(&input, slides, shape),
             Self::Transpose(permutation) => input.transpose(permutation),
             Self::Slice(spans) => slice(&input, spans),
-            Self::Reverse(axes) => axes.iter().fold(input, |input, &axis| {
-                let mut strides = input.strides().to_vec();
-                strides[axis] *= -1;
-                input.view(
-                    shape.clone(),
-                    strides,
-                    (shape[axis] as isize - 1) * input.strides()[axis],
-                )
-            }),
+            Self::Reverse(axes) => axes.iter().fold(input, reverse),
             Self::Concatenate(_) if inputs.is_empty() => input,
             Self::Concatenate(_) | Self::Update(_) | Self::Take { .. } | Self::Put(_) if Tensor::<T>::IS_HOLLOW => {
                 Tensor::blank(&shape)
             }
             &Self::Concatenate(axis) => {
                 inputs.insert(0, input);
-                let blocks = shape::count(&shape[..axis]);
-                let parts: Vec<_> = inputs.iter().map(Tensor::elements).collect();
-                let mut data = Vec::with_capacity(shape::count(&shape));
-                for block in 0..blocks {
-                    for part in &parts {
-                        data.extend_from_slice(&part[block * (part.len() / blocks)..][..part.len() / blocks]);
-                    }
-                }
-                Tensor::new(&shape, data)
+                concatenate(&inputs, axis, &shape)
             }
             Self::Pad(padding) if padding.iter().all(|&padding| padding == Padding::default()) => input,
             Self::Pad(padding) => pad(&input, inputs[0].elements()[0], padding, &shape),
@@ -271,33 +236,68 @@ impl Movement {
             }
             Self::Put(positions) => {
                 let mut data = input.into_vec();
-                positions
-                    .iter()
-                    .zip(inputs[0].elements().iter())
-                    .for_each(|(&position, &x)| data[position] = x);
+                for (&position, &x) in positions.iter().zip(inputs[0].elements().iter()) {
+                    data[position] = x;
+                }
                 Tensor::new(&shape, data)
             }
         }
     }
 }
 
+fn windows<T: Element>(input: &Tensor<T>, slides: &[Slide], shape: Vec<usize>) -> Tensor<T> {
+    let mut between = Vec::new();
+    let mut within = Vec::new();
+    for (slide, stride) in slides.iter().zip(input.strides()) {
+        // A stride that wraps belongs to an axis of size 1, and is never used.
+        between.push(stride.wrapping_mul(slide.stride as isize));
+        within.push(stride.wrapping_mul(slide.dilation as isize));
+    }
+    input.view(shape, [between, within].concat(), 0)
+}
+
+fn reverse<T: Element>(input: Tensor<T>, &axis: &usize) -> Tensor<T> {
+    let mut strides = input.strides().to_vec();
+    let last = (input.shape()[axis] as isize - 1) * strides[axis];
+    strides[axis] *= -1;
+    input.view(input.shape().to_vec(), strides, last)
+}
+
+fn concatenate<T: Element>(inputs: &[Tensor<T>], axis: usize, shape: &[usize]) -> Tensor<T> {
+    let blocks = shape::count(&shape[..axis]);
+    let parts: Vec<_> = inputs.iter().map(Tensor::elements).collect();
+    let mut data = Vec::with_capacity(shape::count(shape));
+    for block in 0..blocks {
+        for part in &parts {
+            let length = part.len() / blocks;
+            data.extend_from_slice(&part[block * length..][..length]);
+        }
+    }
+    Tensor::new(shape, data)
+}
+
 fn slice<T: Element>(input: &Tensor<T>, spans: &[Span]) -> Tensor<T> {
-    let axes = || spans.iter().zip(input.strides());
-    input.view(
-        spans.iter().map(|span| span.count()).collect(),
-        axes()
-            .map(|(span, stride)| stride * span.step.min(span.limit) as isize)
-            .collect(),
-        axes().map(|(span, stride)| stride * span.start as isize).sum(),
-    )
+    let mut strides = Vec::new();
+    let mut first = 0;
+    for (span, stride) in spans.iter().zip(input.strides()) {
+        // A step past the limit is never taken, and could overflow.
+        strides.push(stride * span.step.min(span.limit) as isize);
+        first += stride * span.start as isize;
+    }
+    input.view(spans.iter().map(|span| span.count()).collect(), strides, first)
 }
 
 fn pad<T: Element>(input: &Tensor<T>, fill: T, padding: &[Padding], shape: &[usize]) -> Tensor<T> {
-    let (mut kept, mut start, mut steps) = (Vec::new(), Vec::new(), Vec::new());
+    // Along each axis: the elements that are not cropped, where the first lands, and how far apart they land.
+    let mut kept = Vec::new();
+    let mut start = Vec::new();
+    let mut steps = Vec::new();
     for ((padding, &size), &padded) in padding.iter().zip(input.shape()).zip(shape) {
-        let (low, step) = (i128::from(padding.low), padding.interior as i128 + 1);
+        let low = i128::from(padding.low);
+        let step = padding.interior as i128 + 1;
         let first_at_or_after = |place: i128| (place - low + step - 1).div_euclid(step).clamp(0, size as i128);
-        let (first, end) = (first_at_or_after(0), first_at_or_after(padded as i128));
+        let first = first_at_or_after(0);
+        let end = first_at_or_after(padded as i128);
         if first >= end {
             return Tensor::splat(shape, fill);
         }
@@ -308,13 +308,8 @@ fn pad<T: Element>(input: &Tensor<T>, fill: T, padding: &[Padding], shape: &[usi
     if Tensor::<T>::IS_HOLLOW {
         return Tensor::blank(shape);
     }
-    write(
-        vec![fill; shape::count(shape)],
-        shape,
-        &slice(input, &kept),
-        &start,
-        &steps,
-    )
+    let background = vec![fill; shape::count(shape)];
+    write(background, shape, &slice(input, &kept), &start, &steps)
 }
 
 /// Writes `block` into row-major `data`, from index `start` and with `steps` between its elements.
@@ -326,11 +321,7 @@ fn write<T: Element>(
     steps: &[usize],
 ) -> Tensor<T> {
     let dense = shape::strides(shape);
-    let origin: isize = start
-        .iter()
-        .zip(&dense)
-        .map(|(&index, stride)| index as isize * stride)
-        .sum();
+    let origin = shape::offset(start, &dense);
     let strides: Vec<_> = steps
         .iter()
         .zip(&dense)
@@ -338,10 +329,8 @@ fn write<T: Element>(
         .collect();
     let (&length, outer) = block.shape().split_last().unwrap_or((&1, &[]));
     let step = steps.last().copied().unwrap_or(1);
-    for (offset, row) in shape::offsets(outer, &strides)
-        .iter()
-        .zip(block.elements().chunks(length.max(1)))
-    {
+    let offsets = shape::offsets(outer, &strides);
+    for (offset, row) in offsets.iter().zip(block.elements().chunks(length.max(1))) {
         let target = &mut data[(origin + offset) as usize..];
         match step {
             1 => target[..length].copy_from_slice(row),

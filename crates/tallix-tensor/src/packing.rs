@@ -11,7 +11,8 @@ pub fn packed_size(count: usize, width: usize) -> usize {
 /// Calls `$plane::<W, BYTES>(shift, …)` for each plane of a word of `$width` bits.
 macro_rules! for_each_plane {
     ($width:expr, $plane:ident($($argument:expr),*)) => {
-        let (mut shift, end) = (0, $width.next_multiple_of(8));
+        let end = $width.next_multiple_of(8);
+        let mut shift = 0;
         while shift < end {
             shift += match end - shift {
                 64.. => $plane::<W, 8>(shift, $($argument),*),
@@ -75,7 +76,8 @@ mod tests {
             .map(|i| W::from_bits(i.wrapping_mul(u128::MAX / 977)))
             .collect();
         for width in 1..=W::BITS {
-            let (mut bytes, mut read) = (Vec::new(), vec![W::ZERO; words.len()]);
+            let mut bytes = Vec::new();
+            let mut read = vec![W::ZERO; words.len()];
             pack(&words, width, &mut bytes);
             assert_eq!(bytes.len(), packed_size(words.len(), width));
             add_packed(&mut read, width, &bytes);

@@ -10,10 +10,8 @@ pub fn count(shape: &[usize]) -> usize {
 
 /// Whether a tensor of this shape is within [`MAX_ELEMENTS`], even if its empty axes were not empty.
 pub fn is_within_limit(shape: &[usize]) -> bool {
-    shape
-        .iter()
-        .fold(1usize, |count, &size| count.saturating_mul(size.max(1)))
-        <= MAX_ELEMENTS
+    let filled: Vec<_> = shape.iter().map(|&size| size.max(1)).collect();
+    count(&filled) <= MAX_ELEMENTS
 }
 
 /// Row-major strides.
@@ -45,10 +43,9 @@ pub fn are_axes(axes: &[usize], rank: usize) -> bool {
 /// The permutation that undoes `permutation`.
 pub fn inverse(permutation: &[usize]) -> Vec<usize> {
     let mut inverse = vec![0; permutation.len()];
-    permutation
-        .iter()
-        .enumerate()
-        .for_each(|(to, &from)| inverse[from] = to);
+    for (to, &from) in permutation.iter().enumerate() {
+        inverse[from] = to;
+    }
     inverse
 }
 
@@ -57,6 +54,15 @@ pub fn resized(shape: &[usize], axis: usize, size: usize) -> Vec<usize> {
     let mut shape = shape.to_vec();
     shape[axis] = size;
     shape
+}
+
+/// The offset of one index under `strides`.
+pub fn offset(index: &[usize], strides: &[isize]) -> isize {
+    index
+        .iter()
+        .zip(strides)
+        .map(|(&at, stride)| at as isize * stride)
+        .sum()
 }
 
 /// The offset of every index of `shape` under `strides`, in row-major order.
@@ -73,7 +79,8 @@ pub fn offsets(shape: &[usize], strides: &[isize]) -> Vec<isize> {
 pub fn unravel(mut position: usize, shape: &[usize]) -> Vec<usize> {
     let mut index = vec![0; shape.len()];
     for (coordinate, &size) in index.iter_mut().zip(shape).rev() {
-        (*coordinate, position) = (position % size, position / size);
+        *coordinate = position % size;
+        position /= size;
     }
     index
 }

@@ -6,6 +6,9 @@ use std::sync::Arc;
 
 use crate::shape;
 
+/// An inner loop of fewer steps does not repay its start.
+const SHORT_LOOP: usize = 16;
+
 /// What a tensor can hold.
 pub trait Element: Copy + Default + Send + Sync + 'static {}
 impl<T: Copy + Default + Send + Sync + 'static> Element for T {}
@@ -132,7 +135,10 @@ impl<T: Element> Tensor<T> {
         let mut axes: Vec<(usize, isize)> = Vec::new();
         for (&size, &stride) in self.shape.iter().zip(&self.strides).filter(|(size, _)| **size != 1) {
             match axes.last_mut() {
-                Some(outer) if outer.1 == stride * size as isize => *outer = (outer.0 * size, stride),
+                Some((outer_size, outer_stride)) if *outer_stride == stride * size as isize => {
+                    *outer_size *= size;
+                    *outer_stride = stride;
+                }
                 _ => axes.push((size, stride)),
             }
         }
@@ -153,11 +159,14 @@ impl<T: Element> Tensor<T> {
             return Cow::Borrowed(&self.data[self.origin as usize..][range]);
         }
         let mut elements = Vec::with_capacity(range.len());
-        let (mut row, mut column) = (range.start / length, range.start % length);
+        let mut row = range.start / length;
+        let mut column = range.start % length;
         while elements.len() < range.len() {
-            let (mut start, mut rest) = (self.origin + column as isize * step, row);
+            let mut start = self.origin + column as isize * step;
+            let mut rest = row;
             for &(size, stride) in outer.iter().rev() {
-                (start, rest) = (start + (rest % size) as isize * stride, rest / size);
+                start += (rest % size) as isize * stride;
+                rest /= size;
             }
             let run = (length - column).min(range.len() - elements.len());
             match step {
@@ -165,7 +174,8 @@ impl<T: Element> Tensor<T> {
                 1 => elements.extend_from_slice(&self.data[start as usize..][..run]),
                 _ => elements.extend((0..run as isize).map(|i| self.data[(start + i * step) as usize])),
             }
-            (row, column) = (row + 1, 0);
+            row += 1;
+            column = 0;
         }
         Cow::Owned(elements)
     }
@@ -213,10 +223,11 @@ impl<T: Element> Tensor<T> {
         if Self::IS_HOLLOW {
             return Self::blank(&shape);
         }
-        let (count, terms) = (shape::count(&shape), shape::count(&shape::pick(&self.shape, axes)));
+        let count = shape::count(&shape);
+        let terms = shape::count(&shape::pick(&self.shape, axes));
         let mut sums = vec![T::default(); count];
         // Walk in the order that keeps the inner loop long.
-        if axes.contains(&self.shape.len().saturating_sub(1)) || count < 16 {
+        if axes.contains(&self.shape.len().saturating_sub(1)) || count < SHORT_LOOP {
             let rows = self.transpose(&[&kept, axes].concat());
             for (sum, row) in sums.iter_mut().zip(rows.elements().chunks(terms.max(1))) {
                 *sum = row.iter().fold(*sum, |sum, &x| sum + x);

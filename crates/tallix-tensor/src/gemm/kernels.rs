@@ -72,14 +72,13 @@ pub fn available() -> Vec<Kernel<Z64>> {
             let run = |rows: &[Z64], columns: &[Z64], tile: &mut Tile<Z64>| unsafe {
                 x86::avx512_paired(rows, columns, tile)
             };
-            kernels.insert(
-                usize::from(!x86::is_intel()),
-                Kernel {
-                    name: "avx512, paired",
-                    is_paired: true,
-                    run,
-                },
-            );
+            let paired = Kernel {
+                name: "avx512, paired",
+                is_paired: true,
+                run,
+            };
+            let rank = if x86::is_intel() { 0 } else { 1 };
+            kernels.insert(rank, paired);
         }
         if is_x86_feature_detected!("avx2") {
             // SAFETY: as above.
@@ -107,6 +106,9 @@ mod x86 {
     use bytemuck::cast;
 
     use super::*;
+
+    /// Takes the 32-bit parts in the order 1, 0, 3, 2.
+    const SWAP_HALVES: i32 = 0b10_11_00_01;
 
     /// Intel's 64-bit multiplication costs three additions, so pairing pays there.
     pub fn is_intel() -> bool {
@@ -165,24 +167,26 @@ mod x86 {
     /// multiplication with the halves swapped, and join the sums at the end. It works on 3×4 parts of the tile.
     #[target_feature(enable = "avx2")]
     pub fn avx2(rows: &[Z64], columns: &[Z64], tile: &mut Tile<Z64>) {
-        let (rows, columns) = (pairs::<_, TILE_ROWS>(rows), pairs::<_, TILE_COLUMNS>(columns));
+        let rows = pairs::<_, TILE_ROWS>(rows);
+        let columns = pairs::<_, TILE_COLUMNS>(columns);
         for part in 0..TILE_COLUMNS / 4 {
             for top in [0, 3] {
-                let (mut low, mut cross) = ([_mm256_setzero_si256(); 3], [_mm256_setzero_si256(); 3]);
+                let mut low = [_mm256_setzero_si256(); 3];
+                let mut cross = [_mm256_setzero_si256(); 3];
                 for ([x0, x1], [y0, y1]) in rows.iter().zip(columns) {
-                    let (y0, y1) = (cast(y0.as_chunks::<4>().0[part]), cast(y1.as_chunks::<4>().0[part]));
+                    let y0 = cast(y0.as_chunks::<4>().0[part]);
+                    let y1 = cast(y1.as_chunks::<4>().0[part]);
                     for row in 0..3 {
                         let first = _mm256_add_epi64(_mm256_set1_epi64x(x0[top + row].0 as i64), y1);
                         let second = _mm256_add_epi64(_mm256_set1_epi64x(x1[top + row].0 as i64), y0);
                         low[row] = _mm256_add_epi64(low[row], _mm256_mul_epu32(first, second));
-                        cross[row] = _mm256_add_epi32(
-                            cross[row],
-                            _mm256_mullo_epi32(_mm256_shuffle_epi32::<0b1011_0001>(first), second),
-                        );
+                        let swapped = _mm256_shuffle_epi32::<SWAP_HALVES>(first);
+                        cross[row] = _mm256_add_epi32(cross[row], _mm256_mullo_epi32(swapped, second));
                     }
                 }
                 for row in 0..3 {
-                    let (low, cross): ([Z64; 4], [Z64; 4]) = (cast(low[row]), cast(cross[row]));
+                    let low: [Z64; 4] = cast(low[row]);
+                    let cross: [Z64; 4] = cast(cross[row]);
                     for (i, sum) in tile[top + row].as_chunks_mut::<4>().0[part].iter_mut().enumerate() {
                         *sum += low[i] + ((cross[i] + (cross[i] >> 32)) << 32);
                     }
