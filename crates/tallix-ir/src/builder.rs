@@ -91,14 +91,7 @@ impl Builder {
         };
         let operand_types: Vec<_> = operands.iter().map(|&value| self.type_of(value)).collect();
         let results = infer(&op, &operand_types, &regions.iter().map(signature).collect::<Vec<_>>())?;
-        self.instructions +=
-            1 + (operands.len() + results.iter().map(|result| 4 + 2 * result.rank()).sum::<usize>()) / 32;
-        if self.instructions > MAX_INSTRUCTIONS {
-            return Err(format!(
-                "the program is past the limit of {MAX_INSTRUCTIONS} ops; use a loop such as lax.scan"
-            )
-            .into());
-        }
+        self.count_instruction(operands.len(), &results)?;
         // A convolution's windows are a view that is never copied.
         if !matches!(op, Op::Move(Movement::Windows(_))) {
             results.iter().try_for_each(|result| check_size(&result.shape))?;
@@ -118,6 +111,22 @@ impl Builder {
         Ok(results)
     }
 
+    /// An instruction counts as several if it takes the memory of several.
+    fn count_instruction(&mut self, operands: usize, results: &[TensorType]) -> Result<(), Fault> {
+        /// In units of an operand's memory: a result, each of its axes, and a small instruction.
+        const RESULT: usize = 4;
+        const AXIS: usize = 2;
+        const INSTRUCTION: usize = 32;
+        let for_results: usize = results.iter().map(|result| RESULT + AXIS * result.rank()).sum();
+        self.instructions += 1 + (operands + for_results) / INSTRUCTION;
+        if self.instructions > MAX_INSTRUCTIONS {
+            let message =
+                format!("the program is past the limit of {MAX_INSTRUCTIONS} ops; use a loop such as lax.scan");
+            return Err(message.into());
+        }
+        Ok(())
+    }
+
     /// Adds an op with one result and no regions.
     pub fn op(&mut self, op: Op, operands: &[Value]) -> Built {
         Ok(self.emit(op, operands, Vec::new())?[0])
@@ -133,13 +142,8 @@ impl Builder {
     }
 
     pub fn iota(&mut self, shape: &[usize], axis: usize) -> Built {
-        self.op(
-            Op::Iota {
-                result: TensorType::new(ElementType::I32, shape),
-                axis,
-            },
-            &[],
-        )
+        let result = TensorType::new(ElementType::I32, shape);
+        self.op(Op::Iota { result, axis }, &[])
     }
 
     pub fn unary(&mut self, op: Unary, x: Value) -> Built {
@@ -162,13 +166,8 @@ impl Builder {
     }
 
     pub fn compare(&mut self, direction: Direction, x: Value, y: Value) -> Built {
-        self.op(
-            Op::Compare {
-                direction,
-                total_order: false,
-            },
-            &[x, y],
-        )
+        let total_order = false;
+        self.op(Op::Compare { direction, total_order }, &[x, y])
     }
 
     pub fn select(&mut self, condition: Value, when_true: Value, when_false: Value) -> Built {
@@ -196,13 +195,9 @@ impl Builder {
     }
 
     pub fn broadcast(&mut self, x: Value, shape: &[usize], axes: &[usize]) -> Built {
-        self.movement(
-            Movement::Broadcast {
-                shape: shape.to_vec(),
-                axes: axes.to_vec(),
-            },
-            &[x],
-        )
+        let shape = shape.to_vec();
+        let axes = axes.to_vec();
+        self.movement(Movement::Broadcast { shape, axes }, &[x])
     }
 
     /// Repeats a scalar, or axes of size 1, to fill `shape`.
@@ -236,14 +231,11 @@ impl Builder {
         let add = self.scalar_region(&[element; 2], |builder, pair| {
             Ok(vec![builder.binary(Binary::Add, pair[0], pair[1])?])
         })?;
-        Ok(self.emit(
-            Op::Reduce {
-                axes: axes.to_vec(),
-                neutral_start: true,
-            },
-            &[x, zero],
-            vec![add],
-        )?[0])
+        let op = Op::Reduce {
+            axes: axes.to_vec(),
+            neutral_start: true,
+        };
+        Ok(self.emit(op, &[x, zero], vec![add])?[0])
     }
 
     /// The reducer over (value, index) pairs that keeps the left one if `keep_left` holds between the values.

@@ -3,46 +3,44 @@
 use blake3::Hasher;
 use tallix_tensor::Cells;
 
-use crate::{Op, Program, Region};
+use crate::{Instruction, Op, Program, Region};
 
 impl Program {
-    /// Equal for programs that have the same ops on the same types and constants. It may change between versions.
+    /// Equal for programs that have the same ops on the same types and constants.
     pub fn digest(&self) -> [u8; 32] {
         let mut hasher = Hasher::new_derive_key("tallix program");
         self.digest_region(&self.main, &mut hasher);
         hasher.finalize().into()
     }
 
+    /// Stored grants hold digests, so what this hashes, which includes the `Debug` text of ops and types, is fixed.
     fn digest_region(&self, region: &Region, hasher: &mut Hasher) {
-        let types: Vec<_> = region.parameters.iter().map(|&value| self.type_of(value)).collect();
-        hasher.update(
-            format!(
-                "{:?}{types:?}{}{:?}",
-                region.parameters,
-                region.body.len(),
-                region.results
-            )
-            .as_bytes(),
-        );
-        for instruction in &region.body {
-            let (op, regions) = (&instruction.op, instruction.regions.len());
-            hasher.update(format!("{op:?}{:?}{regions}{:?}", instruction.operands, instruction.results).as_bytes());
+        let Region {
+            parameters,
+            body,
+            results,
+        } = region;
+        let types = self.types_of(parameters);
+        hasher.update(format!("{parameters:?}{types:?}{}{results:?}", body.len()).as_bytes());
+        for instruction in body {
+            let Instruction {
+                op,
+                operands,
+                regions,
+                results,
+                ..
+            } = &**instruction;
+            hasher.update(format!("{op:?}{operands:?}{}{results:?}", regions.len()).as_bytes());
             // A literal prints only its type.
             if let Op::Constant(literal) = op {
                 let cells = literal.cells().distinct();
+                let bytes: Vec<_> = cells.to_vec().into_iter().flat_map(u64::to_le_bytes).collect();
                 hasher.update(format!("{:?}", cells.shape()).as_bytes());
-                hasher.update(
-                    &cells
-                        .elements()
-                        .iter()
-                        .flat_map(|cell| cell.to_le_bytes())
-                        .collect::<Vec<_>>(),
-                );
+                hasher.update(&bytes);
             }
-            instruction
-                .regions
-                .iter()
-                .for_each(|region| self.digest_region(region, hasher));
+            for inner in regions {
+                self.digest_region(inner, hasher);
+            }
         }
     }
 }

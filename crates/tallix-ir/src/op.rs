@@ -102,10 +102,8 @@ pub struct DotAxes {
 impl DotAxes {
     pub fn result_shape(&self, left: &[usize], right: &[usize]) -> Vec<usize> {
         let kept = |side: usize, shape: &[usize]| {
-            pick(
-                shape,
-                &other_axes(shape.len(), &[&self.batch[side][..], &self.summed[side]].concat()),
-            )
+            let used = [&self.batch[side][..], &self.summed[side]].concat();
+            pick(shape, &other_axes(shape.len(), &used))
         };
         [pick(left, &self.batch[0]), kept(0, left), kept(1, right)].concat()
     }
@@ -145,10 +143,9 @@ impl Indexing {
     /// The size of a scatter's window along each axis of the operand.
     pub fn window_sizes(&self, operand_rank: usize, updates: &[usize]) -> Vec<usize> {
         let mut sizes = vec![1; operand_rank];
-        self.spanned_axes(operand_rank)
-            .into_iter()
-            .zip(&self.window_axes)
-            .for_each(|(to, &from)| sizes[to] = updates[from]);
+        for (to, &from) in self.spanned_axes(operand_rank).into_iter().zip(&self.window_axes) {
+            sizes[to] = updates[from];
+        }
         sizes
     }
 }

@@ -61,20 +61,16 @@ impl Program {
         self.types.len()
     }
 
+    pub fn types_of(&self, values: &[Value]) -> Vec<TensorType> {
+        values.iter().map(|&value| self.type_of(value).clone()).collect()
+    }
+
     pub fn argument_types(&self) -> Vec<TensorType> {
-        self.main
-            .parameters
-            .iter()
-            .map(|&value| self.type_of(value).clone())
-            .collect()
+        self.types_of(&self.main.parameters)
     }
 
     pub fn result_types(&self) -> Vec<TensorType> {
-        self.main
-            .results
-            .iter()
-            .map(|&value| self.type_of(value).clone())
-            .collect()
+        self.types_of(&self.main.results)
     }
 
     /// `arg0`, or `arg0 (x)` if it has a name of its own.
@@ -103,14 +99,8 @@ impl Region {
         let mut known: HashSet<_> = self.parameters.iter().copied().collect();
         let mut captures = Vec::new();
         for instruction in &self.body {
-            captures.extend(
-                instruction
-                    .operands
-                    .iter()
-                    .copied()
-                    .chain(instruction.captures())
-                    .filter(|&value| known.insert(value)),
-            );
+            let used = instruction.operands.iter().copied().chain(instruction.captures());
+            captures.extend(used.filter(|&value| known.insert(value)));
             known.extend(&instruction.results);
         }
         captures.extend(self.results.iter().filter(|&&value| known.insert(value)));
