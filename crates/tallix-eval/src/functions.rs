@@ -59,16 +59,20 @@ pub fn real(op: Unary, x: f64) -> f64 {
 pub const GELU_CUBIC: f64 = 0.044715;
 
 fn erf_inv(x: f64) -> f64 {
+    /// Below this, erf is a straight line to rounding, and 1 − x would lose x's digits.
+    const TINY: f64 = 1e-8;
     match x.abs() {
         1.0 => f64::INFINITY.copysign(x),
-        size if size < 1e-8 => x / FRAC_2_SQRT_PI,
+        size if size < TINY => x / FRAC_2_SQRT_PI,
         size => erfc_inv(1.0 - size).copysign(x),
     }
 }
 
 /// For `tail` in (0, 1]. Newton's method on ln erfc, which is concave, converges from any start above the root.
 pub fn erfc_inv(tail: f64) -> f64 {
-    (0..12).fold((-libm::log(tail)).sqrt(), |y, _| {
+    /// Each doubles the digits, from a start that is right to within a factor.
+    const STEPS: u32 = 12;
+    (0..STEPS).fold((-libm::log(tail)).sqrt(), |y, _| {
         let erfc = libm::erfc(y);
         y + libm::log(erfc / tail) * erfc * libm::exp(y * y) / FRAC_2_SQRT_PI
     })
@@ -80,7 +84,8 @@ fn dawson(x: f64) -> f64 {
     const FAR: f64 = 6.5;
     const FAR_TERMS: u32 = 40;
     const NEAR_TERMS: u32 = 150;
-    let (mut term, mut sum) = (1.0, 1.0);
+    let mut term = 1.0;
+    let mut sum = 1.0;
     if x.abs() < FAR {
         for n in (1..NEAR_TERMS).map(f64::from) {
             term *= x * x / n;
@@ -103,26 +108,39 @@ fn digamma(x: f64) -> f64 {
             digamma(1.0 - x) - PI / libm::tan(PI * x)
         };
     }
-    // Step up to where the asymptotic series is exact to rounding.
-    let steps = (0..40).map(|k| 1.0 / (x + f64::from(k))).sum::<f64>();
-    let (z, r) = (x + 40.0, 1.0 / ((x + 40.0) * (x + 40.0)));
-    libm::log(z) - 0.5 / z - r * (1.0 / 12.0 - r * (1.0 / 120.0 - r * (1.0 / 252.0 - r / 240.0))) - steps
+    /// ψ(x) = ψ(x + 1) − 1/x leads this far up, where the first omitted term of the asymptotic series is below 1e-18.
+    const STEPS: u32 = 40;
+    let steps: f64 = (0..STEPS).map(|k| 1.0 / (x + f64::from(k))).sum();
+    let z = x + f64::from(STEPS);
+    let r = 1.0 / (z * z);
+    // The coefficients are B₂ₖ/2k, for the Bernoulli numbers B.
+    let series = r * (1.0 / 12.0 - r * (1.0 / 120.0 - r * (1.0 / 252.0 - r / 240.0)));
+    libm::log(z) - 0.5 / z - series - steps
+}
+
+/// The sum of so many terms, of which term k is the one before it times `ratio(k)`.
+fn series(first: f64, terms: u32, ratio: impl Fn(f64) -> f64) -> f64 {
+    let mut term = first;
+    let mut sum = first;
+    for k in 1..terms {
+        term *= ratio(k.into());
+        sum += term;
+    }
+    sum
 }
 
 /// e^−x·Iₙ(x) for x ≥ 0 and an order n of 0 or 1, by the power series or the asymptotic one.
 fn scaled_bessel(order: f64, x: f64) -> f64 {
-    let series = |first: f64, terms: u32, ratio: &dyn Fn(f64) -> f64| {
-        (1..terms)
-            .fold((first, first), |(sum, term), k| {
-                (sum + term * ratio(k.into()), term * ratio(k.into()))
-            })
-            .0
-    };
-    if x < 30.0 {
-        libm::exp(-x) * series(libm::pow(x / 2.0, order), 80, &|k| x * x / (4.0 * k * (k + order)))
+    /// With these terms, the two series agree here to 1e-13.
+    const FAR: f64 = 30.0;
+    const NEAR_TERMS: u32 = 80;
+    const FAR_TERMS: u32 = 25;
+    if x < FAR {
+        let ratio = |k: f64| x * x / (4.0 * k * (k + order));
+        libm::exp(-x) * series(libm::pow(x / 2.0, order), NEAR_TERMS, ratio)
     } else {
         let ratio = |k: f64| ((2.0 * k - 1.0) * (2.0 * k - 1.0) - 4.0 * order * order) / (8.0 * k * x);
-        series(1.0, 25, &ratio) / (2.0 * PI * x).sqrt()
+        series(1.0, FAR_TERMS, ratio) / (2.0 * PI * x).sqrt()
     }
 }
 

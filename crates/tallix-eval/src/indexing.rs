@@ -15,13 +15,9 @@ fn clamped_starts(shape: &[usize], sizes: &[usize], starts: &[Literal]) -> Vec<u
 }
 
 pub fn dynamic_slice(shape: &[usize], sizes: &[usize], starts: &[Literal]) -> Movement {
-    Movement::Slice(
-        clamped_starts(shape, sizes, starts)
-            .into_iter()
-            .zip(sizes)
-            .map(|(start, size)| Span::new(start, start + size))
-            .collect(),
-    )
+    let starts = clamped_starts(shape, sizes, starts);
+    let span = |(start, size)| Span::new(start, start + size);
+    Movement::Slice(starts.into_iter().zip(sizes).map(span).collect())
 }
 
 pub fn dynamic_update(shape: &[usize], sizes: &[usize], starts: &[Literal]) -> Movement {
@@ -30,12 +26,14 @@ pub fn dynamic_update(shape: &[usize], sizes: &[usize], starts: &[Literal]) -> M
 
 /// For each index, where its window starts along every axis of the operand.
 fn window_starts(indexing: &Indexing, rank: usize, indices: &Literal) -> Vec<Vec<i128>> {
-    let (places, axis) = (indexing.places(indices.shape()), indexing.component_axis);
+    let places = indexing.places(indices.shape());
+    let axis = indexing.component_axis;
     let mut order = other_axes(indices.shape().len(), &[axis]);
     order.extend((axis < indices.shape().len()).then_some(axis));
     let components = Literal::rearrange(&Movement::Transpose(order), vec![indices.clone()]).integers();
     let start = |place: usize| {
-        let (mut start, at) = (vec![0; rank], shape::unravel(place, &places));
+        let at = shape::unravel(place, &places);
+        let mut start = vec![0; rank];
         for (component, &to) in indexing.indexed_axes.iter().enumerate() {
             start[to] = components[place * indexing.indexed_axes.len() + component];
         }
@@ -49,32 +47,24 @@ fn window_starts(indexing: &Indexing, rank: usize, indices: &Literal) -> Vec<Vec
 
 /// The positions of the window of `sizes` that starts at `start`.
 fn window<'a>(start: &[usize], strides: &[isize], offsets: &'a [isize]) -> impl Iterator<Item = usize> + use<'a> {
-    let origin: isize = start
-        .iter()
-        .zip(strides)
-        .map(|(&index, stride)| index as isize * stride)
-        .sum();
+    let origin = shape::offset(start, strides);
     offsets.iter().map(move |offset| (origin + offset) as usize)
 }
 
 pub fn gather(indexing: &Indexing, shape: &[usize], sizes: &[usize], indices: &Literal) -> Movement {
     let strides = shape::strides(shape);
     let offsets = shape::offsets(sizes, &strides);
-    let positions = window_starts(indexing, shape.len(), indices)
-        .into_iter()
-        .flat_map(|start| {
-            let start: Vec<_> = (0..shape.len())
-                .map(|axis| clamped(start[axis], sizes[axis], shape[axis]))
-                .collect();
-            window(&start, &strides, &offsets)
-        });
-    let windows_last = [
-        indexing.places(indices.shape()),
-        pick(sizes, &indexing.spanned_axes(shape.len())),
-    ]
-    .concat();
-    let positions = Tensor::new(&windows_last, positions.collect())
-        .transpose(&shape::inverse(&indexing.windows_last(windows_last.len())));
+    let mut positions = Vec::new();
+    for start in window_starts(indexing, shape.len(), indices) {
+        let clamp = |axis: usize| clamped(start[axis], sizes[axis], shape[axis]);
+        let start: Vec<_> = (0..shape.len()).map(clamp).collect();
+        positions.extend(window(&start, &strides, &offsets));
+    }
+    let places = indexing.places(indices.shape());
+    let window_shape = pick(sizes, &indexing.spanned_axes(shape.len()));
+    let positions = Tensor::new(&[places, window_shape].concat(), positions);
+    let windows_last = indexing.windows_last(positions.shape().len());
+    let positions = positions.transpose(&shape::inverse(&windows_last));
     Movement::Take {
         positions: positions.to_vec(),
         shape: positions.shape().to_vec(),
@@ -84,22 +74,19 @@ pub fn gather(indexing: &Indexing, shape: &[usize], sizes: &[usize], indices: &L
 /// The position in the updates and in the operand of each update, in the order in which they apply. A window that is
 /// not wholly inside the operand is dropped.
 pub fn scatter(indexing: &Indexing, shape: &[usize], updates: &[usize], indices: &Literal) -> Vec<(usize, usize)> {
-    let (strides, sizes) = (shape::strides(shape), indexing.window_sizes(shape.len(), updates));
-    let (offsets, order) = (shape::offsets(&sizes, &strides), indexing.windows_last(updates.len()));
+    let strides = shape::strides(shape);
+    let sizes = indexing.window_sizes(shape.len(), updates);
+    let offsets = shape::offsets(&sizes, &strides);
+    let order = indexing.windows_last(updates.len());
     let sources = shape::offsets(&pick(updates, &order), &pick(&shape::strides(updates), &order));
+    let starts = window_starts(indexing, shape.len(), indices);
     let mut pairs = Vec::new();
-    for (start, sources) in window_starts(indexing, shape.len(), indices)
-        .into_iter()
-        .zip(sources.chunks(offsets.len().max(1)))
-    {
-        if (0..shape.len()).all(|axis| start[axis] >= 0 && start[axis] + sizes[axis] as i128 <= shape[axis] as i128) {
+    for (start, sources) in starts.into_iter().zip(sources.chunks(offsets.len().max(1))) {
+        let is_inside = |axis: usize| start[axis] >= 0 && start[axis] + sizes[axis] as i128 <= shape[axis] as i128;
+        if (0..shape.len()).all(is_inside) {
             let start: Vec<_> = start.into_iter().map(|index| index as usize).collect();
-            pairs.extend(
-                sources
-                    .iter()
-                    .map(|&source| source as usize)
-                    .zip(window(&start, &strides, &offsets)),
-            );
+            let sources = sources.iter().map(|&source| source as usize);
+            pairs.extend(sources.zip(window(&start, &strides, &offsets)));
         }
     }
     pairs

@@ -16,7 +16,8 @@ pub fn unary(op: Unary, element: ElementType, cell: u64) -> u64 {
             element.cell(functions::real(op, x))
         };
     }
-    let (x, bits) = (element.integer(cell), ElementType::Unsigned(element.bits()).wrap(cell));
+    let x = element.integer(cell);
+    let bits = ElementType::Unsigned(element.bits()).wrap(cell);
     element.wrap(match op {
         Unary::Abs => x.unsigned_abs() as u64,
         Unary::Negate => -x as u64,
@@ -36,7 +37,9 @@ pub fn binary(op: Binary, element: ElementType, x: u64, y: u64) -> u64 {
         return element.cell(float_binary(op, element.float(x), element.float(y)));
     }
     let unsigned = |cell| ElementType::Unsigned(element.bits()).wrap(cell);
-    let (a, b, amount) = (element.integer(x), element.integer(y), unsigned(y).min(64) as u32);
+    let a = element.integer(x);
+    let b = element.integer(y);
+    let amount = unsigned(y).min(64) as u32;
     element.wrap(match op {
         Binary::Add if element == ElementType::Bool => x | y,
         Binary::Add => x.wrapping_add(y),
@@ -45,11 +48,7 @@ pub fn binary(op: Binary, element: ElementType, x: u64, y: u64) -> u64 {
         Binary::Divide => a.checked_div(b).unwrap_or(-1) as u64,
         Binary::Remainder => a.checked_rem(b).unwrap_or(a) as u64,
         Binary::Power if b < 0 && a.abs() != 1 => 0,
-        Binary::Power => (0..64).rev().fold(1u64, |power, bit| {
-            power
-                .wrapping_mul(power)
-                .wrapping_mul(if y >> bit & 1 == 1 { x } else { 1 })
-        }),
+        Binary::Power => wrapping_power(x, y),
         Binary::Maximum => a.max(b) as u64,
         Binary::Minimum => a.min(b) as u64,
         Binary::And => x & y,
@@ -64,6 +63,18 @@ pub fn binary(op: Binary, element: ElementType, x: u64, y: u64) -> u64 {
     })
 }
 
+/// By squaring. The standard library's takes only a 32-bit exponent.
+fn wrapping_power(base: u64, exponent: u64) -> u64 {
+    let mut power = 1u64;
+    for bit in (0..u64::BITS).rev() {
+        power = power.wrapping_mul(power);
+        if exponent >> bit & 1 == 1 {
+            power = power.wrapping_mul(base);
+        }
+    }
+    power
+}
+
 /// x·y + z with one rounding. Like XLA, it takes the narrow types through f32.
 pub fn multiply_add(element: ElementType, cells: [u64; 3]) -> u64 {
     let [x, y, z] = cells.map(|cell| element.float(cell));
@@ -75,7 +86,8 @@ pub fn multiply_add(element: ElementType, cells: [u64; 3]) -> u64 {
 
 /// Neighbouring floats of one sign have neighbouring bit patterns.
 fn next_after(element: ElementType, cell: u64, toward: u64) -> u64 {
-    let (x, y) = (element.float(cell), element.float(toward));
+    let x = element.float(cell);
+    let y = element.float(toward);
     match x.partial_cmp(&y) {
         None => element.cell(f64::NAN),
         Some(Ordering::Equal) => toward,
@@ -109,17 +121,21 @@ pub fn order(element: ElementType, x: u64, y: u64, total: bool) -> Option<Orderi
 }
 
 pub fn reduce_precision(element: ElementType, cell: u64, exponent_bits: u32, mantissa_bits: u32) -> u64 {
-    let (ElementType::Float(float), x) = (element, element.float(cell)) else {
+    let ElementType::Float(float) = element else {
         return cell;
     };
+    let (own_exponent_bits, _) = float.fields();
+    let x = element.float(cell);
     if !x.is_finite() || x == 0.0 {
         return cell;
     }
     let shift = mantissa_bits as i32 - libm::ilogb(x);
     let rounded = libm::scalbn(libm::scalbn(x, shift).round_ties_even(), -shift);
-    let bias = (1 << (exponent_bits.min(12) - 1)) - 1;
+    if exponent_bits >= own_exponent_bits {
+        return element.cell(rounded);
+    }
+    let bias = (1 << (exponent_bits - 1)) - 1;
     element.cell(match libm::ilogb(rounded) {
-        _ if exponent_bits >= float.fields().0 => rounded,
         exponent if exponent > bias => f64::INFINITY.copysign(x),
         exponent if exponent <= -bias => 0f64.copysign(x),
         _ => rounded,
