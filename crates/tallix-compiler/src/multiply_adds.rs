@@ -3,7 +3,7 @@
 
 use tallix_ir::{Binary, Diagnostic, Op, Program};
 
-use crate::rewrite::{Candidate, Replacement, Rewriter, rewrite};
+use crate::rewrite::{Candidate, Replacement, Rewriter, replaced_by, rewrite};
 
 /// Nothing if the program has no `fma`.
 pub(crate) fn split(program: &Program, secret: &[bool]) -> Result<Option<Program>, Diagnostic> {
@@ -22,5 +22,5 @@ fn split_one(rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {
         return Ok(None);
     }
     let product = rewriter.builder.binary(Binary::Multiply, x, y)?;
-    Ok(Some(vec![rewriter.builder.binary(Binary::Add, product, addend)?]))
+    replaced_by(rewriter.builder.binary(Binary::Add, product, addend)?)
 }

@@ -4,10 +4,12 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use tallix_ir::{Builder, Diagnostic, Fault, Instruction, Op, Program, Region, Value};
+use tallix_ir::{Binary, Builder, Diagnostic, Fault, Instruction, Op, Program, Region, Unary, Value};
+use tallix_tensor::shape::pick;
 use tallix_tensor::{Cells, Literal, Movement};
 
-use crate::{Visibility, single_trips};
+use crate::single_trips;
+use crate::visibility::Visibility;
 
 /// How far a match looks through broadcasts and reshapes. A program may chain more than the stack holds.
 const MOST_VIEWS: usize = 16;
@@ -23,8 +25,15 @@ pub(crate) struct Candidate<'a> {
 
 /// The results that replace an instruction's, if a rewrite applies.
 pub(crate) type Replacement = Result<Option<Vec<Value>>, Fault>;
+
+/// What a pass returns to replace an instruction of one result.
+pub(crate) fn replaced_by(value: Value) -> Replacement {
+    Ok(Some(vec![value]))
+}
+
 type Pass<'p> = &'p dyn Fn(&mut Rewriter, &Candidate) -> Replacement;
 
+#[derive(Default)]
 pub(crate) struct Rewriter {
     pub builder: Builder,
     secret: HashSet<Value>,
@@ -41,34 +50,26 @@ struct Walk<'p> {
     rewriter: Rewriter,
 }
 
-pub(crate) fn rewrite(program: &Program, secret: &[bool], pass: Pass) -> Result<Program, Diagnostic> {
-    let mut old_uses = vec![0; program.value_count()];
+fn count_uses(program: &Program) -> Vec<usize> {
+    let mut uses = vec![0; program.value_count()];
+    let mut count = |values: &[Value]| values.iter().for_each(|value| uses[value.index()] += 1);
     program.main.walk(&mut |instruction| {
-        let results = instruction.regions.iter().flat_map(|region| &region.results);
-        instruction
-            .operands
-            .iter()
-            .chain(results)
-            .for_each(|value| old_uses[value.index()] += 1);
+        count(&instruction.operands);
+        instruction.regions.iter().for_each(|region| count(&region.results));
     });
-    program
-        .main
-        .results
-        .iter()
-        .for_each(|value| old_uses[value.index()] += 1);
-    let rewriter = Rewriter {
-        builder: Builder::default(),
-        secret: HashSet::new(),
-        uses: HashMap::new(),
-    };
-    let (visibility, renamed) = (Visibility::infer(program, secret), vec![None; program.value_count()]);
+    count(&program.main.results);
+    uses
+}
+
+/// Offers each instruction to `pass`, and keeps those that it does not replace.
+pub(crate) fn rewrite(program: &Program, secret: &[bool], pass: Pass) -> Result<Program, Diagnostic> {
     let mut walk = Walk {
         program,
-        visibility,
-        old_uses,
-        renamed,
+        visibility: Visibility::infer(program, secret),
+        old_uses: count_uses(program),
+        renamed: vec![None; program.value_count()],
         pass,
-        rewriter,
+        rewriter: Rewriter::default(),
     };
     let main = walk.region(&program.main)?;
     Ok(walk.rewriter.builder.finish(main, program.argument_names.clone()))
@@ -79,10 +80,8 @@ impl Walk<'_> {
         for (&old, &new) in old.iter().zip(new) {
             self.renamed[old.index()] = Some(new);
             // A value that was there before keeps its own visibility.
-            if self.visibility.is_secret(old)
-                && !self.rewriter.uses.contains_key(&new)
-                && self.rewriter.literal(new).is_none()
-            {
+            let is_new = !self.rewriter.uses.contains_key(&new);
+            if is_new && self.visibility.is_secret(old) && self.rewriter.literal(new).is_none() {
                 self.rewriter.secret.insert(new);
             }
             *self.rewriter.uses.entry(new).or_default() += self.old_uses[old.index()];
@@ -96,12 +95,8 @@ impl Walk<'_> {
     }
 
     fn region(&mut self, region: &Region) -> Result<Region, Diagnostic> {
-        let parameters = self.rewriter.builder.begin_region(
-            region
-                .parameters
-                .iter()
-                .map(|&value| self.program.type_of(value).clone()),
-        );
+        let types = self.program.types_of(&region.parameters);
+        let parameters = self.rewriter.builder.begin_region(types);
         self.rename(&region.parameters, &parameters);
         self.instructions(region)?;
         let results = self.renamed(&region.results);
@@ -118,11 +113,8 @@ impl Walk<'_> {
                 self.rename(&instruction.results, &self.renamed(&body.results));
                 continue;
             }
-            let regions = instruction
-                .regions
-                .iter()
-                .map(|region| self.region(region))
-                .collect::<Result<Vec<_>, _>>()?;
+            let regions = instruction.regions.iter().map(|region| self.region(region));
+            let regions = regions.collect::<Result<_, _>>()?;
             let candidate = Candidate {
                 op: &instruction.op,
                 old_operands: &instruction.operands,
@@ -145,13 +137,11 @@ impl Walk<'_> {
 
     fn emit(&mut self, instruction: &Instruction, candidate: Candidate) -> Result<Vec<Value>, Fault> {
         self.rewriter.builder.site = instruction.site.clone();
-        match (self.pass)(&mut self.rewriter, &candidate)? {
-            Some(results) => Ok(results),
-            None => self
-                .rewriter
-                .builder
-                .emit(candidate.op.clone(), &candidate.operands, candidate.regions),
+        if let Some(results) = (self.pass)(&mut self.rewriter, &candidate)? {
+            return Ok(results);
         }
+        let builder = &mut self.rewriter.builder;
+        builder.emit(candidate.op.clone(), &candidate.operands, candidate.regions)
     }
 }
 
@@ -184,12 +174,23 @@ impl Rewriter {
 
     /// The operands of `value`, if `op` gives it.
     pub fn operands<const N: usize>(&self, value: Value, op: &Op) -> Option<[Value; N]> {
-        self.builder
-            .definition(value)
-            .filter(|definition| definition.op == *op)?
-            .operands[..]
-            .try_into()
-            .ok()
+        let definition = self.builder.definition(value).filter(|found| found.op == *op)?;
+        definition.operands[..].try_into().ok()
+    }
+
+    /// The operand of `value`, if `op` gives it.
+    pub fn argument(&self, value: Value, op: Unary) -> Option<Value> {
+        self.operands(value, &Op::Unary(op)).map(|[x]| x)
+    }
+
+    /// The operand beside the constant, if `value` is a commutative `op` of the two.
+    pub fn beside(&self, value: Value, op: Binary, constant: f64) -> Option<Value> {
+        let [x, y] = self.operands(value, &Op::Binary(op))?;
+        if self.uniform(x) == Some(constant) {
+            Some(y)
+        } else {
+            (self.uniform(y) == Some(constant)).then_some(x)
+        }
     }
 
     pub fn literal(&self, value: Value) -> Option<&Literal> {
@@ -210,33 +211,29 @@ impl Rewriter {
         self.before_views(value, MOST_VIEWS)
     }
 
+    fn long_axes(&self, value: Value) -> Vec<usize> {
+        let shape = self.builder.shape(value);
+        (0..shape.len()).filter(|&axis| shape[axis] > 1).collect()
+    }
+
     fn before_views(&self, value: Value, most: usize) -> (Value, Vec<usize>) {
-        let long_axes = |value| {
-            let shape = self.builder.shape(value);
-            (0..shape.len()).filter(|&axis| shape[axis] > 1).collect::<Vec<_>>()
-        };
         let Some(definition) = self.builder.definition(value).filter(|_| most > 0) else {
-            return (value, long_axes(value));
+            return (value, self.long_axes(value));
         };
-        let lengths = |value| tallix_tensor::shape::pick(&self.builder.shape(value), &long_axes(value));
+        let long_sizes = |value| pick(&self.builder.shape(value), &self.long_axes(value));
         match (&definition.op, &definition.operands[..]) {
             (Op::Move(Movement::Broadcast { axes, .. }), &[input]) => {
-                let (source, inner) = self.before_views(input, most - 1);
-                (source, tallix_tensor::shape::pick(axes, &inner))
+                let (source, in_input) = self.before_views(input, most - 1);
+                (source, pick(axes, &in_input))
             }
-            (Op::Move(Movement::Reshape(_)), &[input]) if lengths(input) == lengths(value) => {
-                let ((source, inner), from, to) =
-                    (self.before_views(input, most - 1), long_axes(input), long_axes(value));
-                (
-                    source,
-                    from.iter()
-                        .zip(to)
-                        .filter(|(from, _)| inner.contains(from))
-                        .map(|(_, to)| to)
-                        .collect(),
-                )
+            // This reshape only adds or drops axes of size 1.
+            (Op::Move(Movement::Reshape(_)), &[input]) if long_sizes(input) == long_sizes(value) => {
+                let (source, in_input) = self.before_views(input, most - 1);
+                let moves = std::iter::zip(self.long_axes(input), self.long_axes(value));
+                let in_value = moves.filter(|(from, _)| in_input.contains(from)).map(|(_, to)| to);
+                (source, in_value.collect())
             }
-            _ => (value, long_axes(value)),
+            _ => (value, self.long_axes(value)),
         }
     }
 }

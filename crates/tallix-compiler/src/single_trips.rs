@@ -23,17 +23,20 @@ fn is_one(region: &Region, value: Value) -> bool {
 /// Where among the carried values the counter is, if the condition is `counter < 1`.
 fn counter(condition: &Region) -> Option<usize> {
     let Instruction { op, operands, .. } = definition(condition, condition.results[0])?;
-    let is_below_one = matches!(
+    let is_less = matches!(
         op,
         Op::Compare {
             direction: Direction::Less,
             ..
         }
-    ) && is_one(condition, operands[1]);
+    );
+    if !is_less || !is_one(condition, operands[1]) {
+        return None;
+    }
     condition
         .parameters
         .iter()
-        .position(|&parameter| is_below_one && parameter == operands[0])
+        .position(|&parameter| parameter == operands[0])
 }
 
 /// The body of a `while` that counts from 0 to 1 in steps of 1. `starts` are its operands in the new program.

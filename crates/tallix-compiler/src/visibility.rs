@@ -15,14 +15,9 @@ impl Visibility {
         let mut flows = Flows(vec![Vec::new(); program.value_count()]);
         program.main.walk(&mut |instruction| flows.add(instruction));
         let mut origins = vec![None; flows.0.len()];
-        for (position, argument) in program
-            .main
-            .parameters
-            .iter()
-            .enumerate()
-            .filter(|&(position, _)| secret[position])
-        {
-            let mut reached = vec![argument.index()];
+        for position in (0..secret.len()).filter(|&position| secret[position]) {
+            // Each flow is taken out as it is followed, so the work is linear.
+            let mut reached = vec![program.main.parameters[position].index()];
             while let Some(node) = reached.pop() {
                 origins[node].get_or_insert(position);
                 reached.append(&mut flows.0[node]);
@@ -53,16 +48,14 @@ impl Flows {
         self.0.push(to.iter().map(|to| to.index()).collect());
     }
 
-    fn add(
-        &mut self,
-        Instruction {
+    fn add(&mut self, instruction: &Instruction) {
+        let Instruction {
             op,
             operands,
             regions,
             results,
             ..
-        }: &Instruction,
-    ) {
+        } = instruction;
         match op {
             Op::While => {
                 let carried = &regions[1].parameters;

@@ -6,6 +6,7 @@ use tallix_ir::{Diagnostic, Fault, Instruction, Op, Program, Value};
 use tallix_tensor::Cells;
 use tallix_tensor::shape::{count, pick};
 
+/// Minutes of one core's time.
 const MOST_MULTIPLY_ADDS: usize = 1 << 40;
 /// What running an op once costs, in multiply-adds.
 const STEP: usize = 64;
@@ -18,28 +19,21 @@ fn work(program: &Program, instruction: &Instruction) -> usize {
         results,
         ..
     } = instruction;
-    let largest = |values: &[_]| {
-        values
-            .iter()
-            .map(|&value| program.type_of(value).count())
-            .max()
-            .unwrap_or(0)
-    };
-    let inner = regions
-        .iter()
-        .flat_map(|region| &region.body)
-        .map(|inner| work(program, inner));
-    let each = inner.fold(STEP, usize::saturating_add);
+    let size = |&value: &Value| program.type_of(value).count();
+    let largest = |values: &[Value]| values.iter().map(size).max().unwrap_or(0);
+    let inner_ops = regions.iter().flat_map(|region| &region.body);
+    let each = inner_ops
+        .map(|inner| work(program, inner))
+        .fold(STEP, usize::saturating_add);
     match op {
         Op::Dot(axes) => {
-            count(&pick(&program.type_of(operands[0]).shape, &axes.summed[0])).saturating_mul(largest(results))
+            let depth = count(&pick(&program.type_of(operands[0]).shape, &axes.summed[0]));
+            depth.saturating_mul(largest(results))
         }
-        Op::ReduceWindow(window) => window
-            .slides
-            .iter()
-            .map(|slide| slide.size)
-            .chain([largest(results), each])
-            .fold(1, usize::saturating_mul),
+        Op::ReduceWindow(window) => {
+            let sizes: Vec<_> = window.slides.iter().map(|slide| slide.size).collect();
+            count(&sizes).saturating_mul(largest(results)).saturating_mul(each)
+        }
         // These stop between their own ops.
         Op::While | Op::Case => each.min(MOST_MULTIPLY_ADDS),
         // Views compute nothing.
@@ -54,7 +48,8 @@ fn is_endless(Instruction { op, regions, .. }: &Instruction, truths: &HashSet<Va
 }
 
 pub(crate) fn check(program: &Program) -> Result<(), Diagnostic> {
-    let (mut truths, mut refusal) = (HashSet::new(), None);
+    let mut truths = HashSet::new();
+    let mut refusal = None;
     program.main.walk(&mut |instruction| {
         let fault = match &instruction.op {
             Op::Constant(literal) if literal.shape().is_empty() && literal.uniform() == Some(1.0) => {

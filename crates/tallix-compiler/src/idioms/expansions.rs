@@ -12,7 +12,7 @@ use tallix_eval::functions::real;
 use tallix_ir::{Binary, Instruction, Op, Program, Unary, Value};
 use tallix_tensor::{CellType, Cells, ElementType, FloatType, Literal};
 
-use crate::rewrite::{Candidate, Replacement, Rewriter};
+use crate::rewrite::{Candidate, Replacement, Rewriter, replaced_by};
 
 const FUNCTIONS: [Unary; 8] = {
     use Unary::*;
@@ -56,7 +56,7 @@ impl Expansions {
         let runs = std::iter::successors(Run::before(rewriter, candidate), |run| run.with_opening(rewriter));
         for run in runs.take(1 + MOST_OPENINGS) {
             if let Some(function) = self.identify(rewriter, &run, candidate) {
-                return Ok(Some(vec![rewriter.builder.unary(function, run.source)?]));
+                return replaced_by(rewriter.builder.unary(function, run.source)?);
             }
         }
         Ok(None)
@@ -68,8 +68,8 @@ impl Expansions {
             return None;
         };
         let evaluate = |points: &[f64]| {
-            self.evaluations_left
-                .set(self.evaluations_left.get().checked_sub(run.steps.len())?);
+            let left = self.evaluations_left.get().checked_sub(run.steps.len())?;
+            self.evaluations_left.set(left);
             let points = Literal::from_floats(element, &[points.len()], points.iter().copied());
             let results = run
                 .evaluate(rewriter, last, &points)
@@ -194,11 +194,18 @@ impl Run {
     /// of the run. All come with both signs.
     fn points(&self, rewriter: &Rewriter, last: &Candidate) -> Vec<f64> {
         const STEPS: u32 = 64;
+        /// The default format's unit is 2^-18, and its range is 2^24.
+        const OCTAVES_BELOW_ONE: f64 = 18.0;
+        const OCTAVES_ABOVE_ONE: f64 = 24.0;
+        /// Spellings change pieces at small numbers, such as 8 for the Bessel functions.
+        const FAR: f64 = 32.0;
         // The offset keeps the points away from the poles of the gamma functions, where spellings lose digits.
         let parts = (0..STEPS).map(|step| (f64::from(step) + 0.37) / f64::from(STEPS));
         let sweep = parts.flat_map(|part| {
-            let ratio = |octaves: f64| real(Unary::Exp2, octaves * part - 18.0);
-            [part, 32.0 * part, ratio(42.0), 1.0 - ratio(18.0)]
+            let ratio = |octaves: f64| real(Unary::Exp2, octaves * part - OCTAVES_BELOW_ONE);
+            let anywhere = ratio(OCTAVES_BELOW_ONE + OCTAVES_ABOVE_ONE);
+            let near_one = 1.0 - ratio(OCTAVES_BELOW_ONE);
+            [part, FAR * part, anywhere, near_one]
         });
         let constants = self.operands(last).filter_map(|operand| rewriter.uniform(operand));
         let around = |edge: f64| [0.999, 1.0, 1.001].map(|side| edge * side);

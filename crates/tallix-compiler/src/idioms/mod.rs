@@ -2,6 +2,7 @@
 
 mod activations;
 mod expansions;
+mod gates;
 mod orders;
 mod products;
 mod reductions;
@@ -21,7 +22,10 @@ pub(crate) fn gather_up(expansions: &Expansions, rewriter: &mut Rewriter, candid
 
 /// The second pass. Idioms nest, as a sigmoid does in SiLU, and only what none of them took is worth fusing.
 pub(crate) fn cheapen(rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {
-    recognise(rewriter, candidate)?.map_or_else(|| products::rewrite(rewriter, candidate), |results| Ok(Some(results)))
+    match recognise(rewriter, candidate)? {
+        None => products::rewrite(rewriter, candidate),
+        idiom => Ok(idiom),
+    }
 }
 
 fn recognise(rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {

@@ -1,4 +1,8 @@
-//! Regions that only compare. Running one on every outcome of its comparisons proves what order it is.
+//! Recognises the regions of sorts and of argmax.
+//!
+//! A region's parameters come in pairs: the left and the right candidate's element of each operand. If the region only
+//! compares within pairs, then its result depends on nothing but the order of each pair. Running it on every such
+//! outcome therefore proves what it computes.
 
 use std::cmp::Ordering;
 
@@ -13,133 +17,178 @@ const MOST_KEYS: usize = 6;
 /// A region is run for each outcome, so larger ones are left as they are.
 const MOST_OPS: usize = 256;
 
+const ORDERS: [Ordering; 3] = [Ordering::Less, Ordering::Equal, Ordering::Greater];
+
+/// The left and the right parameter for one operand.
+type Pair = [Value; 2];
+
 /// The pairs that `region` compares, if it looks at its parameters only by comparing a pair or selecting within one.
-fn compared_pairs(region: &Region, pairs: &[[Value; 2]]) -> Option<Vec<usize>> {
-    let (mut booleans, mut compared) = (Vec::new(), Vec::new());
+fn compared_pairs(region: &Region, pairs: &[Pair]) -> Option<Vec<usize>> {
+    if region.body.len().max(pairs.len()) > MOST_OPS || !region.captures().is_empty() {
+        return None;
+    }
     let pair_of = |values: &[Value]| pairs.iter().position(|&[a, b]| values == [a, b] || values == [b, a]);
-    for instruction in Some(&region.body).filter(|body| body.len().max(pairs.len()) <= MOST_OPS)? {
+    let mut booleans = Vec::new();
+    let mut compared = Vec::new();
+    for instruction in &region.body {
+        let operands = &instruction.operands;
         match instruction.op {
-            Op::Compare { .. } => compared.push(pair_of(&instruction.operands)?),
-            Op::Binary(Binary::And | Binary::Or) | Op::Unary(Unary::Not)
-                if instruction.operands.iter().all(|x| booleans.contains(x)) => {}
-            Op::Select
-                if booleans.contains(&instruction.operands[0]) && pair_of(&instruction.operands[1..]).is_some() =>
-            {
-                continue;
+            Op::Compare { .. } => {
+                compared.push(pair_of(operands)?);
+                booleans.push(instruction.results[0]);
             }
+            Op::Binary(Binary::And | Binary::Or) | Op::Unary(Unary::Not)
+                if operands.iter().all(|x| booleans.contains(x)) =>
+            {
+                booleans.push(instruction.results[0]);
+            }
+            Op::Select if booleans.contains(&operands[0]) && pair_of(&operands[1..]).is_some() => {}
             _ => return None,
         }
-        booleans.extend(&instruction.results);
     }
     compared.sort_unstable();
     compared.dedup();
-    region.captures().is_empty().then_some(compared)
+    Some(compared)
 }
 
-impl Rewriter {
-    /// Runs `region` with each pair in the given order, as zeros and ones.
-    fn probe(&self, region: &Region, pairs: &[[Value; 2]], orders: &[Ordering]) -> Vec<bool> {
-        let argument = |parameter: &Value| {
-            let is_larger = pairs
-                .iter()
-                .zip(orders)
-                .any(|(&[a, b], order)| (a == *parameter && order.is_gt()) || (b == *parameter && order.is_lt()));
-            Literal::splat(self.builder.element(*parameter), &[], u8::from(is_larger).into())
-        };
-        let results = Evaluator::new([0; 32]).region(region, region.parameters.iter().map(argument).collect());
-        results.iter().map(|result| result.uniform() == Some(1.0)).collect()
+/// Runs `region` on zeros and ones, with each pair's left in the given order to its right. Says which results are 1.
+fn probe(rewriter: &Rewriter, region: &Region, pairs: &[Pair], orders: &[Ordering]) -> Vec<bool> {
+    let mut ones = Vec::new();
+    for (&[left, right], order) in pairs.iter().zip(orders) {
+        match order {
+            Ordering::Less => ones.push(right),
+            Ordering::Equal => {}
+            Ordering::Greater => ones.push(left),
+        }
     }
+    let argument = |parameter: &Value| {
+        let value = if ones.contains(parameter) { 1.0 } else { 0.0 };
+        Literal::splat(rewriter.builder.element(*parameter), &[], value)
+    };
+    let arguments = region.parameters.iter().map(argument).collect();
+    let results = Evaluator::new([0; 32]).region(region, arguments);
+    results.iter().map(|result| result.uniform() == Some(1.0)).collect()
+}
+
+/// Every way to order the compared pairs. The other pairs stay equal.
+fn outcomes(pairs: usize, compared: &[usize]) -> Vec<Vec<Ordering>> {
+    let mut outcomes = vec![vec![Ordering::Equal; pairs]];
+    for &pair in compared {
+        for mut outcome in std::mem::take(&mut outcomes) {
+            for order in ORDERS {
+                outcome[pair] = order;
+                outcomes.push(outcome.clone());
+            }
+        }
+    }
+    outcomes
+}
+
+/// The keys of a comparator, if it is their lexicographic order.
+fn sort_keys(rewriter: &Rewriter, region: &Region) -> Option<Vec<SortKey>> {
+    let (pairs, _) = region.parameters.as_chunks::<2>();
+    // A comparator that returns one of its parameters depends on more than their order.
+    let last = region.body.last()?;
+    if last.results != region.results || last.op == Op::Select {
+        return None;
+    }
+    let compared = compared_pairs(region, pairs)?;
+    if !(1..=MOST_KEYS).contains(&compared.len()) {
+        return None;
+    }
+    let left_goes_first = |orders: &[Ordering]| probe(rewriter, region, pairs, orders)[0];
+
+    // Guess each key's direction from the outcome in which it alone differs.
+    let mut keys = Vec::new();
+    for &operand in &compared {
+        let mut orders = vec![Ordering::Equal; pairs.len()];
+        orders[operand] = Ordering::Greater;
+        keys.push(SortKey {
+            operand,
+            descending: left_goes_first(&orders),
+        });
+    }
+    let agrees = |orders: &Vec<Ordering>| {
+        let deciding = keys.iter().find(|key| orders[key.operand].is_ne());
+        let by_keys = deciding.is_some_and(|key| orders[key.operand].is_gt() == key.descending);
+        left_goes_first(orders) == by_keys
+    };
+    outcomes(pairs.len(), &compared).iter().all(agrees).then_some(keys)
 }
 
 pub(super) fn sort(rewriter: &mut Rewriter, candidate: &Candidate, axis: usize) -> Replacement {
-    let region = &candidate.regions[0];
-    let pairs = region.parameters.as_chunks::<2>().0;
-    let is_computed = region
-        .body
-        .last()
-        .is_some_and(|last| last.results == region.results && last.op != Op::Select);
-    let Some(compared) =
-        compared_pairs(region, pairs).filter(|compared| is_computed && (1..=MOST_KEYS).contains(&compared.len()))
-    else {
+    let Some(keys) = sort_keys(rewriter, &candidate.regions[0]) else {
         return Ok(None);
     };
-    let outcome = |number: usize| {
-        let mut orders = vec![Ordering::Equal; pairs.len()];
-        compared
-            .iter()
-            .zip(0..)
-            .for_each(|(&pair, digit)| orders[pair] = (number / 3usize.pow(digit) % 3 + 1).rem_euclid(3).cmp(&1));
-        orders
+    let op = Op::Sort { axis, keys: Some(keys) };
+    let results = rewriter
+        .builder
+        .emit(op, &candidate.operands, candidate.regions.clone())?;
+    Ok(Some(results))
+}
+
+/// Whether `indices` is 0, 1, 2 and so on along `axis`, without wrapping.
+fn counts_along(rewriter: &Rewriter, indices: Value, axis: usize) -> bool {
+    let is_iota = |value, axis| {
+        let definition = rewriter.definition(value);
+        definition.is_some_and(|found| matches!(found.op, Op::Iota { axis: along, .. } if along == axis))
     };
-    let goes_first = |orders: &[Ordering]| rewriter.probe(region, pairs, orders)[0];
-    let key = |(&operand, digit): (&usize, u32)| SortKey {
-        operand,
-        descending: goes_first(&outcome(3usize.pow(digit))),
-    };
-    let keys: Vec<_> = compared.iter().zip(0..).map(key).collect();
-    let is_lexicographic = (0..3usize.pow(keys.len() as u32)).map(outcome).all(|orders| {
-        let deciding = keys.iter().find(|key| orders[key.operand].is_ne());
-        goes_first(&orders) == deciding.is_some_and(|key| orders[key.operand].is_gt() == key.descending)
+    let is_broadcast_iota = rewriter.definition(indices).is_some_and(|found| match &found.op {
+        Op::Move(Movement::Broadcast { axes, .. }) => *axes == [axis] && is_iota(found.operands[0], 0),
+        _ => false,
     });
-    is_lexicographic
-        .then(|| {
-            rewriter.builder.emit(
-                Op::Sort { axis, keys: Some(keys) },
-                &candidate.operands,
-                candidate.regions.clone(),
-            )
-        })
-        .transpose()
+    let element = rewriter.builder.element(indices);
+    let last = rewriter.builder.shape(indices)[axis] as i128 - 1;
+    let fits = element.is_integer() && last <= element.limits().1;
+    fits && (is_iota(indices, axis) || is_broadcast_iota)
+}
+
+/// Which extreme a reducer of (value, index) finds, if it gives ties to the lower index.
+fn extreme_of(rewriter: &Rewriter, region: &Region) -> Option<Binary> {
+    let &[left, left_index, right, right_index] = &region.parameters[..] else {
+        return None;
+    };
+    let pairs = [[left, right], [left_index, right_index]];
+    compared_pairs(region, &pairs)?;
+    // The left index is 0 and the right is 1. So a result says: is the winning value 1, and did the right one win?
+    let [left_is_less, tie, left_is_greater] =
+        ORDERS.map(|order| probe(rewriter, region, &pairs, &[order, Ordering::Less]));
+    if tie != [false, false] {
+        None
+    } else if left_is_less == [true, true] && left_is_greater == [true, false] {
+        Some(Binary::Maximum)
+    } else if left_is_less == [false, false] && left_is_greater == [false, true] {
+        Some(Binary::Minimum)
+    } else {
+        None
+    }
 }
 
 /// In a tree that keeps the order of its leaves, the left index is the lower one, so one comparison decides.
 pub(super) fn argmax(rewriter: &mut Rewriter, candidate: &Candidate, axes: &[usize]) -> Replacement {
-    let region = &candidate.regions[0];
-    let (&[values, indices, start, first_index], &[a, i, b, j], &[axis]) =
-        (&candidate.operands[..], &region.parameters[..], axes)
-    else {
+    let (&[values, indices, start, first_index], &[axis]) = (&candidate.operands[..], axes) else {
         return Ok(None);
     };
-    let counts_along = |value: Value, axis: usize| {
-        rewriter
-            .definition(value)
-            .is_some_and(|iota| matches!(iota.op, Op::Iota { axis: along, .. } if along == axis))
-    };
-    let is_broadcast_iota = rewriter.definition(indices).is_some_and(|spread| {
-        matches!(&spread.op, Op::Move(Movement::Broadcast { axes, .. }) if *axes == [axis])
-            && counts_along(spread.operands[0], 0)
-    });
-    let (pairs, element, index) = (
-        [[a, b], [i, j]],
-        rewriter.builder.element(values),
-        rewriter.builder.element(indices),
-    );
-    let ascends = (counts_along(indices, axis) || is_broadcast_iota)
-        && index.is_integer()
-        && rewriter.builder.shape(values)[axis] as i128 <= index.limits().1 + 1;
-    if !ascends || rewriter.uniform(first_index) != Some(0.0) || compared_pairs(region, &pairs).is_none() {
+    if !counts_along(rewriter, indices, axis) || rewriter.uniform(first_index) != Some(0.0) {
         return Ok(None);
     }
-    let outcomes = [Ordering::Less, Ordering::Equal, Ordering::Greater]
-        .map(|order| rewriter.probe(region, &pairs, &[order, Ordering::Less]));
-    let (extreme, keep_left) = match outcomes.concat()[..] {
-        [true, true, false, false, true, false] => (Binary::Maximum, Direction::GreaterOrEqual),
-        [false, false, false, false, false, true] => (Binary::Minimum, Direction::LessOrEqual),
-        _ => return Ok(None),
+    let Some(extreme) = extreme_of(rewriter, &candidate.regions[0]) else {
+        return Ok(None);
     };
+    let element = rewriter.builder.element(values);
     if rewriter.literal(start).and_then(Literal::uniform_cell) != extreme.neutral(element) {
         return Ok(None);
     }
-    let winner = rewriter.builder.winner_region(element, index, keep_left)?;
-    rewriter
-        .builder
-        .emit(
-            Op::Reduce {
-                axes: vec![axis],
-                neutral_start: true,
-            },
-            &candidate.operands,
-            vec![winner],
-        )
-        .map(Some)
+
+    let keep_left = match extreme {
+        Binary::Maximum => Direction::GreaterOrEqual,
+        _ => Direction::LessOrEqual,
+    };
+    let builder = &mut rewriter.builder;
+    let winner = builder.winner_region(element, builder.element(indices), keep_left)?;
+    let op = Op::Reduce {
+        axes: vec![axis],
+        neutral_start: true,
+    };
+    builder.emit(op, &candidate.operands, vec![winner]).map(Some)
 }
