@@ -4,15 +4,39 @@
 //! it spoils a whole result, or the result of an op that magnifies small operands.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
-use tallix_ir::{Binary, Instruction, Op, Program, Region, Site, Unary, Value};
+use tallix_ir::{Binary, Instruction, Op, Program, Region, Unary, Value};
 use tallix_tensor::{Cells, Literal, NumberFormat};
 
 use super::findings::{Findings, Place, Problem, ResultError};
 
 /// An op is the source of an error that is this many times its operands'.
 const JUMP: f64 = 4.0;
+/// A float past the range is no error if fixed point has it at least this many times the range, with the same sign:
+/// both then stand for infinity.
+const AS_GOOD_AS_INFINITE: f64 = 16.0;
+/// A value this many times the range is taken for a mask, whose size does not matter.
+const MASK: f64 = 1024.0;
+/// The relative error up to which a value past the range has come through whole.
+const INTACT: f64 = 1e-3;
+
+/// One element, computed both ways.
+#[derive(Clone, Copy)]
+struct Pair {
+    float: f64,
+    fixed: f64,
+}
+
+impl Pair {
+    fn error(self) -> f64 {
+        (self.float - self.fixed).abs()
+    }
+
+    /// The fixed-point value's size, which counts as negative if its sign is wrong.
+    fn reach(self) -> f64 {
+        self.float.signum() * self.fixed
+    }
+}
 
 #[derive(Clone)]
 struct Drift {
@@ -36,14 +60,14 @@ pub(super) struct Analysis<'a> {
     suspect: Option<Problem>,
 }
 
-/// The pairs of float and fixed-point values, where the float is finite.
-fn pairs(float: &Literal, fixed: &Literal) -> Vec<(f64, f64)> {
-    float
-        .floats()
-        .into_iter()
-        .zip(fixed.floats())
-        .filter(|(float, _)| float.is_finite())
-        .collect()
+/// The elements whose float is finite.
+fn pairs(float: &Literal, fixed: &Literal) -> Vec<Pair> {
+    let all = std::iter::zip(float.floats(), fixed.floats()).map(|(float, fixed)| Pair { float, fixed });
+    all.filter(|pair| pair.float.is_finite()).collect()
+}
+
+fn largest<'a>(pairs: impl IntoIterator<Item = &'a Pair>) -> f64 {
+    pairs.into_iter().map(|pair| pair.float.abs()).fold(0.0, f64::max)
 }
 
 /// The length of the error over that of the tensor. For integers, the share that differs.
@@ -51,34 +75,58 @@ fn relative_error(float: &Literal, fixed: &Literal, limit: f64) -> f64 {
     if !float.element.is_float() {
         return ResultError::differing(float, fixed) as f64 / float.cells().count().max(1) as f64;
     }
-    let pairs = pairs(float, fixed)
-        .into_iter()
-        .filter(|(float, fixed)| float.abs() <= limit || float.signum() * fixed < limit * 16.0);
-    let (error, length) = pairs.fold((0.0, 0.0), |(error, length), (x, y)| {
-        (error + (x - y) * (x - y), length + x * x)
-    });
-    if length == 0.0 {
-        f64::sqrt(error)
+    let mut squared_error = 0.0;
+    let mut squared_length = 0.0;
+    for pair in pairs(float, fixed) {
+        if pair.float.abs() <= limit || pair.reach() < limit * AS_GOOD_AS_INFINITE {
+            squared_error += pair.error() * pair.error();
+            squared_length += pair.float * pair.float;
+        }
+    }
+    if squared_length == 0.0 {
+        f64::sqrt(squared_error)
     } else {
-        f64::sqrt(error / length)
+        f64::sqrt(squared_error / squared_length)
     }
 }
 
 fn mark_exposed(region: &Region, exposed: &mut HashSet<Value>) {
     exposed.extend(&region.results);
-    for Instruction {
-        op,
-        operands,
-        regions,
-        results,
-        ..
-    } in region.body.iter().rev().map(Arc::as_ref)
-    {
-        regions.iter().for_each(|region| mark_exposed(region, exposed));
-        match op {
-            Op::Select => exposed.extend(&operands[..1]),
-            _ if op.is_elementwise() && !exposed.contains(&results[0]) => {}
-            _ => exposed.extend(operands),
+    for instruction in region.body.iter().rev() {
+        for inner in &instruction.regions {
+            mark_exposed(inner, exposed);
+        }
+        match &instruction.op {
+            Op::Select => exposed.extend(&instruction.operands[..1]),
+            op if op.is_elementwise() && !exposed.contains(&instruction.results[0]) => {}
+            _ => exposed.extend(&instruction.operands),
+        }
+    }
+}
+
+impl Drift {
+    fn new(pairs: &[Pair], source: Place) -> Self {
+        let mut count = 0_usize;
+        let mut total_loss = 0.0;
+        let mut weighted_bits = 0.0;
+        for pair in pairs.iter().filter(|pair| pair.float != 0.0) {
+            let loss = (pair.error() / pair.float.abs()).min(1.0);
+            count += 1;
+            total_loss += loss;
+            weighted_bits += loss * pair.float.abs().log2();
+        }
+        Self {
+            error: total_loss / count.max(1) as f64,
+            source,
+            size: (weighted_bits / total_loss).exp2(),
+        }
+    }
+
+    fn as_problem(&self, error: f64) -> Problem {
+        Problem::Precision {
+            place: self.source.clone(),
+            size: self.size,
+            error,
         }
     }
 }
@@ -109,21 +157,6 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    fn drift(pairs: &[(f64, f64)], source: Place) -> Drift {
-        let losses: Vec<_> = pairs
-            .iter()
-            .filter(|(x, _)| *x != 0.0)
-            .map(|(x, y)| (((x - y) / x).abs().min(1.0), x.abs().log2()))
-            .collect();
-        let total: f64 = losses.iter().map(|(loss, _)| loss).sum();
-        let size = (losses.iter().map(|(loss, bits)| loss * bits).sum::<f64>() / total).exp2();
-        Drift {
-            error: total / losses.len().max(1) as f64,
-            source,
-            size,
-        }
-    }
-
     fn note_size(&mut self, size: f64, place: &Place) {
         if self.largest.as_ref().is_none_or(|(largest, _)| size > *largest) {
             self.largest = Some((size, place.clone()));
@@ -132,13 +165,11 @@ impl<'a> Analysis<'a> {
 
     pub fn argument(&mut self, position: usize, float: &Literal, fixed: &Literal) {
         if float.element.is_float() {
-            let (pairs, place) = (
-                pairs(float, fixed),
-                Place::Argument(self.program.describe_argument(position)),
-            );
-            self.note_size(pairs.iter().fold(0.0, |size, (x, _)| x.abs().max(size)), &place);
-            self.drifts
-                .insert(self.program.main.parameters[position], Self::drift(&pairs, place));
+            let pairs = pairs(float, fixed);
+            let place = Place::Argument(self.program.describe_argument(position));
+            self.note_size(largest(&pairs), &place);
+            let parameter = self.program.main.parameters[position];
+            self.drifts.insert(parameter, Drift::new(&pairs, place));
         }
     }
 
@@ -152,25 +183,24 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    fn check_range(&mut self, instruction: &Instruction, value: Value, pairs: &[(f64, f64)], site: &Arc<Site>) {
-        let (limit, is_bound) = (self.format.limit(), is_range_bound(&instruction.op));
+    fn check_range(&mut self, instruction: &Instruction, value: Value, pairs: &[Pair]) {
+        let limit = self.format.limit();
+        let is_bound = is_range_bound(&instruction.op);
+        let is_public = |operand| !self.drifts.contains_key(operand);
+        let has_public_factor =
+            instruction.op == Op::Binary(Binary::Multiply) && instruction.operands.iter().any(is_public);
+        let may_pass = !is_bound || has_public_factor;
         // Masks such as (1 − keep)·−1e9 pass the range on purpose, and are exact or stand for infinity.
-        let is_kept = |&&(x, y): &&(f64, f64)| {
-            (x - y).abs() <= 1e-3 * x.abs()
-                || (x.abs() >= limit * 1024.0 && x.signum() * y >= limit * 1024.0 && !is_bound)
-                || x.signum() * y == f64::INFINITY
+        let passes_on_purpose = |pair: &Pair| {
+            let size = pair.float.abs();
+            let is_intact = pair.error() <= INTACT * size;
+            let is_mask = !is_bound && size >= limit * MASK && pair.reach() >= limit * MASK;
+            may_pass && size > limit && (is_intact || is_mask || pair.reach() == f64::INFINITY)
         };
-        let has_public_factor = instruction.op == Op::Binary(Binary::Multiply)
-            && instruction
-                .operands
-                .iter()
-                .any(|operand| !self.drifts.contains_key(operand));
-        let counted = pairs
-            .iter()
-            .filter(|pair| pair.0.abs() <= limit || (is_bound && !has_public_factor) || !is_kept(pair));
-        let size = counted.fold(0.0, |size, (x, _)| x.abs().max(size));
+        let size = largest(pairs.iter().filter(|pair| !passes_on_purpose(pair)));
+        let place = Place::Op(instruction.site.clone());
         if is_bound || size > limit {
-            self.note_size(size, &Place::Op(site.clone()));
+            self.note_size(size, &place);
         }
         if size > limit {
             let slot = if self.exposed.contains(&value) {
@@ -178,24 +208,19 @@ impl<'a> Analysis<'a> {
             } else {
                 &mut self.suspect
             };
-            slot.get_or_insert(Problem::Overflow {
-                place: Place::Op(site.clone()),
-                size,
-            });
+            slot.get_or_insert(Problem::Overflow { place, size });
         }
     }
 
     pub fn result(&mut self, instruction: &Instruction, value: Value, float: &Literal, fixed: &Literal) {
         let pairs = pairs(float, fixed);
         if float.element.is_float() {
-            self.check_range(instruction, value, &pairs, &instruction.site);
+            self.check_range(instruction, value, &pairs);
         }
-        let own = Self::drift(&pairs, Place::Op(instruction.site.clone()));
+        let own = Drift::new(&pairs, Place::Op(instruction.site.clone()));
         let inputs = instruction.operands.iter().copied().chain(instruction.captures());
-        let worst = inputs
-            .filter_map(|input| self.drifts.get(&input))
-            .max_by(|a, b| a.error.total_cmp(&b.error));
-        let drift = match worst {
+        let drifts = inputs.filter_map(|input| self.drifts.get(&input));
+        let drift = match drifts.max_by(|a, b| a.error.total_cmp(&b.error)) {
             Some(worst) if worst.error * JUMP >= own.error || !float.element.is_float() => Drift {
                 error: own.error,
                 ..worst.clone()
@@ -207,13 +232,11 @@ impl<'a> Analysis<'a> {
             Op::Unary(Unary::Sqrt | Unary::Rsqrt | Unary::Log) | Op::Binary(Binary::Divide)
         );
         if magnifies && self.exposed.contains(&value) && self.problem.is_none() {
-            let operand = self.drifts.get(&instruction.operands[instruction.operands.len() - 1]);
+            let magnified = instruction.operands[instruction.operands.len() - 1];
             let error = relative_error(float, fixed, self.format.limit());
-            self.problem = operand.filter(|_| error > self.tolerance).map(|_| Problem::Precision {
-                place: drift.source.clone(),
-                size: drift.size,
-                error,
-            });
+            if self.drifts.contains_key(&magnified) && error > self.tolerance {
+                self.problem = Some(drift.as_problem(error));
+            }
         }
         self.drifts.insert(value, drift);
     }
@@ -223,33 +246,25 @@ impl<'a> Analysis<'a> {
         let mut errors = Vec::new();
         for ((fixed, float), value) in results.iter().zip(&self.program.main.results) {
             let relative = relative_error(float, fixed, self.format.limit());
-            if let Some(Drift { source, size, .. }) = self.drifts.get(value).filter(|_| relative > self.tolerance) {
-                let loss = Problem::Precision {
-                    place: source.clone(),
-                    size: *size,
-                    error: relative,
-                };
-                self.problem.get_or_insert(self.suspect.take().unwrap_or(loss));
+            if let Some(drift) = self.drifts.get(value)
+                && relative > self.tolerance
+            {
+                let problem = self.suspect.take().unwrap_or(drift.as_problem(relative));
+                self.problem.get_or_insert(problem);
             }
-            let worst = pairs(float, fixed)
-                .iter()
-                .filter(|(_, y)| y.is_finite())
-                .fold(0.0, |worst, (x, y)| (x - y).abs().max(worst));
+            let finite = pairs(float, fixed).into_iter().filter(|pair| pair.fixed.is_finite());
             errors.push(ResultError {
                 declared: float.tensor_type(),
-                worst,
+                worst: finite.map(Pair::error).fold(0.0, f64::max),
                 relative,
                 differing: ResultError::differing(float, fixed),
             });
         }
         let largest = self.largest.as_ref().map_or(1.0, |(size, _)| *size);
-        let cure = self
-            .problem
-            .as_ref()
-            .and_then(|problem| problem.cure(self.format, self.tolerance, largest));
+        let cure_for = |problem: &Problem| problem.cure(self.format, self.tolerance, largest);
         Findings {
             format: self.format,
-            cure,
+            cure: self.problem.as_ref().and_then(cure_for),
             is_cure_partial: false,
             results: errors,
             largest: self.largest,
