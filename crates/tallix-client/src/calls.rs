@@ -2,57 +2,47 @@
 
 use std::time::Duration;
 
-use futures::StreamExt;
+use futures::future::join_all;
 use futures::stream::FuturesUnordered;
+use futures::{Stream, StreamExt};
 use tallix_wire::{CallFault, LinkFault};
 use tonic::transport::Channel;
 use tonic::{Response, Status};
 
+use crate::client::Client;
+use crate::error::{Error, Refusal};
 use crate::lanes::Lane;
-use crate::{Client, Error, Refusal};
 
 /// When a party gives up, how long to wait for news of the failure that made it.
 const TIME_FOR_THE_CAUSE: Duration = Duration::from_secs(2);
 
 /// All results in order, or the first failure that is not hearsay.
-pub(crate) async fn all_or_cause<T>(
-    tasks: impl IntoIterator<Item = impl Future<Output = Result<T, Error>>>,
-) -> Result<Vec<T>, Error> {
-    let mut pending: FuturesUnordered<_> = tasks
-        .into_iter()
-        .enumerate()
-        .map(|(index, task)| async move { (index, task.await) })
-        .collect();
-    let mut results: Vec<_> = (0..pending.len()).map(|_| None).collect();
+pub(crate) async fn all_or_cause<T>(tasks: Vec<impl Future<Output = Result<T, Error>>>) -> Result<Vec<T>, Error> {
+    let mut results: Vec<_> = tasks.iter().map(|_| None).collect();
+    let numbered = |(index, task)| async move { (index, task.await) };
+    let mut pending: FuturesUnordered<_> = tasks.into_iter().enumerate().map(numbered).collect();
     while let Some((index, outcome)) = pending.next().await {
         match outcome {
             Ok(result) => results[index] = Some(result),
-            Err(mut hearsay @ Error::Aborted { .. }) => {
-                let cause = async {
-                    while let Some((_, outcome)) = pending.next().await {
-                        match outcome {
-                            // A party that has left is itself only a witness.
-                            Err(error @ Error::Aborted { .. })
-                                if matches!(hearsay, Error::Aborted { lost: None, .. }) =>
-                            {
-                                hearsay = error
-                            }
-                            Ok(_) | Err(Error::Aborted { .. }) => {}
-                            Err(cause) => return Some(cause),
-                        }
-                    }
-                    None
-                };
-                return Err(tokio::time::timeout(TIME_FOR_THE_CAUSE, cause)
-                    .await
-                    .ok()
-                    .flatten()
-                    .unwrap_or(hearsay));
-            }
+            Err(hearsay @ Error::Aborted { .. }) => return Err(find_cause(hearsay, pending).await),
             Err(error) => return Err(error),
         }
     }
     Ok(results.into_iter().flatten().collect())
+}
+
+/// A failure at first hand, if one comes in time, and otherwise the best account of it.
+async fn find_cause<T>(mut hearsay: Error, mut others: impl Stream<Item = (usize, Result<T, Error>)> + Unpin) -> Error {
+    let deadline = tokio::time::Instant::now() + TIME_FOR_THE_CAUSE;
+    while let Ok(Some((_, outcome))) = tokio::time::timeout_at(deadline, others.next()).await {
+        let names_nobody = matches!(hearsay, Error::Aborted { lost: None, .. });
+        match outcome {
+            Err(account @ Error::Aborted { .. }) if names_nobody => hearsay = account,
+            Ok(_) | Err(Error::Aborted { .. }) => {}
+            Err(cause) => return cause,
+        }
+    }
+    hearsay
 }
 
 impl Lane {
@@ -94,7 +84,7 @@ impl Lane {
                 Err(status) => Err(self.diagnose(party, &status).await),
             }
         };
-        futures::future::join_all(self.parties().map(ask)).await
+        join_all(self.parties().map(ask)).await
     }
 
     pub(crate) async fn ask_all<T, F>(&self, call: impl Fn(Channel) -> F) -> Result<Vec<T>, Error>
@@ -106,26 +96,25 @@ impl Lane {
 }
 
 impl Client {
-    /// For a removal, in every lane. An earlier try may have reached some parties, so it is "not found" only if all say so.
+    /// For a removal, in every lane. An earlier try may have reached some parties, so it is "not found" only if all
+    /// say so.
     pub(crate) async fn end_at_all<T, F>(&self, call: impl Fn(Channel) -> F) -> Result<(), Error>
     where
         F: Future<Output = Result<Response<T>, Status>>,
     {
-        let outcomes: Vec<_> =
-            futures::future::join_all(self.lanes.iter().map(|lane| lane.try_each(&call)).collect::<Vec<_>>())
-                .await
-                .into_iter()
-                .flatten()
-                .collect();
-        let is_absent = |outcome: &Result<T, Error>| {
-            outcome
-                .as_ref()
-                .is_err_and(|error| error.refusal() == Some(Refusal::NotFound))
-        };
-        let was_nowhere = outcomes.iter().all(is_absent);
-        outcomes
-            .into_iter()
-            .filter(|outcome| was_nowhere || !is_absent(outcome))
-            .try_for_each(|outcome| outcome.map(drop))
+        let calls: Vec<_> = self.lanes.iter().map(|lane| lane.try_each(&call)).collect();
+        let mut absence = None;
+        let mut was_somewhere = false;
+        for outcome in join_all(calls).await.into_iter().flatten() {
+            match outcome {
+                Ok(_) => was_somewhere = true,
+                Err(error) if error.refusal() == Some(Refusal::NotFound) => absence = absence.or(Some(error)),
+                Err(error) => return Err(error),
+            }
+        }
+        match absence {
+            Some(error) if !was_somewhere => Err(error),
+            _ => Ok(()),
+        }
     }
 }

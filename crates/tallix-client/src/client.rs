@@ -3,9 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use bytes::Bytes;
+use rand::RngExt;
 use rand_chacha::ChaCha20Rng;
 use tallix_mpc::Protocol;
-use tallix_wire::Config;
+use tallix_wire::{Config, ID_BYTES};
 
 use crate::error::Error;
 use crate::lanes::{Lane, Tries};
@@ -63,4 +65,9 @@ impl Client {
     pub(crate) fn tries(&self) -> Result<Tries<'_>, Error> {
         Ok(Tries::new(&self.lanes, &mut self.rng()?))
     }
+}
+
+/// For a job or a request.
+pub(crate) fn random_id(rng: &mut ChaCha20Rng) -> Bytes {
+    Bytes::copy_from_slice(&rng.random::<[u8; ID_BYTES]>())
 }

@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use rand::RngExt;
+use futures::future::{join_all, try_join_all};
+use tallix_tensor::NumberFormat;
 use tallix_wire::proto::values_client::ValuesClient;
 use tallix_wire::proto::{self, AllowRequest, Binding, Empty, GrantId};
 
+use crate::client::{Client, random_id};
+use crate::error::Error;
+use crate::job::wire_position;
 use crate::lanes::Lane;
-use crate::{Client, Error, NumberFormat, Program};
+use crate::program::Program;
 
 /// What to allow. A result can leak its inputs, so allow only a program that you have read.
 #[derive(Clone)]
@@ -28,15 +32,32 @@ pub struct Allowance {
 
 impl Allowance {
     pub fn new(value: &str, client: &str, program: &Program, bindings: Vec<(usize, String)>) -> Self {
-        let (format, recipients) = (NumberFormat::default(), vec![client.into()]);
         Self {
             value: value.into(),
             client: client.into(),
             program: program.clone(),
             bindings,
-            format,
-            recipients,
+            format: NumberFormat::default(),
+            recipients: vec![client.into()],
             runs: None,
+        }
+    }
+
+    /// Without its id.
+    fn request(&self) -> AllowRequest {
+        let binding = |(position, label): &(usize, String)| Binding {
+            position: wire_position(*position),
+            label: label.clone(),
+        };
+        AllowRequest {
+            value: self.value.clone(),
+            client: self.client.clone(),
+            program: Some(self.program.message()),
+            format: Some(self.format.into()),
+            bindings: self.bindings.iter().map(binding).collect(),
+            recipients: self.recipients.clone(),
+            runs: self.runs,
+            ..Default::default()
         }
     }
 }
@@ -59,26 +80,16 @@ pub struct Grant {
 impl Grant {
     /// From each party's copy in one lane.
     fn new(copies: Vec<proto::Grant>, parties: usize) -> Option<Self> {
-        let (is_complete, runs_left) = (
-            copies.len() == parties,
-            copies.iter().filter_map(|copy| copy.runs_left).min(),
-        );
-        let proto::Grant {
-            id,
-            owner,
-            value,
-            client,
-            digest,
-            recipients,
-            ..
-        } = copies.into_iter().next()?;
+        let is_complete = copies.len() == parties;
+        let runs_left = copies.iter().filter_map(|copy| copy.runs_left).min();
+        let first = copies.into_iter().next()?;
         Some(Self {
-            id,
-            owner,
-            value,
-            client,
-            digest,
-            recipients,
+            id: first.id,
+            owner: first.owner,
+            value: first.value,
+            client: first.client,
+            digest: first.digest,
+            recipients: first.recipients,
             runs_left,
             is_complete,
         })
@@ -87,125 +98,82 @@ impl Grant {
     /// From each lane's copy.
     fn merge(copies: Vec<Self>, lanes: usize) -> Option<Self> {
         let is_complete = copies.len() == lanes && copies.iter().all(|copy| copy.is_complete);
-        let runs_left = copies
-            .iter()
-            .try_fold(0u64, |sum, copy| Some(sum.saturating_add(copy.runs_left?)));
+        let add_runs = |sum: u64, copy: &Self| Some(sum.saturating_add(copy.runs_left?));
+        let runs_left = copies.iter().try_fold(0, add_runs);
+        let first = copies.into_iter().next()?;
         Some(Self {
             is_complete,
             runs_left,
-            ..copies.into_iter().next()?
+            ..first
         })
     }
 }
 
 impl Lane {
     async fn allow(&self, request: AllowRequest) -> Result<Option<Grant>, Error> {
-        let copies = self
-            .ask_all(|channel| async { ValuesClient::new(channel).allow(request.clone()).await })
-            .await?;
+        let allow = |channel| async { ValuesClient::new(channel).allow(request.clone()).await };
+        let copies = self.ask_all(allow).await?;
         Ok(Grant::new(copies, self.parties().len()))
     }
 
     /// By id.
     pub(crate) async fn grants(&self) -> Result<BTreeMap<String, Grant>, Error> {
-        let mut copies = BTreeMap::<_, Vec<_>>::new();
-        for list in self
-            .ask_all(|channel| async { ValuesClient::new(channel).list_grants(Empty {}).await })
-            .await?
-        {
-            list.grants
-                .into_iter()
-                .for_each(|grant| copies.entry(grant.id.clone()).or_default().push(grant));
+        let ask = |channel| async { ValuesClient::new(channel).list_grants(Empty {}).await };
+        let mut by_id = BTreeMap::<_, Vec<_>>::new();
+        for grant in self.ask_all(ask).await?.into_iter().flat_map(|list| list.grants) {
+            by_id.entry(grant.id.clone()).or_default().push(grant);
         }
-        Ok(copies
-            .into_iter()
-            .filter_map(|(id, copies)| Some((id, Grant::new(copies, self.parties().len())?)))
-            .collect())
+        let grant = |(id, copies)| Some((id, Grant::new(copies, self.parties().len())?));
+        Ok(by_id.into_iter().filter_map(grant).collect())
     }
 }
 
 impl Client {
     /// Replaces this client's grant for the same value, client, program and bindings.
     pub async fn allow(&self, allowance: &Allowance) -> Result<Grant, Error> {
-        let Allowance {
-            value,
-            client,
-            program,
-            bindings,
-            format,
-            recipients,
-            runs,
-        } = allowance.clone();
-        if runs == Some(0) {
-            return Err(Error::Config(
-                "a grant needs at least one run; revoke a grant to end it".into(),
+        if allowance.runs == Some(0) {
+            return Err(Error::config(
+                "a grant needs at least one run; revoke a grant to end it",
             ));
         }
-        let bindings = bindings
-            .into_iter()
-            .map(|(position, label)| Binding {
-                position: u32::try_from(position).unwrap_or(u32::MAX),
-                label,
-            })
-            .collect();
-        let (program, format) = (Some(program.message()), Some(format.into()));
-        let request = AllowRequest {
-            value,
-            client,
-            program,
-            format,
-            bindings,
-            recipients,
-            runs,
-            ..Default::default()
-        };
-        self.allow_in(&self.lanes.iter().collect::<Vec<_>>(), request).await
+        let lanes: Vec<_> = self.lanes.iter().collect();
+        self.allow_in(&lanes, allowance.request()).await
     }
 
     /// Divides the request's runs among `lanes`, of which there is at least one.
-    pub(crate) async fn allow_in(&self, lanes: &[&Lane], request: AllowRequest) -> Result<Grant, Error> {
-        let (request, count) = (
-            AllowRequest {
-                request_id: self.rng()?.random::<[u8; 16]>().to_vec().into(),
-                ..request
-            },
-            lanes.len() as u64,
-        );
-        let part = |index: u64| AllowRequest {
-            runs: request.runs.map(|runs| runs / count + u64::from(index < runs % count)),
-            ..request.clone()
-        };
-        let calls: Vec<_> = lanes
-            .iter()
-            .zip(0..)
-            .map(|(lane, index)| lane.allow(part(index)))
-            .collect();
-        let copies = futures::future::join_all(calls)
-            .await
-            .into_iter()
-            .collect::<Result<Vec<_>, _>>()?;
-        Ok(Grant::merge(copies.into_iter().flatten().collect(), lanes.len()).expect("a lane has a party"))
+    pub(crate) async fn allow_in(&self, lanes: &[&Lane], mut request: AllowRequest) -> Result<Grant, Error> {
+        request.request_id = random_id(&mut self.rng()?);
+        let count = lanes.len() as u64;
+        let mut calls = Vec::new();
+        for (index, lane) in (0..).zip(lanes) {
+            // The first lanes get one each of the remainder.
+            let runs = request.runs.map(|runs| runs / count + u64::from(index < runs % count));
+            calls.push(lane.allow(AllowRequest {
+                runs,
+                ..request.clone()
+            }));
+        }
+        let mut copies = Vec::new();
+        for copy in join_all(calls).await {
+            copies.extend(copy?);
+        }
+        Ok(Grant::merge(copies, lanes.len()).expect("a lane has a party"))
     }
 
     /// The grants that this client has given or been given.
     pub async fn grants(&self) -> Result<Vec<Grant>, Error> {
-        let mut copies = BTreeMap::<_, Vec<_>>::new();
-        for (id, grant) in futures::future::try_join_all(self.lanes.iter().map(Lane::grants).collect::<Vec<_>>())
-            .await?
-            .into_iter()
-            .flatten()
-        {
-            copies.entry(id).or_default().push(grant);
+        let calls: Vec<_> = self.lanes.iter().map(Lane::grants).collect();
+        let mut by_id = BTreeMap::<_, Vec<_>>::new();
+        for (id, grant) in try_join_all(calls).await?.into_iter().flatten() {
+            by_id.entry(id).or_default().push(grant);
         }
-        Ok(copies
-            .into_values()
-            .filter_map(|copies| Grant::merge(copies, self.lanes.len()))
-            .collect())
+        let merge = |copies| Grant::merge(copies, self.lanes.len());
+        Ok(by_id.into_values().filter_map(merge).collect())
     }
 
     /// No new job can use the grant in a lane once any party there has been reached. Jobs that are running go on.
     pub async fn revoke(&self, grant_id: &str) -> Result<(), Error> {
-        self.end_at_all(|channel| async { ValuesClient::new(channel).revoke(GrantId { id: grant_id.into() }).await })
-            .await
+        let revoke = |channel| async { ValuesClient::new(channel).revoke(GrantId { id: grant_id.into() }).await };
+        self.end_at_all(revoke).await
     }
 }

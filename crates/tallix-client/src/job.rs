@@ -1,26 +1,14 @@
-//! Runs a job: submits it, splits its inputs into shares, and puts its results together.
+//! What a job is, and what comes of it.
 
-use std::time::Instant;
-
-use futures::StreamExt;
-use futures::future::try_join;
-use prost::Message;
-use rand::RngExt;
+use bytes::Bytes;
 use tallix_tensor::units::check_range;
-use tallix_tensor::{Ring, Z64, Z128};
-use tallix_wire::MAX_MESSAGE_BYTES;
+use tallix_tensor::{Literal, NumberFormat};
+use tallix_wire::proto;
 use tallix_wire::proto::argument::Source;
-use tallix_wire::proto::jobs_client::JobsClient;
-use tallix_wire::proto::run_event::Kind as Event;
-use tallix_wire::proto::run_request::Kind as Request;
-use tallix_wire::proto::{self, Accepted, RunRequest};
-use tokio::sync::mpsc;
-use tokio_stream::wrappers::ReceiverStream;
 
-use crate::calls::all_or_cause;
-use crate::lanes::Lane;
-use crate::outputs::{self, Events};
-use crate::{Client, Error, Literal, NumberFormat, Program, Report, inputs};
+use crate::error::Error;
+use crate::program::Program;
+use crate::report::Report;
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -38,6 +26,26 @@ impl Argument {
             label: label.into(),
         }
     }
+
+    fn message(&self) -> proto::Argument {
+        let source = match self.clone() {
+            Self::Input(value) => Source::Input((&value.tensor_type()).into()),
+            Self::Stored { value, label } => Source::Stored(proto::StoredTensor { value, label }),
+        };
+        proto::Argument { source: Some(source) }
+    }
+}
+
+/// An argument that the client sends.
+pub(crate) struct Input<'a> {
+    pub position: usize,
+    pub value: &'a Literal,
+    pub is_secret: bool,
+}
+
+/// A position as messages carry it. One that does not fit becomes one that the parties refuse.
+pub(crate) fn wire_position(position: usize) -> u32 {
+    u32::try_from(position).unwrap_or(u32::MAX)
 }
 
 /// Results to store as a value, and not to receive.
@@ -60,6 +68,19 @@ impl Keep {
             results,
             recipients: Vec::new(),
             note: String::new(),
+        }
+    }
+
+    fn message(&self) -> proto::Keep {
+        let kept = |(position, label): &(usize, String)| proto::KeptResult {
+            result: wire_position(*position),
+            label: label.clone(),
+        };
+        proto::Keep {
+            name: self.name.clone(),
+            results: self.results.iter().map(kept).collect(),
+            recipients: self.recipients.clone(),
+            note: self.note.clone(),
         }
     }
 }
@@ -94,26 +115,26 @@ impl Job {
         }
     }
 
-    /// Each input, and whether it is secret.
-    fn inputs(&self) -> impl Iterator<Item = (usize, &Literal, bool)> {
-        self.arguments
-            .iter()
-            .enumerate()
-            .filter_map(|(position, argument)| match argument {
-                Argument::Input(value) => Some((
+    pub(crate) fn inputs(&self) -> Vec<Input<'_>> {
+        let mut inputs = Vec::new();
+        for (position, argument) in self.arguments.iter().enumerate() {
+            if let Argument::Input(value) = argument {
+                let is_secret = self.program.as_ref().is_none_or(|program| program.secret()[position]);
+                inputs.push(Input {
                     position,
                     value,
-                    self.program.as_ref().is_none_or(|program| program.secret()[position]),
-                )),
-                Argument::Stored { .. } => None,
-            })
+                    is_secret,
+                });
+            }
+        }
+        inputs
     }
 
-    fn check(&self) -> Result<(), Error> {
+    pub(crate) fn check(&self) -> Result<(), Error> {
         if let Some(program) = &self.program {
             program.source().check_count(self.arguments.len())?;
         }
-        for (position, value, _) in self.inputs() {
+        for Input { position, value, .. } in self.inputs() {
             match &self.program {
                 Some(program) => program.check_argument(position, value, self.format)?,
                 // A put's inputs are its kept results.
@@ -126,59 +147,29 @@ impl Job {
         Ok(())
     }
 
-    fn message(&self, id: [u8; 16]) -> proto::Job {
-        let source = |argument: &Argument| match argument.clone() {
-            Argument::Input(value) => Source::Input((&value.tensor_type()).into()),
-            Argument::Stored { value, label } => Source::Stored(proto::StoredTensor { value, label }),
-        };
-        let keep = |Keep {
-                        name,
-                        results,
-                        recipients,
-                        note,
-                    }| {
-            let results = results.into_iter().map(|(result, label)| proto::KeptResult {
-                result: u32::try_from(result).unwrap_or(u32::MAX),
-                label,
-            });
-            proto::Keep {
-                name,
-                results: results.collect(),
-                recipients,
-                note,
-            }
-        };
+    pub(crate) fn message(&self, id: Bytes) -> proto::Job {
         proto::Job {
-            id: id.to_vec().into(),
+            id,
             program: self.program.as_ref().map(Program::message),
             format: Some(self.format.into()),
-            arguments: self
-                .arguments
-                .iter()
-                .map(|argument| proto::Argument {
-                    source: Some(source(argument)),
-                })
-                .collect(),
-            keep: self.keep.iter().cloned().map(keep).collect(),
+            arguments: self.arguments.iter().map(Argument::message).collect(),
+            keep: self.keep.iter().map(Keep::message).collect(),
             trace: self.trace,
             copy: None,
         }
     }
 
     /// For each result, whether the client is sent it.
-    fn delivered(&self) -> Vec<bool> {
-        let mut delivered =
-            vec![
-                true;
-                self.program
-                    .as_ref()
-                    .map_or(self.arguments.len(), |program| program.compiled.main.results.len())
-            ];
-        for (result, _) in self.keep.iter().flat_map(|keep| &keep.results) {
-            delivered
-                .get_mut(*result)
-                .into_iter()
-                .for_each(|delivered| *delivered = false);
+    pub(crate) fn delivered(&self) -> Vec<bool> {
+        let results = match &self.program {
+            Some(program) => program.compiled.main.results.len(),
+            None => self.arguments.len(),
+        };
+        let mut delivered = vec![true; results];
+        for (position, _) in self.keep.iter().flat_map(|keep| &keep.results) {
+            if let Some(is_delivered) = delivered.get_mut(*position) {
+                *is_delivered = false;
+            }
         }
         delivered
     }
@@ -205,130 +196,4 @@ pub struct Outcome {
     /// None for a result that was kept.
     pub results: Vec<Option<Literal>>,
     pub report: Report,
-}
-
-impl Client {
-    /// Runs the job on the least busy lane, and on another if that one fails or says no. Each try has new keys, so
-    /// calling again after a failure is safe too. What the job keeps is then copied to every other lane.
-    pub async fn run(&self, job: Job, progress: impl Fn(Progress) + Sync) -> Result<Outcome, Error> {
-        job.check()?;
-        let (mut rng, mut tries) = (self.rng()?, self.tries()?);
-        let (lane, (outcome, version)) = loop {
-            let (lane, id) = (tries.next_lane()?, rng.random());
-            let outcome = match job.format.ring_bits() {
-                64 => lane.run::<Z64>(&job, id, &mut rng, &progress).await,
-                _ => lane.run::<Z128>(&job, id, &mut rng, &progress).await,
-            };
-            match outcome {
-                Ok(outcome) => break (lane.index, outcome),
-                Err(error) => tries.failed(&lane, error)?,
-            }
-        };
-        let others: Vec<_> = self.lanes.iter().filter(|other| other.index != lane).collect();
-        for keep in &job.keep {
-            self.copy(&keep.name, &version, &others).await?;
-        }
-        Ok(outcome)
-    }
-
-    /// Has these lanes fetch a version of a value. It tries all of them, even if one fails.
-    pub(crate) async fn copy(&self, name: &str, version: &[u8], lanes: &[&Lane]) -> Result<(), Error> {
-        let (mut rng, copy) = (
-            self.rng()?,
-            proto::Copy {
-                name: name.into(),
-                version: version.to_vec().into(),
-            },
-        );
-        let request = |_| proto::Job {
-            id: rng.random::<[u8; 16]>().to_vec().into(),
-            copy: Some(copy.clone()),
-            ..Default::default()
-        };
-        let copies: Vec<_> = lanes
-            .iter()
-            .zip((0..).map(request))
-            .map(|(lane, request)| lane.copy(request))
-            .collect();
-        futures::future::join_all(copies).await.into_iter().collect()
-    }
-}
-
-impl Lane {
-    async fn submit_to(&self, index: usize, job: proto::Job) -> Result<(mpsc::Sender<RunRequest>, Events), Error> {
-        let (requests, stream) = mpsc::channel(4);
-        let stream = tokio_stream::once(RunRequest {
-            kind: Some(Request::Job(job)),
-        })
-        .chain(ReceiverStream::new(stream));
-        let mut events = match JobsClient::new(self.dial(index).await?)
-            .max_decoding_message_size(MAX_MESSAGE_BYTES)
-            .run(stream)
-            .await
-        {
-            Ok(response) => Events {
-                stream: response.into_inner(),
-                party: self.name(index),
-            },
-            Err(status) => return Err(self.diagnose(index, &status).await),
-        };
-        let expected = Event::Accepted(Accepted {
-            index: index as u32,
-            evaluators: self.config.cluster.protocol.evaluators() as u32,
-        });
-        if events.next().await? == expected {
-            Ok((requests, events))
-        } else {
-            Err(events.lost("other configuration: it has another place in the cluster"))
-        }
-    }
-
-    /// Returns once every party has accepted the job. No share leaves before that.
-    async fn submit(&self, job: &proto::Job) -> Result<(Vec<mpsc::Sender<RunRequest>>, Vec<Events>), Error> {
-        Ok(
-            all_or_cause(self.parties().map(|index| self.submit_to(index, job.clone())))
-                .await?
-                .into_iter()
-                .unzip(),
-        )
-    }
-
-    async fn copy(&self, job: proto::Job) -> Result<(), Error> {
-        let (_requests, events) = self.submit(&job).await?;
-        outputs::receive::<Z64>(&[], NumberFormat::default(), events, &|_| ())
-            .await
-            .map(drop)
-    }
-
-    async fn run<R: Ring>(
-        &self,
-        job: &Job,
-        id: [u8; 16],
-        rng: &mut rand_chacha::ChaCha20Rng,
-        progress: &(dyn Fn(Progress) + Sync),
-    ) -> Result<(Outcome, bytes::Bytes), Error> {
-        let (request, cluster) = (job.message(id), &self.config.cluster);
-        let (requests, events) = self.submit(&request).await?;
-        let send = async {
-            let (start, mut sent) = (Instant::now(), (request.encoded_len() * requests.len()) as u64);
-            for (_, value, is_secret) in job.inputs().collect::<Vec<_>>() {
-                sent +=
-                    inputs::send::<R>(value, is_secret.then_some(job.format), cluster.protocol, &requests, rng).await;
-            }
-            Ok((sent, start.elapsed()))
-        };
-        let ((sent, share_time), received) = try_join(
-            send,
-            outputs::receive::<R>(&job.delivered(), job.format, events, progress),
-        )
-        .await?;
-        let report = Report::new(cluster, &received.accounts, sent + received.bytes, share_time);
-        Ok((
-            Outcome {
-                results: received.results,
-                report,
-            },
-            received.accounts[0].version.clone(),
-        ))
-    }
 }

@@ -26,6 +26,7 @@ mod new_lanes;
 mod outputs;
 mod program;
 mod report;
+mod run;
 mod status;
 mod trial;
 mod values;

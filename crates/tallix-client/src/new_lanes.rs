@@ -1,15 +1,17 @@
 //! Bringing a client's values and grants to lanes that were added later.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::try_join_all;
 use tallix_wire::MAX_MESSAGE_BYTES;
 use tallix_wire::proto::values_client::ValuesClient;
 use tallix_wire::proto::{AllowRequest, GiveUpRequest};
 
+use crate::client::Client;
+use crate::error::Error;
+use crate::grants::Grant;
 use crate::lanes::Lane;
-use crate::values::agreed_version;
-use crate::{Client, Error};
+use crate::values::{Holdings, agreed_version, whole_version};
 
 /// What only some of the old lanes have may be half removed or half revoked, so it is not spread.
 fn uneven(what: String) -> Error {
@@ -18,16 +20,35 @@ fn uneven(what: String) -> Error {
     ))
 }
 
+async fn values_of(lanes: &[&Lane]) -> Result<Vec<Holdings>, Error> {
+    let calls: Vec<_> = lanes.iter().copied().map(Lane::all_values).collect();
+    try_join_all(calls).await
+}
+
+async fn grants_of(lanes: &[&Lane]) -> Result<Vec<BTreeMap<String, Grant>>, Error> {
+    let calls: Vec<_> = lanes.iter().copied().map(Lane::grants).collect();
+    try_join_all(calls).await
+}
+
+fn whole_grant<'a>(grants: &'a BTreeMap<String, Grant>, id: &str) -> Option<&'a Grant> {
+    grants.get(id).filter(|grant| grant.is_complete)
+}
+
+/// The lanes whose listing does not have something.
+fn lacking<'a, T>(lanes: &[&'a Lane], listings: &[T], has: impl Fn(&T) -> bool) -> Vec<&'a Lane> {
+    let without = lanes.iter().zip(listings).filter(|(_, listing)| !has(listing));
+    without.map(|(lane, _)| *lane).collect()
+}
+
 impl Lane {
-    /// The least that any party gave up is what the lane has given up.
+    /// Returns the request that made the grant, with the runs given up, if the parties agree on it.
     async fn give_up(&self, id: &str, runs: u64) -> Result<Option<AllowRequest>, Error> {
         let ask = |channel| async {
-            ValuesClient::new(channel)
-                .max_decoding_message_size(MAX_MESSAGE_BYTES)
-                .give_up_runs(GiveUpRequest { id: id.into(), runs })
-                .await
+            let mut service = ValuesClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
+            service.give_up_runs(GiveUpRequest { id: id.into(), runs }).await
         };
         let mut answers = self.ask_all(ask).await?;
+        // The least that any party gave up is what the lane has given up.
         let runs = answers.iter().filter_map(|answer| answer.runs).min();
         answers.iter_mut().for_each(|answer| answer.runs = runs);
         // The owner is about to approve this again, so no single party may choose it.
@@ -36,15 +57,15 @@ impl Lane {
 }
 
 impl Client {
-    /// Gives the lanes with these numbers, which count from 1, the values that this client keeps and the grants that it
-    /// has given. Each party copies its shares from its own daemon in another lane. The other lanes give up an even part
-    /// of each grant's runs. Calling it again is harmless.
+    /// Gives the lanes with these numbers, which count from 1, the values that this client keeps and the grants that
+    /// it has given. Each party copies its shares from its own daemon in another lane. The other lanes give up an even
+    /// part of each grant's runs. Calling it again is harmless.
     pub async fn fill_lanes(&self, numbers: &[usize]) -> Result<(), Error> {
+        let count = self.lanes.len();
         let (new, old): (Vec<_>, Vec<_>) = self.lanes.iter().partition(|lane| numbers.contains(&(lane.index + 1)));
-        if old.is_empty() || !numbers.iter().all(|number| (1..=self.lanes.len()).contains(number)) {
+        if old.is_empty() || !numbers.iter().all(|number| (1..=count).contains(number)) {
             return Err(Error::Config(format!(
-                "this client's file has lanes 1 to {}; list a new lane under [[lanes]], and name only the new ones",
-                self.lanes.len()
+                "this client's file has lanes 1 to {count}; list a new lane under [[lanes]], and name only the new ones"
             )));
         }
         self.fill_values(&old, &new).await?;
@@ -52,82 +73,47 @@ impl Client {
     }
 
     async fn fill_values(&self, old: &[&Lane], new: &[&Lane]) -> Result<(), Error> {
-        let list = |lanes: &[&'_ Lane]| {
-            lanes
-                .iter()
-                .map(|lane| &self.lanes[lane.index])
-                .map(|lane| lane.values(""))
-                .collect::<Vec<_>>()
-        };
-        let (held, present) = (try_join_all(list(old)).await?, try_join_all(list(new)).await?);
-        let names: BTreeSet<_> = held
+        let in_old = values_of(old).await?;
+        let in_new = values_of(new).await?;
+        let own = in_old
             .iter()
             .flatten()
-            .filter(|(_, (value, _))| value.keeper == self.name())
-            .map(|(name, _)| name)
-            .collect();
+            .filter(|(_, held)| held.value.keeper == self.name());
+        let names: BTreeSet<_> = own.map(|(name, _)| name).collect();
         for name in names {
-            let version = agreed_version(&held, name).ok_or_else(|| uneven(format!("the value {name:?}")))?;
-            let lacking: Vec<_> = new
-                .iter()
-                .zip(present.chunks(1))
-                .filter(|(_, values)| agreed_version(values, name) != Some(version))
-                .map(|(lane, _)| *lane)
-                .collect();
+            let version = agreed_version(&in_old, name).ok_or_else(|| uneven(format!("the value {name:?}")))?;
+            let lacking = lacking(new, &in_new, |values| whole_version(values, name) == Some(version));
             self.copy(name, version, &lacking).await?;
         }
         Ok(())
     }
 
     async fn fill_grants(&self, old: &[&Lane], new: &[&Lane]) -> Result<(), Error> {
-        let list = |lanes: &[&'_ Lane]| {
-            lanes
-                .iter()
-                .map(|lane| self.lanes[lane.index].grants())
-                .collect::<Vec<_>>()
-        };
-        let (held, present) = (try_join_all(list(old)).await?, try_join_all(list(new)).await?);
-        let ids: BTreeSet<_> = held
-            .iter()
-            .flatten()
-            .filter(|(_, grant)| grant.owner == self.name())
-            .map(|(id, _)| id)
-            .collect();
+        let in_old = grants_of(old).await?;
+        let in_new = grants_of(new).await?;
+        let own = in_old.iter().flatten().filter(|(_, grant)| grant.owner == self.name());
+        let ids: BTreeSet<_> = own.map(|(id, _)| id).collect();
         for id in ids {
-            let lacking: Vec<_> = new
-                .iter()
-                .zip(&present)
-                .filter(|(_, grants)| !grants.get(id).is_some_and(|grant| grant.is_complete))
-                .map(|(lane, _)| *lane)
-                .collect();
-            let copies: Option<Vec<_>> = held
-                .iter()
-                .map(|grants| grants.get(id).filter(|grant| grant.is_complete))
-                .collect();
-            let (copies, mut requests) = (copies.ok_or_else(|| uneven(format!("the grant {id}")))?, Vec::new());
+            let differs = || uneven(format!("the grant {id}"));
+            let copies: Option<Vec<_>> = in_old.iter().map(|grants| whole_grant(grants, id)).collect();
+            let copies = copies.ok_or_else(differs)?;
+            let lacking = lacking(new, &in_new, |grants| whole_grant(grants, id).is_some());
             if lacking.is_empty() {
                 continue;
             }
+
+            let mut given_up = Vec::new();
             for (lane, grant) in old.iter().zip(copies) {
-                let runs = grant.runs_left.unwrap_or(0) / (old.len() + lacking.len()) as u64 * lacking.len() as u64;
-                requests.push(
-                    lane.give_up(id, runs)
-                        .await?
-                        .ok_or_else(|| uneven(format!("the grant {id}")))?,
-                );
+                let even_part = grant.runs_left.unwrap_or(0) / (old.len() + lacking.len()) as u64;
+                let answer = lane.give_up(id, even_part * lacking.len() as u64).await?;
+                given_up.push(answer.ok_or_else(differs)?);
             }
-            let runs = requests
-                .iter()
-                .filter_map(|request| request.runs)
-                .reduce(u64::saturating_add);
-            self.allow_in(
-                &lacking,
-                AllowRequest {
-                    runs,
-                    ..requests.swap_remove(0)
-                },
-            )
-            .await?;
+            let runs = given_up.iter().filter_map(|part| part.runs).reduce(u64::saturating_add);
+            let request = AllowRequest {
+                runs,
+                ..given_up.swap_remove(0)
+            };
+            self.allow_in(&lacking, request).await?;
         }
         Ok(())
     }

@@ -3,14 +3,16 @@
 use std::sync::Mutex;
 
 use tallix_mpc::output::add_message;
+use tallix_mpc::{Protocol, helper_index};
 use tallix_tensor::units::{decode, result_width};
-use tallix_tensor::{Cells, Ring};
+use tallix_tensor::{Cells, Literal, NumberFormat, Ring, TensorType};
 use tallix_wire::proto::run_event::Kind as Event;
 use tallix_wire::proto::{Finished, Output, RunEvent};
 use tonic::Streaming;
 
 use crate::calls::all_or_cause;
-use crate::{Error, Literal, NumberFormat, Progress, TensorType};
+use crate::error::Error;
+use crate::job::Progress;
 
 /// The events of one party's `Run` call.
 pub(crate) struct Events {
@@ -27,14 +29,11 @@ impl Events {
     }
 
     pub async fn next(&mut self) -> Result<Event, Error> {
-        let event = self
-            .stream
-            .message()
-            .await
-            .map_err(|status| Error::from_status(&self.party, &status))?;
-        event
-            .and_then(|event| event.kind)
-            .ok_or_else(|| self.lost("it stopped before the job was done"))
+        match self.stream.message().await {
+            Ok(Some(RunEvent { kind: Some(event) })) => Ok(event),
+            Ok(_) => Err(self.lost("it stopped before the job was done")),
+            Err(status) => Err(Error::from_status(&self.party, &status)),
+        }
     }
 }
 
@@ -52,118 +51,136 @@ struct Partial<R> {
     may_be_infinite: bool,
 }
 
-/// Adds `output` at `first`, if it fits. Returns where the next goes, and whether the result is complete.
-fn add<R: Ring>(
-    partial: &mut Option<Partial<R>>,
-    first: usize,
-    output: &Output,
-    format: NumberFormat,
-) -> Option<(usize, bool)> {
-    if first == 0 {
-        let declared = output.r#type.as_ref()?.checked().ok()?;
-        let start = || Partial {
-            declared: declared.clone(),
-            cells: Vec::new(),
-            sums: Vec::new(),
-            may_be_infinite: output.may_be_infinite,
+impl<R: Ring> Partial<R> {
+    /// Takes a piece that starts at element `first`, if it fits.
+    fn add(&mut self, first: usize, piece: &Output, format: NumberFormat) -> Option<Place> {
+        let element = self.declared.element;
+        let count = self.declared.count();
+        let range = first..first + piece.count as usize;
+        if range.end > count {
+            return None;
+        }
+        let next = if range.end == count {
+            Place::Complete
+        } else {
+            Place::At(range.end)
         };
-        (partial.get_or_insert_with(start).declared == declared).then_some(())?;
-    }
-    let Partial {
-        declared, cells, sums, ..
-    } = partial.as_mut()?;
-    let range = Some(first..first + output.count as usize).filter(|range| range.end <= declared.count())?;
-    if output.public {
-        cells.resize(declared.count(), 0);
-        cells[range.clone()].copy_from_slice(
-            &Literal::from_bytes(declared.element, &[range.len()], &output.elements)?
-                .cells()
-                .elements(),
-        );
-    } else {
-        sums.resize(declared.count(), R::ZERO);
-        add_message(
-            &mut sums[range.clone()],
-            result_width(declared.element, format),
-            &output.elements,
-        )
-        .then_some(())?;
-    }
-    Some((range.end, range.end == declared.count()))
-}
-
-async fn listen<R: Ring>(
-    mut events: Events,
-    expected: Vec<bool>,
-    format: NumberFormat,
-    partials: &[Mutex<Option<Partial<R>>>],
-    progress: &(dyn Fn(Progress) + Sync),
-) -> Result<(Finished, u64), Error> {
-    let (mut filled, mut bytes): (Vec<_>, _) = (expected.iter().map(|&is_expected| (0, !is_expected)).collect(), 0);
-    loop {
-        match events.next().await? {
-            Event::Progress(news) => progress(news.into()),
-            Event::Output(output) if let Some((first, false)) = filled.get(output.result as usize) => {
-                let added = partials[output.result as usize]
-                    .lock()
-                    .ok()
-                    .and_then(|mut partial| add(&mut partial, *first, &output, format));
-                filled[output.result as usize] =
-                    added.ok_or_else(|| events.lost("its output does not fit the result"))?;
-                bytes += output.elements.len() as u64;
-            }
-            Event::Finished(account) if filled.iter().all(|(_, is_complete)| *is_complete) => {
-                return Ok((account, bytes));
-            }
-            _ => return Err(events.lost("its events are out of order")),
+        if piece.public {
+            let values = Literal::from_bytes(element, &[range.len()], &piece.elements)?;
+            self.cells.resize(count, 0);
+            self.cells[range].copy_from_slice(&values.cells().elements());
+            Some(next)
+        } else {
+            self.sums.resize(count, R::ZERO);
+            let fits = add_message(&mut self.sums[range], result_width(element, format), &piece.elements);
+            fits.then_some(next)
         }
     }
+
+    fn finish(self, format: NumberFormat) -> Literal {
+        let TensorType { element, shape } = self.declared;
+        let cells = if self.sums.is_empty() {
+            self.cells
+        } else {
+            decode(&self.sums, element, format, self.may_be_infinite)
+        };
+        Literal::new(element, &shape, cells)
+    }
 }
 
+/// Where one party's next piece of a result goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    At(usize),
+    /// It has sent all that it should.
+    Complete,
+}
+
+/// The results, as the listeners to all parties fill them.
+struct Results<R> {
+    partials: Vec<Mutex<Option<Partial<R>>>>,
+    format: NumberFormat,
+}
+
+impl<R: Ring> Results<R> {
+    /// Takes a piece that starts at element `first`, if it fits. A party's first piece gives the type, and all must
+    /// give the same.
+    fn add(&self, first: usize, piece: &Output) -> Option<Place> {
+        let mut partial = self.partials[piece.result as usize].lock().ok()?;
+        if first == 0 {
+            let declared = piece.r#type.as_ref()?.checked().ok()?;
+            let partial = partial.get_or_insert_with(|| Partial {
+                declared: declared.clone(),
+                cells: Vec::new(),
+                sums: Vec::new(),
+                may_be_infinite: piece.may_be_infinite,
+            });
+            if partial.declared != declared {
+                return None;
+            }
+        }
+        partial.as_mut()?.add(first, piece, self.format)
+    }
+
+    /// Reads one party's events to the end. Returns its account, and the bytes of its outputs.
+    async fn listen(
+        &self,
+        mut events: Events,
+        mut places: Vec<Place>,
+        progress: &(dyn Fn(Progress) + Sync),
+    ) -> Result<(Finished, u64), Error> {
+        let mut bytes = 0;
+        loop {
+            match events.next().await? {
+                Event::Progress(news) => progress(news.into()),
+                Event::Output(piece) if let Some(&Place::At(first)) = places.get(piece.result as usize) => {
+                    let Some(next) = self.add(first, &piece) else {
+                        return Err(events.lost("its output does not fit the result"));
+                    };
+                    places[piece.result as usize] = next;
+                    bytes += piece.elements.len() as u64;
+                }
+                Event::Finished(account) if places.iter().all(|&place| place == Place::Complete) => {
+                    return Ok((account, bytes));
+                }
+                _ => return Err(events.lost("its events are out of order")),
+            }
+        }
+    }
+
+    fn finish(self) -> Vec<Option<Literal>> {
+        let finish = |partial: Mutex<Option<Partial<R>>>| Some(partial.into_inner().ok()??.finish(self.format));
+        self.partials.into_iter().map(finish).collect()
+    }
+}
+
+/// `delivered` says of each result whether it is sent. Only evaluators send any.
 pub(crate) async fn receive<R: Ring>(
     delivered: &[bool],
+    protocol: Protocol,
     format: NumberFormat,
     parties: Vec<Events>,
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<Received, Error> {
-    let (helper, partials): (_, Vec<_>) = (
-        parties.len() - 1,
-        delivered.iter().map(|_| Mutex::new(None::<Partial<R>>)).collect(),
-    );
-    let expected = |index: usize| {
-        delivered
-            .iter()
-            .map(|&is_delivered| is_delivered && index != helper)
-            .collect()
+    let results = Results::<R> {
+        partials: delivered.iter().map(|_| Mutex::new(None)).collect(),
+        format,
     };
-    let listeners: Vec<_> = parties
-        .into_iter()
-        .enumerate()
-        .map(|(index, events)| listen(events, expected(index), format, &partials, progress))
-        .collect();
-    let (accounts, bytes): (Vec<_>, Vec<_>) = all_or_cause(listeners).await?.into_iter().unzip();
-    let result = |Partial {
-                      declared,
-                      cells,
-                      sums,
-                      may_be_infinite,
-                  }: Partial<R>| {
-        Literal::new(
-            declared.element,
-            &declared.shape,
-            if sums.is_empty() {
-                cells
+    let mut listeners = Vec::new();
+    for (party, events) in parties.into_iter().enumerate() {
+        let is_evaluator = party != helper_index(protocol);
+        let start = |&is_delivered: &bool| {
+            if is_evaluator && is_delivered {
+                Place::At(0)
             } else {
-                decode(&sums, declared.element, format, may_be_infinite)
-            },
-        )
-    };
-    let results = partials
-        .into_iter()
-        .map(|partial| partial.into_inner().ok().flatten().map(result))
-        .collect();
+                Place::Complete
+            }
+        };
+        listeners.push(results.listen(events, delivered.iter().map(start).collect(), progress));
+    }
+    let (accounts, bytes): (Vec<_>, Vec<_>) = all_or_cause(listeners).await?.into_iter().unzip();
     Ok(Received {
-        results,
+        results: results.finish(),
         accounts,
         bytes: bytes.iter().sum(),
     })

@@ -1,10 +1,13 @@
 //! The state of a cluster's links and of this client's jobs.
 
+use futures::future::{join_all, try_join_all};
 use tallix_wire::proto::jobs_client::JobsClient;
 use tallix_wire::proto::{self, Empty, JobId};
 
+use crate::client::Client;
+use crate::error::Error;
+use crate::job::Progress;
 use crate::lanes::Lane;
-use crate::{Client, Error, Progress};
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -29,84 +32,74 @@ pub struct JobStatus {
     pub reason: String,
 }
 
+impl JobStatus {
+    fn new(job: proto::JobStatus) -> Self {
+        Self {
+            id: hex::encode(job.id),
+            kind: job.kind,
+            state: job.state,
+            seconds: job.seconds,
+            progress: job.progress.unwrap_or_default().into(),
+            reason: job.reason,
+        }
+    }
+}
+
 impl Lane {
+    /// First the client's own links, and then those between parties.
     async fn links(&self) -> Vec<LinkStatus> {
-        let probes = futures::future::join_all(
-            self.parties()
-                .map(|party| tallix_wire::probe(&self.config, party, true)),
-        )
-        .await;
-        let (mut own, mut between) = (Vec::new(), Vec::new());
+        let probe = |party| tallix_wire::probe(&self.config, party, true);
+        let probes = join_all(self.parties().map(probe)).await;
+        let mut own = Vec::new();
+        let mut between = Vec::new();
         for (party, probe) in probes.into_iter().enumerate() {
-            let name = self.name(party);
-            let problem = probe.as_ref().map_or_else(
-                |problem| Some(problem.to_string()),
-                |status| status.draining.then(|| "it is shutting down".into()),
-            );
+            let problem = match &probe {
+                Ok(status) if status.draining => Some("it is shutting down".into()),
+                Ok(_) => None,
+                Err(fault) => Some(fault.to_string()),
+            };
             own.push(LinkStatus {
                 from: self.config.credentials.member.name.clone(),
-                to: name.clone(),
+                to: self.name(party),
                 problem,
             });
-            let link = |link: proto::LinkStatus| LinkStatus {
-                from: name.clone(),
-                to: link.party,
-                problem: Some(link.problem).filter(|problem| !problem.is_empty()),
-            };
-            between.extend(probe.into_iter().flat_map(|status| status.links).map(link));
+            for link in probe.into_iter().flat_map(|status| status.links) {
+                between.push(LinkStatus {
+                    from: self.name(party),
+                    to: link.party,
+                    problem: Some(link.problem).filter(|problem| !problem.is_empty()),
+                });
+            }
         }
         [own, between].concat()
     }
 
     async fn jobs(&self) -> Result<Vec<JobStatus>, Error> {
-        let list = JobsClient::new(self.dial(0).await?)
-            .list(Empty {})
-            .await
-            .map_err(|status| Error::from_status(&self.name(0), &status))?;
-        let status = |proto::JobStatus {
-                          id,
-                          state,
-                          kind,
-                          seconds,
-                          progress,
-                          reason,
-                      }| JobStatus {
-            id: hex::encode(id),
-            kind,
-            state,
-            seconds,
-            progress: progress.unwrap_or_default().into(),
-            reason,
-        };
-        Ok(list.into_inner().jobs.into_iter().map(status).collect())
+        let answer = JobsClient::new(self.dial(0).await?).list(Empty {}).await;
+        let list = answer.map_err(|status| Error::from_status(&self.name(0), &status))?;
+        Ok(list.into_inner().jobs.into_iter().map(JobStatus::new).collect())
     }
 }
 
 impl Client {
     /// Tries this client's link to each daemon, and has each daemon that it reaches try its own.
     pub async fn links(&self) -> Vec<LinkStatus> {
-        futures::future::join_all(self.lanes.iter().map(Lane::links).collect::<Vec<_>>())
-            .await
-            .concat()
+        let calls: Vec<_> = self.lanes.iter().map(Lane::links).collect();
+        join_all(calls).await.concat()
     }
 
-    /// This client's unfinished jobs and its latest others, lane by lane and oldest first, as the first party sees them.
+    /// This client's unfinished jobs and its latest others, lane by lane and oldest first, as the first party sees
+    /// them.
     pub async fn jobs(&self) -> Result<Vec<JobStatus>, Error> {
-        Ok(
-            futures::future::try_join_all(self.lanes.iter().map(Lane::jobs).collect::<Vec<_>>())
-                .await?
-                .concat(),
-        )
+        let calls: Vec<_> = self.lanes.iter().map(Lane::jobs).collect();
+        Ok(try_join_all(calls).await?.concat())
     }
 
     /// Cancelling a job that has ended does nothing.
     pub async fn cancel(&self, job_id: &str) -> Result<(), Error> {
-        let id = JobId {
-            id: hex::decode(job_id)
-                .map_err(|_| Error::Input(format!("{job_id:?} is not a job's id")))?
-                .into(),
-        };
-        self.end_at_all(|channel| async { JobsClient::new(channel).cancel(id.clone()).await })
-            .await
+        let id = hex::decode(job_id).map_err(|_| Error::Input(format!("{job_id:?} is not a job's id")))?;
+        let request = JobId { id: id.into() };
+        let cancel = |channel| async { JobsClient::new(channel).cancel(request.clone()).await };
+        self.end_at_all(cancel).await
     }
 }

@@ -1,13 +1,18 @@
 //! Secret values that the parties keep.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+use futures::future::try_join_all;
+use tallix_tensor::{Literal, NumberFormat, TensorType};
 use tallix_wire::MAX_MESSAGE_BYTES;
 use tallix_wire::proto::values_client::ValuesClient;
 use tallix_wire::proto::{self, ValueFilter, ValueName, Version};
 
+use crate::client::Client;
+use crate::error::{Error, Refusal};
+use crate::job::{Argument, Job, Keep};
 use crate::lanes::Lane;
-use crate::{Argument, Client, Error, Job, Keep, Literal, NumberFormat, Refusal, Report, TensorType};
+use crate::report::Report;
 
 /// Labelled tensors to store under a name.
 #[derive(Clone, Debug)]
@@ -52,29 +57,20 @@ pub struct StoredValue {
 }
 
 impl StoredValue {
+    /// None if a party's description is malformed.
     fn new(value: proto::StoredValue, is_complete: bool) -> Option<Self> {
-        let tensors = value
-            .tensors
-            .into_iter()
-            .map(|tensor| Some((tensor.label, tensor.r#type?.checked().ok()?)))
-            .collect::<Option<_>>()?;
-        let proto::StoredValue {
-            name,
-            keeper,
-            owners,
-            note,
-            bytes,
-            format,
-            ..
-        } = value;
+        let mut tensors = Vec::new();
+        for tensor in value.tensors {
+            tensors.push((tensor.label, tensor.r#type?.checked().ok()?));
+        }
         Some(Self {
-            name,
-            keeper,
-            owners,
+            name: value.name,
+            keeper: value.keeper,
+            owners: value.owners,
             tensors,
-            format: format?.checked().ok()?,
-            note,
-            bytes,
+            format: value.format?.checked().ok()?,
+            note: value.note,
+            bytes: value.bytes,
             is_complete,
         })
     }
@@ -82,58 +78,37 @@ impl StoredValue {
 
 impl Client {
     /// Replaces this client's value of that name. Once it returns, the value is on every party's disk.
-    pub async fn put(
-        &self,
-        Put {
-            name,
-            tensors,
-            format,
-            note,
-        }: Put,
-    ) -> Result<Report, Error> {
-        let (labels, arguments): (Vec<_>, _) = tensors
-            .into_iter()
-            .map(|(label, tensor)| (label, Argument::Input(tensor)))
-            .unzip();
-        let mut job = Job::without_program(arguments);
-        (job.keep, job.format) = (
-            vec![Keep {
-                note,
-                ..Keep::new(&name, labels.into_iter().enumerate().collect())
-            }],
-            format,
-        );
+    pub async fn put(&self, put: Put) -> Result<Report, Error> {
+        let (labels, tensors): (Vec<_>, Vec<_>) = put.tensors.into_iter().unzip();
+        let mut keep = Keep::new(&put.name, labels.into_iter().enumerate().collect());
+        keep.note = put.note;
+        let mut job = Job::without_program(tensors.into_iter().map(Argument::Input).collect());
+        job.keep = vec![keep];
+        job.format = put.format;
         Ok(self.run(job, |_| ()).await?.report)
     }
 
     /// A value's tensors with their labels. Every other owner of it must have named this client as a recipient.
     pub async fn get(&self, value: &StoredValue) -> Result<Vec<(String, Literal)>, Error> {
-        let mut job = Job::without_program(
-            value
-                .tensors
-                .iter()
-                .map(|(label, _)| Argument::stored(&value.name, label))
-                .collect(),
-        );
+        let labels: Vec<_> = value.tensors.iter().map(|(label, _)| label.clone()).collect();
+        let arguments = labels.iter().map(|label| Argument::stored(&value.name, label));
+        let mut job = Job::without_program(arguments.collect());
         job.format = value.format;
-        let results = self.run(job, |_| ()).await?.results;
-        Ok(value
-            .tensors
-            .iter()
-            .map(|(label, _)| label.clone())
-            .zip(results.into_iter().flatten())
-            .collect())
+        let tensors = self.run(job, |_| ()).await?.results.into_iter().flatten();
+        Ok(labels.into_iter().zip(tensors).collect())
     }
 
     /// The values that this client keeps, owns a part of, may get, or has a grant on.
     pub async fn list(&self) -> Result<Vec<StoredValue>, Error> {
-        let lanes =
-            futures::future::try_join_all(self.lanes.iter().map(|lane| lane.values("")).collect::<Vec<_>>()).await?;
-        let all: BTreeMap<_, _> = lanes.iter().flatten().collect();
-        let value = |(name, (value, _)): (&String, &Held)| {
-            StoredValue::new(value.clone(), agreed_version(&lanes, name).is_some())
-        };
-        Ok(all.into_iter().filter_map(value).collect())
+        let calls: Vec<_> = self.lanes.iter().map(Lane::all_values).collect();
+        let lanes = try_join_all(calls).await?;
+        let by_name: BTreeMap<_, _> = lanes.iter().flatten().collect();
+        let mut values = Vec::new();
+        for (name, held) in by_name {
+            let is_complete = agreed_version(&lanes, name).is_some();
+            values.extend(StoredValue::new(held.value.clone(), is_complete));
+        }
+        Ok(values)
     }
 
     /// As the first lane that answers and has the value describes it.
@@ -141,86 +116,94 @@ impl Client {
         let mut tries = self.tries()?;
         loop {
             let lane = tries.next_lane()?;
-            let reason = format!(
-                "there is no value {name:?} that {} owns or has been allowed to use",
-                self.name()
-            );
-            let missing = Error::Refused {
-                party: lane.name(0),
-                kind: Refusal::NotFound,
-                reason,
-                stored_format: None,
-            };
-            let found = lane.values(name).await.map(|mut values| {
-                values
-                    .remove(name)
-                    .and_then(|(value, is_complete)| StoredValue::new(value, is_complete))
-            });
-            match found.and_then(|value| value.ok_or(missing)) {
+            match self.describe_in(&lane, name).await {
                 Ok(value) => return Ok(value),
                 Err(error) => tries.failed(&lane, error)?,
             }
         }
     }
 
+    async fn describe_in(&self, lane: &Lane, name: &str) -> Result<StoredValue, Error> {
+        let held = lane.values(name).await?.remove(name);
+        let value = held.and_then(|held| StoredValue::new(held.value, held.is_complete));
+        value.ok_or_else(|| Error::Refused {
+            party: lane.name(0),
+            kind: Refusal::NotFound,
+            reason: format!(
+                "there is no value {name:?} that {} owns or has been allowed to use",
+                self.name()
+            ),
+            stored_format: None,
+        })
+    }
+
     /// Removes a value that this client keeps, and revokes this client's grants on it.
     pub async fn remove(&self, name: &str) -> Result<(), Error> {
-        self.end_at_all(|channel| async { ValuesClient::new(channel).remove(ValueName { name: name.into() }).await })
-            .await
+        let remove = |channel| async { ValuesClient::new(channel).remove(ValueName { name: name.into() }).await };
+        self.end_at_all(remove).await
     }
 }
 
-/// A value's version that counts in a lane, and whether all parties there hold it.
-pub(crate) type Held = (proto::StoredValue, bool);
+/// The version of a value that counts in a lane.
+pub(crate) struct Held {
+    pub value: proto::StoredValue,
+    /// Whether all parties there hold it.
+    pub is_complete: bool,
+}
+
+/// A lane's values, by name.
+pub(crate) type Holdings = BTreeMap<String, Held>;
+
+impl Held {
+    /// From the versions that each party has: the latest that all have, or else any.
+    fn choose(by_party: Vec<Vec<proto::StoredValue>>) -> Option<Self> {
+        let versions_of =
+            |values: &Vec<proto::StoredValue>| Vec::from_iter(values.iter().filter_map(|value| value.version.clone()));
+        let versions: Vec<_> = by_party.iter().map(versions_of).collect();
+        let versions: Vec<_> = versions.iter().map(Vec::as_slice).collect();
+        let common = Version::latest_common(&versions);
+        let counts = |value: &proto::StoredValue| common.is_none() || value.version.as_ref() == common;
+        let value = by_party.into_iter().flatten().find(counts)?;
+        Some(Self {
+            value,
+            is_complete: common.is_some(),
+        })
+    }
+}
+
+/// The id of a value's version, if the lane holds that version whole.
+pub(crate) fn whole_version<'a>(lane: &'a Holdings, name: &str) -> Option<&'a [u8]> {
+    let held = lane.get(name).filter(|held| held.is_complete)?;
+    Some(&held.value.version.as_ref()?.id)
+}
 
 /// The id of a value's version, if all these lanes hold that version whole.
-pub(crate) fn agreed_version<'a>(lanes: &'a [BTreeMap<String, Held>], name: &str) -> Option<&'a [u8]> {
-    let id = |lane: &'a BTreeMap<String, Held>| {
-        Some(
-            &lane
-                .get(name)
-                .filter(|(_, is_complete)| *is_complete)?
-                .0
-                .version
-                .as_ref()?
-                .id[..],
-        )
-    };
-    id(lanes.first()?).filter(|&first| lanes.iter().all(|lane| id(lane) == Some(first)))
+pub(crate) fn agreed_version<'a>(lanes: &'a [Holdings], name: &str) -> Option<&'a [u8]> {
+    let version = whole_version(lanes.first()?, name)?;
+    let is_agreed = lanes.iter().all(|lane| whole_version(lane, name) == Some(version));
+    is_agreed.then_some(version)
 }
 
 impl Lane {
-    /// By name. An empty `name` asks for all.
-    pub(crate) async fn values(&self, name: &str) -> Result<BTreeMap<String, Held>, Error> {
+    pub(crate) async fn all_values(&self) -> Result<Holdings, Error> {
+        self.values("").await
+    }
+
+    /// An empty `name` asks for all.
+    async fn values(&self, name: &str) -> Result<Holdings, Error> {
         let ask = |channel| async {
-            ValuesClient::new(channel)
-                .max_decoding_message_size(MAX_MESSAGE_BYTES)
-                .list(ValueFilter { name: name.into() })
-                .await
+            let mut service = ValuesClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
+            service.list(ValueFilter { name: name.into() }).await
         };
-        let lists = self.ask_all(ask).await?;
-        let all = || lists.iter().flat_map(|list| &list.values);
-        let current = |name: &String| {
-            let held: Vec<Vec<_>> = lists
-                .iter()
-                .map(|list| {
-                    list.values
-                        .iter()
-                        .filter(|value| value.name == *name)
-                        .filter_map(|value| value.version.clone())
-                        .collect()
-                })
-                .collect();
-            let common = Version::latest_common(&held.iter().map(Vec::as_slice).collect::<Vec<_>>());
-            let value =
-                all().find(|value| value.name == *name && (common.is_none() || value.version.as_ref() == common))?;
-            Some((name.clone(), (value.clone(), common.is_some())))
-        };
-        Ok(all()
-            .map(|value| &value.name)
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .filter_map(current)
-            .collect())
+        let mut by_name = BTreeMap::new();
+        for (party, list) in self.ask_all(ask).await?.into_iter().enumerate() {
+            for value in list.values {
+                let nothing = vec![Vec::new(); self.parties().len()];
+                let by_party = by_name.entry(value.name.clone()).or_insert(nothing);
+                by_party[party].push(value);
+            }
+        }
+        let choose = |(name, by_party)| Some((name, Held::choose(by_party)?));
+        Ok(by_name.into_iter().filter_map(choose).collect())
     }
 }
