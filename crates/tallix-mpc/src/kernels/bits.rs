@@ -1,5 +1,9 @@
 //! Splits a secret number into its bits, and finds which prefixes of a list of bits are all set.
 //!
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
+//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
+//! into a secret of that form, under a fresh λ: it reveals nothing.
+//!
 //! **Algebra.** Bit i of x = m − λ is pᵢ ⊕ bᵢ, where pᵢ = mᵢ ⊕ λᵢ, and the borrow bᵢ says that m < λ on the bits below i.
 //! Once the helper has dealt each λᵢ, pᵢ is a secret bit in the usual form, with mᵢ as its masked value.
 //!

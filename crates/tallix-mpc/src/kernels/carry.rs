@@ -1,5 +1,9 @@
 //! Combines "less" and "equal" across the digits of a comparison, by a tree.
 //!
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
+//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
+//! into a secret of that form, under a fresh λ: it reveals nothing.
+//!
 //! **Algebra.** A *run* is a stretch of neighbouring digits. Its bit l says that one side is less on those digits, and its
 //! bit e that the sides are equal. The highest run that differs decides, so for four runs, with 1 the highest,
 //!

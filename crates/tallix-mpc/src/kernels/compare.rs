@@ -1,5 +1,9 @@
 //! The sign of a secret, whether it is zero, and its low bits.
 //!
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
+//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
+//! into a secret of that form, under a fresh λ: it reveals nothing.
+//!
 //! **Algebra.** All three compare m with λ, for x = m − λ. Write m′ and λ′ for their low w bits.
 //!
 //! - The low w bits of x are zero exactly if m′ = λ′.

@@ -1,17 +1,21 @@
 //! Compares m with λ digit by digit, which gives the leaves of a comparison's tree.
 //!
-//! **Algebra.** For each digit of λ the helper deals a table of bits, T[v] = [v < that digit]. The evaluators know m's digit
-//! v, so they can read their XOR shares of
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
+//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
+//! into a secret of that form, under a fresh λ: it reveals nothing.
+//!
+//! **Algebra.** For each digit of λ the helper deals a table of bits: T[v] = [v < that digit], for every index v. The
+//! evaluators know the same digit d of m, so they can read their XOR shares of
 //!
 //! ```text
-//! less = T[v]        equal = T[v − 1] ⊕ T[v]
+//! less = T[d]        equal = T[d − 1] ⊕ T[d]
 //! ```
 //!
 //! T[−1] is always 1 and the last entry is always 0, so neither is dealt. All of this works on *planes*: a plane holds one
 //! bit of many numbers, 64 to a word.
 //!
 //! **Views.** Only dealt values are sent, and those are uniform to whoever receives them (see `exchange`). Reading a table
-//! is arithmetic on whole words, with no branch or address that depends on v.
+//! is arithmetic on whole words, with no branch or address that depends on d.
 //!
 //! **Cost.** Seven dealt bits for each digit of three bits, and no round.
 //!
@@ -36,7 +40,7 @@ pub(super) fn digit_count(width: usize) -> usize {
     width.div_ceil(DIGIT_BITS)
 }
 
-/// How many entries are dealt for each digit of `width` bits, the lowest first. The highest digit may be short.
+/// How many entries are dealt for each digit of a `width`-bit number, the lowest first. The highest digit may be short.
 fn table_lengths(width: usize) -> impl Iterator<Item = usize> {
     (0..width)
         .step_by(DIGIT_BITS)
@@ -48,7 +52,7 @@ fn digit_planes<'a>(planes: &'a [Vec<Xor>], digit: usize, zeros: &'a [Xor]) -> [
     from_fn(|bit| planes.get(digit * DIGIT_BITS + bit).map_or(zeros, Vec::as_slice))
 }
 
-/// [v < digit], for a public v.
+/// [v < digit], for a table index v.
 fn is_above(digit: [&[Xor]; DIGIT_BITS], v: usize) -> Vec<Xor> {
     let clear_in_v: [u64; DIGIT_BITS] = from_fn(|bit| if v >> bit & 1 == 0 { u64::MAX } else { 0 });
     simd::zip(
@@ -66,7 +70,8 @@ fn is_above(digit: [&[Xor]; DIGIT_BITS], v: usize) -> Vec<Xor> {
     )
 }
 
-/// `entries[digit]`, for each element.
+/// `entries[digit]`, for each element. Here + is XOR and · is AND. Every evaluator knows the digit, so this is linear in
+/// the entries, and works on shares.
 fn multiplex(entries: [&[Xor]; DIGIT_VALUES], digit: [&[Xor]; DIGIT_BITS]) -> Vec<Xor> {
     let inputs: [_; DIGIT_VALUES + DIGIT_BITS] = from_fn(|i| {
         if i < DIGIT_VALUES {
@@ -109,7 +114,8 @@ impl Evaluator {
         Tables(table_lengths(width).map(table).collect())
     }
 
-    /// `planes` are the low bits of m, as many as the tables were dealt for. Returns a run for each digit.
+    /// `planes` are the low bits of m, as many as the tables were dealt for. Returns shares of `less` and `equal` for each
+    /// digit, or of `equal` alone if that is the question.
     pub(super) fn read_tables(&self, tables: &Tables, planes: &[Vec<Xor>], question: Question) -> Vec<Run> {
         let words = planes[0].len();
         let ones = vec![self.share_of_one::<Xor>(); words];

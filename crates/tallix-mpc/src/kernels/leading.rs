@@ -1,5 +1,9 @@
 //! Finds where a secret's leading digit is, to within one place: an n with 2^(n−2) < |x| < 2^n, or 0 if x is 0.
 //!
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
+//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
+//! into a secret of that form, under a fresh λ: it reveals nothing.
+//!
 //! **Algebra.** No carry is propagated. Write 2x = m − λ, and let tⱼ = (m >> j) − (λ >> j), which is within 1 of 2x / 2^j.
 //! Going down from the top, tⱼ stays in {−1, 0, 1} until the leading digit is reached. Until then its low three bits
 //! determine it. So with pⱼ = mⱼ ⊕ λⱼ, "tⱼ is still small" is

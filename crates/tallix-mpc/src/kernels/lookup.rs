@@ -1,6 +1,10 @@
 //! Reads a public table T at a secret index, with no round. The look-ups of `entries`, `polynomial` and `exponential` all
 //! start here.
 //!
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
+//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
+//! into a secret of that form, under a fresh λ: it reveals nothing.
+//!
 //! **Algebra.** Cut m and λ at bit s, and let the index be the difference of their high parts, i = mₕ − λₕ. The helper deals
 //! a vector that is 1 at −λₕ and 0 elsewhere, and the evaluators rotate it by mₕ. Its inner product with T is T[i].
 //!

@@ -1,16 +1,22 @@
 //! The terms of matrix products: additive shares among all parties, which the caller then finishes or truncates.
 //!
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
+//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
+//! into a secret of that form, under a fresh λ: it reveals nothing.
+//!
 //! **Algebra.** XY = (mX − λX)(mY − λY) = mX·(mY − λY) − λX·mY + λX·λY. An evaluator computes its share of the first two
 //! parts with two local products, and the helper computes the last.
 //!
-//! With two evaluators A and B, each party needs only one local product, at the price of a factor of 2:
+//! With two evaluators A and B, whose shares of λX are λXA and λXB, each party needs only one local product. The terms then
+//! sum to 2XY, so the caller needs a spare bit, and halves them:
 //!
 //! ```text
 //! 2XY = (mX − 2λXA)(mY − 2λYA) + (mX − 2λXB)(mY − 2λYB) − 2(λXA − λXB)(λYA − λYB)
 //!               at A                     at B                  at the helper
 //! ```
 //!
-//! **Views and cost.** Nothing is sent here, so nothing is learned.
+//! **Views and cost.** Nothing is sent here, so nothing is learned. Terms are not uniform, and can leave a party only
+//! through `product::finish` or `truncate`, which mask them.
 //!
 //! **Source.** The dot product of ASTRA (Chaudhari, Choudhury, Patra and Suresh, CCSW 2019), which sends as much for a sum
 //! of products as for one. The doubled form follows by expanding it.
@@ -57,6 +63,7 @@ impl Evaluator {
         let mask_share = |share: Share<R>| share.at_evaluator().mask_share;
         match multiple {
             Multiple::Once => {
+                // 1 at one evaluator and 0 at the others, so that mX·mY counts once.
                 let one = self.share_of_one::<R>();
                 multiply_add(&mut terms, (x, masked), (y, |y| masked(y) * one - mask_share(y)));
                 multiply_add(&mut terms, (x, |x| -mask_share(x)), (y, masked));
@@ -75,7 +82,8 @@ impl Evaluator {
     }
 }
 
-/// A product with a public matrix is linear, so either role applies it to both words of its shares.
+/// A product with a public matrix is linear, so either role applies it to both words of its shares: an evaluator to m
+/// and its share of λ, and the helper to λ and the first evaluator's share of it.
 pub(crate) fn matrix_times_public<R: Ring>(x: &Shared<R>, y: &Matrices<R>) -> Vec<Share<R>> {
     let mut first = bytemuck::zeroed_vec(x.product_count(y));
     let mut second = bytemuck::zeroed_vec(x.product_count(y));

@@ -1,5 +1,9 @@
 //! ANDs of up to four secret bits at once, with no round.
 //!
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
+//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
+//! into a secret of that form, under a fresh λ: it reveals nothing.
+//!
 //! **Algebra.** ∏(mᵢ ⊕ λᵢ) expands into a sum over the subsets S of the factors: the product of λᵢ over S, times the
 //! product of mᵢ over the rest. The evaluators know every mᵢ, and have shares of every λᵢ. The helper deals the product of
 //! masks for each S with two or more members. Then the evaluators have XOR shares of the whole.

@@ -1,5 +1,9 @@
 //! Turns a secret index into a row that is 1 at the index and 0 elsewhere.
 //!
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
+//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
+//! into a secret of that form, under a fresh λ: it reveals nothing.
+//!
 //! **Algebra.** The index is i = m − λ, modulo a length that is a power of two. The helper deals a row that is 1 at −λ. The
 //! evaluators know m, and rotate their shares by it, which moves the 1 to i. They drop the places past the wanted size, and
 //! open the rest.

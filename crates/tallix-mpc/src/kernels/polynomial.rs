@@ -1,7 +1,12 @@
 //! Evaluates a public piecewise polynomial at a secret x. It gives the result's terms, which the caller truncates.
 //!
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
+//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
+//! into a secret of that form, under a fresh λ: it reveals nothing.
+//!
 //! **Algebra.** Cut m and λ at bit s into high and low parts, and read the low parts as fractions in [0, 1). Then
-//! x / 2^s = i + δ, with i = mₕ − λₕ and δ = mₗ − λₗ. No carry is propagated, so δ lies in (−1, 1). With cₖ for the
+//! x / 2^s = i + δ, with i = mₕ − λₕ and δ = mₗ − λₗ. No carry is propagated, so i is either neighbour of x / 2^s, δ lies in (−1, 1), and
+//! each piece must hold on both sides of its centre. An i outside the table gives a meaningless result. With cₖ for the
 //! coefficients of piece i, the binomial theorem gives
 //!
 //! ```text
@@ -9,7 +14,11 @@
 //! ```
 //!
 //! `lookup` gives the evaluators additive shares of σ·cₖ, for a sign σ that only the helper knows. They know mₗ, so they
-//! compute shares of σ·aⱼ, and open them. The helper deals σ·(−λₗ)^j. The products of the two have no σ, and sum to the result.
+//! compute shares of σ·aⱼ, and open them as secrets m′ − λ′. The helper deals fⱼ = σ·(−λₗ)^j. The evaluators' terms are m′ times
+//! their shares of fⱼ, and the helper's is −λ′·fⱼ. These products have no σ, and sum to the result.
+//!
+//! In a [`Polynomial`], s is `shift`, and `columns[k][i]` is cₖ. Each of the two powers has `power_bits` fraction bits, so the
+//! result has twice that many more than the coefficients. The caller leaves room for them in the ring.
 //!
 //! **Views.** Dealt values and openings, each of which is uniform to whoever receives it (see `exchange`).
 //!
@@ -55,7 +64,7 @@ fn powers_of_low_part<R: Ring>(words: &[R], polynomial: &Polynomial<R>) -> Vec<V
 }
 
 /// Shares of σ·aⱼ, from shares of each σ·cₖ and the powers of mₗ.
-fn shifted_coefficient<R: Ring>(j: usize, coefficients: &[Vec<R>], powers: &[Vec<R>]) -> Vec<R> {
+fn expanded_coefficient<R: Ring>(j: usize, coefficients: &[Vec<R>], powers: &[Vec<R>]) -> Vec<R> {
     let mut sum = vec![R::ZERO; powers[0].len()];
     // C(k, j), starting from C(j, j).
     let mut binomial = 1;
@@ -78,9 +87,9 @@ fn sum<R: Ring>(products: impl Iterator<Item = Terms<R>>) -> Terms<R> {
 impl Helper {
     pub async fn polynomial<R: Ring>(&self, x: &HelperShares<R>, polynomial: &Polynomial<'_, R>) -> Terms<R> {
         let sign = self.look_up(x, polynomial.shift, polynomial.columns[0].len());
-        let shifted = join_all(polynomial.columns.iter().map(|_| self.open(x.count()))).await;
+        let expanded = join_all(polynomial.columns.iter().map(|_| self.open(x.count()))).await;
         let powers = powers_of_low_part(&x.mask, polynomial);
-        sum(shifted.iter().enumerate().map(|(j, coefficient)| {
+        sum(expanded.iter().enumerate().map(|(j, coefficient)| {
             let parity = if j % 2 == 0 { R::ONE } else { -R::ONE };
             let factor = simd::zip([&sign, &powers[j]], move |[sign, power]| sign * parity * power);
             self.deal(Correlation::SignedFactor, &factor);
@@ -95,11 +104,11 @@ impl Evaluator {
             let coefficients = self.look_up(x, polynomial.shift, polynomial.columns);
             let powers = powers_of_low_part(&x.masked, polynomial);
             (0..coefficients.len())
-                .map(|j| shifted_coefficient(j, &coefficients, &powers))
+                .map(|j| expanded_coefficient(j, &coefficients, &powers))
                 .collect()
         };
-        let shifted = join_all(shares.into_iter().map(|share| self.open(share))).await;
-        sum(shifted.iter().map(|coefficient| {
+        let expanded = join_all(shares.into_iter().map(|share| self.open(share))).await;
+        sum(expanded.iter().map(|coefficient| {
             let factor = self.ask(Correlation::SignedFactor, x.count());
             self.times_dealt(coefficient, &factor)
         }))

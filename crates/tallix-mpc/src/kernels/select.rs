@@ -1,5 +1,9 @@
 //! Sums of secret bits times numbers.
 //!
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
+//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
+//! into a secret of that form, under a fresh λ: it reveals nothing.
+//!
 //! **Algebra.** A secret bit is b = β ⊕ ρ, where the evaluators know β and the helper knows the mask ρ. The helper deals ρ
 //! again, as a number. Then b is ρ where β is 0, and 1 − ρ where β is 1, and the evaluators have shares of both.
 //!

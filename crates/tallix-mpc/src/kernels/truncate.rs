@@ -1,5 +1,9 @@
 //! Drops the low s bits of a number z in a ring of k bits. It never fails, as long as |z| < 2^(k−2).
 //!
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
+//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
+//! into a secret of that form, under a fresh λ: it reveals nothing.
+//!
 //! **Algebra.** The evaluators know z + r, and the helper knows r: for a secret those are m and λ. Adding 2^(k−2) makes z
 //! non-negative with its top bit clear. So the sum c = (z + 2^(k−2)) + r wrapped around the ring exactly if r's top bit is
 //! set and c's is not. Then
