@@ -5,6 +5,7 @@ mod fusion;
 use std::collections::HashMap;
 
 use tallix_ir::{Instruction, Op, Program, Region, Value};
+use tallix_tensor::ElementType;
 
 /// Wide enough for any product of two counts and a size.
 pub type Bytes = u128;
@@ -33,6 +34,7 @@ pub struct Plan<'p> {
     /// For each slot, the step that fills it.
     pub makers: Vec<Option<usize>>,
     pub results: Vec<usize>,
+    pub result_elements: Vec<ElementType>,
     pub needs: Needs,
 }
 
@@ -117,6 +119,11 @@ impl<'p> Plan<'p> {
             steps,
             makers,
             results: region.results.iter().map(|value| slots[value]).collect(),
+            result_elements: region
+                .results
+                .iter()
+                .map(|&value| program.type_of(value).element)
+                .collect(),
             needs: Needs::default(),
         };
         plan.needs = estimate(&plan);

@@ -1,6 +1,8 @@
-//! `dot_general`: one matrix product, and then one truncation for each element of the result.
+//! `dot_general`: one matrix product, and then at most one truncation for each element of the result.
 //!
-//! The method depends only on shapes, bounds and public weights.
+//! The method depends only on shapes, public weights and bounds. Bounds are public: they follow from types and constants, and
+//! never from data. The *stated range* is where the number format promises right results. Bounds on a float product assume
+//! it, and a product outside it is meaningless, though no party learns of that.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -18,13 +20,18 @@ use crate::bounds::Bounds;
 use crate::support::{exponent_of, only};
 use crate::weight::{TILE, Weight};
 
-/// Where nothing is truncated anyway, halving a doubled product costs a truncation. Sums of this many terms save more than that.
+/// An engine may find 2XY with half the local work of XY. Where nothing is truncated anyway, halving it costs a truncation,
+/// which is taken to be worth this many multiplications.
 const DEPTH_WORTH_HALVING: usize = 64;
 const LEFT: usize = 0;
 const RIGHT: usize = 1;
 
+/// At least one operand is secret.
 pub async fn dot<E: Engine>(cx: &Context<E>, [left, right]: [Value<E>; 2], axes: &DotAxes) -> Value<E> {
+    // The terms of each sum.
     let depth = shape::count(&shape::pick(left.shape(), &axes.summed[LEFT])) as i128;
+    // An integer that stands in for a float has no fraction bits. A product with it needs no truncation, but only if the
+    // weights are encoded at the usual scale too, as a secret is.
     let has_usual_scale = |x: &SecretTensor<E>| x.scale == cx.scale_of(x.element);
     match (left, right) {
         (Value::Secret(x), Value::Public(weights)) if has_usual_scale(&x) => {
@@ -49,7 +56,8 @@ struct Weights<R> {
     scale: usize,
 }
 
-/// Floats get as many fraction bits as sums within `sums` leave room for.
+/// Floats get as many fraction bits as sums within `sums` leave room for, and at least one more than the job has. They must be
+/// finite for the product to mean anything.
 fn encode_weights<E: Engine>(cx: &Context<E>, weights: &Literal, sums: Bounds) -> Weights<E::Ring> {
     let element = weights.element;
     if !element.is_float() {
@@ -63,7 +71,8 @@ fn encode_weights<E: Engine>(cx: &Context<E>, weights: &Literal, sums: Bounds) -
     let values = Literal::from_cells(element, weights.cells().distinct()).floats();
     let largest = values.iter().fold(0.0, |largest, weight| weight.abs().max(largest));
     let room = (cx.ring_bits() - TRUNCATION_HEADROOM) as i32 - sums.magnitude_bits() as i32 - exponent_of(largest);
-    // A result in the stated range always has room for one bit more than the job's. Half the ring is more than any needs.
+    // A result in the stated range has room for that one bit, whatever the bounds say. Half the ring, which is more than any
+    // format's fraction bits, keeps the truncation's shift inside the ring when weights are tiny. Those below half a unit become 0.
     let least = cx.fraction_bits() as i32 + 1;
     let most = cx.ring_bits() as i32 / 2;
     let are_whole = values.iter().all(|weight| weight.fract() == 0.0);
@@ -93,16 +102,14 @@ async fn with_public<E: Engine>(
     let weights = encode_weights(cx, weights, x.bounds.scaled(depth));
     let shares = if side == LEFT {
         let shape = axes.result_shape(x.shares.shape(), weights.units.shape());
-        Tensor::new(
-            &shape,
-            E::matrix_times_public(&matrices(x.shares, axes, LEFT), &matrices(weights.units, axes, RIGHT)),
-        )
+        let left = matrices(x.shares, axes, LEFT);
+        let right = matrices(weights.units, axes, RIGHT);
+        Tensor::new(&shape, E::matrix_times_public(&left, &right))
     } else {
         let shape = axes.result_shape(weights.units.shape(), x.shares.shape());
-        Tensor::new(
-            &shape,
-            E::public_times_matrix(&matrices(weights.units, axes, LEFT), &matrices(x.shares, axes, RIGHT)),
-        )
+        let left = matrices(weights.units, axes, LEFT);
+        let right = matrices(x.shares, axes, RIGHT);
+        Tensor::new(&shape, E::public_times_matrix(&left, &right))
     };
 
     let mut bounds = x.bounds.times(weights.bounds).scaled(depth);
@@ -134,6 +141,7 @@ pub async fn secret_dot<E: Engine>(
     let right = matrices(y.shares, axes, RIGHT);
 
     let has_room_for_double = bounds.magnitude_bits() + 1 < cx.ring_bits() - TRUNCATION_HEADROOM;
+    // A float product in the stated range always has that room. Halving is exact, since the dropped bit is 0.
     let halving_pays = dropped > 0 || (left.layout.depth.count() >= DEPTH_WORTH_HALVING && has_room_for_double);
     let is_doubled = halving_pays && cx.engine.profile().prefers_doubled_matrix_products();
     let multiple = if is_doubled { Multiple::Twice } else { Multiple::Once };
@@ -142,7 +150,7 @@ pub async fn secret_dot<E: Engine>(
     if dropped > 0 {
         bounds = bounds.shifted(dropped).clamped(cx.stated_range(scale));
     }
-    // The terms go with the last tile that reads them.
+    // Tiles start in order, and each reads its terms as it starts. So the last one can free them.
     let count = terms.count();
     let terms = RefCell::new(Some(terms));
     let read = |range: Range<usize>| {
@@ -166,6 +174,7 @@ pub async fn secret_dot<E: Engine>(
         element: y.element,
         weight: Weight::PRODUCT,
         tile_length: TILE,
+        // Every tile makes the same calls.
         are_alike: true,
     };
     only(generate(cx, tiling, settle).await)

@@ -1,4 +1,6 @@
 //! The regions of an op, such as a reduction's combiner or a loop's body.
+//!
+//! Which calls are made depends only on shapes and on the program.
 
 use tallix_engine::{Engine, join_all};
 use tallix_tensor::{Literal, Span};
@@ -20,28 +22,26 @@ pub trait Body<E: Engine> {
 /// Applies a region over scalars to every element of tensors of one shape.
 pub async fn map<E: Engine>(cx: &Context<E>, body: &dyn Body<E>, arguments: Vec<Value<E>>) -> Vec<Value<E>> {
     let shape = arguments[0].shape().to_vec();
-    let results = if arguments[0].count() == 0 {
-        // It runs on zeros, only to find the results' types.
-        let zero = |x: &Value<E>| Value::Public(Literal::splat(x.element(), &[], 0.0));
-        body.call(arguments.iter().map(zero).collect()).await
-    } else if body.plan().is_elementwise {
-        body.call(arguments).await
-    } else {
+    let plan = body.plan();
+    if shape.contains(&0) {
+        let empty = |&element| Value::Public(Literal::splat(element, &shape, 0.0));
+        return plan.result_elements.iter().map(empty).collect();
+    }
+    if !plan.is_elementwise {
         return element_by_element(cx, body, &arguments).await;
-    };
+    }
+    // Every op of the region works on whole tensors as it does on scalars. A result that reads no argument is still a scalar.
+    let results = body.call(arguments).await;
     results.iter().map(|result| result.stretch(&shape)).collect()
 }
 
+/// The calls of a batch share their rounds. Memory limits a batch, which has at least one call.
 async fn element_by_element<E: Engine>(cx: &Context<E>, body: &dyn Body<E>, arguments: &[Value<E>]) -> Vec<Value<E>> {
     let count = arguments[0].count();
     let vectors: Vec<_> = arguments.iter().map(|x| x.reshape(&[count])).collect();
     let call = |i: usize| {
-        body.call(
-            vectors
-                .iter()
-                .map(|x| x.slice(0, Span::new(i, i + 1)).reshape(&[]))
-                .collect(),
-        )
+        let scalar = |x: &Value<E>| x.slice(0, Span::new(i, i + 1)).reshape(&[]);
+        body.call(vectors.iter().map(scalar).collect())
     };
 
     // For each result, a piece from each batch of calls.

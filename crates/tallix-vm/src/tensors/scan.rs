@@ -12,6 +12,8 @@ use super::regions::{Body, Task};
 use super::value::{Value, slice_each};
 use crate::arithmetic::Context;
 
+/// Element i of the result combines elements 0 to i along `axis`. `values` have one shape, and are scanned together. `body`
+/// must be associative, and need not commute.
 pub fn scan<'a, E: Engine>(
     cx: &'a Context<E>,
     body: &'a dyn Body<E>,
@@ -26,10 +28,10 @@ pub fn scan<'a, E: Engine>(
         }
         let part = |span| slice_each(&values, axis, span);
 
-        // The scan of neighbouring pairs gives the results at odd indices.
+        // The scan of neighbouring pairs gives the results at odd indices. `alternate` takes every second index.
         let pairs = combine(cx, body, part(alternate(0, length - 1)), part(alternate(1, length))).await;
         let odd = scan(cx, body, pairs, axis).await;
-        // Each later even index follows an odd one.
+        // Each later even index follows an odd one. With none, this does nothing.
         let before_even = slice_each(&odd, axis, Span::new(0, (length - 1) / 2));
         let later_even = combine(cx, body, before_even, part(alternate(2, length))).await;
         let even = concatenate_each(cx, part(Span::new(0, 1)), later_even, axis);
