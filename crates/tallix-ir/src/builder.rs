@@ -75,6 +75,13 @@ impl Builder {
         body(self, &parameters).map(|results| self.end_region(results))
     }
 
+    /// The region that applies `op` to two scalars.
+    pub fn binary_region(&mut self, op: Binary, element: ElementType) -> Result<Region, Fault> {
+        self.scalar_region(&[element; 2], |builder, pair| {
+            Ok(vec![builder.binary(op, pair[0], pair[1])?])
+        })
+    }
+
     pub fn finish(self, main: Region, argument_names: Vec<Option<String>>) -> Program {
         Program {
             types: self.types,
@@ -228,9 +235,7 @@ impl Builder {
     pub fn sum(&mut self, x: Value, axes: &[usize]) -> Built {
         let element = self.element(x);
         let zero = self.constant(Literal::splat(element, &[], 0.0))?;
-        let add = self.scalar_region(&[element; 2], |builder, pair| {
-            Ok(vec![builder.binary(Binary::Add, pair[0], pair[1])?])
-        })?;
+        let add = self.binary_region(Binary::Add, element)?;
         let op = Op::Reduce {
             axes: axes.to_vec(),
             neutral_start: true,

@@ -25,11 +25,9 @@ impl Features<'_> {
     }
 
     fn averaged(&mut self, sum: Value) -> Result<Value, Fault> {
-        self.builder.binary_constant(
-            Divide,
-            sum,
-            count(&pick(&self.shape, &other_axes(self.shape.len(), &[self.axis]))) as f64,
-        )
+        let others = other_axes(self.shape.len(), &[self.axis]);
+        let terms = count(&pick(&self.shape, &others));
+        self.builder.binary_constant(Divide, sum, terms as f64)
     }
 
     fn over_deviation(&mut self, x: Value, variance: Value) -> Result<Value, Fault> {
@@ -70,22 +68,19 @@ pub(crate) fn batch_norm(
             let centred = features.apply(Subtract, x, mean)?;
             let squares = features.builder.binary(Multiply, centred, centred)?;
             let variance = features.sum(squares).and_then(|sum| features.averaged(sum))?;
-            Ok(vec![
-                features.normalised(centred, variance, scale, offset)?,
-                mean,
-                variance,
-            ])
+            let normalised = features.normalised(centred, variance, scale, offset)?;
+            Ok(vec![normalised, mean, variance])
         }
         ("batch_norm_grad", &[x, scale, mean, variance, gradient]) => {
             let centred = features.apply(Subtract, x, mean)?;
             let unit = features.over_deviation(centred, variance)?;
             let aligned = features.builder.binary(Multiply, gradient, unit)?;
-            let (to_scale, to_offset) = (features.sum(aligned)?, features.sum(gradient)?);
-            let (mean_aligned, mean_gradient) = (features.averaged(to_scale)?, features.averaged(to_offset)?);
-            let (along_unit, centred_gradient) = (
-                features.apply(Multiply, unit, mean_aligned)?,
-                features.apply(Subtract, gradient, mean_gradient)?,
-            );
+            let to_scale = features.sum(aligned)?;
+            let to_offset = features.sum(gradient)?;
+            let mean_aligned = features.averaged(to_scale)?;
+            let mean_gradient = features.averaged(to_offset)?;
+            let along_unit = features.apply(Multiply, unit, mean_aligned)?;
+            let centred_gradient = features.apply(Subtract, gradient, mean_gradient)?;
             let projected = features.builder.binary(Subtract, centred_gradient, along_unit)?;
             let scaled = features.apply(Multiply, projected, scale)?;
             Ok(vec![features.over_deviation(scaled, variance)?, to_scale, to_offset])

@@ -35,16 +35,12 @@ pub(crate) fn cumulative(builder: &mut Builder, how: &Cumulative, x: Value, star
 
     let reverse = Movement::Reverse(if how.is_reverse { vec![how.axis] } else { Vec::new() });
     let ordered = builder.movement(reverse.clone(), &[x])?;
-    let elements = [builder.element(x); 2];
-    let region = builder.scalar_region(&elements, |builder, pair| {
-        Ok(vec![builder.binary(op, pair[0], pair[1])?])
-    })?;
+    let region = builder.binary_region(op, builder.element(x))?;
     let running = builder.emit(Op::Scan { axis: how.axis }, &[ordered], vec![region])?[0];
     let starts = builder.broadcast(start, &shape, &other_axes(shape.len(), &[how.axis]))?;
     let totals = builder.binary(op, running, starts)?;
     let last = builder.slice(totals, how.axis, length - 1, length)?;
-    Ok(vec![
-        builder.movement(reverse, &[totals])?,
-        builder.reshape(last, &builder.shape(start))?,
-    ])
+    let totals = builder.movement(reverse, &[totals])?;
+    let last = builder.reshape(last, &builder.shape(start))?;
+    Ok(vec![totals, last])
 }

@@ -1,5 +1,7 @@
 //! `einsum` and `unary_einsum`.
 
+use tallix_tensor::shape::{other_axes, pick};
+
 use crate::verify::require;
 use crate::{Builder, Direction, DotAxes, Fault, Value};
 
@@ -24,79 +26,62 @@ impl Term {
             let first = self.axes(&[letter])[0];
             if first != axis {
                 let shape = builder.shape(self.value);
-                let (here, there) = (builder.iota(&shape, axis)?, builder.iota(&shape, first)?);
-                let (on_diagonal, zero) = (
-                    builder.compare(Direction::Equal, here, there)?,
-                    builder.full(self.value, 0.0)?,
-                );
+                let here = builder.iota(&shape, axis)?;
+                let there = builder.iota(&shape, first)?;
+                let on_diagonal = builder.compare(Direction::Equal, here, there)?;
+                let zero = builder.full(self.value, 0.0)?;
                 self.value = builder.select(on_diagonal, self.value, zero)?;
             }
             summed.extend((first != axis || !needs(letter)).then_some(axis));
         }
-        let letters = tallix_tensor::shape::pick(
-            &self.letters,
-            &tallix_tensor::shape::other_axes(self.letters.len(), &summed),
-        );
+        if !summed.is_empty() {
+            self.value = builder.sum(self.value, &summed)?;
+            self.letters = pick(&self.letters, &other_axes(self.letters.len(), &summed));
+        }
+        Ok(self)
+    }
+
+    /// Sums over the letters that both have, unless the output has them too.
+    fn times(self, builder: &mut Builder, right: Self, output: &[char]) -> Result<Self, Fault> {
+        let (shared, left_only): (Vec<_>, Vec<_>) =
+            self.letters.iter().partition(|letter| right.letters.contains(letter));
+        let (batch, summed): (Vec<_>, Vec<_>) = shared.iter().partition(|letter| output.contains(letter));
+        let axes = DotAxes {
+            batch: [self.axes(&batch), right.axes(&batch)],
+            summed: [self.axes(&summed), right.axes(&summed)],
+        };
+        let mut right_only = right.letters;
+        right_only.retain(|letter| !shared.contains(letter));
         Ok(Self {
-            value: if summed.is_empty() {
-                self.value
-            } else {
-                builder.sum(self.value, &summed)?
-            },
-            letters,
+            value: builder.dot(self.value, right.value, axes)?,
+            letters: [batch, left_only, right_only].concat(),
         })
     }
 }
 
 pub(crate) fn einsum(builder: &mut Builder, equation: &str, operands: &[Value]) -> Result<Value, Fault> {
     let (inputs, output) = equation.split_once("->").ok_or("its equation has no `->`")?;
-    let (inputs, output): (Vec<_>, Vec<_>) = (
-        inputs.split(',').map(str::trim).collect(),
-        output.trim().chars().collect(),
-    );
+    let inputs: Vec<_> = inputs.split(',').map(str::trim).collect();
+    let output: Vec<_> = output.trim().chars().collect();
     let fits = |(input, &operand): (&&str, &Value)| {
         input.chars().all(char::is_alphabetic) && input.chars().count() == builder.type_of(operand).rank()
     };
-    require(
-        inputs.len() == operands.len() && inputs.iter().zip(operands).all(fits),
-        "its equation needs a letter for each axis",
-    )?;
+    let all_fit = inputs.len() == operands.len() && inputs.iter().zip(operands).all(fits);
+    require(all_fit, "its equation needs a letter for each axis")?;
+
     let mut terms = Vec::new();
-    for (position, (input, &value)) in inputs.iter().zip(operands).enumerate() {
-        let needs = |letter| {
-            output.contains(&letter)
-                || inputs
-                    .iter()
-                    .enumerate()
-                    .any(|(i, other)| i != position && other.contains(letter))
+    for (position, &value) in operands.iter().enumerate() {
+        let others = pick(&inputs, &other_axes(inputs.len(), &[position])).concat();
+        let needs = |letter| output.contains(&letter) || others.contains(letter);
+        let term = Term {
+            value,
+            letters: inputs[position].chars().collect(),
         };
-        terms.push(
-            Term {
-                value,
-                letters: input.chars().collect(),
-            }
-            .reduced(builder, needs)?,
-        );
+        terms.push(term.reduced(builder, needs)?);
     }
     let mut result = terms.remove(0);
     for right in terms {
-        let (shared, left_only): (Vec<_>, Vec<_>) =
-            result.letters.iter().partition(|letter| right.letters.contains(letter));
-        let (batch, summed): (Vec<_>, Vec<_>) = shared.iter().partition(|letter| output.contains(letter));
-        let axes = DotAxes {
-            batch: [result.axes(&batch), right.axes(&batch)],
-            summed: [result.axes(&summed), right.axes(&summed)],
-        };
-        let right_only = right
-            .letters
-            .iter()
-            .copied()
-            .filter(|letter| !shared.contains(letter))
-            .collect();
-        result = Term {
-            value: builder.dot(result.value, right.value, axes)?,
-            letters: [batch, left_only, right_only].concat(),
-        };
+        result = result.times(builder, right, &output)?;
     }
     builder.transpose(result.value, &result.axes(&output))
 }

@@ -25,14 +25,17 @@ pub(crate) fn high_product(builder: &mut Builder, x: Value, y: Value) -> Result<
         builder.binary(Add, product, addend)
     };
 
-    let (x_upper, x_lower) = (upper(builder, x)?, lower(builder, x)?);
-    let (y_upper, y_lower) = (upper(builder, y)?, lower(builder, y)?);
+    let x_upper = upper(builder, x)?;
+    let x_lower = lower(builder, x)?;
+    let y_upper = upper(builder, y)?;
+    let y_lower = lower(builder, y)?;
     let lowest = builder.binary(Multiply, x_lower, y_lower)?;
     let carry = builder.binary_constant(ShiftRightLogical, lowest, digit_bits)?;
     let first_middle = multiply_add(builder, x_upper, y_lower, carry)?;
     let middle_digit = lower(builder, first_middle)?;
     let second_middle = multiply_add(builder, x_lower, y_upper, middle_digit)?;
-    let (first_carry, second_carry) = (upper(builder, first_middle)?, upper(builder, second_middle)?);
+    let first_carry = upper(builder, first_middle)?;
+    let second_carry = upper(builder, second_middle)?;
     let carries = builder.binary(Add, first_carry, second_carry)?;
     multiply_add(builder, x_upper, y_upper, carries)
 }

@@ -55,14 +55,11 @@ fn less_product(builder: &mut Builder, from: Value, left: Value, right: Value, a
     if builder.shape(left)[COLUMNS] == 0 {
         return Ok(from);
     }
-    let product = builder.dot(
-        left,
-        right,
-        DotAxes {
-            batch: [vec![0], vec![0]],
-            summed: [vec![COLUMNS], vec![axis]],
-        },
-    )?;
+    let axes = DotAxes {
+        batch: [vec![0], vec![0]],
+        summed: [vec![COLUMNS], vec![axis]],
+    };
+    let product = builder.dot(left, right, axes)?;
     builder.binary(Subtract, from, product)
 }
 
@@ -71,16 +68,12 @@ pub(crate) fn cholesky(builder: &mut Builder, operand: Value, lower: bool) -> Bu
     require(size == columns, "its operand is not square")?;
     let mut factor = builder.full(matrix, 0.0)?;
     for j in 0..size {
-        let (column, known) = (
-            block(builder, matrix, j..size, j..j + 1)?,
-            block(builder, factor, j..size, 0..j)?,
-        );
+        let column = block(builder, matrix, j..size, j..j + 1)?;
+        let known = block(builder, factor, j..size, 0..j)?;
         let row = builder.slice(known, ROWS, 0, 1)?;
         let column = less_product(builder, column, known, row, COLUMNS)?;
-        let (head, tail) = (
-            builder.slice(column, ROWS, 0, 1)?,
-            builder.slice(column, ROWS, 1, size - j)?,
-        );
+        let head = builder.slice(column, ROWS, 0, 1)?;
+        let tail = builder.slice(column, ROWS, 1, size - j)?;
         let root = builder.unary(Unary::Sqrt, head)?;
         let tail = builder.binary_stretched(Divide, tail, root)?;
         let column = builder.concatenate(&[root, tail], ROWS)?;
@@ -99,15 +92,11 @@ pub(crate) fn triangular_solve(builder: &mut Builder, operand: Value, right_side
         "its matrix is not square, or does not fit the right side",
     )?;
     for step in 0..size {
-        let (i, solved) = if solve.lower != transposed {
-            (step, 0..step)
-        } else {
-            (size - 1 - step, size - step..size)
-        };
-        let (row, known) = (
-            builder.slice(solution, ROWS, i, i + 1)?,
-            builder.slice(solution, ROWS, solved.start, solved.end)?,
-        );
+        let is_forward = solve.lower != transposed;
+        let i = if is_forward { step } else { size - 1 - step };
+        let solved = if is_forward { 0..i } else { i + 1..size };
+        let row = builder.slice(solution, ROWS, i, i + 1)?;
+        let known = builder.slice(solution, ROWS, solved.start, solved.end)?;
         let coefficients = block(builder, matrix, i..i + 1, solved)?;
         let mut row = less_product(builder, row, coefficients, known, ROWS)?;
         if !solve.unit_diagonal {
@@ -121,8 +110,10 @@ pub(crate) fn triangular_solve(builder: &mut Builder, operand: Value, right_side
 
 /// The position of the first largest magnitude in a column, with shape [batch, 1, 1].
 fn pivot(builder: &mut Builder, column: Value) -> Built {
-    let (shape, element) = (builder.shape(column), builder.element(column));
-    let (magnitudes, positions) = (builder.unary(Unary::Abs, column)?, builder.iota(&shape, ROWS)?);
+    let shape = builder.shape(column);
+    let element = builder.element(column);
+    let magnitudes = builder.unary(Unary::Abs, column)?;
+    let positions = builder.iota(&shape, ROWS)?;
     let starts = [
         builder.constant(Literal::splat(element, &[], -1.0))?,
         builder.constant(Literal::splat(ElementType::I32, &[], 0.0))?,
@@ -139,59 +130,62 @@ fn pivot(builder: &mut Builder, column: Value) -> Built {
 /// Swaps row `k` with the row from there down that `chosen` marks, touching them all.
 fn swap_rows(builder: &mut Builder, x: Value, k: usize, chosen: Value) -> Built {
     let rest = builder.slice(x, ROWS, k, builder.shape(x)[ROWS])?;
-    let (shape, top) = (builder.shape(rest), builder.slice(rest, ROWS, 0, 1)?);
-    let (chosen, top) = (builder.stretch(chosen, &shape)?, builder.stretch(top, &shape)?);
+    let shape = builder.shape(rest);
+    let top = builder.slice(rest, ROWS, 0, 1)?;
+    let chosen = builder.stretch(chosen, &shape)?;
+    let top = builder.stretch(top, &shape)?;
     let swapped = builder.select(chosen, top, rest)?;
     let zero = builder.full(rest, 0.0)?;
-    let picked = builder
-        .select(chosen, rest, zero)
-        .and_then(|only| builder.sum(only, &[ROWS]))?;
+    let only_chosen = builder.select(chosen, rest, zero)?;
+    let picked = builder.sum(only_chosen, &[ROWS])?;
     let picked = builder.reshape(picked, &[shape[0], 1, shape[COLUMNS]])?;
     let x = builder.movement(Movement::Update(vec![0, k, 0]), &[x, swapped])?;
     builder.movement(Movement::Update(vec![0, k, 0]), &[x, picked])
 }
 
+/// Puts the multipliers of row `k` below its pivot, and subtracts those multiples of it from the later rows.
+fn eliminate(builder: &mut Builder, matrix: Value, k: usize) -> Built {
+    let shape = builder.shape(matrix);
+    let here = k..k + 1;
+    let below = k + 1..shape[ROWS];
+    let right = k + 1..shape[COLUMNS];
+
+    // Below a zero pivot the column is all zeros, and stays so.
+    let head = block(builder, matrix, here.clone(), here.clone())?;
+    let zero = builder.full(head, 0.0)?;
+    let one = builder.full(head, 1.0)?;
+    let is_zero = builder.compare(Direction::Equal, head, zero)?;
+    let divisor = builder.select(is_zero, one, head)?;
+    let column = block(builder, matrix, below.clone(), here.clone())?;
+    let multipliers = builder.binary_stretched(Divide, column, divisor)?;
+
+    let row = block(builder, matrix, here, right.clone())?;
+    let rest = block(builder, matrix, below, right)?;
+    let spread = builder.stretch(multipliers, &builder.shape(rest))?;
+    let multiples = builder.binary_stretched(Multiply, spread, row)?;
+    let rest = builder.binary(Subtract, rest, multiples)?;
+    let update = builder.concatenate(&[multipliers, rest], COLUMNS)?;
+    builder.movement(Movement::Update(vec![0, k + 1, k]), &[matrix, update])
+}
+
 /// Both factors in one matrix, the row that each step swapped in (from 0), and the permutation of the rows.
 pub(crate) fn lu(builder: &mut Builder, operand: Value) -> Result<[Value; 3], Fault> {
     let (mut matrix, [batch, rows, columns]) = matrices(builder, operand, false)?;
-    let (mut order, mut pivots) = (
-        builder.iota(&[batch, rows, 1], ROWS)?,
-        vec![builder.iota(&[batch, 0, 1], ROWS)?],
-    );
+    let mut order = builder.iota(&[batch, rows, 1], ROWS)?;
+    let mut pivots = vec![builder.iota(&[batch, 0, 1], ROWS)?];
     for k in 0..rows.min(columns) {
-        let position = block(builder, matrix, k..rows, k..k + 1).and_then(|column| pivot(builder, column))?;
-        let (positions, wanted) = (
-            builder.iota(&[batch, rows - k, 1], ROWS)?,
-            builder.stretch(position, &[batch, rows - k, 1])?,
-        );
+        let candidates = block(builder, matrix, k..rows, k..k + 1)?;
+        let position = pivot(builder, candidates)?;
+        let positions = builder.iota(&[batch, rows - k, 1], ROWS)?;
+        let wanted = builder.stretch(position, &[batch, rows - k, 1])?;
         let chosen = builder.compare(Direction::Equal, positions, wanted)?;
         pivots.push(builder.binary_constant(Add, position, k as f64)?);
-        (matrix, order) = (
-            swap_rows(builder, matrix, k, chosen)?,
-            swap_rows(builder, order, k, chosen)?,
-        );
-
-        // Below a zero pivot the column is all zeros, and stays so.
-        let head = block(builder, matrix, k..k + 1, k..k + 1)?;
-        let (zero, one) = (builder.full(head, 0.0)?, builder.full(head, 1.0)?);
-        let head = builder
-            .compare(Direction::Equal, head, zero)
-            .and_then(|is_zero| builder.select(is_zero, one, head))?;
-        let column = block(builder, matrix, k + 1..rows, k..k + 1)
-            .and_then(|column| builder.binary_stretched(Divide, column, head))?;
-        let (row, rest) = (
-            block(builder, matrix, k..k + 1, k + 1..columns)?,
-            block(builder, matrix, k + 1..rows, k + 1..columns)?,
-        );
-        let outer = builder
-            .stretch(column, &builder.shape(rest))
-            .and_then(|column| builder.binary_stretched(Multiply, column, row))?;
-        let rest = builder
-            .binary(Subtract, rest, outer)
-            .and_then(|rest| builder.concatenate(&[column, rest], COLUMNS))?;
-        matrix = builder.movement(Movement::Update(vec![0, k + 1, k]), &[matrix, rest])?;
+        matrix = swap_rows(builder, matrix, k, chosen)?;
+        order = swap_rows(builder, order, k, chosen)?;
+        matrix = eliminate(builder, matrix, k)?;
     }
-    let (shape, pivots) = (builder.shape(operand), builder.concatenate(&pivots, ROWS)?);
+    let shape = builder.shape(operand);
+    let pivots = builder.concatenate(&pivots, ROWS)?;
     let vectors = |length| [&shape[..shape.len() - 2], &[length]].concat();
     Ok([
         builder.reshape(matrix, &shape)?,

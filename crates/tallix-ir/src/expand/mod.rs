@@ -1,4 +1,6 @@
 //! Ops that are compositions of simpler ones. The same instructions serve public and secret operands.
+//!
+//! A program's digest covers them, and stored grants hold digests. So even their order is fixed.
 
 mod batch_norm;
 mod convolution;

@@ -7,7 +7,8 @@ use crate::{Builder, Direction, Fault, Indexing, Op, Value};
 
 /// A stable sort that carries positions along, so ties go to the lower index.
 pub(crate) fn top_k(builder: &mut Builder, x: Value, kept: usize, largest: bool) -> Result<Vec<Value>, Fault> {
-    let (shape, element) = (builder.shape(x), builder.element(x));
+    let shape = builder.shape(x);
+    let element = builder.element(x);
     let axis = shape.len().checked_sub(1).ok_or("its operand is a scalar")?;
     let positions = builder.iota(&shape, axis)?;
     let before = Op::Compare {
@@ -32,9 +33,11 @@ pub(crate) fn index_select(
     axis: i64,
     batch_axes: i64,
 ) -> Result<Value, Fault> {
-    let (mut sizes, index_rank) = (builder.shape(operand), builder.type_of(indices).rank());
+    let mut sizes = builder.shape(operand);
+    let index_rank = builder.type_of(indices).rank();
     let from_start = |axis: i64, rank: usize| (axis + if axis < 0 { rank as i64 } else { 0 }) as usize;
-    let (axis, batch_axes) = (from_start(axis, sizes.len()), from_start(batch_axes, index_rank));
+    let axis = from_start(axis, sizes.len());
+    let batch_axes = from_start(batch_axes, index_rank);
     require(
         axis < sizes.len() && batch_axes <= axis.min(index_rank),
         "its axes are out of range",
