@@ -5,6 +5,9 @@ use tallix_tensor::{ElementType, Movement, TensorType};
 
 use crate::{Domain, DotAxes, Fault, Indexing, Op, Unary, Window};
 
+/// As many as NumPy allows.
+pub(crate) const MAX_AXES: usize = 64;
+
 /// The types of a region's parameters and results.
 #[derive(PartialEq)]
 pub(crate) struct Signature {
@@ -19,7 +22,9 @@ pub(crate) fn require(holds: bool, fault: &str) -> Result<(), Fault> {
 }
 
 pub(crate) fn check_size(shape: &[usize]) -> Result<(), Fault> {
-    require(shape.len() <= 64, "a tensor has more than 64 axes")?;
+    if shape.len() > MAX_AXES {
+        return Err(format!("a tensor has more than {MAX_AXES} axes").into());
+    }
     match shape::is_within_limit(shape) {
         true => Ok(()),
         false => Err(format!("a tensor of shape {shape:?} is past the limit of {MAX_ELEMENTS} elements").into()),
@@ -184,8 +189,37 @@ fn windows_shape(indexing: &Indexing, sizes: &[usize], indices: &[usize]) -> Vec
     pick(&shape, &shape::inverse(&indexing.windows_last(shape.len())))
 }
 
+fn gather(indexing: &Indexing, sizes: &[usize], [operand, indices]: [&TensorType; 2]) -> Result<TensorType, Fault> {
+    check_indexing(indexing, &operand.shape, indices)?;
+    require(fits_within(sizes, &operand.shape), "a slice is larger than the operand")?;
+    let result = TensorType::new(operand.element, &windows_shape(indexing, sizes, &indices.shape));
+    let collapsed = other_axes(sizes.len(), &indexing.spanned_axes(sizes.len()));
+    let can_collapse = collapsed.iter().all(|&axis| sizes[axis] == 1) || result.count() == 0;
+    require(can_collapse, "a collapsed axis has a slice size other than 1")?;
+    Ok(result)
+}
+
+fn scatter(indexing: &Indexing, operands: Types, regions: &[Signature]) -> Result<Vec<TensorType>, Fault> {
+    let (inputs, rest) = operands.split_at(operands.len() / 2);
+    require(rest.len() == inputs.len() + 1, "each input needs an update")?;
+    let indices = rest[0];
+    let updates = &rest[1..];
+    let shape = common_shape(inputs)?;
+    let update_shape = common_shape(updates)?;
+    check_indexing(indexing, shape, indices)?;
+    let types_fit = are_axes(&indexing.window_axes, update_shape.len()) && scalars(inputs) == scalars(updates);
+    require(types_fit, "the updates do not fit")?;
+    let sizes = indexing.window_sizes(shape.len(), update_shape);
+    let window_fits = fits_within(&sizes, shape) || shape.contains(&0);
+    let shapes_fit = window_fits && windows_shape(indexing, &sizes, &indices.shape) == update_shape;
+    require(shapes_fit, "the updates do not fit")?;
+    check_regions(regions, &[combiner(inputs)])?;
+    Ok(with_shape(inputs, shape))
+}
+
 fn bitcast(operand: &TensorType, to: ElementType) -> Result<TensorType, Fault> {
-    let (mut shape, from) = (operand.shape.clone(), operand.element);
+    let mut shape = operand.shape.clone();
+    let from = operand.element;
     require(
         (from == ElementType::Bool) == (to == ElementType::Bool),
         "booleans have no fixed bit pattern",
@@ -223,7 +257,8 @@ pub(crate) fn infer(op: &Op, operands: Types, regions: &[Signature]) -> Result<V
             &common::<2>(operands, Domain::Any)?.shape,
         )),
         Op::Select => {
-            let ([condition, ..], result) = (exactly::<3>(operands)?, common::<2>(&operands[1..], Domain::Any)?);
+            let [condition, ..] = exactly::<3>(operands)?;
+            let result = common::<2>(&operands[1..], Domain::Any)?;
             require(
                 *condition == TensorType::new(ElementType::Bool, &result.shape),
                 "its condition is not booleans of its shape",
@@ -277,54 +312,16 @@ pub(crate) fn infer(op: &Op, operands: Types, regions: &[Signature]) -> Result<V
             one((*operand).clone())
         }
         Op::Dot(axes) => one(dot(axes, exactly(operands)?)?),
-        Op::Gather { indexing, sizes } => {
-            let [operand, indices] = exactly(operands)?;
-            check_indexing(indexing, &operand.shape, indices)?;
-            require(fits_within(sizes, &operand.shape), "a slice is larger than the operand")?;
-            let result = TensorType {
-                element: operand.element,
-                shape: windows_shape(indexing, sizes, &indices.shape),
-            };
-            let collapse = other_axes(sizes.len(), &indexing.spanned_axes(sizes.len()))
-                .iter()
-                .all(|&axis| sizes[axis] == 1);
-            require(
-                collapse || result.count() == 0,
-                "a collapsed axis has a slice size other than 1",
-            )?;
-            one(result)
-        }
-        Op::Scatter(indexing) => {
-            require(operands.len() % 2 == 1, "each input needs an update")?;
-            let (inputs, rest) = operands.split_at(operands.len() / 2);
-            let (shape, indices, updates) = (common_shape(inputs)?, rest[0], common_shape(&rest[1..])?);
-            check_indexing(indexing, shape, indices)?;
-            require(
-                are_axes(&indexing.window_axes, updates.len()) && scalars(inputs) == scalars(&rest[1..]),
-                "the updates do not fit",
-            )?;
-            let sizes = indexing.window_sizes(shape.len(), updates);
-            let fit = fits_within(&sizes, shape) || shape.contains(&0);
-            require(
-                fit && windows_shape(indexing, &sizes, &indices.shape) == updates,
-                "the updates do not fit",
-            )?;
-            check_regions(regions, &[combiner(inputs)])?;
-            Ok(with_shape(inputs, shape))
-        }
+        Op::Gather { indexing, sizes } => one(gather(indexing, sizes, exactly(operands)?)?),
+        Op::Scatter(indexing) => scatter(indexing, operands, regions),
         Op::Map => {
-            let element = regions
-                .first()
-                .and_then(|region| region.results.first())
-                .ok_or("it needs a region")?
-                .element;
-            check_regions(
-                regions,
-                &[Signature {
-                    parameters: scalars(operands),
-                    results: vec![scalar(element)],
-                }],
-            )?;
+            let result = regions.first().and_then(|region| region.results.first());
+            let element = result.ok_or("it needs a region")?.element;
+            let function = Signature {
+                parameters: scalars(operands),
+                results: vec![scalar(element)],
+            };
+            check_regions(regions, &[function])?;
             Ok(vec![TensorType::new(element, common_shape(operands)?)])
         }
         Op::Reduce { axes, .. } => {
@@ -356,13 +353,8 @@ pub(crate) fn infer(op: &Op, operands: Types, regions: &[Signature]) -> Result<V
                 *source == wanted && *start == scalar(operand.element),
                 "it needs a value for each window, and a scalar",
             )?;
-            check_size(&[
-                wanted.count(),
-                window
-                    .slides
-                    .iter()
-                    .fold(1, |count, slide| slide.size.saturating_mul(count)),
-            ])?;
+            let sizes: Vec<_> = window.slides.iter().map(|slide| slide.size).collect();
+            check_size(&[wanted.count(), shape::count(&sizes)])?;
             check_regions(regions, &[comparator(&[operand]), combiner(&[operand])])?;
             Ok(vec![operand.clone()])
         }
@@ -375,17 +367,12 @@ pub(crate) fn infer(op: &Op, operands: Types, regions: &[Signature]) -> Result<V
                 parameters: same(),
                 results: vec![scalar(ElementType::Bool)],
             };
-            check_regions(
-                regions,
-                &[
-                    condition,
-                    Signature {
-                        parameters: same(),
-                        results: same(),
-                    },
-                ],
-            )
-            .map(|()| same())
+            let body = Signature {
+                parameters: same(),
+                results: same(),
+            };
+            check_regions(regions, &[condition, body])?;
+            Ok(same())
         }
         Op::Case => {
             require(
@@ -393,12 +380,8 @@ pub(crate) fn infer(op: &Op, operands: Types, regions: &[Signature]) -> Result<V
                 "its index is not a scalar",
             )?;
             let results = &regions.first().ok_or("it needs a branch")?.results;
-            require(
-                regions
-                    .iter()
-                    .all(|region| region.parameters.is_empty() && region.results == *results),
-                "its branches differ in type",
-            )?;
+            let is_alike = |region: &Signature| region.parameters.is_empty() && region.results == *results;
+            require(regions.iter().all(is_alike), "its branches differ in type")?;
             Ok(results.clone())
         }
         Op::Random { distribution, shape } => {

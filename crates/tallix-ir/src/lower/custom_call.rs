@@ -19,10 +19,8 @@ impl Call<'_, '_> {
             "Sharding" | "annotate_device_placement" => Ok(self.operands.clone()),
             "potrf" => {
                 let [matrix] = self.exactly()?;
-                Ok(vec![
-                    expand::cholesky(self.builder, matrix, is("uplo", b'L')?)?,
-                    self.success()?,
-                ])
+                let factor = expand::cholesky(self.builder, matrix, is("uplo", b'L')?)?;
+                Ok(vec![factor, self.success()?])
             }
             "trsm" => {
                 let solve = Solve {
@@ -37,18 +35,10 @@ impl Call<'_, '_> {
                 self.scaled_solve(matrix, right_side, scale.first().copied(), solve)
             }
             "blas_strsm" | "blas_dtrsm" => {
-                let [
-                    left_side,
-                    lower,
-                    transposed,
-                    unit_diagonal,
-                    _,
-                    _,
-                    _,
-                    scale,
-                    matrix,
-                    right_side,
-                ] = self.exactly()?;
+                // Four options, three sizes, the scale and two matrices.
+                let operands: [Value; 10] = self.exactly()?;
+                let [left_side, lower, transposed, unit_diagonal, ..] = operands;
+                let [.., scale, matrix, right_side] = operands;
                 let solve = Solve {
                     left_side: self.constant(left_side)? != 0.0,
                     lower: self.constant(lower)? != 0.0,
@@ -60,11 +50,9 @@ impl Call<'_, '_> {
             "getrf" => {
                 let [matrix] = self.exactly()?;
                 let [factors, pivots, _] = expand::lu(self.builder, matrix)?;
-                Ok(vec![
-                    factors,
-                    self.builder.binary_constant(Binary::Add, pivots, 1.0)?,
-                    self.success()?,
-                ])
+                // LAPACK counts rows from 1.
+                let pivots = self.builder.binary_constant(Binary::Add, pivots, 1.0)?;
+                Ok(vec![factors, pivots, self.success()?])
             }
             "LuDecomposition" => self
                 .exactly()
@@ -88,13 +76,9 @@ impl Call<'_, '_> {
                     .collect()
             }
             "mhlo.topk" | "TopK" => {
-                let ([x], kept) = (
-                    self.exactly()?,
-                    self.results
-                        .first()
-                        .and_then(|result| result.shape.last())
-                        .ok_or("it needs a result")?,
-                );
+                let [x] = self.exactly()?;
+                let kept = self.results.first().and_then(|result| result.shape.last());
+                let kept = kept.ok_or("it needs a result")?;
                 expand::top_k(self.builder, x, *kept, attributes.flag("largest", true)?)
             }
             _ => match special_function(target) {

@@ -16,7 +16,8 @@ pub(super) fn spans(attributes: &Attributes) -> Result<Vec<Span>, Fault> {
         };
         return attributes.read("slice", None, |spans| spans.items().iter().map(span).collect());
     }
-    let (starts, limits) = (attributes.sizes("start_indices")?, attributes.sizes("limit_indices")?);
+    let starts = attributes.sizes("start_indices")?;
+    let limits = attributes.sizes("limit_indices")?;
     let steps = positive(attributes, "strides", starts.len())?;
     Ok(starts
         .into_iter()
@@ -38,11 +39,9 @@ fn positive(attributes: &Attributes, names: &str, rank: usize) -> Result<Vec<usi
 
 pub(super) fn padding(attributes: &Attributes, rank: usize) -> Result<Vec<Padding>, Fault> {
     let amounts = |names| attributes.integers_or(names, rank, 0);
-    let (low, high, interior) = (
-        amounts("edge_padding_low low")?,
-        amounts("edge_padding_high high")?,
-        amounts("interior_padding interior")?,
-    );
+    let low = amounts("edge_padding_low low")?;
+    let high = amounts("edge_padding_high high")?;
+    let interior = amounts("interior_padding interior")?;
     require(
         interior.iter().all(|&interior| interior >= 0),
         "its interior padding is negative",
@@ -62,21 +61,19 @@ fn window_of_sizes(attributes: &Attributes, sizes: &[usize]) -> Result<Window, F
     let spread = positive(attributes, "base_dilations lhs_dilation lhs_dilate", rank)?;
     let strides = positive(attributes, "window_strides stride", rank)?;
     let dilations = positive(attributes, "window_dilations rhs_dilation rhs_dilate", rank)?;
+    let padding = |axis: usize| Padding {
+        low: edges[2 * axis],
+        high: edges[2 * axis + 1],
+        interior: spread[axis] - 1,
+    };
+    let slide = |axis: usize| Slide {
+        size: sizes[axis],
+        stride: strides[axis],
+        dilation: dilations[axis],
+    };
     Ok(Window {
-        padding: (0..rank)
-            .map(|axis| Padding {
-                low: edges[2 * axis],
-                high: edges[2 * axis + 1],
-                interior: spread[axis] - 1,
-            })
-            .collect(),
-        slides: (0..rank)
-            .map(|axis| Slide {
-                size: sizes[axis],
-                stride: strides[axis],
-                dilation: dilations[axis],
-            })
-            .collect(),
+        padding: (0..rank).map(padding).collect(),
+        slides: (0..rank).map(slide).collect(),
     })
 }
 
@@ -121,13 +118,13 @@ pub(super) fn convolution(attributes: &Attributes, kernel: &[usize]) -> Result<C
     require(rank >= 2, "its kernel needs input and output features")?;
     // The axes of a layout such as `[b, 0, 1, f]`: those of two letters, and then the spatial ones.
     let axes = |layout: &Attribute, letters: [&str; 2]| {
-        let labels = letters
-            .map(String::from)
-            .into_iter()
-            .chain((0..rank - 2).map(|axis| axis.to_string()));
-        let axes = labels.map(|label| layout.items().iter().position(|item| item.text() == Some(&label)));
-        axes.collect::<Option<Vec<_>>>()
-            .filter(|_| layout.items().len() == rank)
+        if layout.items().len() != rank {
+            return None;
+        }
+        let digits = (0..rank - 2).map(|axis| axis.to_string());
+        let labels = letters.map(String::from).into_iter().chain(digits);
+        let position = |label: String| layout.items().iter().position(|item| item.text() == Some(&label));
+        labels.map(position).collect::<Option<Vec<_>>>()
     };
     let [input_axes, kernel_axes, output_axes] =
         attributes.read("dimension_numbers dim_numbers dim_labels", None, |layouts| {

@@ -1,5 +1,6 @@
 //! From the syntax tree to the IR: resolves names, inlines calls and flattens tuples.
 
+mod compositions;
 mod custom_call;
 mod dimensions;
 mod ops;
@@ -7,10 +8,15 @@ mod ops;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use tallix_tensor::TensorType;
+use tallix_tensor::{ElementType, TensorType};
 
-use crate::syntax::{Block, Body, Function, Module, Operation, Type, Use};
-use crate::{Builder, Diagnostic, Fault, MAX_INSTRUCTIONS, MAX_NESTING, Op, Program, Region, Site, Value};
+use crate::syntax::{Attribute, Attributes, Block, Body, Function, Module, Operation, Type, Use};
+use crate::{Builder, Diagnostic, Fault, MAX_INSTRUCTIONS, MAX_NESTING, Op, Program, Region, Site, Unary, Value};
+
+/// Inlining may meet this many ops for each that a program may have, since tuples and calls leave none behind.
+const VISITS_PER_INSTRUCTION: usize = 4;
+/// This many operands count as one more op.
+const OPERANDS_PER_VISIT: usize = 4;
 
 /// What a name stands for.
 #[derive(Clone)]
@@ -71,7 +77,7 @@ struct Lowering<'m, 'a> {
     /// The names of each open block of the current function.
     scopes: Vec<HashMap<&'a str, Vec<Bundle>>>,
     depth: usize,
-    /// The ops met so far, where four operands count as one more.
+    /// The ops met so far.
     visited: usize,
     inlined_bytes: usize,
 }
@@ -112,6 +118,12 @@ pub(crate) fn lower(module: &Module) -> Result<Program, Diagnostic> {
     Ok(lowering.builder.finish(main, names.collect()))
 }
 
+/// The name of a composite that is better lowered whole: its decomposition has coefficients too small for fixed point.
+fn known_composite<'a>(attributes: &Attributes<'a>) -> Option<&'a str> {
+    let name = attributes.text("name composite.name").ok()?.strip_prefix("chlo.")?;
+    (name == "top_k" || Unary::from_name(name).is_some()).then_some(name)
+}
+
 impl<'m, 'a> Lowering<'m, 'a> {
     fn function(&self, name: &str) -> Result<&'m Function<'a>, Fault> {
         self.functions
@@ -122,7 +134,7 @@ impl<'m, 'a> Lowering<'m, 'a> {
 
     fn visit(&mut self, ops: usize) -> Result<(), Fault> {
         self.visited += ops;
-        match self.visited <= 4 * MAX_INSTRUCTIONS {
+        match self.visited <= VISITS_PER_INSTRUCTION * MAX_INSTRUCTIONS {
             true => Ok(()),
             false => Err(format!("inlining takes the program past the limit of {MAX_INSTRUCTIONS} ops").into()),
         }
@@ -140,13 +152,19 @@ impl<'m, 'a> Lowering<'m, 'a> {
             .ok_or_else(|| Diagnostic::new(used.offset, format!("the value `{}` is not defined", used.name)))
     }
 
+    fn look_up_all(&self, uses: &[Use]) -> Result<Vec<Bundle>, Diagnostic> {
+        uses.iter().map(|used| self.look_up(used)).collect()
+    }
+
     /// A name may stand for a wide tuple, so this counts as it goes.
     fn flatten(&mut self, bundles: &[Bundle]) -> Result<Vec<Value>, Fault> {
         let mut values = Vec::new();
         for bundle in bundles {
-            self.visit(bundle.add_leaves(&mut values) / 4)?;
+            let parts = bundle.add_leaves(&mut values);
+            self.visit(parts / OPERANDS_PER_VISIT)?;
         }
-        self.visit(bundles.len() / 4).map(|()| values)
+        self.visit(bundles.len() / OPERANDS_PER_VISIT)?;
+        Ok(values)
     }
 
     /// Checks `values` against the types that the text declares for them, and arranges them so.
@@ -163,45 +181,34 @@ impl<'m, 'a> Lowering<'m, 'a> {
             .map(|&value| self.builder.type_of(value).clone())
             .collect();
         let list = |types: &[TensorType]| types.iter().map(TensorType::to_string).collect::<Vec<_>>().join(", ");
-        match actual == wanted {
-            true => Ok(arrange(&declared, values)),
-            false => Err(format!(
-                "the {what} are ({}), but the text says ({})",
-                list(&actual),
-                list(&wanted)
-            )
-            .into()),
+        if actual != wanted {
+            let actual = list(&actual);
+            let wanted = list(&wanted);
+            return Err(format!("the {what} are ({actual}), but the text says ({wanted})").into());
         }
+        Ok(arrange(&declared, values))
     }
 
     fn block(&mut self, block: &'m Block<'a>, arguments: Vec<Value>) -> Result<Vec<Value>, Failure> {
         self.depth += 1;
         if self.depth > MAX_NESTING {
-            return Err(Fault::from(format!(
-                "calls and regions are recursive, or nest more than {MAX_NESTING} deep"
-            ))
-            .into());
+            let message = format!("calls and regions are recursive, or nest more than {MAX_NESTING} deep");
+            return Err(Failure::Here(message.into()));
         }
-        let arguments = self.as_declared(
-            "arguments",
-            arguments,
-            block.parameters.iter().map(|parameter| &parameter.declared),
-        )?;
-        self.scopes.push(
-            block
-                .parameters
-                .iter()
-                .zip(arguments)
-                .map(|(parameter, bundle)| (parameter.name, vec![bundle]))
-                .collect(),
-        );
+        let declared = block.parameters.iter().map(|parameter| &parameter.declared);
+        let arguments = self.as_declared("arguments", arguments, declared)?;
+        let mut scope = HashMap::new();
+        for (parameter, bundle) in block.parameters.iter().zip(arguments) {
+            scope.insert(parameter.name, vec![bundle]);
+        }
+        self.scopes.push(scope);
+
         let outer_site = self.builder.site.clone();
         for operation in &block.operations {
-            let source = operation.source.clone().or_else(|| outer_site.source.clone());
             let site = Arc::new(Site {
                 op: operation.name.clone(),
                 offset: operation.offset,
-                source,
+                source: operation.source.clone().or_else(|| outer_site.source.clone()),
             });
             self.builder.site = site.clone();
             self.operation(operation).map_err(|failure| match failure {
@@ -209,18 +216,16 @@ impl<'m, 'a> Lowering<'m, 'a> {
                 Failure::Here(fault) => fault.at(&site),
             })?;
         }
-        let results = block
-            .results
-            .iter()
-            .map(|used| self.look_up(used))
-            .collect::<Result<Vec<_>, _>>()?;
+        let results = self.look_up_all(&block.results)?;
         self.scopes.pop();
-        (self.builder.site, self.depth) = (outer_site, self.depth - 1);
+        self.builder.site = outer_site;
+        self.depth -= 1;
         Ok(self.flatten(&results)?)
     }
 
     fn call(&mut self, name: &str, arguments: Vec<Value>) -> Result<Vec<Value>, Failure> {
-        let (function, callers_scopes) = (self.function(name)?, std::mem::take(&mut self.scopes));
+        let function = self.function(name)?;
+        let callers_scopes = std::mem::take(&mut self.scopes);
         self.inlined_bytes += function.length;
         crate::check_length(self.inlined_bytes)
             .map_err(|fault| Fault(format!("with its calls inlined, {}", fault.0)))?;
@@ -242,11 +247,7 @@ impl<'m, 'a> Lowering<'m, 'a> {
 
     fn operation(&mut self, operation: &'m Operation<'a>) -> Result<(), Failure> {
         self.visit(1)?;
-        let bundles = operation
-            .operands
-            .iter()
-            .map(|used| self.look_up(used))
-            .collect::<Result<Vec<_>, _>>()?;
+        let bundles = self.look_up_all(&operation.operands)?;
         let values = self.structural(operation, &bundles)?;
         let mut results = self.as_declared("results", values, &operation.types)?.into_iter();
         let scope = self.scopes.last_mut().expect("a block is open");
@@ -263,63 +264,34 @@ impl<'m, 'a> Lowering<'m, 'a> {
         let attributes = &operation.attributes;
         if let ("get_tuple_element", [Bundle::Tuple(elements)]) = (&operation.name[..], bundles) {
             let index = attributes.size("index slice", None)?;
-            return Ok(self.flatten(
-                elements
-                    .get(index..=index)
-                    .ok_or(Fault::from("the tuple has no such element"))?,
-            )?);
+            let element = elements
+                .get(index..=index)
+                .ok_or(Fault::from("the tuple has no such element"))?;
+            return Ok(self.flatten(element)?);
         }
         let operands = self.flatten(bundles)?;
-        let results: Vec<_> = operation.types.iter().flat_map(Type::leaves).collect();
 
         let mut name = &operation.name[..];
-        let mut regions = Vec::new();
         match name {
             "tuple" | "optimization_barrier" | "opt_barrier" | "copy" | "sdy.sharding_constraint" | "sdy.reshard" => {
                 return Ok(operands);
             }
-            "call" | "composite" => {
-                match attributes
-                    .text("name composite.name")
-                    .ok()
-                    .and_then(|name| name.strip_prefix("chlo."))
-                {
-                    // The decompositions of these have coefficients that are too small for fixed point.
-                    Some(known) if known == "top_k" || crate::Unary::from_name(known).is_some() => name = known,
-                    _ => return self.call(attributes.text("callee decomposition")?, operands),
-                }
-            }
+            "call" | "composite" => match known_composite(attributes) {
+                Some(known) => name = known,
+                None => return self.call(attributes.text("callee decomposition")?, operands),
+            },
             "case" | "if" | "conditional" => {
-                let index = operands.first().copied().ok_or(Fault::from("it needs a condition"))?;
-                for (position, body) in operation.regions.iter().enumerate() {
-                    self.builder.begin_region([]);
-                    let arguments = self.flatten(bundles.get(position + 1..position + 2).unwrap_or_default())?;
-                    let results = self.inline(body, arguments)?;
-                    regions.push(self.builder.end_region(results));
-                }
-                let is_boolean = self.builder.element(index) == tallix_tensor::ElementType::Bool;
-                if is_boolean {
-                    regions.reverse();
-                }
-                let (site, op) = (&self.builder.site, if is_boolean { "if" } else { "case" }.into());
-                self.builder.site = Arc::new(Site {
-                    op,
-                    offset: site.offset,
-                    source: site.source.clone(),
-                });
-                return Ok(self.builder.emit(Op::Case, &[index], regions)?);
+                let index = operands.first().ok_or(Fault::from("it needs a condition"))?;
+                return self.branches(operation, *index, &bundles[1..]);
             }
             _ => {}
         }
+        let mut regions = Vec::new();
         for body in &operation.regions {
             regions.push(self.region_of(body)?);
         }
-        for callee in attributes
-            .get("called_computations")
-            .into_iter()
-            .flat_map(|names| names.items())
-            .filter_map(|name| name.text())
-        {
+        let callees = attributes.get("called_computations").map_or(&[][..], Attribute::items);
+        for callee in callees.iter().filter_map(Attribute::text) {
             regions.push(self.named_region(callee)?);
         }
         let call = ops::Call {
@@ -327,9 +299,36 @@ impl<'m, 'a> Lowering<'m, 'a> {
             attributes,
             operands,
             regions,
-            results,
+            results: operation.types.iter().flat_map(Type::leaves).collect(),
         };
         Ok(call.lower(name)?)
+    }
+
+    /// HLO passes each branch an argument, which here becomes a capture. StableHLO passes none.
+    fn branches(
+        &mut self,
+        operation: &'m Operation<'a>,
+        index: Value,
+        arguments: &[Bundle],
+    ) -> Result<Vec<Value>, Failure> {
+        let mut regions = Vec::new();
+        for (position, body) in operation.regions.iter().enumerate() {
+            self.builder.begin_region([]);
+            let argument = self.flatten(arguments.get(position..=position).unwrap_or_default())?;
+            let results = self.inline(body, argument)?;
+            regions.push(self.builder.end_region(results));
+        }
+        // The text has the true branch first.
+        let is_boolean = self.builder.element(index) == ElementType::Bool;
+        if is_boolean {
+            regions.reverse();
+        }
+        self.builder.site = Arc::new(Site {
+            op: if is_boolean { "if" } else { "case" }.into(),
+            offset: self.builder.site.offset,
+            source: self.builder.site.source.clone(),
+        });
+        Ok(self.builder.emit(Op::Case, &[index], regions)?)
     }
 
     fn region_of(&mut self, body: &'m Body<'a>) -> Result<Region, Failure> {
@@ -355,7 +354,9 @@ impl<'m, 'a> Lowering<'m, 'a> {
             .iter()
             .flat_map(|parameter| parameter.declared.leaves())
             .collect();
-        self.visit(1 + types.iter().map(|declared| 4 + declared.rank()).sum::<usize>() / 8)?;
+        // A parameter takes about the memory of two operands, and two of its axes that of one.
+        let half_operands: usize = types.iter().map(|declared| 4 + declared.rank()).sum();
+        self.visit(1 + half_operands / (2 * OPERANDS_PER_VISIT))?;
         Ok(self.builder.begin_region(types))
     }
 }

@@ -1,12 +1,11 @@
 //! One op of the text as instructions.
 
-use tallix_tensor::{ElementType, Literal, Movement, TensorType};
+use tallix_tensor::{Movement, TensorType};
 
 use super::dimensions;
-use crate::expand::{self, Cumulative, Solve};
 use crate::syntax::{Attribute, Attributes};
 use crate::verify::require;
-use crate::{Binary, BitAlgorithm, Builder, Direction, Distribution, DotAxes, Fault, Op, Region, Unary, Value};
+use crate::{Binary, BitAlgorithm, Builder, Direction, Distribution, Fault, Op, Region, Unary, Value};
 
 pub(super) struct Call<'b, 'a> {
     pub builder: &'b mut Builder,
@@ -36,6 +35,23 @@ fn reason_for_refusing(name: &str) -> &'static str {
 
 const COLLECTIVE: &str = "collectives are not supported: lower the program for one device";
 
+/// The pretty form gives both widths as one word, such as `e5m10`.
+fn reduce_precision(attributes: &Attributes) -> Result<Op, Fault> {
+    let word = attributes.text("format").unwrap_or_default();
+    let (exponent, mantissa) = word
+        .strip_prefix('e')
+        .and_then(|rest| rest.split_once('m'))
+        .unwrap_or_default();
+    let width = |name, digits: &str| {
+        let bits = attributes.size(name, digits.parse().ok())?;
+        Ok::<_, Fault>(bits.min(u64::BITS as usize) as u32)
+    };
+    Ok(Op::ReducePrecision {
+        exponent_bits: width("exponent_bits", exponent)?,
+        mantissa_bits: width("mantissa_bits", mantissa)?,
+    })
+}
+
 impl Call<'_, '_> {
     pub fn exactly<const N: usize>(&self) -> Result<[Value; N], Fault> {
         self.operands[..]
@@ -43,11 +59,11 @@ impl Call<'_, '_> {
             .map_err(|_| format!("it takes {N} operands, not {}", self.operands.len()).into())
     }
 
-    fn result(&self) -> Result<TensorType, Fault> {
+    pub fn result(&self) -> Result<TensorType, Fault> {
         Ok(self.results.last().ok_or("it needs a result")?.clone())
     }
 
-    fn rank(&self) -> Result<usize, Fault> {
+    pub fn rank(&self) -> Result<usize, Fault> {
         Ok(self
             .builder
             .type_of(*self.operands.first().ok_or("it needs an operand")?)
@@ -55,37 +71,34 @@ impl Call<'_, '_> {
     }
 
     pub fn lower(mut self, name: &str) -> Result<Vec<Value>, Fault> {
-        match self.composition(name)? {
-            Some(results) => Ok(results),
-            None => {
-                let op = self.primitive(name)?;
-                self.builder.emit(op, &self.operands, self.regions)
-            }
+        if let Some(results) = self.composition(name)? {
+            return Ok(results);
         }
+        let op = self.primitive(name)?;
+        self.builder.emit(op, &self.operands, self.regions)
     }
 
     /// The op of the IR for an op that has one, with the operands put in the form that it takes.
     fn primitive(&mut self, name: &str) -> Result<Op, Fault> {
         let attributes = self.attributes;
         Ok(match name {
-            "constant" => Op::Constant(attributes.read("value", None, |value| {
-                if let Attribute::Dense(literal) = value {
-                    Some(literal.clone())
-                } else {
-                    None
-                }
-            })?),
+            "constant" => Op::Constant(attributes.read("value", None, Attribute::literal)?),
             "iota" => Op::Iota {
                 result: self.result()?,
                 axis: attributes.size("iota_dimension dim", None)?,
             },
-            "compare" => Op::Compare {
-                direction: *Direction::ALL
-                    .iter()
-                    .find(|direction| attributes.says("comparison_direction direction", direction.name()))
-                    .ok_or("it lacks a direction")?,
-                total_order: attributes.says("compare_type type", "TOTALORDER"),
-            },
+            "compare" => {
+                let is_named =
+                    |direction: &Direction| attributes.says("comparison_direction direction", direction.name());
+                Op::Compare {
+                    direction: Direction::ALL
+                        .iter()
+                        .copied()
+                        .find(is_named)
+                        .ok_or("it lacks a direction")?,
+                    total_order: attributes.says("compare_type type", "TOTALORDER"),
+                }
+            }
             "select" => {
                 let [condition, when_true, _] = self.exactly()?;
                 self.operands[0] = self.stretch_scalar(condition, when_true)?;
@@ -94,21 +107,7 @@ impl Call<'_, '_> {
             "fma" => Op::MultiplyAdd,
             "convert" => Op::Convert(self.result()?.element),
             "bitcast_convert" => Op::Bitcast(self.result()?.element),
-            "reduce_precision" => {
-                let format = attributes
-                    .text("format")
-                    .ok()
-                    .and_then(|format| format.strip_prefix('e')?.split_once('m'));
-                let field = |name, digits: Option<&str>| {
-                    attributes
-                        .size(name, digits.and_then(|digits| digits.parse().ok()))
-                        .map(|bits| bits.min(64) as u32)
-                };
-                Op::ReducePrecision {
-                    exponent_bits: field("exponent_bits", format.map(|format| format.0))?,
-                    mantissa_bits: field("mantissa_bits", format.map(|format| format.1))?,
-                }
-            }
+            "reduce_precision" => reduce_precision(attributes)?,
             "reshape" => Op::Move(Movement::Reshape(self.result()?.shape)),
             "broadcast_in_dim" => Op::Move(Movement::Broadcast {
                 shape: self.result()?.shape,
@@ -134,29 +133,27 @@ impl Call<'_, '_> {
                 indexing: dimensions::indexing(attributes)?,
                 sizes: attributes.sizes("slice_sizes")?,
             },
-            "scatter" => self
-                .promoted(1)
-                .and(dimensions::indexing(attributes).map(Op::Scatter))?,
+            "scatter" => {
+                self.promoted(1)?;
+                Op::Scatter(dimensions::indexing(attributes)?)
+            }
             "map" => Op::Map,
             "reduce" => {
                 self.promoted(0)?;
                 if let Ok(name) = attributes.text("applies") {
-                    let (op, element) = (
-                        Binary::from_name(name).ok_or("it applies an op that is not binary")?,
-                        self.result()?.element,
-                    );
-                    self.regions = vec![self.builder.scalar_region(&[element; 2], |builder, pair| {
-                        Ok(vec![builder.binary(op, pair[0], pair[1])?])
-                    })?];
+                    let op = Binary::from_name(name).ok_or("it applies an op that is not binary")?;
+                    let element = self.result()?.element;
+                    self.regions = vec![self.builder.binary_region(op, element)?];
                 }
                 Op::Reduce {
                     axes: attributes.sizes("dimensions")?,
                     neutral_start: false,
                 }
             }
-            "reduce_window" => self
-                .promoted(0)
-                .and(dimensions::window(attributes, self.rank()?).map(Op::ReduceWindow))?,
+            "reduce_window" => {
+                self.promoted(0)?;
+                Op::ReduceWindow(dimensions::window(attributes, self.rank()?)?)
+            }
             "select_and_scatter" => Op::SelectAndScatter(dimensions::window(attributes, self.rank()?)?),
             "sort" => {
                 let axis = attributes.integer("dimension dimensions", Some(-1))?;
@@ -168,30 +165,24 @@ impl Call<'_, '_> {
             "while" => Op::While,
             "rng" => {
                 self.operands.truncate(2);
-                let is_normal = ["NORMAL", "rng_normal"]
-                    .iter()
-                    .any(|word| attributes.says("rng_distribution distribution", word));
-                Op::Random {
-                    distribution: if is_normal {
-                        Distribution::Normal
-                    } else {
-                        Distribution::Uniform
-                    },
-                    shape: self.result()?.shape,
-                }
+                let says = |word| attributes.says("rng_distribution distribution", word);
+                let distribution = if says("NORMAL") || says("rng_normal") {
+                    Distribution::Normal
+                } else {
+                    Distribution::Uniform
+                };
+                let shape = self.result()?.shape;
+                Op::Random { distribution, shape }
             }
             "rng_bit_generator" => {
-                let is_three_fry = ["THREE_FRY", "rng_three_fry"]
-                    .iter()
-                    .any(|word| attributes.says("rng_algorithm algorithm", word));
-                Op::RandomBits {
-                    algorithm: if is_three_fry {
-                        BitAlgorithm::ThreeFry
-                    } else {
-                        BitAlgorithm::Philox
-                    },
-                    result: self.result()?,
-                }
+                let says = |word| attributes.says("rng_algorithm algorithm", word);
+                let algorithm = if says("THREE_FRY") || says("rng_three_fry") {
+                    BitAlgorithm::ThreeFry
+                } else {
+                    BitAlgorithm::Philox
+                };
+                let result = self.result()?;
+                Op::RandomBits { algorithm, result }
             }
             _ => Unary::from_name(name)
                 .map(Op::Unary)
@@ -215,132 +206,11 @@ impl Call<'_, '_> {
         Ok(())
     }
 
-    fn stretch_scalar(&mut self, x: Value, like: Value) -> Result<Value, Fault> {
+    pub fn stretch_scalar(&mut self, x: Value, like: Value) -> Result<Value, Fault> {
         if self.builder.type_of(x).rank() == 0 {
             self.builder.stretch(x, &self.builder.shape(like))
         } else {
             Ok(x)
         }
-    }
-
-    /// Runs a bilinear op on both operands in the type that its result accumulates in.
-    fn bilinear(
-        &mut self,
-        op: impl FnOnce(&mut Builder, Value, Value) -> Result<Value, Fault>,
-    ) -> Result<Value, Fault> {
-        let ([left, right], result) = (self.exactly()?, self.result()?.element);
-        let operand = self.builder.element(left);
-        let element = match result {
-            ElementType::Bool => ElementType::I32,
-            _ if operand.is_float() && (!result.is_float() || operand.bits() > result.bits()) => operand,
-            _ => result,
-        };
-        let (left, right) = (
-            self.builder.convert(left, element)?,
-            self.builder.convert(right, element)?,
-        );
-        let product = op(self.builder, left, right)?;
-        self.builder.convert(product, result)
-    }
-
-    /// The results of an op that the IR spells as several.
-    fn composition(&mut self, name: &str) -> Result<Option<Vec<Value>>, Fault> {
-        let attributes = self.attributes;
-        let result = match name {
-            "custom_call" => return self.custom_call().map(Some),
-            "square" => self
-                .exactly()
-                .and_then(|[x]| self.builder.binary(Binary::Multiply, x, x))?,
-            "mulhi" => self
-                .exactly()
-                .and_then(|[x, y]| expand::high_product(self.builder, x, y))?,
-            "scan" => {
-                let [x, start] = self.exactly()?;
-                let how = Cumulative {
-                    axis: attributes.size("dimension dimensions", None)?,
-                    is_reverse: attributes.flag("is_reverse", false)?,
-                    step: self.regions.first().ok_or("it needs a body")?,
-                };
-                return expand::cumulative(self.builder, &how, x, start).map(Some);
-            }
-            "clamp" => {
-                let [low, x, high] = self.exactly()?;
-                let (low, high) = (self.stretch_scalar(low, x)?, self.stretch_scalar(high, x)?);
-                let raised = self.builder.binary(Binary::Maximum, x, low)?;
-                self.builder.binary(Binary::Minimum, raised, high)?
-            }
-            "get_dimension_size" => {
-                let ([x], axis) = (self.exactly()?, attributes.size("dimension dim dimensions", None)?);
-                let size = *self.builder.shape(x).get(axis).ok_or("its axis is out of range")?;
-                self.builder
-                    .constant(Literal::splat(ElementType::I32, &[], size as f64))?
-            }
-            "dot" => {
-                let axes = DotAxes {
-                    summed: [vec![self.rank()?.saturating_sub(1)], vec![0]],
-                    ..DotAxes::default()
-                };
-                self.bilinear(|builder, left, right| builder.dot(left, right, axes))?
-            }
-            "dot_general" => {
-                self.bilinear(|builder, left, right| builder.dot(left, right, dimensions::dot_axes(attributes)?))?
-            }
-            "einsum" => self.bilinear(|builder, left, right| {
-                expand::einsum(builder, attributes.text("einsum_config config")?, &[left, right])
-            })?,
-            "unary_einsum" => expand::einsum(self.builder, attributes.text("einsum_config config")?, &self.operands)?,
-            "convolution" => self.bilinear(|builder, input, kernel| {
-                let convolution = dimensions::convolution(attributes, &builder.shape(kernel))?;
-                expand::convolution(builder, &convolution, input, kernel)
-            })?,
-            "torch_index_select" => {
-                let [operand, indices] = self.exactly()?;
-                expand::index_select(
-                    self.builder,
-                    operand,
-                    indices,
-                    attributes.integer("dim", None)?,
-                    attributes.integer("batch_dims", Some(0))?,
-                )?
-            }
-            "top_k" => {
-                let [x] = self.exactly()?;
-                return expand::top_k(
-                    self.builder,
-                    x,
-                    attributes.size("k", None)?,
-                    attributes.flag("largest", true)?,
-                )
-                .map(Some);
-            }
-            "batch_norm_inference" | "batch_norm_training" | "batch_norm_grad" => {
-                let epsilon = attributes.read("epsilon", None, |epsilon| epsilon.text()?.parse().ok())?;
-                return expand::batch_norm(
-                    self.builder,
-                    name,
-                    &self.operands,
-                    attributes.size("feature_index", None)?,
-                    epsilon,
-                )
-                .map(Some);
-            }
-            "cholesky" => self
-                .exactly()
-                .and_then(|[x]| expand::cholesky(self.builder, x, attributes.flag("lower", false)?))?,
-            "triangular_solve" => {
-                let [matrix, right_side] = self.exactly()?;
-                let solve = Solve {
-                    left_side: attributes.flag("left_side", false)?,
-                    lower: attributes.flag("lower", false)?,
-                    unit_diagonal: attributes.flag("unit_diagonal", false)?,
-                    transposed: attributes
-                        .text("transpose_a")
-                        .is_ok_and(|transpose| transpose != "NO_TRANSPOSE"),
-                };
-                expand::triangular_solve(self.builder, matrix, right_side, solve)?
-            }
-            _ => return Ok(None),
-        };
-        Ok(Some(vec![result]))
     }
 }

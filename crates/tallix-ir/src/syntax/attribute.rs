@@ -5,6 +5,10 @@ use tallix_tensor::{Cells, Literal};
 use super::cursor::{Cursor, Parsed, is_word_char};
 use super::dense;
 use crate::Fault;
+use crate::verify::MAX_AXES;
+
+/// An attribute has at most two integers for each axis. A splat could stand for far more.
+const MOST_INTEGERS: usize = 2 * MAX_AXES;
 
 #[derive(Clone)]
 pub(crate) enum Attribute<'a> {
@@ -23,6 +27,14 @@ pub(crate) struct Attributes<'a>(pub Vec<(&'a str, Attribute<'a>)>);
 impl<'a> Attribute<'a> {
     pub fn text(&self) -> Option<&'a str> {
         if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
+    pub fn literal(&self) -> Option<Literal> {
+        if let Self::Dense(literal) = self {
+            Some(literal.clone())
+        } else {
+            None
+        }
     }
 
     pub fn items(&self) -> &[Self] {
@@ -44,7 +56,7 @@ impl<'a> Attribute<'a> {
                 .map(Self::integers)
                 .collect::<Option<Vec<_>>>()
                 .map(|lists| lists.concat()),
-            Self::Dense(literal) if !literal.element.is_float() && literal.cells().count() <= 128 => literal
+            Self::Dense(literal) if !literal.element.is_float() && literal.cells().count() <= MOST_INTEGERS => literal
                 .integers()
                 .into_iter()
                 .map(|value| value.try_into().ok())
@@ -154,14 +166,12 @@ impl<'a> Cursor<'a> {
             } else {
                 cursor.word()?
             };
-            Ok((
-                name,
-                if cursor.eat("=") {
-                    cursor.typed_attribute()?
-                } else {
-                    Attribute::Skipped
-                },
-            ))
+            let value = if cursor.eat("=") {
+                cursor.typed_attribute()?
+            } else {
+                Attribute::Skipped
+            };
+            Ok((name, value))
         };
         self.list(open, close, entry).map(Attributes)
     }

@@ -131,7 +131,8 @@ impl<'a> Cursor<'a> {
 
     /// The text inside the bracket that comes next, which is skipped with all it holds.
     pub fn bracketed(&mut self) -> Parsed<&'a str> {
-        let (start, mut depth) = (self.offset(), 0usize);
+        let start = self.offset();
+        let mut depth = 0usize;
         loop {
             self.take_while(|c| !"\"()[]{}<>-".contains(c));
             match self.peek() {

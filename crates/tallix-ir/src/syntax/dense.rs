@@ -92,7 +92,9 @@ impl Lists<'_> {
 }
 
 fn from_bytes(bytes: &[u8], declared: &TensorType) -> Option<Literal> {
-    let (element, shape, count) = (declared.element, &declared.shape[..], declared.count());
+    let element = declared.element;
+    let shape = &declared.shape[..];
+    let count = declared.count();
     // Older versions of MLIR pack booleans eight to a byte.
     if element == ElementType::Bool && bytes.len() != count && bytes.len() == count.div_ceil(8) {
         return Some(Literal::new(

@@ -31,20 +31,24 @@ type Tables<'a> = HashMap<(&'a str, &'a str), &'a str>;
 pub(super) fn parse(mut cursor: Cursor<'_>) -> Parsed<Module<'_>> {
     cursor.hlo_name()?;
     cursor.hlo_attributes()?;
-    let (mut tables, mut functions, mut entry) = (Tables::new(), Vec::new(), None);
+    let mut tables = Tables::new();
+    let mut functions = Vec::new();
+    let mut entry = None;
     while cursor.peek().is_some() {
-        let (is_entry, offset, name) = (cursor.eat("ENTRY "), cursor.offset(), cursor.hlo_name()?);
+        let is_entry = cursor.eat("ENTRY ");
+        let offset = cursor.offset();
+        let name = cursor.hlo_name()?;
         if TABLES.contains(&name) {
             while cursor.peek().is_some_and(|c| c.is_ascii_digit()) {
-                cursor.hold::<[&str; 6]>(1)?;
-                tables.insert(
-                    (name, cursor.word()?),
-                    if cursor.sees("\"") {
-                        cursor.string()?
-                    } else {
-                        cursor.bracketed()?
-                    },
-                );
+                // A row is three strings, in a map that may be half empty.
+                cursor.hold::<[&str; 3]>(2)?;
+                let number = cursor.word()?;
+                let row = if cursor.sees("\"") {
+                    cursor.string()?
+                } else {
+                    cursor.bracketed()?
+                };
+                tables.insert((name, number), row);
             }
             continue;
         }
@@ -53,26 +57,21 @@ pub(super) fn parse(mut cursor: Cursor<'_>) -> Parsed<Module<'_>> {
             cursor.expect("->")?;
             cursor.hlo_type()?;
         }
-        let (body, length) = (cursor.computation(&tables)?, cursor.offset() - offset);
-        cursor.push(
-            &mut functions,
-            Function {
-                name,
-                offset,
-                length,
-                body,
-                results: None,
-            },
-        )?;
+        let body = cursor.computation(&tables)?;
+        let function = Function {
+            name,
+            offset,
+            length: cursor.offset() - offset,
+            body,
+            results: None,
+        };
+        cursor.push(&mut functions, function)?;
         cursor.hlo_attributes()?;
         entry = entry.or(is_entry.then_some(name));
     }
-    Ok(Module {
-        entry: entry
-            .or(functions.last().map(|function| function.name))
-            .unwrap_or("main"),
-        functions,
-    })
+    let last = functions.last().map(|function| function.name);
+    let entry = entry.or(last).unwrap_or("main");
+    Ok(Module { functions, entry })
 }
 
 /// The value of `key` in text like `line=3 file="a b"`.
@@ -95,15 +94,10 @@ fn source(metadata: &str, tables: &Tables) -> Option<Arc<str>> {
             .copied()
             .filter(|row| row.len() <= LONGEST_ROW)
     };
-    let location = row(
-        "FileLocations",
-        row("StackFrames", metadata, "stack_frame_id")?,
-        "file_location_id",
-    )?;
-    Some(source_line(
-        row("FileNames", location, "file_name_id")?,
-        field(location, " line")?,
-    ))
+    let frame = row("StackFrames", metadata, "stack_frame_id")?;
+    let location = row("FileLocations", frame, "file_location_id")?;
+    let path = row("FileNames", location, "file_name_id")?;
+    Some(source_line(path, field(location, " line")?))
 }
 
 impl<'a> Cursor<'a> {
@@ -142,10 +136,26 @@ impl<'a> Cursor<'a> {
         })
     }
 
+    /// What follows `parameter(`. Returns the parameter's position too.
+    fn hlo_parameter(&mut self, name: &'a str, declared: Type) -> Parsed<(usize, Parameter<'a>)> {
+        let position = self.size()?;
+        self.expect(")")?;
+        let metadata = self.hlo_attributes()?.into_iter().find(|(key, _)| *key == "metadata");
+        let traced_name = metadata.and_then(|(_, metadata)| field(metadata, "op_name"));
+        let unnumbered = name.rsplit_once('.').map_or(name, |(name, _)| name);
+        let label = traced_name.unwrap_or(unnumbered);
+        // XLA makes up such names.
+        let label = (!label.starts_with("Arg_")).then(|| unescape(label));
+        Ok((position, Parameter { name, declared, label }))
+    }
+
     fn computation(&mut self, tables: &Tables) -> Parsed<Block<'a>> {
         let start = self.offset();
         self.expect("{")?;
-        let (mut parameters, mut operations, mut root, mut last) = (Vec::new(), Vec::new(), None, None);
+        let mut parameters = Vec::new();
+        let mut operations = Vec::new();
+        let mut root = None;
+        let mut last = None;
         while !self.eat("}") {
             let is_root = self.eat("ROOT ");
             let result = Use {
@@ -153,32 +163,16 @@ impl<'a> Cursor<'a> {
                 name: self.hlo_name()?,
                 index: 0,
             };
-            (root, last) = (root.or(is_root.then_some(result)), Some(result));
+            root = root.or(is_root.then_some(result));
+            last = Some(result);
             self.expect("=")?;
             let declared = self.hlo_type()?;
             if self.eat("parameter(") {
-                let position = self.size()?;
-                self.expect(")")?;
-                let metadata = self.hlo_attributes()?.into_iter().find(|(key, _)| *key == "metadata");
-                let unnumbered = result.name.rsplit_once('.').map_or(result.name, |(name, _)| name);
-                let label = metadata
-                    .and_then(|(_, metadata)| field(metadata, "op_name"))
-                    .unwrap_or(unnumbered);
-                let label = (!label.starts_with("Arg_")).then(|| unescape(label));
-                self.push(
-                    &mut parameters,
-                    (
-                        position,
-                        Parameter {
-                            name: result.name,
-                            declared,
-                            label,
-                        },
-                    ),
-                )?;
+                let numbered = self.hlo_parameter(result.name, declared)?;
+                self.push(&mut parameters, numbered)?;
             } else {
-                self.instruction(result.name, declared, tables)
-                    .and_then(|operation| self.push(&mut operations, operation))?;
+                let operation = self.instruction(result.name, declared, tables)?;
+                self.push(&mut operations, operation)?;
             }
         }
         parameters.sort_by_key(|(position, _)| *position);
@@ -199,11 +193,11 @@ impl<'a> Cursor<'a> {
     }
 
     fn instruction(&mut self, result: &'a str, declared: Type, tables: &Tables) -> Parsed<Operation<'a>> {
-        let (offset, name) = (self.offset(), self.hlo_name()?);
+        let offset = self.offset();
+        let name = self.hlo_name()?;
         let name = match name {
             "broadcast" => "broadcast_in_dim".into(),
             "dot" => "dot_general".into(),
-
             "topk" => "top_k".into(),
             "fusion" => "call".into(),
             _ => name.replace('-', "_"),
@@ -216,10 +210,8 @@ impl<'a> Cursor<'a> {
         };
         match &declared {
             Type::Tensor(tensor) if operation.name == "constant" => {
-                operation.attributes.push(
-                    "value",
-                    Attribute::Dense(dense::parse(self.bracketed()?, offset, tensor)?),
-                );
+                let literal = dense::parse(self.bracketed()?, offset, tensor)?;
+                operation.attributes.push("value", Attribute::Dense(literal));
             }
             _ => operation.operands = self.list("(", ")", Self::hlo_operand)?,
         }

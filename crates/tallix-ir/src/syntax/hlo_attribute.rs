@@ -4,13 +4,8 @@ use super::cursor::Cursor;
 use super::{Attribute, Attributes};
 
 fn split<'a>(text: &'a str, separator: char, item: impl Fn(&'a str) -> Attribute<'a>) -> Attribute<'a> {
-    Attribute::List(
-        text.split(separator)
-            .map(str::trim)
-            .filter(|part| !part.is_empty())
-            .map(item)
-            .collect(),
-    )
+    let parts = text.split(separator).map(str::trim).filter(|part| !part.is_empty());
+    Attribute::List(parts.map(item).collect())
 }
 
 /// A bound on the attributes that [`add`] makes.
@@ -34,35 +29,21 @@ pub(super) fn add<'a>(attributes: &mut Attributes<'a>, key: &'a str, value: &'a 
         // `1_2_1x-1_0`: low, high and perhaps interior for each axis
         "padding" => {
             for (position, name) in ["low", "high", "interior"].into_iter().enumerate() {
-                attributes.push(
-                    name,
-                    split(value, 'x', |axis| {
-                        Attribute::Text(axis.split('_').nth(position).unwrap_or("0"))
-                    }),
-                );
+                let amount = |axis: &'a str| Attribute::Text(axis.split('_').nth(position).unwrap_or("0"));
+                attributes.push(name, split(value, 'x', amount));
             }
         }
         // `[0:2], [0:3:2]`
-        "slice" => attributes.push(
-            key,
-            split(value, ',', |span| {
-                split(span.trim_matches(['[', ']']), ':', Attribute::Text)
-            }),
-        ),
+        "slice" => {
+            let bounds = |span: &'a str| split(span.trim_matches(['[', ']']), ':', Attribute::Text);
+            attributes.push(key, split(value, ',', bounds));
+        }
         // `bf01_oi01->bf01`
         "dim_labels" => {
             let letters =
                 |layout: &'a str| Attribute::List(layout.split_inclusive(|_| true).map(Attribute::Text).collect());
-            attributes.push(
-                key,
-                Attribute::List(
-                    value
-                        .split("->")
-                        .flat_map(|side| side.split('_'))
-                        .map(letters)
-                        .collect(),
-                ),
-            );
+            let layouts = value.split("->").flat_map(|side| side.split('_'));
+            attributes.push(key, Attribute::List(layouts.map(letters).collect()));
         }
         // `uplo = 76 : ui8, side = 76 : ui8`
         "backend_config" | "frontend_attributes" => {

@@ -11,8 +11,16 @@ const LONGEST_LABEL: usize = 1002;
 /// Ops whose locations come after these have none in messages.
 const MOST_ALIASES: usize = 2 * crate::MAX_INSTRUCTIONS;
 
-/// A line of Python, and whether it is the user's and not a library's.
-type Line = (Arc<str>, bool);
+/// A location has an alias for each Python frame.
+const MOST_ALIAS_DEPTH: usize = 4 * MAX_NESTING;
+
+/// A line of Python.
+#[derive(Clone)]
+struct Line {
+    text: Arc<str>,
+    /// As opposed to a library's.
+    is_users: bool,
+}
 
 /// `model.py:12`.
 pub(super) fn source_line(path: &str, line: &str) -> Arc<str> {
@@ -39,30 +47,33 @@ impl<'a> Locations<'a> {
 
     /// The innermost line of the user's own code in `location`, or failing that of any code.
     pub fn source(&mut self, location: &'a str) -> Option<Arc<str>> {
-        self.line(location, 0).map(|(line, _)| line)
+        self.line(location, 0).map(|line| line.text)
     }
 
     fn line(&mut self, location: &'a str, depth: usize) -> Option<Line> {
-        let (mut cursor, mut best) = (Cursor::new(location), None::<Line>);
-        while depth < 4 * MAX_NESTING && !best.as_ref().is_some_and(|(_, is_users)| *is_users) {
+        if depth >= MOST_ALIAS_DEPTH {
+            return None;
+        }
+        let mut cursor = Cursor::new(location);
+        let mut innermost = None;
+        loop {
             cursor.take_while(|c| c != '"' && c != '#');
             let found = if cursor.eat("#") {
                 self.aliased_line(cursor.take_while(is_word_char), depth)
             } else if let Ok(path) = cursor.string() {
-                cursor.eat(":").then(|| {
-                    (
-                        source_line(path, cursor.take_while(|c| c.is_ascii_digit())),
-                        !path.contains("-packages"),
-                    )
+                // A string with no line after it is a name.
+                cursor.eat(":").then(|| Line {
+                    text: source_line(path, cursor.take_while(|c| c.is_ascii_digit())),
+                    is_users: !path.contains("-packages"),
                 })
             } else {
-                break;
+                return innermost;
             };
-            if best.is_none() || found.as_ref().is_some_and(|(_, is_users)| *is_users) {
-                best = found;
+            if found.as_ref().is_some_and(|line| line.is_users) {
+                return found;
             }
+            innermost = innermost.or(found);
         }
-        best
     }
 
     fn aliased_line(&mut self, alias: &'a str, depth: usize) -> Option<Line> {
@@ -89,7 +100,8 @@ impl<'a> Locations<'a> {
 
 /// Undoes MLIR's escapes, which are two hexadecimal digits for a byte or a backslash before a character.
 pub(super) fn unescape(text: &str) -> String {
-    let (mut bytes, mut rest) = (Vec::new(), text.as_bytes());
+    let mut bytes = Vec::new();
+    let mut rest = text.as_bytes();
     while let [first, tail @ ..] = rest {
         let escaped_byte = tail.get(..2).and_then(|digits| hex::decode(digits).ok());
         let (byte, length) = match (first, escaped_byte) {

@@ -38,16 +38,11 @@ impl<'a> Cursor<'a> {
     }
 
     fn operand(&mut self) -> Parsed<Use<'a>> {
-        let (offset, name) = (self.offset(), self.value_name()?);
-        Ok(Use {
-            name,
-            offset,
-            index: if self.touches('#') && self.eat("#") {
-                self.size()?
-            } else {
-                0
-            },
-        })
+        let offset = self.offset();
+        let name = self.value_name()?;
+        let has_index = self.touches('#') && self.eat("#");
+        let index = if has_index { self.size()? } else { 0 };
+        Ok(Use { name, index, offset })
     }
 
     fn location(&mut self) -> Parsed<&'a str> {
@@ -105,74 +100,86 @@ impl<'a> Cursor<'a> {
 
 impl<'a> Parser<'a> {
     fn item(&mut self) -> Parsed<()> {
-        let (offset, cursor) = (self.cursor.offset(), &mut self.cursor);
+        let offset = self.cursor.offset();
+        let cursor = &mut self.cursor;
         if cursor.eat("#") || cursor.eat("sdy.mesh") || cursor.eat("\"sdy.mesh\"") {
             cursor.take_while(|c| c != '\n');
         } else if cursor.eat("module") {
-            if cursor.sees("@") {
-                cursor.symbol()?;
-            }
-            if cursor.eat("attributes") {
-                cursor.skip_record()?;
-            }
-            self.items()?;
+            self.pretty_module()?;
         } else if cursor.eat("\"builtin.module\"()") {
-            if cursor.sees("<") {
-                cursor.bracketed()?;
-            }
-            cursor.expect("(")?;
-            self.items()?;
-            self.cursor.expect(")")?;
-            self.cursor.skip_record()?;
-            self.cursor.expect(":")?;
-            self.cursor.function_type()?;
+            self.generic_module()?;
         } else if cursor.eat("func.func") {
-            cursor.take_while(is_word_char);
-            let name = cursor.symbol()?;
-            let parameters = self.parameters()?;
-            let results = Some(if self.cursor.eat("->") {
-                self.cursor.types()?
-            } else {
-                Vec::new()
-            });
-            if self.cursor.eat("attributes") {
-                self.cursor.skip_record()?;
-            }
-            let body = self.block(parameters)?;
-            let length = self.cursor.offset() - offset;
-            self.cursor.push(
-                &mut self.functions,
-                Function {
-                    name,
-                    offset,
-                    length,
-                    body,
-                    results,
-                },
-            )?;
+            let function = self.pretty_function(offset)?;
+            self.cursor.push(&mut self.functions, function)?;
         } else if cursor.sees("\"func.func\"") {
-            let mut function = self.operation()?;
-            let (Ok(name), Some(Body::Inline(body))) = (function.attributes.text("sym_name"), function.regions.pop())
-            else {
-                return Err(Diagnostic::new(offset, "a function needs a name and a body"));
-            };
-            let length = self.cursor.offset() - offset;
-            self.cursor.push(
-                &mut self.functions,
-                Function {
-                    name,
-                    offset,
-                    length,
-                    body,
-                    results: None,
-                },
-            )?;
+            let function = self.generic_function(offset)?;
+            self.cursor.push(&mut self.functions, function)?;
         } else {
             return Err(
                 cursor.expected("`module`, `func.func` or `HloModule`: a program is StableHLO, MHLO or HLO text")
             );
         }
         self.cursor.location().map(drop)
+    }
+
+    fn pretty_module(&mut self) -> Parsed<()> {
+        if self.cursor.sees("@") {
+            self.cursor.symbol()?;
+        }
+        if self.cursor.eat("attributes") {
+            self.cursor.skip_record()?;
+        }
+        self.items()
+    }
+
+    fn generic_module(&mut self) -> Parsed<()> {
+        if self.cursor.sees("<") {
+            self.cursor.bracketed()?;
+        }
+        self.cursor.expect("(")?;
+        self.items()?;
+        self.cursor.expect(")")?;
+        self.cursor.skip_record()?;
+        self.cursor.expect(":")?;
+        self.cursor.function_type().map(drop)
+    }
+
+    fn pretty_function(&mut self, offset: usize) -> Parsed<Function<'a>> {
+        // `public` or `private`.
+        self.cursor.take_while(is_word_char);
+        let name = self.cursor.symbol()?;
+        let parameters = self.parameters()?;
+        let results = if self.cursor.eat("->") {
+            self.cursor.types()?
+        } else {
+            Vec::new()
+        };
+        if self.cursor.eat("attributes") {
+            self.cursor.skip_record()?;
+        }
+        let body = self.block(parameters)?;
+        Ok(Function {
+            name,
+            offset,
+            length: self.cursor.offset() - offset,
+            body,
+            results: Some(results),
+        })
+    }
+
+    fn generic_function(&mut self, offset: usize) -> Parsed<Function<'a>> {
+        let mut function = self.operation()?;
+        let (Ok(name), Some(Body::Inline(body))) = (function.attributes.text("sym_name"), function.regions.pop())
+        else {
+            return Err(Diagnostic::new(offset, "a function needs a name and a body"));
+        };
+        Ok(Function {
+            name,
+            offset,
+            length: self.cursor.offset() - offset,
+            body,
+            results: None,
+        })
     }
 
     fn items(&mut self) -> Parsed<()> {
@@ -236,7 +243,8 @@ impl<'a> Parser<'a> {
     }
 
     fn operation(&mut self) -> Parsed<Operation<'a>> {
-        let (mut operation, cursor) = (Operation::default(), &mut self.cursor);
+        let mut operation = Operation::default();
+        let cursor = &mut self.cursor;
         while cursor.sees("%") {
             let binding = (cursor.value_name()?, if cursor.eat(":") { cursor.size()? } else { 1 });
             cursor.push(&mut operation.bindings, binding)?;
@@ -292,7 +300,8 @@ impl<'a> Parser<'a> {
 
     /// What nearly all pretty forms share: operands, keywords and `name = value` in any order, and then types.
     fn pretty_form(&mut self, operation: &mut Operation<'a>) -> Parsed<()> {
-        let (cursor, attributes) = (&mut self.cursor, &mut operation.attributes);
+        let cursor = &mut self.cursor;
+        let attributes = &mut operation.attributes;
         while !cursor.eat(":") {
             let known = attributes.0.len();
             match cursor.peek() {
@@ -318,14 +327,12 @@ impl<'a> Parser<'a> {
                     let name = cursor
                         .word()
                         .map_err(|_| cursor.expected("an operand, an attribute or `:`"))?;
-                    attributes.push(
-                        name,
-                        if cursor.eat("=") {
-                            cursor.attribute()?
-                        } else {
-                            Attribute::Skipped
-                        },
-                    );
+                    let value = if cursor.eat("=") {
+                        cursor.attribute()?
+                    } else {
+                        Attribute::Skipped
+                    };
+                    attributes.push(name, value);
                 }
             }
             cursor.hold::<(&str, Attribute)>(attributes.0.len() - known)?;
@@ -404,7 +411,8 @@ impl<'a> Parser<'a> {
         self.pretty_form(operation)?;
         if self.cursor.eat("reducer") {
             // The parameters are printed in pairs, one pair for each operand.
-            let (mut left, mut right) = (Vec::new(), Vec::new());
+            let mut left = Vec::new();
+            let mut right = Vec::new();
             while self.cursor.sees("(") {
                 let mut pair = self.parameters()?;
                 right.extend(pair.pop());

@@ -28,7 +28,8 @@ fn tensor(offset: usize, element: &str, shape: Vec<usize>) -> Parsed<TensorType>
 
 impl Cursor<'_> {
     pub fn mlir_tensor_type(&mut self) -> Parsed<TensorType> {
-        let (offset, mut shape) = (self.offset(), Vec::new());
+        let offset = self.offset();
+        let mut shape = Vec::new();
         if !self.eat("tensor<") {
             return Err(self.expected("a tensor type"));
         }
@@ -58,7 +59,8 @@ impl Cursor<'_> {
         if self.sees("(") {
             return self.list("(", ")", Self::hlo_type).map(Type::Tuple);
         }
-        let (offset, element) = (self.offset(), self.word()?);
+        let offset = self.offset();
+        let element = self.word()?;
         let shape = self.list("[", "]", |cursor| {
             if cursor.sees("<=") || cursor.sees("?") {
                 Err(cursor.error(DYNAMIC))
