@@ -8,6 +8,9 @@ use tallix_tensor::{CellType, Cells, Literal, NumberFormat, TensorType};
 use crate::failure::Failure;
 use crate::files::{self, Input};
 
+/// A message lists no more arguments.
+const MOST_LISTED: usize = 12;
+
 fn names(source: &Source, position: usize) -> impl Iterator<Item = String> {
     std::iter::once(format!("arg{position}")).chain(source.argument_names()[position].clone())
 }
@@ -18,7 +21,7 @@ fn position_of(source: &Source, name: &str) -> Option<usize> {
 
 fn list(source: &Source) -> String {
     let count = source.argument_names().len();
-    let shown: Vec<_> = (0..count.min(12))
+    let shown: Vec<_> = (0..count.min(MOST_LISTED))
         .map(|position| source.describe_argument(position))
         .collect();
     let is_unnamed = count > 0 && source.argument_names().iter().all(Option::is_none);
@@ -60,18 +63,15 @@ fn about_constants(source: &Source) -> String {
 fn matches(pattern: &str, name: &str) -> bool {
     let name: Vec<_> = name.chars().collect();
     // Entry i says whether the pattern so far matches the first i characters.
-    let start = (0..=name.len()).map(|length| length == 0).collect();
-    let step = |before: Vec<bool>, symbol| {
-        let matched = |i: usize| {
-            if symbol == '*' {
-                before[..=i].contains(&true)
-            } else {
-                i > 0 && before[i - 1] && (symbol == '?' || symbol == name[i - 1])
-            }
+    let mut before: Vec<_> = (0..=name.len()).map(|length| length == 0).collect();
+    for symbol in pattern.chars() {
+        let matched = |i: usize| match symbol {
+            '*' => before[..=i].contains(&true),
+            _ => i > 0 && before[i - 1] && (symbol == '?' || symbol == name[i - 1]),
         };
-        (0..=name.len()).map(matched).collect()
-    };
-    pattern.chars().fold(start, step)[name.len()]
+        before = (0..=name.len()).map(matched).collect();
+    }
+    before[name.len()]
 }
 
 /// Whether each argument is secret.
@@ -154,36 +154,34 @@ impl<'a> Arguments<'a> {
     }
 
     pub fn read(&mut self, inputs: &[String], format: NumberFormat) -> Result<(), Failure> {
-        let (source, types) = (self.program.source(), self.program.source().argument_types());
+        let types = self.program.source().argument_types();
+        let wanted_elements = types.iter().map(TensorType::count).sum();
         for input in inputs {
-            let Input { path, tensors, skipped } = files::read_input(input, types.iter().map(TensorType::count).sum())?;
-            for (name, value) in tensors {
-                let unknown = || {
-                    Failure::Input(format!(
-                        "{} gives `{name}`, which is no argument; {}",
-                        path.display(),
-                        list(source)
-                    ))
-                };
-                let position = position_of(source, &name).ok_or_else(unknown)?;
-                let problem = |problem| {
-                    Failure::Input(format!(
-                        "{} from {} {problem}",
-                        source.describe_argument(position),
-                        path.display()
-                    ))
-                };
-                let doubt = skipped.as_ref().and_then(|skipped| skipped.doubt.as_ref());
-                let misfit = |misfit| {
-                    let doubt = doubt.map(|doubt| format!("; {doubt}")).unwrap_or_default();
-                    problem(format!("{misfit}{doubt}{}", about_constants(source)))
-                };
-                let value = fit(value, skipped.is_some(), &types[position]).map_err(misfit)?;
-                if self.program.secret()[position] {
-                    check_range(&value, format).map_err(|error| problem(error.to_string()))?;
-                }
-                self.give(position, Argument::Input(value), &path.display().to_string())?;
+            self.give_file(files::read_input(input, wanted_elements)?, &types, format)?;
+        }
+        Ok(())
+    }
+
+    fn give_file(&mut self, input: Input, types: &[TensorType], format: NumberFormat) -> Result<(), Failure> {
+        let source = self.program.source();
+        let path = input.path.display().to_string();
+        let is_table = input.skipped.is_some();
+        let doubt = input.doubt().map(|doubt| format!("; {doubt}")).unwrap_or_default();
+        for (name, value) in input.tensors {
+            let Some(position) = position_of(source, &name) else {
+                let known = list(source);
+                return Err(Failure::Input(format!(
+                    "{path} gives `{name}`, which is no argument; {known}"
+                )));
+            };
+            let argument = source.describe_argument(position);
+            let problem = |problem: String| Failure::Input(format!("{argument} from {path} {problem}"));
+            let misfit = |misfit| problem(format!("{misfit}{doubt}{}", about_constants(source)));
+            let value = fit(value, is_table, &types[position]).map_err(misfit)?;
+            if self.program.secret()[position] {
+                check_range(&value, format).map_err(|error| problem(error.to_string()))?;
             }
+            self.give(position, Argument::Input(value), &path)?;
         }
         Ok(())
     }
@@ -207,21 +205,13 @@ impl<'a> Arguments<'a> {
 
     /// The inputs at the positions that `is_needed` picks.
     pub fn literals(mut self, is_needed: impl Fn(usize) -> bool) -> Result<Vec<Option<Literal>>, Failure> {
-        let literal = |argument| {
-            if let Some(Argument::Input(literal)) = argument {
-                Some(literal)
-            } else {
-                None
+        let mut literals = vec![None; self.given.len()];
+        for position in (0..literals.len()).filter(|&position| is_needed(position)) {
+            if let Argument::Input(literal) = self.take(position)? {
+                literals[position] = Some(literal);
             }
-        };
-        (0..self.given.len())
-            .map(|position| {
-                is_needed(position)
-                    .then(|| self.take(position))
-                    .transpose()
-                    .map(literal)
-            })
-            .collect()
+        }
+        Ok(literals)
     }
 }
 
@@ -231,16 +221,10 @@ pub async fn bind(client: &Client, source: &Source, stored: &str) -> Result<(Str
     let (name, value) = stored.split_once('=').unwrap_or(("", stored));
     let (value, labels) = match value.split_once('#') {
         Some((value, label)) => (value, vec![label.to_owned()]),
-        None => (
-            value,
-            client
-                .describe(value)
-                .await?
-                .tensors
-                .into_iter()
-                .map(|(label, _)| label)
-                .collect(),
-        ),
+        None => {
+            let tensors = client.describe(value).await?.tensors;
+            (value, tensors.into_iter().map(|(label, _)| label).collect())
+        }
     };
     let alone = position_of(source, name).filter(|_| labels.len() == 1);
     let binding = |label: String| match alone.or_else(|| position_of(source, &format!("{name}{label}"))) {

@@ -1,12 +1,14 @@
 //! Flags that several commands share.
 
-use std::io::Read;
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use tallix_client::{Client, Error, NumberFormat, Program, Protocol, Rules, Source};
 use tallix_ir::MAX_TEXT_BYTES;
 
+use crate::arguments::secrecy;
 use crate::failure::Failure;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -45,33 +47,38 @@ pub struct ProgramOptions {
     format: FormatOptions,
 }
 
+/// Reads one byte more than a program may have, at most.
+fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
+    let limit = MAX_TEXT_BYTES as u64 + 1;
+    let file = File::open(path)?;
+    let mut bytes = Vec::with_capacity(file.metadata()?.len().min(limit) as usize);
+    file.take(limit).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn read_source(path: &Path) -> Result<Source, Failure> {
+    const NOT_TEXT: &str = "it is not UTF-8 text. For MLIR bytecode or a serialized proto, save \
+                            jax.jit(f).lower(*args).as_text(debug_info=True) instead";
+    let name = path.display().to_string();
+    let unreadable = |reason: String| Failure::Program(format!("cannot read the program {name}: {reason}"));
+    let bytes = read_bounded(path).map_err(|error| unreadable(error.to_string()))?;
+    tallix_ir::check_length(bytes.len()).map_err(|fault| unreadable(fault.0))?;
+    match String::from_utf8(bytes) {
+        Ok(text) if !text.contains('\0') => Ok(Source::parse(text, &name)?),
+        _ => Err(unreadable(NOT_TEXT.into())),
+    }
+}
+
 impl ProgramOptions {
     pub fn load(&self) -> Result<(Program, NumberFormat), Failure> {
-        let (format, path, mut bytes) = (self.format.get()?, self.program.display().to_string(), Vec::new());
-        let unreadable = |reason: String| Failure::Program(format!("cannot read the program {path}: {reason}"));
-        let read = |file: std::fs::File| {
-            bytes.reserve_exact(file.metadata()?.len().min(MAX_TEXT_BYTES as u64 + 1) as usize);
-            file.take(MAX_TEXT_BYTES as u64 + 1).read_to_end(&mut bytes)
+        let format = self.format.get()?;
+        let source = read_source(&self.program)?;
+        let secret = secrecy(&source, &self.public)?;
+        let rules = match self.rules {
+            RulesName::Strict => Rules::Strict,
+            RulesName::Extended => Rules::Extended,
         };
-        let length = std::fs::File::open(&self.program)
-            .and_then(read)
-            .map_err(|error| unreadable(error.to_string()))?;
-        tallix_ir::check_length(length).map_err(|fault| unreadable(fault.0))?;
-        let not_text = "it is not UTF-8 text. For MLIR bytecode or a serialized proto, save jax.jit(f).lower(*args).as_text(debug_info=True) instead";
-        let text = String::from_utf8(bytes)
-            .ok()
-            .filter(|text| !text.contains('\0'))
-            .ok_or_else(|| unreadable(not_text.into()))?;
-        let source = Source::parse(text, &path)?;
-        let rules = if self.rules == RulesName::Extended {
-            Rules::Extended
-        } else {
-            Rules::Strict
-        };
-        Ok((
-            source.compile(&crate::arguments::secrecy(&source, &self.public)?, rules)?,
-            format,
-        ))
+        Ok((source.compile(&secret, rules)?, format))
     }
 }
 
@@ -139,7 +146,8 @@ pub struct Connection {
 
 impl Connection {
     pub fn call<T>(&self, call: impl AsyncFnOnce(&Client) -> Result<T, Error>) -> Result<T, Failure> {
-        Ok(block_on(call(&Client::from_file(&self.cluster)?))??)
+        let client = Client::from_file(&self.cluster)?;
+        Ok(block_on(call(&client))??)
     }
 }
 
@@ -152,9 +160,6 @@ pub struct WithId {
 }
 
 pub fn block_on<T>(task: impl Future<Output = T>) -> Result<T, Failure> {
-    Ok(tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .map_err(Failure::job)?
-        .block_on(task))
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    Ok(runtime.map_err(Failure::job)?.block_on(task))
 }

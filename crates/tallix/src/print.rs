@@ -35,12 +35,14 @@ pub fn element(element: ElementType, cell: u64) -> String {
 }
 
 pub fn array(literal: &Literal) -> String {
-    let (cells, shape) = (literal.cells().elements(), literal.shape());
+    let cells = literal.cells().elements();
+    let shape = literal.shape();
     let text = |position: usize| match literal.element {
         ElementType::Bool => if cells[position] == 1 { "True" } else { "False" }.to_owned(),
         other => element(other, cells[position]),
     };
     let is_long = cells.len() > MOST_ELEMENTS;
+    // A first pass finds the widest of the elements that are shown.
     let width = std::cell::Cell::new(0);
     let measure = |position| {
         width.set(width.get().max(text(position).len()));
@@ -74,10 +76,8 @@ fn nest(shape: &[usize], first: usize, depth: usize, is_long: bool, text: &dyn F
         1
     };
     let lines: Vec<_> = items.chunks(per_line).map(|line| line.join(" ")).collect();
-    format!(
-        "[{}]",
-        lines.join(&("\n".repeat(inner.len().max(1)) + &" ".repeat(depth)))
-    )
+    let between_lines = "\n".repeat(inner.len().max(1)) + &" ".repeat(depth);
+    format!("[{}]", lines.join(&between_lines))
 }
 
 #[cfg(test)]

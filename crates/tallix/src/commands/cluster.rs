@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use clap::Subcommand;
 use rustix::process::{Pid, Signal, kill_process};
-use tallix_client::{Client, Protocol};
+use tallix_client::{Client, LinkStatus, Protocol};
 use tallix_text::table;
 use tallix_wire::Config;
 
@@ -68,30 +68,26 @@ pub fn run(command: &Command, launcher: &[OsString]) -> Result<(), Failure> {
         } => scaffold::cluster(folder, protocol.get()?, (*lanes).into(), *port),
         Command::Up { folder } => block_on(up(folder, launcher))?,
         Command::Status { path, cluster } => status(path.as_ref().or(cluster.as_ref()).expect("clap requires one")),
-        Command::Key { name, days } => scaffold::key(Path::new("."), name, *days).map(|()| {
+        Command::Key { name, days } => {
+            scaffold::key(Path::new("."), name, *days)?;
             say(&format!(
                 "wrote {name}.key, which stays here, and {name}.crt, which the other members need"
-            ))
-        }),
+            ));
+            Ok(())
+        }
     }
 }
 
 fn status(path: &Path) -> Result<(), Failure> {
-    let links = block_on(
-        Client::from_file(if path.is_dir() {
-            path.join("user.toml")
-        } else {
-            path.into()
-        })?
-        .links(),
-    )?;
+    let file = if path.is_dir() {
+        path.join("user.toml")
+    } else {
+        path.into()
+    };
+    let links = block_on(Client::from_file(file)?.links())?;
     let down = links.iter().filter(|link| link.problem.is_some()).count();
-    show(&table(
-        ["from", "to", "state"],
-        links
-            .into_iter()
-            .map(|link| [link.from, link.to, link.problem.unwrap_or("up".into())]),
-    ))?;
+    let row = |link: LinkStatus| [link.from, link.to, link.problem.unwrap_or("up".into())];
+    show(&table(["from", "to", "state"], links.into_iter().map(row)))?;
     if down == 0 {
         Ok(())
     } else {
@@ -114,49 +110,57 @@ impl Drop for Daemons {
     }
 }
 
-async fn up(folder: &Path, launcher: &[OsString]) -> Result<(), Failure> {
-    let (config, stop, mut daemons) = (
-        Config::load(&folder.join("user.toml")).map_err(Failure::usage)?,
-        super::daemon::stop_signal()?,
-        Daemons(Vec::new()),
-    );
-    for (lane, index) in (0..=config.further_lanes.len())
-        .flat_map(|lane| (0..config.cluster.parties.len()).map(move |index| (lane, index)))
-    {
-        let (name, role) = (
-            scaffold::daemon_name(config.cluster.name(index), lane),
-            if config.cluster.protocol == Protocol::Semi2k(index) {
-                "dealer"
-            } else {
-                "party"
-            },
-        );
-        let child = std::process::Command::new(&launcher[0])
-            .args(&launcher[1..])
-            .args([role, "--config"])
-            .arg(folder.join(format!("{name}.toml")))
-            .spawn();
-        daemons.0.push((
-            name.clone(),
-            child.map_err(|error| Failure::Job(format!("cannot start {name}: {error}")))?,
-        ));
+impl Daemons {
+    fn start(folder: &Path, config: &Config, launcher: &[OsString]) -> Result<Self, Failure> {
+        let cluster = &config.cluster;
+        let mut daemons = Self(Vec::new());
+        for lane in 0..=config.further_lanes.len() {
+            for party in 0..cluster.parties.len() {
+                let name = scaffold::daemon_name(cluster.name(party), lane);
+                // The dealer comes after the evaluators.
+                let role = if cluster.protocol == Protocol::Semi2k(party) {
+                    "dealer"
+                } else {
+                    "party"
+                };
+                let child = std::process::Command::new(&launcher[0])
+                    .args(&launcher[1..])
+                    .args([role, "--config"])
+                    .arg(folder.join(format!("{name}.toml")))
+                    .spawn()
+                    .map_err(|error| Failure::Job(format!("cannot start {name}: {error}")))?;
+                daemons.0.push((name, child));
+            }
+        }
+        Ok(daemons)
     }
-    let supervise = async {
-        let (client, mut is_ready) = (Client::from_file(folder.join("user.toml"))?, false);
-        loop {
-            tokio::time::sleep(POLL).await;
-            if let Some((name, status)) = daemons
-                .0
-                .iter_mut()
-                .find_map(|(name, child)| Some((name.clone(), child.try_wait().ok()??)))
-            {
+
+    fn check_running(&mut self) -> Result<(), Failure> {
+        for (name, child) in &mut self.0 {
+            if let Ok(Some(status)) = child.try_wait() {
                 return Err(Failure::Job(format!("{name} has stopped ({status})")));
             }
+        }
+        Ok(())
+    }
+}
+
+async fn up(folder: &Path, launcher: &[OsString]) -> Result<(), Failure> {
+    let client_file = folder.join("user.toml");
+    let config = Config::load(&client_file).map_err(Failure::usage)?;
+    let stop = super::daemon::stop_signal()?;
+    let mut daemons = Daemons::start(folder, &config, launcher)?;
+    let supervise = async {
+        let client = Client::from_file(&client_file)?;
+        let mut is_ready = false;
+        loop {
+            tokio::time::sleep(POLL).await;
+            daemons.check_running()?;
             if !is_ready && client.links().await.iter().all(|link| link.problem.is_none()) {
                 is_ready = true;
                 say(&format!(
                     "the cluster is up: pass --cluster {}. One user runs all of it, so it is not private",
-                    folder.join("user.toml").display()
+                    client_file.display()
                 ));
             }
         }

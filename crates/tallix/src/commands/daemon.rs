@@ -25,9 +25,8 @@ pub struct Options {
 
 /// Ends on SIGTERM or Ctrl-C. It must be called in a runtime.
 pub fn stop_signal() -> Result<impl Future<Output = ()>, Failure> {
-    let [terminate, interrupt] =
-        [SignalKind::terminate(), SignalKind::interrupt()].map(|kind| signal(kind).map_err(Failure::job));
-    let (mut terminate, mut interrupt) = (terminate?, interrupt?);
+    let mut terminate = signal(SignalKind::terminate()).map_err(Failure::job)?;
+    let mut interrupt = signal(SignalKind::interrupt()).map_err(Failure::job)?;
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}

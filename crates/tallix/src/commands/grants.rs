@@ -8,6 +8,9 @@ use crate::failure::Failure;
 use crate::options::{Connection, ProgramOptions, WithId};
 use crate::print::show;
 
+/// Enough to tell programs apart by eye.
+const DIGEST_DIGITS: usize = 16;
+
 #[derive(Args)]
 pub struct AllowOptions {
     /// The stored value and the arguments that it fills, as for `run --stored`
@@ -34,7 +37,8 @@ pub fn allow(options: &AllowOptions) -> Result<(), Failure> {
     let grant = options.connection.call(async |client| {
         let (value, bindings) = crate::arguments::bind(client, program.source(), &options.value).await?;
         let mut allowance = Allowance::new(&value, &options.client, &program, bindings);
-        (allowance.format, allowance.runs) = (format, options.runs);
+        allowance.format = format;
+        allowance.runs = options.runs;
         if !options.recipient.is_empty() {
             allowance.recipients.clone_from(&options.recipient);
         }
@@ -45,10 +49,8 @@ pub fn allow(options: &AllowOptions) -> Result<(), Failure> {
 
 pub fn list(connection: &Connection) -> Result<(), Failure> {
     let row = |grant: Grant| {
-        let (runs, state) = (
-            grant.runs_left.map_or("any".into(), |runs| runs.to_string()),
-            if grant.is_complete { "" } else { "not at every daemon" },
-        );
+        let runs = grant.runs_left.map_or("any".into(), |runs| runs.to_string());
+        let state = if grant.is_complete { "" } else { "not at every daemon" };
         [
             grant.id,
             grant.value,
@@ -56,7 +58,7 @@ pub fn list(connection: &Connection) -> Result<(), Failure> {
             grant.client,
             grant.recipients.join(","),
             runs,
-            grant.digest.chars().take(16).collect(),
+            grant.digest.chars().take(DIGEST_DIGITS).collect(),
             state.into(),
         ]
     };

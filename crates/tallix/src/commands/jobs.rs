@@ -1,6 +1,6 @@
 //! `tallix jobs` and `cancel`.
 
-use tallix_client::JobStatus;
+use tallix_client::{JobStatus, Progress};
 use tallix_text::table;
 
 use crate::failure::Failure;
@@ -8,22 +8,17 @@ use crate::options::{Connection, WithId};
 use crate::print::show;
 
 pub fn list(connection: &Connection) -> Result<(), Failure> {
-    let row = |JobStatus {
-                   id,
-                   kind,
-                   state,
-                   seconds,
-                   progress,
-                   reason,
-                   ..
-               }| {
-        let is_underway = state == "running" && progress.total > 0;
+    let row = |job: JobStatus| {
+        let Progress {
+            done, total, rounds, ..
+        } = job.progress;
+        let is_underway = job.state == "running" && total > 0;
         let detail = if is_underway {
-            format!("{}/{} ops, {} rounds", progress.done, progress.total, progress.rounds)
+            format!("{done}/{total} ops, {rounds} rounds")
         } else {
-            reason
+            job.reason
         };
-        [id, kind, state, format!("{seconds:.2}"), detail]
+        [job.id, job.kind, job.state, format!("{:.2}", job.seconds), detail]
     };
     let jobs = connection.call(async |client| client.jobs().await)?;
     show(&table(

@@ -7,12 +7,15 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use tallix_client::Protocol;
+use tallix_mpc::party_name;
 use tallix_wire::Credentials;
 
 use crate::failure::Failure;
 use crate::print::say;
 
 pub const CERTIFICATE_DAYS: u16 = 730;
+const OWNER_ONLY: u32 = 0o600;
+const READABLE_BY_ALL: u32 = 0o644;
 const CLIENTS: [&str; 2] = ["owner", "user"];
 
 fn create(path: &Path, mode: u32, text: &str) -> Result<(), Failure> {
@@ -27,16 +30,18 @@ pub fn key(folder: &Path, name: &str, days: u16) -> Result<(), Failure> {
     if let Some(path) = paths.iter().find(|path| path.exists()) {
         return Err(Failure::Usage(format!("{} exists already", path.display())));
     }
-    create(&paths[0], 0o600, &credentials.key_pem)?;
-    create(&paths[1], 0o644, &credentials.member.certificate_pem)
+    create(&paths[0], OWNER_ONLY, &credentials.key_pem)?;
+    create(&paths[1], READABLE_BY_ALL, &credentials.member.certificate_pem)
 }
 
 /// Free ports below those that the system hands to outgoing connections, starting at a place that depends on the process.
 fn free_ports(count: usize) -> io::Result<Vec<u16>> {
     const PORTS: std::ops::Range<u32> = 20_000..32_000;
+    /// Processes with neighbouring ids start this far apart, which is more than most clusters need.
+    const SPACING: usize = 48;
     let candidates = PORTS
         .cycle()
-        .skip(std::process::id() as usize * 48 % PORTS.len())
+        .skip(std::process::id() as usize * SPACING % PORTS.len())
         .take(PORTS.len());
     let free: Vec<_> = candidates
         .map(|port| port as u16)
@@ -74,70 +79,88 @@ pub fn cluster(folder: &Path, protocol: Protocol, lanes: usize, first_port: Opti
     }
     std::fs::create_dir_all(folder)
         .map_err(|error| Failure::Job(format!("cannot make {}: {error}", folder.display())))?;
-    let (count, parties): (_, Vec<_>) = (
-        protocol.parties(),
-        (0..protocol.parties())
-            .map(|index| tallix_mpc::party_name(protocol, index))
-            .collect(),
-    );
-    let ports = first_port
-        .map_or_else(
-            || free_ports(2 * count * lanes),
-            |first| Ok((first..).take(2 * count * lanes).collect()),
-        )
-        .map_err(Failure::job)?;
-    let addresses: Vec<_> = ports.iter().map(|port| format!("127.0.0.1:{port}")).collect();
-    // Each lane has its daemons' addresses, and then those of their metrics.
-    let lanes: Vec<_> = addresses.chunks(2 * count).collect();
-
-    let write = |file: &str, name: &str, lane: &[String], clients: &[&str], rest: String| {
-        let server = |(name, address): (&String, &String)| {
-            let table = if name == "dealer" { "[dealer]" } else { "[[parties]]" };
-            format!("\n{table}\nname = {name:?}\naddress = {address:?}\ncertificate = \"{name}.crt\"\n")
-        };
-        let clients = clients
-            .iter()
-            .map(|name| format!("\n[[clients]]\nname = {name:?}\ncertificate = \"{name}.crt\"\n"));
-        let members: String = parties.iter().zip(lane).map(server).chain(clients).collect();
-        create(
-            &folder.join(format!("{file}.toml")),
-            0o644,
-            &format!("name = {name:?}\nkey = \"{name}.key\"\nprotocol = {protocol_name:?}\n{members}{rest}"),
-        )
+    let count = protocol.parties();
+    let port_count = 2 * count * lanes;
+    let ports = match first_port {
+        Some(first) => (first..).take(port_count).collect(),
+        None => free_ports(port_count).map_err(Failure::job)?,
     };
-    parties
-        .iter()
-        .map(String::as_str)
-        .chain(CLIENTS)
-        .try_for_each(|name| key(folder, name, CERTIFICATE_DAYS))?;
-    for (number, lane) in lanes.iter().enumerate() {
-        for (index, name) in parties.iter().enumerate() {
-            let (file, siblings): (_, Vec<_>) = (
-                daemon_name(name, number),
-                lanes
-                    .iter()
-                    .filter(|other| *other != lane)
-                    .map(|other| &other[index])
-                    .collect(),
-            );
-            let daemon = format!(
-                "\n[daemon]\nlisten = {:?}\nmetrics = {:?}\nstore = \"{file}-store\"\nsiblings = {siblings:?}\n",
-                lane[index],
-                lane[count + index]
-            );
-            write(&file, name, lane, &CLIENTS, daemon)?;
-        }
-    }
-    let further_lanes: String = lanes[1..]
-        .iter()
-        .map(|lane| format!("\n[[lanes]]\naddresses = {:?}\n", &lane[..count]))
-        .collect();
-    CLIENTS
-        .into_iter()
-        .try_for_each(|name| write(name, name, lanes[0], &[name], further_lanes.clone()))?;
+    let addresses: Vec<_> = ports.iter().map(|port| format!("127.0.0.1:{port}")).collect();
+    let lane = |addresses: &[String]| Lane {
+        daemons: addresses[..count].to_vec(),
+        metrics: addresses[count..].to_vec(),
+    };
+    let layout = Layout {
+        folder,
+        protocol_name,
+        parties: (0..count).map(|index| party_name(protocol, index)).collect(),
+        lanes: addresses.chunks(2 * count).map(lane).collect(),
+    };
+    layout.write()?;
     say(&format!(
         "wrote a cluster for {protocol}; start it with: tallix cluster up {}",
         folder.display()
     ));
     Ok(())
+}
+
+/// An address of each kind for each party.
+struct Lane {
+    daemons: Vec<String>,
+    metrics: Vec<String>,
+}
+
+struct Layout<'a> {
+    folder: &'a Path,
+    protocol_name: &'a str,
+    parties: Vec<String>,
+    lanes: Vec<Lane>,
+}
+
+impl Layout<'_> {
+    fn write(&self) -> Result<(), Failure> {
+        for name in self.parties.iter().map(String::as_str).chain(CLIENTS) {
+            key(self.folder, name, CERTIFICATE_DAYS)?;
+        }
+        for lane in 0..self.lanes.len() {
+            for party in 0..self.parties.len() {
+                self.write_daemon(lane, party)?;
+            }
+        }
+        CLIENTS.into_iter().try_for_each(|name| self.write_client(name))
+    }
+
+    /// How every member's file starts.
+    fn members(&self, own_name: &str, lane: &Lane, clients: &[&str]) -> String {
+        let protocol = self.protocol_name;
+        let mut text = format!("name = {own_name:?}\nkey = \"{own_name}.key\"\nprotocol = {protocol:?}\n");
+        for (name, address) in self.parties.iter().zip(&lane.daemons) {
+            let table = if name == "dealer" { "[dealer]" } else { "[[parties]]" };
+            text += &format!("\n{table}\nname = {name:?}\naddress = {address:?}\ncertificate = \"{name}.crt\"\n");
+        }
+        for name in clients {
+            text += &format!("\n[[clients]]\nname = {name:?}\ncertificate = \"{name}.crt\"\n");
+        }
+        text
+    }
+
+    fn write_daemon(&self, lane: usize, party: usize) -> Result<(), Failure> {
+        let name = &self.parties[party];
+        let file = daemon_name(name, lane);
+        let mut siblings: Vec<_> = self.lanes.iter().map(|lane| &lane.daemons[party]).collect();
+        let listen = siblings.remove(lane);
+        let metrics = &self.lanes[lane].metrics[party];
+        let mut text = self.members(name, &self.lanes[lane], &CLIENTS);
+        text += &format!("\n[daemon]\nlisten = {listen:?}\nmetrics = {metrics:?}\n");
+        text += &format!("store = \"{file}-store\"\nsiblings = {siblings:?}\n");
+        create(&self.folder.join(format!("{file}.toml")), READABLE_BY_ALL, &text)
+    }
+
+    fn write_client(&self, name: &str) -> Result<(), Failure> {
+        let mut text = self.members(name, &self.lanes[0], &[name]);
+        for lane in &self.lanes[1..] {
+            text += &format!("\n[[lanes]]\naddresses = {:?}\n", lane.daemons);
+        }
+        create(&self.folder.join(format!("{name}.toml")), READABLE_BY_ALL, &text)
+    }
 }

@@ -53,20 +53,15 @@ pub fn sync(SyncOptions { lane, connection }: &SyncOptions) -> Result<(), Failur
     connection.call(async |client| client.fill_lanes(lane).await)
 }
 
-pub fn put(
-    PutOptions {
-        value: Named { name, connection },
-        input,
-        format,
-    }: &PutOptions,
-) -> Result<(), Failure> {
+pub fn put(options: &PutOptions) -> Result<(), Failure> {
+    let Named { name, connection } = &options.value;
     let mut put = Put::new(name, Vec::new());
-    put.format = format.get()?;
+    put.format = options.format.get()?;
     let mut listing = Vec::new();
-    for input in input {
+    for input in &options.input {
         let input = files::read_input(input, usize::MAX)?;
         // No program's shape can show here that a doubtful row is no record.
-        if let Some(doubt) = input.skipped.as_ref().and_then(|skipped| skipped.doubt.as_ref()) {
+        if let Some(doubt) = input.doubt() {
             return Err(input.unreadable(doubt));
         }
         let origin = origin(&input);
@@ -110,22 +105,12 @@ fn origin(input: &Input) -> String {
     format!("{path}{headings}{blank_lines}")
 }
 
-pub fn get(
-    GetOptions {
-        value: Named { name, connection },
-        output,
-    }: &GetOptions,
-) -> Result<(), Failure> {
+pub fn get(options: &GetOptions) -> Result<(), Failure> {
+    let Named { name, connection } = &options.value;
     let value = connection.call(async |client| client.describe(name).await)?;
-    let shows_labels = output.is_none() && value.tensors.len() > 1;
-    let output = Output::prepare(
-        output.as_deref(),
-        &value
-            .tensors
-            .iter()
-            .map(|(_, declared)| declared.clone())
-            .collect::<Vec<_>>(),
-    )?;
+    let types: Vec<_> = value.tensors.iter().map(|(_, declared)| declared.clone()).collect();
+    let shows_labels = options.output.is_none() && types.len() > 1;
+    let output = Output::prepare(options.output.as_deref(), &types)?;
     let tensors = connection.call(async |client| client.get(&value).await)?;
     if shows_labels {
         return tensors
@@ -142,10 +127,8 @@ pub fn list(connection: &Connection) -> Result<(), Failure> {
         } else {
             value.tensors.len().to_string()
         };
-        let (format, state) = (
-            format!("{}/{}", value.format.ring_bits(), value.format.fraction_bits()),
-            if value.is_complete { "" } else { "not at every daemon" },
-        );
+        let format = format!("{}/{}", value.format.ring_bits(), value.format.fraction_bits());
+        let state = if value.is_complete { "" } else { "not at every daemon" };
         [
             value.name,
             value.keeper,

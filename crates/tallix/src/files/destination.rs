@@ -1,44 +1,14 @@
-//! Where results go.
+//! Replaces a file safely.
 
 use std::fs::{File, Metadata, Permissions};
 use std::io::{self, BufWriter};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
-use tallix_tensor::TensorType;
 use tempfile::NamedTempFile;
 
-use super::{Format, Named, Outcome};
+use super::format::Outcome;
 use crate::failure::Failure;
-use crate::print;
-
-/// A file of tensors, or else standard output.
-pub struct Output(Option<(Destination, Format)>);
-
-impl Output {
-    /// Checks that tensors of these types can be saved.
-    pub fn prepare(path: Option<&Path>, types: &[TensorType]) -> Result<Self, Failure> {
-        let Some(path) = path else { return Ok(Self(None)) };
-        let format = super::output_format(path, types).map_err(Failure::Usage)?;
-        Ok(Self(Some((Destination::prepare(path)?, format))))
-    }
-
-    pub fn destination(&self) -> Option<&Destination> {
-        self.0.as_ref().map(|(destination, _)| destination)
-    }
-
-    pub fn write(self, tensors: Named) -> Result<(), Failure> {
-        match self.0 {
-            Some((destination, format)) => destination.write(|file| super::write(file, format, tensors)),
-            None => print::show(
-                &tensors
-                    .iter()
-                    .map(|(_, tensor)| print::array(tensor) + "\n")
-                    .collect::<String>(),
-            ),
-        }
-    }
-}
 
 /// Linux follows no longer chain of links.
 const MOST_LINKS: usize = 40;

@@ -6,7 +6,7 @@ use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
 use tallix_tensor::{Cells, ElementType, Literal, shape};
 use zip::write::SimpleFileOptions;
 
-use super::{Named, Outcome};
+use super::format::{Named, Outcome};
 
 /// As in NumPy.
 const MOST_HEADER_BYTES: u32 = 10_000;
@@ -16,6 +16,7 @@ const MOST_BRACKETS: usize = 8;
 /// npyz allocates whatever length a header claims, and takes exponential time over nested brackets.
 fn header(file: &mut impl Read) -> Outcome<NpyHeader> {
     let mut bytes = Vec::new();
+    // A magic word of six bytes, two of version, and the length: two bytes in version 1, and four later.
     file.take(12).read_to_end(&mut bytes)?;
     let rest = match bytes[..] {
         [0x93, b'N', _, _, _, _, 1, _, low, high, _, _] => u16::from_le_bytes([low, high]).saturating_sub(2).into(),
@@ -53,10 +54,8 @@ pub fn read(mut file: impl Read, room: &mut usize) -> Outcome<Literal> {
         }
         _ => None,
     };
-    let (element, mut shape) = (
-        element.ok_or_else(unsupported)?,
-        header.shape().iter().map(|&size| size as usize).collect::<Vec<_>>(),
-    );
+    let element = element.ok_or_else(unsupported)?;
+    let mut shape = header.shape().iter().map(|&size| size as usize).collect::<Vec<_>>();
     if !shape::is_within_limit(&shape) {
         return Err(format!(
             "its shape {shape:?} is past the limit of {} elements",
@@ -86,20 +85,19 @@ pub fn read(mut file: impl Read, room: &mut usize) -> Outcome<Literal> {
 pub fn read_archive(file: impl Read + Seek, mut room: usize) -> Outcome<Named> {
     let mut archive = zip::ZipArchive::new(file)?;
     let count = archive.len();
-    let entry = |index| -> Outcome<_> {
+    let mut tensors = Vec::new();
+    for index in 0..count {
         let entry = archive.by_index(index)?;
         let name = entry.name()?.into_owned();
-        Ok((
-            name.strip_suffix(".npy").unwrap_or(&name).into(),
-            read(entry, &mut room).map_err(|error| format!("{name}: {error}"))?,
-        ))
-    };
-
-    (0..count).map(entry).collect()
+        let tensor = read(entry, &mut room).map_err(|error| format!("{name}: {error}"))?;
+        tensors.push((name.strip_suffix(".npy").unwrap_or(&name).into(), tensor));
+    }
+    Ok(tensors)
 }
 
 pub fn write(file: impl Write, literal: &Literal) -> Outcome<()> {
-    let (element, size) = (literal.element, literal.element.bits().div_ceil(8));
+    let element = literal.element;
+    let size = literal.element.bits().div_ceil(8);
     let letter = match element {
         ElementType::Bool => 'b',
         ElementType::Signed(_) => 'i',

@@ -4,7 +4,7 @@ use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use tallix_tensor::{ElementType, FloatType, Literal};
 
-use super::{Named, Outcome};
+use super::format::{Named, Outcome};
 
 const TYPES: [(Dtype, ElementType); 13] = [
     (Dtype::BOOL, ElementType::Bool),
@@ -38,10 +38,8 @@ pub fn read(bytes: &[u8]) -> Outcome<Named> {
 }
 
 pub fn encode(tensors: &Named) -> Outcome<Vec<u8>> {
-    let (bytes, mut views): (Vec<_>, _) = (
-        tensors.iter().map(|(_, literal)| literal.to_bytes()).collect(),
-        Vec::new(),
-    );
+    let bytes: Vec<_> = tensors.iter().map(|(_, literal)| literal.to_bytes()).collect();
+    let mut views = Vec::new();
     for ((name, literal), bytes) in tensors.iter().zip(&bytes) {
         let (dtype, _) = TYPES
             .iter()

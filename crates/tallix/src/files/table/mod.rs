@@ -1,14 +1,16 @@
 //! `.csv`, as people and spreadsheets save it. No message shows a field, since it may be a secret.
 
+mod numbers;
 mod skipped;
 
 use std::io::{Read, Write};
 
 use csv::StringRecord;
-use tallix_tensor::{CellType, Cells, ElementType, Literal, shape};
+use tallix_tensor::{Cells, Literal, shape};
 
+use self::numbers::{Numbers, number};
 pub use self::skipped::Skipped;
-use super::Outcome;
+use super::format::Outcome;
 
 /// Lines that are looked at to find the delimiter.
 const SAMPLE_LINES: usize = 100;
@@ -30,95 +32,6 @@ fn delimiter(text: &str) -> u8 {
         .unwrap_or(b',')
 }
 
-/// Whether a field such as 1.234 or 12,500 could be a whole number with a thousands separator.
-fn may_be_grouped(field: &str, mark: char) -> bool {
-    let digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
-    field
-        .trim_start_matches(['-', '+'])
-        .split_once(mark)
-        .is_some_and(|(head, tail)| {
-            (1..=3).contains(&head.len()) && !head.starts_with('0') && tail.len() == 3 && digits(head) && digits(tail)
-        })
-}
-
-/// Reads fields, and holds them to one decimal mark.
-struct Numbers {
-    delimiter: u8,
-    mark: Option<char>,
-    /// Whether some field shows that the mark is a decimal one.
-    is_mark_certain: bool,
-    first_doubt: Option<String>,
-    floats: Vec<f64>,
-    integers: Option<Vec<i128>>,
-}
-
-impl Numbers {
-    fn push(&mut self, field: &str, place: impl Fn() -> String) -> Result<(), String> {
-        let problem = if field.is_empty() {
-            "is empty"
-        } else {
-            "is not a number"
-        };
-        let value = number(field).ok_or_else(|| format!("{} {problem}", place()))?;
-        if let Some(mark) = field.chars().find(|c| ".,".contains(*c)) {
-            if *self.mark.get_or_insert(mark) != mark {
-                return Err(format!(
-                    "{} has another decimal mark than the fields before it",
-                    place()
-                ));
-            }
-            match may_be_grouped(field, mark) && (mark, self.delimiter) != ('.', b',') {
-                true => drop(self.first_doubt.get_or_insert_with(place)),
-                false => self.is_mark_certain = true,
-            }
-        }
-        // NumPy writes whole numbers as 1.000e+00.
-        match (
-            field
-                .parse::<i128>()
-                .ok()
-                .or((value.fract() == 0.0 && value.abs() < 9e15).then_some(value as i128)),
-            &mut self.integers,
-        ) {
-            (Some(whole), Some(integers)) => integers.push(whole),
-            (_, integers) => *integers = None,
-        }
-        self.floats.push(value);
-        Ok(())
-    }
-
-    fn finish(self, shape: &[usize]) -> Result<Literal, String> {
-        if let Some(place) = self.first_doubt.filter(|_| !self.is_mark_certain) {
-            return Err(format!(
-                "{place} has a decimal mark or a thousands separator; save the table with commas between fields and points in numbers"
-            ));
-        }
-        let fits = |element: &ElementType| {
-            self.integers
-                .iter()
-                .flatten()
-                .all(|value| (element.limits().0..=element.limits().1).contains(value))
-        };
-        Ok(
-            match [ElementType::I64, ElementType::Unsigned(64)]
-                .into_iter()
-                .find(fits)
-                .zip(self.integers)
-            {
-                Some((element, integers)) => Literal::from_integers(element, shape, integers),
-                None => Literal::from_floats(ElementType::F64, shape, self.floats),
-            },
-        )
-    }
-}
-
-fn number(field: &str) -> Option<f64> {
-    field
-        .parse()
-        .or_else(|_| field.replacen(',', ".", 1).replacen('−', "-", 1).parse())
-        .ok()
-}
-
 /// Each row with its number. A blank line is a row with no field, which the `csv` crate would pass over.
 fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = csv::Result<(u64, StringRecord)>> {
     let line_end = if text.contains('\n') { b'\n' } else { b'\r' };
@@ -130,7 +43,8 @@ fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = csv::Result<(u64, Str
         .from_reader(text.as_bytes());
     let line_ends = move |part: &[u8]| part.iter().filter(|&&byte| byte == line_end).count() as u64;
     // Where the previous record starts, and how many lines end before that.
-    let (mut previous, mut lines_before) = (None, 0);
+    let mut previous = None;
+    let mut lines_before = 0;
     reader.into_records().flat_map(move |record| {
         let record = match record {
             Ok(record) => record,
@@ -160,14 +74,7 @@ pub fn read(file: impl Read) -> Outcome<(Literal, Skipped)> {
         .map(|(row, fields)| (row, fields.len()))
         .ok_or("it is empty, or has no numbers between commas, semicolons or tabs")?;
 
-    let mut numbers = Numbers {
-        delimiter,
-        mark: None,
-        is_mark_certain: false,
-        first_doubt: None,
-        floats: Vec::new(),
-        integers: Some(Vec::new()),
-    };
+    let mut numbers = Numbers::new(delimiter);
     let mut skipped = Skipped::default();
     let mut records = 0;
     let mut may_be_decimals = columns == 2 && delimiter == b',';
@@ -208,11 +115,8 @@ pub fn read(file: impl Read) -> Outcome<(Literal, Skipped)> {
 
 pub fn write(file: impl Write, literal: &Literal) -> Outcome<()> {
     let mut writer = csv::Writer::from_writer(file);
-    for row in literal
-        .cells()
-        .elements()
-        .chunks(literal.shape().get(1).map_or(1, |&columns| columns.max(1)))
-    {
+    let columns = literal.shape().get(1).map_or(1, |&columns| columns.max(1));
+    for row in literal.cells().elements().chunks(columns) {
         writer.write_record(row.iter().map(|&cell| crate::print::element(literal.element, cell)))?;
     }
     Ok(writer.flush()?)

@@ -1,0 +1,71 @@
+//! Reads what `--input` names.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::BufReader;
+use std::path::Path;
+
+use super::format::{Format, Named, Outcome};
+use super::table::Skipped;
+use super::{numpy, safetensors, table};
+use crate::failure::Failure;
+
+/// A file with no more elements to spare is read, so that the message can say which argument is misshapen.
+const SPARE_ELEMENTS: usize = 1 << 22;
+
+/// What `[NAME=]FILE` gives.
+pub struct Input<'a> {
+    pub path: &'a Path,
+    pub tensors: Named,
+    /// The rows that were left out, if the file is a table.
+    pub skipped: Option<Skipped>,
+}
+
+impl Input<'_> {
+    /// Why a row that was left out may be a record.
+    pub fn doubt(&self) -> Option<&str> {
+        self.skipped.as_ref()?.doubt.as_deref()
+    }
+
+    pub fn unreadable(&self, reason: impl Display) -> Failure {
+        unreadable(self.path, reason)
+    }
+}
+
+fn unreadable(path: &Path, reason: impl Display) -> Failure {
+    Failure::Input(format!("cannot read {}: {reason}", path.display()))
+}
+
+/// A small archive can unpack to gigabytes, so it is refused unread if it has far more than `wanted` elements.
+pub fn read_input(input: &str, wanted: usize) -> Result<Input<'_>, Failure> {
+    let (name, path) = match input.split_once('=') {
+        Some((name, path)) if !Path::new(input).exists() => (Some(name), Path::new(path)),
+        _ => (None, Path::new(input)),
+    };
+    read(path, name, wanted.saturating_add(SPARE_ELEMENTS)).map_err(|reason| unreadable(path, reason))
+}
+
+/// `name` is for the formats that hold one tensor and no name.
+fn read<'a>(path: &'a Path, name: Option<&str>, mut room: usize) -> Outcome<Input<'a>> {
+    let file = BufReader::new(File::open(path)?);
+    let tensors = match (Format::of(path)?, name) {
+        (Format::Npz, None) => numpy::read_archive(file, room)?,
+        (Format::Safetensors, None) => safetensors::read(&std::fs::read(path)?)?,
+        (Format::Npy, Some(name)) => vec![(name.into(), numpy::read(file, &mut room)?)],
+        (Format::Csv, Some(name)) => {
+            let (numbers, skipped) = table::read(file)?;
+            return Ok(Input {
+                path,
+                tensors: vec![(name.into(), numbers)],
+                skipped: Some(skipped),
+            });
+        }
+        (_, None) => return Err("it does not say which argument it is: pass it as NAME=FILE".into()),
+        (_, Some(_)) => return Err("it names its own tensors: pass it without NAME=".into()),
+    };
+    Ok(Input {
+        path,
+        tensors,
+        skipped: None,
+    })
+}
