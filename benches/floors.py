@@ -21,7 +21,8 @@ def multiply_adds(jaxpr: Any) -> int:
     """Of the matrix products. A gather at secret indices is one, with a one-hot matrix."""
     total = 0
     for step in jaxpr.eqns:
-        operands, result = [value.aval for value in step.invars], step.outvars[0].aval
+        operands = [value.aval for value in step.invars]
+        result = step.outvars[0].aval
         if step.primitive.name == "dot_general":
             total += result.size * math.prod(operands[0].shape[axis] for axis in step.params["dimension_numbers"][0][0])
         elif step.primitive.name == "conv_general_dilated":

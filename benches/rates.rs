@@ -56,10 +56,8 @@ fn rate(amount: usize, mut work: impl FnMut(u64)) -> f64 {
 }
 
 fn gemm_rate() -> f64 {
-    let (panel, mut tile) = (
-        vec![Wrapping(7); 128 * TILE_COLUMNS],
-        [[Wrapping(0); TILE_COLUMNS]; TILE_ROWS],
-    );
+    let panel = vec![Wrapping(7); 128 * TILE_COLUMNS];
+    let mut tile = [[Wrapping(0); TILE_COLUMNS]; TILE_ROWS];
     rate(panel.len() * TILE_ROWS, |_| {
         (Z64::kernel().run)(&panel[..128 * TILE_ROWS], &panel, black_box(&mut tile))
     })
@@ -74,10 +72,8 @@ fn mask_rate() -> f64 {
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let (credentials, listener) = (
-        Credentials::generate("echo", 1)?,
-        TcpListener::bind("127.0.0.1:0").await?,
-    );
+    let credentials = Credentials::generate("echo", 1)?;
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
     let parties = vec![Server {
         member: credentials.member.clone(),
         address: listener.local_addr()?.to_string(),
@@ -118,13 +114,11 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let link_bytes = (2 * echoed * FRAME_BYTES) as f64 / start.elapsed().as_secs_f64();
 
     let (sender, receiver) = tokio::sync::mpsc::channel(1);
-    let (mut echoes, start) = (
-        client
-            .exchange(tokio_stream::wrappers::ReceiverStream::new(receiver))
-            .await?
-            .into_inner(),
-        Instant::now(),
-    );
+    let mut echoes = client
+        .exchange(tokio_stream::wrappers::ReceiverStream::new(receiver))
+        .await?
+        .into_inner();
+    let start = Instant::now();
     for _ in 0..FRAMES {
         sender.send(frame(8)).await?;
         echoes.message().await?;

@@ -44,7 +44,9 @@ CASES: dict[str, tuple[Callable[[Any], Any], tuple[int, ...], str]] = {
 
 def measure(function: Callable[[Any], Any], shape: tuple[int, ...], kind: str, folder: Path) -> tuple[float, float]:
     """The least seconds of three runs, and that run's megabytes."""
-    values, program, inputs = RANDOM.random(shape, np.float32), folder / "program.mlir", folder / f"input.{kind}"
+    values = RANDOM.random(shape, np.float32)
+    program = folder / "program.mlir"
+    inputs = folder / f"input.{kind}"
     program.write_text(jax.jit(function).lower(values).as_text())
     if kind == "csv":
         np.savetxt(inputs, values, "%.6f", ",")

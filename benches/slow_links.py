@@ -21,13 +21,16 @@ from pathlib import Path
 import tallix
 from workloads import TALLIX, best_report, build, prepare, write
 
-ROUND_TRIP_MS, MEGABITS = 40, 100
-JOBS, CALLERS = 30, 6
+ROUND_TRIP_MS = 40
+MEGABITS = 100
+JOBS = 30
+CALLERS = 6
 
 
 async def carry(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     """One direction of a link: bytes leave at the rate, and arrive after the delay."""
-    loop, free_at = asyncio.get_running_loop(), 0.0
+    loop = asyncio.get_running_loop()
+    free_at = 0.0
     with contextlib.suppress(ConnectionError):
         while data := await reader.read(1 << 16):
             free_at = max(free_at, loop.time()) + len(data) * 8 / (MEGABITS * 1e6)

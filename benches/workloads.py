@@ -144,7 +144,8 @@ def build() -> None:
 
 def main() -> None:
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
-    names, flags = sys.argv[1:split] or list(WORKLOADS), sys.argv[split + 1 :]
+    names = sys.argv[1:split] or list(WORKLOADS)
+    flags = sys.argv[split + 1 :]
     if set(names) - set(WORKLOADS):
         sys.exit(f"{__doc__}\nThe workloads: {', '.join(WORKLOADS)}")
     build()
@@ -153,7 +154,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name in names:
             report = best_report([*write(name, Path(folder)), *flags], Path(folder))
-            seconds, megabytes = report["seconds"]["execute"], report["bytes"] / 1e6
+            seconds = report["seconds"]["execute"]
+            megabytes = report["bytes"] / 1e6
             row = f"{name:18}{seconds:7.3f} s{megabytes:7.1f} MB{report['rounds']:5} rounds"
             if rates:
                 program, arrays = prepare(name)

@@ -65,12 +65,14 @@ def main() -> None:
     rows = parser.parse_args().rows
     start_ray()
     with tempfile.TemporaryDirectory() as scratch, trial_cluster("--lanes", "2") as cluster:
-        source, destination = Path(scratch, "images.parquet"), Path(scratch, "digits")
+        source = Path(scratch, "images.parquet")
+        destination = Path(scratch, "digits")
         images = write_images(source, rows)
         publish(tallix.connect(cluster / "owner.toml"))
         start = time.monotonic()
         predict(cluster / "user.toml", source, destination, workers=2)
-        seconds, digits = time.monotonic() - start, pq.read_table(destination).sort_by("id")["digit"].to_numpy()
+        seconds = time.monotonic() - start
+        digits = pq.read_table(destination).sort_by("id")["digit"].to_numpy()
     same = (digits == jax.jit(classify)(load_weights(), images)).sum()
     print(f"{same:,} of {rows:,} digits are plain JAX's; {rows / seconds:,.0f} rows a second")
 

@@ -16,7 +16,10 @@ import tallix
 from models import Weights, attend, layer_norm, load_weights, model_file
 from trial import print_costs
 
-LAYERS, HEADS, WIDTH, EPSILON = 6, 12, 768, 1e-5
+LAYERS = 6
+HEADS = 12
+WIDTH = 768
+EPSILON = 1e-5
 PROMPTS = ["The doctor told me that", "In the middle of the night,", "Secure computation lets two companies"]
 
 
@@ -26,7 +29,8 @@ def dense(weights: Weights, name: str, x: jax.Array) -> jax.Array:
 
 def step(weights: Weights, cache: jax.Array, ids: jax.Array, start: jax.Array) -> tuple[jax.Array, jax.Array]:
     """Reads the tokens at `start`, and gives the next one. The cache is [layer, key or value, token, feature]."""
-    words, positions = weights["transformer.wte.weight"], start + jnp.arange(len(ids))
+    words = weights["transformer.wte.weight"]
+    positions = start + jnp.arange(len(ids))
     x = words[ids] + weights["transformer.wpe.weight"][positions]
     visible = jnp.arange(cache.shape[2]) <= positions[:, None]
     for index in range(LAYERS):
@@ -41,7 +45,8 @@ def step(weights: Weights, cache: jax.Array, ids: jax.Array, start: jax.Array) -
 
 
 def generate(run_step: Callable[..., Any], weights: Any, prompt: list[int], count: int) -> list[int]:
-    tokens, start = list(prompt), 0
+    tokens = list(prompt)
+    start = 0
     cache = np.zeros((LAYERS, 2, len(prompt) + count, WIDTH), np.float32)
     for _ in range(count):
         token, cache = run_step(weights, cache, np.array(tokens[start:], np.int32), start)
@@ -65,7 +70,8 @@ def main() -> None:
     stored = tallix.embedded().put("gpt2", weights)
     del weights
     # Only the position is public. The cache stays with the parties, and each call returns a Ref to it.
-    private_step, reports = tallix.jit(step, public_argnums=3, keep=(None, "cache")), []
+    private_step = tallix.jit(step, public_argnums=3, keep=(None, "cache"))
+    reports = []
 
     def reported_step(*args: Any) -> Any:
         result = private_step(*args)

@@ -16,8 +16,10 @@ import tallix
 from models import Weights, load_weights
 from trial import print_costs
 
-SIZE, CROP = 224, 0.95
-MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+SIZE = 224
+CROP = 0.95
+MEAN = (0.485, 0.456, 0.406)
+DEVIATION = (0.229, 0.224, 0.225)
 
 
 def fold_batch_norms(weights: Weights) -> Weights:
@@ -34,7 +36,8 @@ def fold_batch_norms(weights: Weights) -> Weights:
 def resnet18(weights: Weights, images: jax.Array) -> jax.Array:
     def convolve(name: str, x: jax.Array, stride: int) -> jax.Array:
         kernel, bias = weights[name]
-        padding, layout = [(len(kernel) // 2,) * 2] * 2, ("NHWC", "HWIO", "NHWC")
+        padding = [(len(kernel) // 2,) * 2] * 2
+        layout = ("NHWC", "HWIO", "NHWC")
         return lax.conv_general_dilated(x, kernel, (stride, stride), padding, dimension_numbers=layout) + bias
 
     x = jax.nn.relu(convolve("conv1", images, 2))
@@ -60,7 +63,8 @@ def main() -> None:
     weights = fold_batch_norms(load_weights(options.model))
 
     classify = tallix.jit(resnet18)
-    logits, expected = classify(weights, image), jax.jit(resnet18)(weights, image)
+    logits = classify(weights, image)
+    expected = jax.jit(resnet18)(weights, image)
     gap = np.abs(logits - expected).max()
     print(f"ImageNet class {logits.argmax()}; plain JAX says {expected.argmax()}, and the logits are within {gap:.4f}")
     print_costs([classify.last_report])

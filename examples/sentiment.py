@@ -15,8 +15,11 @@ from tokenizers import Padding, Tokenizer, Truncation
 from models import Weights, attend, layer_norm, load_weights, model_file
 from trial import print_costs, two_organisations
 
-LAYERS, HEADS, EPSILON = 6, 12, 1e-12
-BATCH, TOKENS = 10, 20
+LAYERS = 6
+HEADS = 12
+EPSILON = 1e-12
+BATCH = 10
+TOKENS = 20
 LABELS = ("negative", "positive")
 
 
@@ -42,9 +45,11 @@ def distilbert(weights: Weights, ids: jax.Array, is_token: jax.Array) -> jax.Arr
 def batches(model: str, sentences: list[str]) -> list[tuple[Any, Any]]:
     """A grant is for one shape, so long sentences are cut and the last batch is filled up."""
     tokenizer = Tokenizer.from_file(model_file(model, "tokenizer.json"))
-    tokenizer.truncation, tokenizer.padding = Truncation(max_length=TOKENS), Padding(length=TOKENS)
+    tokenizer.truncation = Truncation(max_length=TOKENS)
+    tokenizer.padding = Padding(length=TOKENS)
     encoded = tokenizer.compile().encode_batch(sentences + [""] * (-len(sentences) % BATCH))
-    ids, is_token = np.array([e.ids for e in encoded], np.int32), np.array([e.attention_mask for e in encoded], bool)
+    ids = np.array([e.ids for e in encoded], np.int32)
+    is_token = np.array([e.attention_mask for e in encoded], bool)
     return list(zip(ids.reshape(-1, BATCH, TOKENS), is_token.reshape(-1, BATCH, TOKENS), strict=True))
 
 
@@ -55,7 +60,8 @@ def main() -> None:
     parser.add_argument("--sentences", type=Path, default=Path(__file__).with_name("sentences.txt"), help="one a line")
     options = parser.parse_args()
     sentences = [line for line in options.sentences.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
-    weights, requests = load_weights(options.model), batches(options.tokenizer, sentences)
+    weights = load_weights(options.model)
+    requests = batches(options.tokenizer, sentences)
     expected = np.concatenate([jax.jit(distilbert)(weights, *request) for request in requests])[: len(sentences)]
 
     with two_organisations() as (vendor, hospital):
@@ -63,7 +69,10 @@ def main() -> None:
         vendor.allow(stored, distilbert, like=(stored, *requests[0]), client="user", runs=len(requests))
         del weights
 
-        classify, model, results, reports = hospital.jit(distilbert), hospital.ref("sentiment/v1"), [], []
+        classify = hospital.jit(distilbert)
+        model = hospital.ref("sentiment/v1")
+        results = []
+        reports = []
         for request in requests:
             results.append(classify(model, *request))
             reports.append(classify.last_report)
@@ -71,7 +80,8 @@ def main() -> None:
     logits = np.concatenate(results)[: len(sentences)]
     for sentence, label in zip(sentences, logits.argmax(-1), strict=True):
         print(f"{LABELS[label]}  {sentence}")
-    same, gap = (logits.argmax(-1) == expected.argmax(-1)).sum(), np.abs(logits - expected).max()
+    same = (logits.argmax(-1) == expected.argmax(-1)).sum()
+    gap = np.abs(logits - expected).max()
     print(f"{same} of {len(sentences)} labels are plain JAX's, and the logits are within {gap:.4f}")
     print_costs(reports)
     sys.exit(int(same < len(sentences)))

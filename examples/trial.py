@@ -40,5 +40,6 @@ def two_organisations() -> Iterator[tuple[tallix.Client, tallix.Client]]:
 
 def print_costs(reports: Sequence[Any]) -> None:
     seconds = sum(report["seconds"]["execute"] for report in reports)
-    megabytes, rounds = sum(report["bytes"] for report in reports) / 1e6, sum(report["rounds"] for report in reports)
+    megabytes = sum(report["bytes"] for report in reports) / 1e6
+    rounds = sum(report["rounds"] for report in reports)
     print(f"jobs: {len(reports)}, {seconds:.1f} s, {megabytes:,.0f} MB between the parties, {rounds:,} rounds")

@@ -18,7 +18,8 @@ from sklearn.model_selection import train_test_split
 
 from trial import print_costs, two_organisations
 
-STEPS, LAB_COLUMNS = 60, 15
+STEPS = 60
+LAB_COLUMNS = 15
 
 
 class Network(nn.Module):
@@ -29,9 +30,11 @@ class Network(nn.Module):
 
 def train(lab: jax.Array, clinic: tuple[jax.Array, jax.Array]) -> Any:
     """The rows of both owners are the same patients, in one order."""
-    features, labels = jnp.concatenate([lab, clinic[0]], axis=1), clinic[1]
+    features = jnp.concatenate([lab, clinic[0]], axis=1)
+    labels = clinic[1]
     # The start is part of the approved program, so the clinic cannot choose it.
-    params, optimiser = Network().init(jax.random.key(0), features), optax.sgd(0.1, momentum=0.9)
+    params = Network().init(jax.random.key(0), features)
+    optimiser = optax.sgd(0.1, momentum=0.9)
 
     def loss(params: Any) -> jax.Array:
         return optax.sigmoid_binary_cross_entropy(Network().apply(params, features), labels).mean()
@@ -49,7 +52,8 @@ def main() -> None:
     seen, held_out, seen_labels, held_out_labels = train_test_split(features, labels, random_state=0, stratify=labels)
     # Each owner can standardise its own columns.
     seen, held_out = ((rows - seen.mean(0)) / seen.std(0) for rows in (seen, held_out))
-    lab_columns, clinic_columns = seen[:, :LAB_COLUMNS], (seen[:, LAB_COLUMNS:], seen_labels.astype(np.float32))
+    lab_columns = seen[:, :LAB_COLUMNS]
+    clinic_columns = (seen[:, LAB_COLUMNS:], seen_labels.astype(np.float32))
 
     with two_organisations() as (lab, clinic):
         stored = lab.put("lab/columns", lab_columns)

@@ -134,10 +134,8 @@ impl Cluster {
     /// Returns once the daemon listens.
     pub fn start(&mut self, party: usize) {
         let name = &self.names[party];
-        let (role, log) = (
-            if name.starts_with("dealer") { "dealer" } else { "party" },
-            format!("{name}.log"),
-        );
+        let role = if name.starts_with("dealer") { "dealer" } else { "party" };
+        let log = format!("{name}.log");
         let command = format!("{role} --config c/{name}.toml --log trace");
         let mut child = self
             .command(&command)

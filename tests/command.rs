@@ -83,10 +83,8 @@ impl Folder {
 
     /// The arguments are split at spaces.
     pub fn command(&self, arguments: &str) -> Command {
-        let (mut command, cap) = (
-            Command::new("sh"),
-            if self.is_capped { "ulimit -d 1048576 && " } else { "" },
-        );
+        let mut command = Command::new("sh");
+        let cap = if self.is_capped { "ulimit -d 1048576 && " } else { "" };
         command.args(["-c", &format!(r#"{cap}exec "$0" "$@""#), env!("CARGO_BIN_EXE_tallix")]);
         command
             .current_dir(self.folder.path())

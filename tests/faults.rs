@@ -41,20 +41,16 @@ fn assert_names(error: &Error, party: &str) {
 /// `KILLS=100 cargo test` makes that many under each protocol.
 #[test]
 fn killing_any_daemon_at_any_point_loses_nothing() {
-    let (kills, mut rng) = (
-        std::env::var("KILLS").map_or(6, |kills| kills.parse().unwrap()),
-        rand_chacha::ChaCha8Rng::seed_from_u64(1),
-    );
+    let kills = std::env::var("KILLS").map_or(6, |kills| kills.parse().unwrap());
+    let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(1);
     for protocol in PROTOCOLS {
         let (mut cluster, client) = with_units(protocol, "");
         let mut acknowledged = 0.0;
         block_on(put(&client, "model", &[acknowledged; 2000])).unwrap();
         for kill in 0..kills {
-            let (victim, delay, is_put) = (
-                kill % 3,
-                Duration::from_micros(rng.random_range(0..150_000)),
-                kill / 3 % 2 == 0,
-            );
+            let victim = kill % 3;
+            let delay = Duration::from_micros(rng.random_range(0..150_000));
+            let is_put = kill / 3 % 2 == 0;
             let pid = cluster.pid(victim);
             let killer =
                 std::thread::spawn(move || (std::thread::sleep(delay), kill_process(pid, Signal::KILL).unwrap()));
@@ -147,7 +143,8 @@ fn a_job_ends_with_its_client_or_when_it_is_cancelled() {
 #[test]
 fn a_failed_write_names_the_file_and_leaves_the_old_value() {
     let (mut cluster, client) = with_units("", "");
-    let (values, aside) = (cluster.path("c/party1-store/values"), cluster.path("aside"));
+    let values = cluster.path("c/party1-store/values");
+    let aside = cluster.path("aside");
     std::fs::rename(&values, &aside).unwrap();
     let error = block_on(put(&client, "units", &[7.0; 3])).unwrap_err();
     assert!(

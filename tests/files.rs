@@ -72,7 +72,8 @@ fn numpy_files_of_any_layout_agree() {
 
 #[test]
 fn pickles_and_headers_that_lie_are_refused() {
-    let (folder, nested) = (folder(), format!("{}2{}", "(".repeat(100), ")".repeat(100)));
+    let folder = folder();
+    let nested = format!("{}2{}", "(".repeat(100), ")".repeat(100));
     for (entry, words) in [
         (npy("|O", "False", "2, 3", b"\x80\x04pickle"), "not a plain number type"),
         (

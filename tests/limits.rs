@@ -77,7 +77,8 @@ fn a_jobs_lists_are_limited() {
 
 #[test]
 fn names_labels_notes_and_messages_are_limited() {
-    let (cluster, text) = (Cluster::capped(""), |length| "a".repeat(length));
+    let cluster = Cluster::capped("");
+    let text = |length| "a".repeat(length);
     let client = cluster.client("owner");
     let store = |name, label, note| {
         let mut put = Put::new(&text(name), vec![(text(label), vector(&[1.0; 3]))]);
@@ -122,10 +123,8 @@ fn a_clients_calls_at_once_are_limited() {
         for _ in 0..33 {
             let mut grpc = tonic::client::Grpc::new(tallix_wire::dial(&cluster.config("user"), 0).await.unwrap());
             stalled.spawn(async move {
-                let (route, codec) = (
-                    "/tallix.v1.Jobs/List".parse().unwrap(),
-                    Counting::<Empty, JobList>::default(),
-                );
+                let route = "/tallix.v1.Jobs/List".parse().unwrap();
+                let codec = Counting::<Empty, JobList>::default();
                 grpc.ready().await.unwrap();
                 grpc.client_streaming(tonic::Request::new(tokio_stream::pending()), route, codec)
                     .await
@@ -207,7 +206,8 @@ fn a_job_waits_for_room_only_so_long() {
     put(&cluster, "owner", "three", 3).unwrap();
     std::thread::scope(|scope| {
         scope.spawn(|| block_on(square(&cluster.client("owner"), "three", 1 << 30)));
-        let (id, waited) = (cluster.await_job("owner", "running"), put(&cluster, "user", "w", 3));
+        let id = cluster.await_job("owner", "running");
+        let waited = put(&cluster, "user", "w", 3);
         block_on(cluster.client("owner").cancel(&id)).unwrap();
         assert!(waited.unwrap_err().to_string().contains("limits.queue_seconds"));
     });

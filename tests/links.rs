@@ -51,7 +51,8 @@ fn a_put_and_a_get_outlast_the_time_out_on_a_slow_link() {
         trickle(daemon, caller);
     });
     // Ten seconds each way.
-    let (client, values) = (Client::for_tests(config, None), vec![0.5; 160_000]);
+    let client = Client::for_tests(config, None);
+    let values = vec![0.5; 160_000];
     let stored = block_on(async {
         client
             .put(Put::new("w", vec![("w".into(), vector(&values))]))
@@ -87,7 +88,8 @@ fn a_certificate_works_whatever_names_and_flags_it_has() {
     let cluster = Cluster::prepared("", "", |folder| {
         // As `openssl req -x509` makes one: an authority's, with no alternative name.
         for name in ["party1", "user"] {
-            let (key, mut parameters) = (rcgen::KeyPair::generate().unwrap(), rcgen::CertificateParams::default());
+            let key = rcgen::KeyPair::generate().unwrap();
+            let mut parameters = rcgen::CertificateParams::default();
             parameters.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
             folder.write(&format!("c/{name}.crt"), parameters.self_signed(&key).unwrap().pem());
             folder.write(&format!("c/{name}.key"), key.serialize_pem());

@@ -8,7 +8,8 @@ use crate::command::PRODUCT;
 const CLIENTS: usize = 16;
 
 async fn one_job(client: &Client, step: usize) {
-    let (name, base) = (client.name(), (step / 5 % 7) as f64);
+    let name = client.name();
+    let base = (step / 5 % 7) as f64;
     let product = |x| {
         Job::new(
             &compile(PRODUCT, &[true, true]),

@@ -163,7 +163,8 @@ fn an_expired_certificate_is_called_so() {
 
 #[test]
 fn a_daemon_of_another_version_is_refused() {
-    let (cluster, id) = (Cluster::new("", ""), || vec![1; 16].into());
+    let cluster = Cluster::new("", "");
+    let id = || vec![1; 16].into();
     let hello = proto::Hello {
         job_id: id(),
         version: "9.9.9".into(),

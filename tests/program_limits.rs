@@ -91,7 +91,8 @@ fn ops_are_limited_however_they_come_about() {
         LIMIT,
     );
 
-    let (wide, uses) = (["f32[]"; 50_000].join(","), ["t"; 50_000].join(","));
+    let wide = ["f32[]"; 50_000].join(",");
+    let uses = ["t"; 50_000].join(",");
     refused(
         &format!("HloModule m\nENTRY e {{\nt = ({wide}) parameter(0)\nu = () tuple({uses})\n}}"),
         LIMIT,
@@ -140,7 +141,8 @@ fn a_loop_that_plainly_never_ends_is_refused() {
 
 #[test]
 fn a_rehearsal_is_held_to_a_partys_memory() {
-    let (folder, names) = (Folder::capped(), ["%0"; 8].join(", "));
+    let folder = Folder::capped();
+    let names = ["%0"; 8].join(", ");
     let text = splat("16000x16000")
         .replace("return %0", &format!("return {names}"))
         .replace("() -> tensor<16000x16000xf32>", "() -> (R)");

@@ -79,10 +79,8 @@ fn the_stores_and_configurations_of_0_1_open_and_work() {
 
 #[test]
 fn every_command_and_flag_of_0_1_is_still_there() {
-    let (folder, listed) = (
-        Folder::new(),
-        std::fs::read_to_string(repository().join("tests/released/0.1/flags.txt")).unwrap(),
-    );
+    let folder = Folder::new();
+    let listed = std::fs::read_to_string(repository().join("tests/released/0.1/flags.txt")).unwrap();
     for (command, flags) in listed.lines().map(|line| line.split_once(':').unwrap()) {
         let help = folder.run(&format!("{command} --help"));
         flags

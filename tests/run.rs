@@ -46,10 +46,8 @@ fn explain_predicts_the_report() {
     let folder = Folder::new();
     for flags in ["", "--protocol semi2k"] {
         folder.run(&format!("run {DIGITS} --report report.json {flags}"));
-        let (report, explained) = (
-            json(&folder.read("report.json")),
-            json(&folder.run(&format!("explain digits/classify.mlir --json {flags}"))),
-        );
+        let report = json(&folder.read("report.json"));
+        let explained = json(&folder.run(&format!("explain digits/classify.mlir --json {flags}")));
         assert_eq!(
             (&report["bytes"], &report["rounds"]),
             (&explained["bytes"], &explained["rounds"])

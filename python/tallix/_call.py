@@ -83,7 +83,8 @@ class Parameters:
     ) -> None:
         self._signature = _signature(function)
         self._positional = _positional_names(self._signature)
-        self._static_argnums, self._public_argnums = static_argnums, public_argnums
+        self._static_argnums = static_argnums
+        self._public_argnums = public_argnums
         self._static_argnames = frozenset(static_argnames)
 
         known = self._positional + self._names(Parameter.KEYWORD_ONLY)
@@ -99,9 +100,13 @@ class Parameters:
             bound = self._signature.bind(*args, **kwargs)
         except TypeError:
             # A decorator has changed the parameters, so their names do not tell positions. Or the call is wrong.
-            ordered, keywords, names = args, kwargs, []
+            ordered = args
+            keywords = kwargs
+            names = []
         else:
-            ordered, keywords, names = bound.args, bound.kwargs, self._positional
+            ordered = bound.args
+            keywords = bound.kwargs
+            names = self._positional
 
         def picked(option: str, argnums: Sequence[int]) -> frozenset[int | str]:
             chosen = {self._from_start(option, argnum, len(ordered), keywords) for argnum in argnums}

@@ -13,7 +13,8 @@ _BAR_WIDTH = 30
 
 @contextlib.contextmanager
 def progress_line(name: str) -> Iterator[Callable[[int, int, int], None]]:
-    start, width = time.monotonic(), 0
+    start = time.monotonic()
+    width = 0
     is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
     def show(done: int, total: int, rounds: int) -> None:

@@ -48,7 +48,8 @@ def _nested(types: dict[str, Any]) -> dict[str, Any]:
     """The dicts that labels such as `params['layer']['w']` describe, as far as they do."""
     tree: dict[str, Any] = {}
     for label, like in types.items():
-        node, (*path, last) = tree, re.findall(r"\['([^']*)'\]", label) or [label]
+        node = tree
+        (*path, last) = re.findall(r"\['([^']*)'\]", label) or [label]
         for key in path:
             if not isinstance(node := node.setdefault(key, {}), dict):
                 return {}
@@ -82,7 +83,8 @@ def note(like: Any) -> str:
 
 def from_record(record: dict[str, Any]) -> Ref:
     """A value that the command stored becomes nested dicts if its labels spell them, and else a dict by label."""
-    name, types = record["name"], {label: _arrays.describe(*declared) for label, *declared in record["tensors"]}
+    name = record["name"]
+    types = {label: _arrays.describe(*declared) for label, *declared in record["tensors"]}
 
     def build(outline: Any, path: str) -> Any:
         kind, children = outline

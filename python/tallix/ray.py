@@ -76,7 +76,9 @@ class Predictor:
         self._function = client.jit(function, **options)
         self._weights = _patiently(lambda: client.ref(weights), retry_seconds)
         self._retry_seconds = retry_seconds
-        self._batch_size, self._column, self._output = batch_size, column, output
+        self._batch_size = batch_size
+        self._column = column
+        self._output = output
 
     def __call__(self, batch: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         if self._column not in batch or self._output in batch:

@@ -106,7 +106,8 @@ def test_static_argnames_cover_positions_and_keywords():
 
 def test_a_change_of_jaxs_configuration_is_traced_anew():
     private = tallix.jit(lambda key, x: x + jax.random.uniform(key, x.shape), public_argnums=0)
-    key, drawn = jax.random.key(1), []
+    key = jax.random.key(1)
+    drawn = []
     for is_partitionable in (True, False):
         with jax.threefry_partitionable(is_partitionable):
             drawn.append(jax.random.uniform(key, X.shape))

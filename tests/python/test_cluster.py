@@ -43,10 +43,12 @@ def test_an_owner_allows_the_reuse_of_a_cache_before_it_exists(owner, user):
     def step(params, cache):
         return cache.sum(), model(params, cache)
 
-    weights, cache = owner.put("model/v2", PARAMS), owner.ref("user/cache", like=X)
+    weights = owner.put("model/v2", PARAMS)
+    cache = owner.ref("user/cache", like=X)
     for value in (weights, cache):
         owner.allow(value, step, like=(weights, cache), client="user")
-    private, state = user.jit(step, keep=(None, "user/cache")), X
+    private = user.jit(step, keep=(None, "user/cache"))
+    state = X
     for expected in (-1, -2, -5):
         total, state = private(user.ref("model/v2"), state)
         assert total == expected

@@ -22,7 +22,8 @@ def output(*command, **options):
 
 @pytest.mark.parametrize(("protocol", "name", "role"), [("aby3", "party1", "party"), ("semi2k", "dealer", "dealer")])
 def test_the_chart_passes_lint_and_its_configuration_starts_a_daemon(tmp_path, protocol, name, role):
-    trial, mounted = tmp_path / "trial", tmp_path / "mounted"
+    trial = tmp_path / "trial"
+    mounted = tmp_path / "mounted"
     output(*COMMAND, "cluster", "init", trial, "--protocol", protocol)
     port, metrics_port = re.search(
         r'listen = ".*:(\d+)"\nmetrics = ".*:(\d+)"', (trial / f"{name}.toml").read_text()
@@ -120,7 +121,8 @@ def network(hosts):
 
 
 def test_four_hosts_with_a_key_each_survive_a_cut_link(tmp_path):
-    hosts, digits = ["party0", "party1", "party2", "user"], ROOT / "examples/digits"
+    hosts = ["party0", "party1", "party2", "user"]
+    digits = ROOT / "examples/digits"
     members = "".join(
         f'[[parties]]\nname = "{host}"\naddress = "10.9.0.{number}:7400"\ncertificate = "../{host}.crt"\n'
         for number, host in enumerate(hosts[:3], 1)

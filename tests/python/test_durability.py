@@ -13,7 +13,8 @@ from daemons import COMMAND, daemon, tool
 
 
 def test_new_folders_and_each_line_of_the_audit_log_are_synced(tmp_path):
-    folder, calls = tmp_path.resolve() / "c", tmp_path / "calls"
+    folder = tmp_path.resolve() / "c"
+    calls = tmp_path / "calls"
     subprocess.run([*COMMAND, "cluster", "init", folder], check=True)
     config = folder / "party0.toml"
     config.write_text(config.read_text().replace('"party0-store"', '"new/store"'))

@@ -37,7 +37,8 @@ def test_pytrees_keywords_scalars_and_unused_arguments(options):
         y = jnp.tanh(x @ params["w"][0]) * scale + shift
         return {"y": y, "state": State(params["state"].count + 1, y.sum() + params["state"].total), "none": None}
 
-    args, kwargs = ({"w": [X.T], "state": State(3, 0.5)}, np.arange(4), X.astype(float)), {"scale": 2.5, "shift": True}
+    args = ({"w": [X.T], "state": State(3, 0.5)}, np.arange(4), X.astype(float))
+    kwargs = {"scale": 2.5, "shift": True}
     assert_same(tallix.jit(f, **options)(*args, **kwargs), jax.jit(f)(*args, **kwargs))
 
 
@@ -71,7 +72,8 @@ def test_a_public_key_draws_jaxs_numbers_and_comes_back_as_a_key():
         key, drawn = jax.random.split(key)
         return key, x + jax.random.normal(drawn, x.shape) + jax.random.truncated_normal(key, -1, 2, x.shape)
 
-    (key, y), (expected_key, expected) = tallix.jit(f, public_argnums=0)(jax.random.key(7), X), f(jax.random.key(7), X)
+    (key, y) = tallix.jit(f, public_argnums=0)(jax.random.key(7), X)
+    (expected_key, expected) = f(jax.random.key(7), X)
     assert key == expected_key
     assert_same(y, expected)
 

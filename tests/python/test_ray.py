@@ -48,7 +48,9 @@ def test_a_batch_outlasts_the_restart_of_a_party_in_the_only_lane(tmp_path, capl
             start("absent")
         assert "trying again" not in caplog.text
 
-        patient, hasty, batch = start(), start(retry_seconds=0), {"x": np.array([1.0, 3.0])}
+        patient = start()
+        hasty = start(retry_seconds=0)
+        batch = {"x": np.array([1.0, 3.0])}
         daemons[1].kill()
         daemons[1].wait()
         with pytest.raises(tallix.JobError, match="party1"):
@@ -67,7 +69,8 @@ def test_every_row_comes_out_once_while_a_party_is_killed(tmp_path, monkeypatch)
 
     import batch_digits as example
 
-    rows, folder = int(os.environ.get("ROWS", 20_000)), tmp_path / "cluster"
+    rows = int(os.environ.get("ROWS", 20_000))
+    folder = tmp_path / "cluster"
     subprocess.run([*COMMAND, "cluster", "init", folder, "--lanes", "2"], check=True)
     images = example.write_images(tmp_path / "in.parquet", rows)
     with contextlib.ExitStack() as stack:
@@ -80,7 +83,8 @@ def test_every_row_comes_out_once_while_a_party_is_killed(tmp_path, monkeypatch)
             wait_until(lambda: '"action":"run"' in (folder / "party1-lane2-store/audit.log").read_text())
             daemons["party1-lane2"].kill()
 
-        killed, start = stack.enter_context(ThreadPoolExecutor()).submit(kill_once_it_has_a_job), time.monotonic()
+        killed = stack.enter_context(ThreadPoolExecutor()).submit(kill_once_it_has_a_job)
+        start = time.monotonic()
         example.predict(folder / "user.toml", tmp_path / "in.parquet", tmp_path / "out", workers=2)
         print(f"{rows / (time.monotonic() - start):,.0f} rows a second")
         killed.result()

@@ -20,7 +20,8 @@ def test_a_stored_pytree_opens(tmp_path):
             shutil.copytree(RELEASE / f"aby3/{party}-store", tmp_path / f"{party}-store")
             stack.enter_context(daemon(tmp_path / f"{party}.toml"))
         tree = tallix.connect(tmp_path / "owner.toml").get("tree")
-    counts, (flags, nothing) = tree["counts"], tree["rest"]
+    counts = tree["counts"]
+    (flags, nothing) = tree["rest"]
     assert (counts.dtype, counts.tolist(), flags.tolist(), nothing) == (np.int8, [-7, 120], [True, False], None)
 
 

@@ -44,10 +44,8 @@ pub fn text(input: &[u8], rng: &mut ChaCha8Rng) -> Option<Vec<u8>> {
         .filter(|word| !word.is_empty())
         .collect();
     let word = *words.choose(rng)?;
-    let (mut parts, part) = (
-        word.split('x').map(String::from).collect::<Vec<_>>(),
-        rng.random_range(0..=word.matches('x').count()),
-    );
+    let mut parts = word.split('x').map(String::from).collect::<Vec<_>>();
+    let part = rng.random_range(0..=word.matches('x').count());
     let new = match &parts[part][..] {
         size if size.parse::<u64>().is_ok() && parts.len() > 1 => {
             return Some(
@@ -103,7 +101,8 @@ pub fn message(fields: impl IntoIterator<Item = (u32, WireType, Vec<u8>)>) -> Ve
 /// Drops, repeats, adds or changes one field at any depth, and mends the lengths around it.
 pub fn protobuf(input: &[u8], rng: &mut ChaCha8Rng) -> Option<Vec<u8>> {
     let mut fields = fields(input).filter(|fields| !fields.is_empty())?;
-    let (place, mut number) = (rng.random_range(0..fields.len()), Vec::new());
+    let place = rng.random_range(0..fields.len());
+    let mut number = Vec::new();
     encode_varint(*NUMBERS.choose(rng)? as u64, &mut number);
     match (rng.random_range(0..16), &fields[place]) {
         (0, _) => drop(fields.remove(place)),

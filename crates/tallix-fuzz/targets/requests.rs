@@ -82,10 +82,8 @@ static SAMPLES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
             elements: vec![0; bytes].into(),
         }))
     };
-    let (put, name) = (
-        [job(None, std::slice::from_ref(&given), &keep), input(2, 32)],
-        proto::ValueName { name: "v".into() },
-    );
+    let put = [job(None, std::slice::from_ref(&given), &keep), input(2, 32)];
+    let name = proto::ValueName { name: "v".into() };
     let allow = proto::AllowRequest {
         request_id: vec![1; 16].into(),
         value: "v".into(),
@@ -145,7 +143,9 @@ fn for_party(mut request: RunRequest, party: usize, job_id: u64) -> RunRequest {
 }
 
 async fn call(party: usize, channel: Channel, route: u32, bodies: &[&[u8]], job_id: u64) -> Result<(), Status> {
-    let (mut jobs, mut values, body) = (JobsClient::new(channel.clone()), ValuesClient::new(channel), bodies[0]);
+    let mut jobs = JobsClient::new(channel.clone());
+    let mut values = ValuesClient::new(channel);
+    let body = bodies[0];
     match route {
         RUN => {
             let requests = bodies
@@ -175,7 +175,8 @@ async fn call(party: usize, channel: Channel, route: u32, bodies: &[&[u8]], job_
 
 fuzz_target!(|input: &[u8]| {
     static JOBS: AtomicU64 = AtomicU64::new(0);
-    let (channels, fields) = (&CLUSTER.1, mutate::fields(input).unwrap_or_default());
+    let channels = &CLUSTER.1;
+    let fields = mutate::fields(input).unwrap_or_default();
     let is_input = |body: &[u8]| {
         matches!(
             decode(body),
@@ -188,10 +189,8 @@ fuzz_target!(|input: &[u8]| {
         .chunk_by(|(first, ..), (next, _, body)| [*first, *next] == [RUN; 2] && is_input(body))
         .take(8)
     {
-        let (bodies, job_id): (Vec<_>, _) = (
-            requests.iter().map(|(_, _, body)| &body[..]).collect(),
-            JOBS.fetch_add(1, Ordering::Relaxed),
-        );
+        let bodies: Vec<_> = requests.iter().map(|(_, _, body)| &body[..]).collect();
+        let job_id = JOBS.fetch_add(1, Ordering::Relaxed);
         let calls = channels
             .iter()
             .enumerate()

@@ -49,10 +49,8 @@ fn write_store(folder: &std::path::Path, party: usize, [damage, value, shares, g
     let program = file(&program.replace("SUM", &blake3::hash(text.as_bytes()).to_hex()), text).0;
     let mut files = [value, file(grant, "").0, program];
     for &[which, place, byte] in damage.as_bytes().as_chunks().0 {
-        let (file, place) = (
-            &mut files[usize::from(which % 3)],
-            usize::from(place) << (which / 3 % 3),
-        );
+        let file = &mut files[usize::from(which % 3)];
+        let place = usize::from(place) << (which / 3 % 3);
         match file.get_mut(place) {
             Some(old) if byte != 0 => *old ^= byte,
             _ => file.resize(place, 0),

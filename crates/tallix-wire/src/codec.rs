@@ -33,9 +33,11 @@ static SCHEMA: LazyLock<HashMap<String, Vec<FieldDescriptorProto>>> = LazyLock::
 
 /// The entries of a message's lists, and of those in its messages. No message holds its own type, so this ends.
 fn entries(name: &str, mut bytes: &[u8]) -> Result<usize, DecodeError> {
-    let (fields, mut count) = (&SCHEMA[name.rsplit('.').next().unwrap_or(name)], 0);
+    let fields = &SCHEMA[name.rsplit('.').next().unwrap_or(name)];
+    let mut count = 0;
     while !bytes.is_empty() && count <= MOST_ENTRIES {
-        let ((number, wire_type), mut body) = (decode_key(&mut bytes)?, bytes);
+        let (number, wire_type) = decode_key(&mut bytes)?;
+        let mut body = bytes;
         skip_field(wire_type, number, &mut bytes, DecodeContext::default())?;
         let Some(field) = fields.iter().find(|field| field.number() as u32 == number) else {
             continue;

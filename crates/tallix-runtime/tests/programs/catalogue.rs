@@ -80,7 +80,8 @@ fn unary(op: Unary) -> Row {
 fn binary(op: Binary) -> Row {
     let row = primitive(op.domain(), move |draw| {
         let mut inputs = draw.alike(op.domain(), 2);
-        let (element, shape) = (inputs[0].element, inputs[0].shape().to_vec());
+        let element = inputs[0].element;
+        let shape = inputs[0].shape().to_vec();
         if op == Binary::Power && element.is_float() {
             inputs = vec![
                 draw.floats(element, &shape, (0.25, 4.0)),
@@ -101,11 +102,9 @@ fn binary(op: Binary) -> Row {
 
 fn movement(draw: &mut Draw) -> Sample {
     let x = draw.tensor(Domain::Any);
-    let (shape, rank, axis) = (
-        x.shape().to_vec(),
-        x.shape().len(),
-        draw.within(0..=x.shape().len() - 1),
-    );
+    let shape = x.shape().to_vec();
+    let rank = x.shape().len();
+    let axis = draw.within(0..=x.shape().len() - 1);
     let (movement, other) = match draw.within(0..=6) {
         0 => (Movement::Transpose(draw.order(rank)), None),
         1 => (Movement::Reshape(vec![shape::count(&shape)]), None),
@@ -163,11 +162,9 @@ fn block(draw: &mut Draw) -> (Literal, Vec<usize>, Vec<Literal>) {
 }
 
 fn dot(draw: &mut Draw) -> Sample {
-    let (element, batch, sizes) = (
-        draw.element(Domain::Numbers),
-        draw.within(1..=3),
-        [draw.size(), draw.size(), draw.size()],
-    );
+    let element = draw.element(Domain::Numbers);
+    let batch = draw.within(1..=3);
+    let sizes = [draw.size(), draw.size(), draw.size()];
     let orders = [draw.order(3), draw.order(3)];
     let inputs = [0, 1].map(|side| draw.data(element, &pick(&[batch, sizes[side], sizes[2]], &orders[side])));
     let [batch, summed] = [0, 2].map(|axis| orders.clone().map(|order| vec![shape::inverse(&order)[axis]]));
@@ -176,7 +173,9 @@ fn dot(draw: &mut Draw) -> Sample {
 
 /// Dimension numbers for `x`, the sizes of a window, the indices, and the shape of all the windows.
 fn indexing(draw: &mut Draw, x: &Literal) -> (Indexing, Vec<usize>, Literal, Vec<usize>) {
-    let (shape, mut order, count) = (x.shape(), draw.order(x.shape().len()), draw.index_count());
+    let shape = x.shape();
+    let mut order = draw.order(x.shape().len());
+    let count = draw.index_count();
     let batch: Vec<_> = (order.len() > 1 && draw.flag())
         .then(|| order.remove(0))
         .into_iter()
@@ -217,7 +216,8 @@ fn indexing(draw: &mut Draw, x: &Literal) -> (Indexing, Vec<usize>, Literal, Vec
 
 fn scatter(draw: &mut Draw) -> Sample {
     let x = draw.tensor(Domain::Numbers);
-    let ((indexing, _, indices, windows), element) = (indexing(draw, &x), x.element);
+    let (indexing, _, indices, windows) = indexing(draw, &x);
+    let element = x.element;
     let op = draw.pick(&[Some(Binary::Add), Some(Binary::Maximum), Some(Binary::Subtract), None]);
     sample(vec![x, indices, draw.data(element, &windows)], |builder, operands| {
         let region = match op {
@@ -230,16 +230,13 @@ fn scatter(draw: &mut Draw) -> Sample {
 
 /// A reduction with its neutral start.
 fn reduction(draw: &mut Draw, op: impl FnOnce(&mut Draw, &[usize]) -> Op) -> Sample {
-    let (x, combine) = (
-        draw.tensor(Domain::Any),
-        draw.pick(&[Binary::Maximum, Binary::Minimum, Binary::Add]),
-    );
-    let (op, element) = (op(draw, x.shape()), x.element);
+    let x = draw.tensor(Domain::Any);
+    let combine = draw.pick(&[Binary::Maximum, Binary::Minimum, Binary::Add]);
+    let op = op(draw, x.shape());
+    let element = x.element;
     sample(vec![x], |builder, x| {
-        let (start, region) = (
-            builder.constant(Literal::new(element, &[], vec![combine.neutral(element).unwrap()]))?,
-            applying(builder, Op::Binary(combine), element)?,
-        );
+        let start = builder.constant(Literal::new(element, &[], vec![combine.neutral(element).unwrap()]))?;
+        let region = applying(builder, Op::Binary(combine), element)?;
         let operands = if let Op::Scan { .. } = op {
             vec![x[0]]
         } else {
@@ -278,7 +275,8 @@ fn comparing(direction: Direction) -> Op {
 
 fn select_and_scatter(draw: &mut Draw) -> Sample {
     let x = draw.tensor(Domain::Numbers);
-    let (window, element) = (window(draw, x.shape().len()), x.element);
+    let window = window(draw, x.shape().len());
+    let element = x.element;
     let places: Vec<_> = (0..x.shape().len())
         .map(|axis| window.slides[axis].places(window.padding[axis].padded(x.shape()[axis]) as usize))
         .collect();
@@ -297,15 +295,11 @@ fn select_and_scatter(draw: &mut Draw) -> Sample {
 /// With a payload, and sometimes by a comparator that is not recognised as an order.
 fn sort(draw: &mut Draw) -> Sample {
     let keys = draw.tensor(Domain::Numbers);
-    let (axis, element, by_size) = (
-        draw.within(0..=keys.shape().len() - 1),
-        keys.element,
-        draw.within(0..=3) == 3,
-    );
-    let (payload, direction) = (
-        draw.data(ElementType::I32, keys.shape()),
-        draw.pick(&[Direction::Less, Direction::Greater]),
-    );
+    let axis = draw.within(0..=keys.shape().len() - 1);
+    let element = keys.element;
+    let by_size = draw.within(0..=3) == 3;
+    let payload = draw.data(ElementType::I32, keys.shape());
+    let direction = draw.pick(&[Direction::Less, Direction::Greater]);
     sample(vec![keys, payload], |builder, operands| {
         let region = builder.scalar_region(
             &[element, element, ElementType::I32, ElementType::I32],
@@ -326,19 +320,19 @@ fn sort(draw: &mut Draw) -> Sample {
 }
 
 fn repeat(draw: &mut Draw) -> Sample {
-    let (x, trips) = (draw.tensor(Domain::Numbers), draw.pick(&[1.0, 0.0, 5.0]));
+    let x = draw.tensor(Domain::Numbers);
+    let trips = draw.pick(&[1.0, 0.0, 5.0]);
     sample(
         vec![x, Literal::splat(ElementType::I32, &[], trips)],
         |builder, inputs| {
-            let (zeros, types) = (
-                builder.full(inputs[0], 0.0)?,
-                [inputs[0], inputs[1]].map(|input| builder.type_of(input).clone()),
-            );
+            let zeros = builder.full(inputs[0], 0.0)?;
+            let types = [inputs[0], inputs[1]].map(|input| builder.type_of(input).clone());
             let carried = builder.begin_region(types.clone());
             let goes_on = builder
                 .full(carried[1], 0.0)
                 .and_then(|zero| builder.compare(Direction::Greater, carried[1], zero))?;
-            let (condition, carried) = (builder.end_region(vec![goes_on]), builder.begin_region(types));
+            let condition = builder.end_region(vec![goes_on]);
+            let carried = builder.begin_region(types);
             let next = vec![
                 builder.binary(Binary::Add, carried[0], inputs[0])?,
                 builder.binary_constant(Binary::Subtract, carried[1], 1.0)?,
@@ -377,10 +371,8 @@ fn bitcast(draw: &mut Draw) -> Sample {
         ("ui16", "i8"),
         ("i64", "i16"),
     ]);
-    let ([from, to], shape) = (
-        [from, to].map(|name| ElementType::from_name(name).unwrap()),
-        draw.shape(),
-    );
+    let [from, to] = [from, to].map(|name| ElementType::from_name(name).unwrap());
+    let shape = draw.shape();
     let there_and_back = draw.flag();
     sample(vec![draw.data(from, &shape)], |builder, x| {
         let cast = builder.op(Op::Bitcast(to), x)?;
@@ -394,19 +386,16 @@ fn bitcast(draw: &mut Draw) -> Sample {
 
 fn sum_of_products(draw: &mut Draw) -> Sample {
     let mut inputs = draw.alike(Domain::Floats, 4);
-    let (element, whole) = (
-        inputs[0].element,
-        draw.flag()
-            .then(|| draw.pick(&[ElementType::Bool, ElementType::Signed(8)])),
-    );
+    let element = inputs[0].element;
+    let whole = draw
+        .flag()
+        .then(|| draw.pick(&[ElementType::Bool, ElementType::Signed(8)]));
     inputs[1] = whole.map_or(inputs[1].clone(), |whole| draw.data(whole, inputs[0].shape()));
     let op = draw.pick(&[Binary::Add, Binary::Subtract]);
     sample(inputs, |builder, x| {
         let factor = builder.convert(x[1], element)?;
-        let (first, second) = (
-            builder.binary(Binary::Multiply, x[0], factor)?,
-            builder.binary(Binary::Multiply, x[2], x[3])?,
-        );
+        let first = builder.binary(Binary::Multiply, x[0], factor)?;
+        let second = builder.binary(Binary::Multiply, x[2], x[3])?;
         Ok(vec![builder.binary(op, first, second)?])
     })
 }

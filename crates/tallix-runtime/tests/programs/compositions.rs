@@ -135,10 +135,8 @@ impl Worked {
         };
         let [inputs, results] =
             [self.inputs, self.results].map(|tensors| join(tensors, |_, shape| format!("tensor<{shape}>")));
-        let (parameters, values) = (
-            join(self.inputs, |i, shape| format!("%{i}: tensor<{shape}>")),
-            join(self.results, |i, _| format!("%r{i}")),
-        );
+        let parameters = join(self.inputs, |i, shape| format!("%{i}: tensor<{shape}>"));
+        let values = join(self.results, |i, _| format!("%r{i}"));
         let program = parse(&format!(
             "func.func @main({parameters}) -> ({results}) {{\n{values} = {} : ({inputs}) -> ({results})\nreturn {values} : {results}\n}}",
             self.op

@@ -150,7 +150,8 @@ fn every_op_of_the_ir_has_a_row() {
 
 /// The measured traffic of a row's typical use, which the forecast must match.
 fn cost(row: &Row, protocol: Protocol) -> String {
-    let ((program, arguments), format) = (draw_case(row, &mut Draw::new(0, true)), NumberFormat::default());
+    let (program, arguments) = draw_case(row, &mut Draw::new(0, true));
+    let format = NumberFormat::default();
     let (_, traffic) = run_in(&program, &arguments, protocol, format, false);
     let public: Vec<_> = arguments
         .iter()

@@ -171,12 +171,14 @@ impl Draw {
     }
 
     pub fn tensor(&mut self, domain: Domain) -> Literal {
-        let (element, shape) = (self.element(domain), self.shape());
+        let element = self.element(domain);
+        let shape = self.shape();
         self.data(element, &shape)
     }
 
     pub fn alike(&mut self, domain: Domain, count: usize) -> Vec<Literal> {
-        let (element, shape) = (self.element(domain), self.any_shape());
+        let element = self.element(domain);
+        let shape = self.any_shape();
         (0..count).map(|_| self.data(element, &shape)).collect()
     }
 }

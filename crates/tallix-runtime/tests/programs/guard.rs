@@ -37,10 +37,8 @@ fn a_clip_holds_for_a_value_that_has_wrapped_around_the_ring() {
 #[test]
 fn honest_values_are_right_even_if_their_bounds_fill_the_ring() {
     let body = "%c = $constant dense<1.0e6>; %p = $multiply %x, %c; %q = $multiply %p, %c; %s = $add %p, %y; %f = $floor %s; %z = $clamp %y, %q, %c;";
-    let (program, arguments) = (
-        program("tensor<3xf32>", &["x", "y"], body, &["s", "f", "z"]),
-        secrets(&[&[1.0, -2.0, 0.0], &[1.5; 3]]),
-    );
+    let program = program("tensor<3xf32>", &["x", "y"], body, &["s", "f", "z"]);
+    let arguments = secrets(&[&[1.0, -2.0, 0.0], &[1.5; 3]]);
     for (ring, fraction) in [(64, 18), (128, 18), (128, 40)] {
         let (results, _) = run_in(
             &program,

@@ -67,14 +67,12 @@ pub fn assert_close(got: &Literal, expected: &Literal, tolerance: f64, context: 
 /// Parses a function in which `$` stands for `stablehlo.`, and each op ends in `;`, which stands for ` : T`.
 pub fn program(declared: &str, parameters: &[&str], body: &str, results: &[&str]) -> Program {
     let parameters: Vec<_> = parameters.iter().map(|name| format!("%{name}: {declared}")).collect();
-    let (values, types) = (
-        results
-            .iter()
-            .map(|name| format!("%{name}"))
-            .collect::<Vec<_>>()
-            .join(", "),
-        vec![declared; results.len()].join(", "),
-    );
+    let values = results
+        .iter()
+        .map(|name| format!("%{name}"))
+        .collect::<Vec<_>>()
+        .join(", ");
+    let types = vec![declared; results.len()].join(", ");
     let body = body
         .replace(';', " : T\n")
         .replace(" T", &format!(" {declared}"))

@@ -32,10 +32,8 @@ fn estimate(program: &Program, arguments: &Arguments, setting: Setting) -> u64 {
 #[track_caller]
 fn assert_estimated(program: &Program, arguments: &Arguments, setting: Setting, name: &str) -> u64 {
     let program = compiled(program, arguments);
-    let (estimated, measured) = (
-        estimate(&program, arguments, setting),
-        measured_peak(&program, arguments, setting),
-    );
+    let estimated = estimate(&program, arguments, setting);
+    let measured = measured_peak(&program, arguments, setting);
     let context = format!("{name} took {measured} bytes of {estimated}, with {setting:?}");
     assert!(measured <= estimated, "{context}");
     assert!(estimated <= 8 * measured + 128 * MIB, "{context}");
@@ -141,7 +139,8 @@ fn secret_indices_are_worked_in_runs() {
 
 /// The largest of `count` independent uses of `op`, in which `_` stands for the operand.
 fn branches(op: &str, count: usize, elements: usize) -> Program {
-    let (mut body, mut total) = (String::new(), "%x".to_owned());
+    let mut body = String::new();
+    let mut total = "%x".to_owned();
     for i in 0..count {
         write!(body, "%c{i} = $constant dense<{i}.5>; %y{i} = $add %x, %c{i}; ").unwrap();
         write!(body, "%t{i} = ${};", op.replace('_', &format!("%y{i}"))).unwrap();
@@ -171,7 +170,8 @@ fn small_independent_ops_share_their_rounds() {
     let rounds = |count: usize| {
         let body: String = (0..count).map(|i| format!("%t{i} = $tanh %x{i};")).collect();
         let names = |letter| (0..count).map(|i| format!("{letter}{i}")).collect::<Vec<_>>();
-        let (parameters, results) = (names('x'), names('t'));
+        let parameters = names('x');
+        let results = names('t');
         let [parameters, results] = [&parameters, &results].map(|names| Vec::from_iter(names.iter().map(|x| &x[..])));
         let program = program("tensor<1000xf32>", &parameters, &body, &results);
         run_in(

@@ -108,7 +108,8 @@ fn negative_bases_take_whole_exponents() {
 #[test]
 fn truncation_errors_do_not_add_up() {
     // Each product is a third of a unit, so rounding one way would give 0 or 3 times the sum.
-    let (x, y) = (vec![1.0 / 512.0; 9000], vec![1.0 / 1536.0; 9000]);
+    let x = vec![1.0 / 512.0; 9000];
+    let y = vec![1.0 / 1536.0; 9000];
     let (results, _) = run_in(
         &program("tensor<9000xf32>", &["x", "y"], "%z = $multiply %x, %y;", &["z"]),
         &secrets(&[&x, &y]),

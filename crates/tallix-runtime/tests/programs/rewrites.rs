@@ -60,10 +60,8 @@ fn sigmoid_and_silu_are_single_functions() {
 #[test]
 fn fused_sums_keep_their_results_whatever_is_public() {
     let body = "%c = $constant dense<0.75>; %a = $subtract %x, %y; %b = $negate %a; %d = $subtract %w, %b; %e = $add %d, %c; %z = $maximum %x, %e;";
-    let (program, mut draw) = (
-        program("tensor<9000xf32>", &["x", "y", "w"], body, &["z"]),
-        Draw::new(4, false),
-    );
+    let program = program("tensor<9000xf32>", &["x", "y", "w"], body, &["z"]);
+    let mut draw = Draw::new(4, false);
     for (secret, is_guarded) in [
         ([true; 3], false),
         ([true; 3], true),

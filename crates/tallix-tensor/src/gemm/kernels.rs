@@ -209,11 +209,10 @@ mod tests {
         let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(1);
         for depth in [0, 2, 14, 128] {
             let mut draw = |count| (0..count).map(|_| Wrapping(rng.next_u64())).collect::<Vec<_>>();
-            let (rows, columns) = (draw(depth * TILE_ROWS), draw(depth * TILE_COLUMNS));
-            let (of_rows, of_columns) = (
-                pair_products::<_, TILE_ROWS>(&rows),
-                pair_products::<_, TILE_COLUMNS>(&columns),
-            );
+            let rows = draw(depth * TILE_ROWS);
+            let columns = draw(depth * TILE_COLUMNS);
+            let of_rows = pair_products::<_, TILE_ROWS>(&rows);
+            let of_columns = pair_products::<_, TILE_COLUMNS>(&columns);
             let product = |kernel: Kernel<Z64>| {
                 let mut tile = of_rows.map(|x| of_columns.map(|y| if kernel.is_paired { -x - y } else { Wrapping(0) }));
                 (kernel.run)(&rows, &columns, &mut tile);
