@@ -1,5 +1,5 @@
-//! The rates that bound a job, as JSON: `cargo bench --bench rates`. The link is a gRPC stream on loopback, with the TLS
-//! and HTTP/2 settings of a job and both ends on this machine.
+//! The rates that bound a job, as JSON: `cargo bench --bench rates`. The link is a gRPC stream on loopback, with the
+//! TLS and HTTP/2 settings of a job and both ends on this machine.
 
 use std::hint::black_box;
 use std::num::Wrapping;

@@ -103,7 +103,8 @@ impl Error {
         }
     }
 
-    /// The message, with a party's advice spelled in this way. Advice about a program is spelled as its [`crate::Source`] says.
+    /// The message, with a party's advice spelled in this way. Advice about a program is spelled as its
+    /// [`crate::Source`] says.
     pub fn worded(&self, wording: Wording) -> String {
         let Self::Refused {
             party,

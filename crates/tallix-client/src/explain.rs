@@ -92,8 +92,8 @@ struct LineRow {
 impl Program {
     /// Predicts the traffic of a job, with no secret data and no cluster. It blocks until it is done.
     ///
-    /// `public` has an entry for each argument. A public one needs its value, since that may steer loops and branches. The entries of
-    /// secret ones are not read.
+    /// `public` has an entry for each argument. A public one needs its value, since that may steer loops and branches.
+    /// The entries of secret ones are not read.
     pub fn explain(
         &self,
         public: &[Option<Literal>],

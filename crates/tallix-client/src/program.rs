@@ -63,7 +63,8 @@ impl Source {
         &self.written.argument_names
     }
 
-    /// What messages call an argument: its position, and its own name if it has one. It panics if there is no such argument.
+    /// What messages call an argument: its position, and its own name if it has one. It panics if there is no such
+    /// argument.
     pub fn describe_argument(&self, position: usize) -> String {
         self.written.describe_argument(position)
     }
@@ -102,7 +103,8 @@ impl Source {
         diagnostic.render(&self.text, &self.name, self.wording)
     }
 
-    /// Gives the place of an op at an offset of the text: the Python line that it was traced from, or else its line here.
+    /// Gives the place of an op at an offset of the text: the Python line that it was traced from, or else its line
+    /// here.
     pub(crate) fn locator(&self) -> impl Fn(Option<&str>, usize) -> String {
         let line_ends: Vec<_> = self.text.match_indices('\n').map(|(offset, _)| offset).collect();
         move |traced, offset| match traced {
@@ -122,7 +124,8 @@ impl Program {
         &self.secret
     }
 
-    /// Whether a party with the default limits has the memory for it. [`Self::explain`] and [`Self::check`] ask this too.
+    /// Whether a party with the default limits has the memory for it. [`Self::explain`] and [`Self::check`] ask this
+    /// too.
     pub fn check_memory(&self, protocol: Protocol, format: NumberFormat) -> Result<(), Error> {
         check_protocol(protocol)?;
         let bytes = Setting::unguarded(protocol, format).memory_to_run(&self.compiled, &self.secret);

@@ -93,7 +93,8 @@ impl Report {
         self.parties.iter().map(|party| party.bytes_sent).sum()
     }
 
-    /// As `tallix run --report` writes it. The caller says how long it took to compile `source`, and how long all of it took.
+    /// As `tallix run --report` writes it. The caller says how long it took to compile `source`, and how long all of it
+    /// took.
     pub fn to_json(&self, source: &Source, compile_seconds: f64, total_seconds: f64) -> String {
         let locate = source.locator();
         let party = |party: &PartyReport| json!({"name": party.name, "bytes_sent": party.bytes_sent});

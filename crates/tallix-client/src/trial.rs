@@ -8,8 +8,8 @@ use crate::error::{Error, check_protocol};
 
 /// A whole cluster in this process, for trying a program out. It is private from nobody.
 ///
-/// The parties are real servers on loopback, so results and traffic are those of a cluster. They stop, and what they stored is
-/// removed, when this is dropped.
+/// The parties are real servers on loopback, so results and traffic are those of a cluster. They stop, and what they
+/// stored is removed, when this is dropped.
 pub struct Trial {
     client: Client,
     _parties: LocalCluster,

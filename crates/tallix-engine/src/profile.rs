@@ -5,7 +5,8 @@ use crate::Cost;
 pub trait Profile {
     /// What `operation` sends for `count` elements. Tests hold this against what the engine really sends.
     ///
-    /// Inputs and outputs are no operations here: they pass between a client and the parties, and not among the parties.
+    /// Inputs and outputs are no operations here: they pass between a client and the parties, and not among the
+    /// parties.
     fn cost(&self, operation: &Operation, count: usize) -> Cost;
 
     /// How many entries a table should have, for the interpreter to fit its functions to.

@@ -3,7 +3,8 @@
 //! **Algebra.** The client draws a seed for each evaluator, which expands to that evaluator's share of λ. It sends each
 //! evaluator its own seed and m = x + λ. It sends the helper all the seeds.
 //!
-//! **Views.** A coalition of evaluators lacks some other evaluator's seed, so m is uniform to it. The helper never sees m.
+//! **Views.** A coalition of evaluators lacks some other evaluator's seed, so m is uniform to it. The helper never sees
+//! m.
 //!
 //! **Cost.** A word for each element to each evaluator, and only seeds to the helper.
 //!

@@ -1,6 +1,7 @@
 //! The secret-sharing engine behind `plain`, `aby3` and `semi2k`.
 //!
-//! A secret x is held as m = x + λ. Every *evaluator* knows m and one additive share of λ. The *helper* knows all of λ and never m.
+//! A secret x is held as m = x + λ. Every *evaluator* knows m and one additive share of λ. The *helper* knows all of λ
+//! and never m.
 //!
 //! | Module | Its job |
 //! | --- | --- |

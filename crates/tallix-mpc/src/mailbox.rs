@@ -1,10 +1,10 @@
 //! Packs messages into frames, and takes them out in the same order.
 //!
-//! A message carries no header. Its sender and its receiver each give it a tag, and a frame has a digest of the tags and
-//! sizes of its messages. So parties that disagree on what a message is get an error, and never a wrong answer.
+//! A message carries no header. Its sender and its receiver each give it a tag, and a frame has a digest of the tags
+//! and sizes of its messages. So parties that disagree on what a message is get an error, and never a wrong answer.
 //!
-//! A failure is sticky: nothing more is sent, receiving leaves its target unchanged, and the job stops at the end of the
-//! round. That keeps error handling out of the kernels.
+//! A failure is sticky: nothing more is sent, receiving leaves its target unchanged, and the job stops at the end of
+//! the round. That keeps error handling out of the kernels.
 
 use tallix_engine::Traffic;
 use tallix_tensor::Word;

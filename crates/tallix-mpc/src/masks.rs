@@ -26,8 +26,8 @@ impl Step {
     }
 }
 
-/// AES-128 in counter mode. A block's counter is its offset (32 bits), its step's index (32) and its step's branch (64),
-/// so no two steps share a block.
+/// AES-128 in counter mode. A block's counter is its offset (32 bits), its step's index (32) and its step's branch
+/// (64), so no two steps share a block.
 pub struct MaskStream {
     cipher: Aes128,
 }

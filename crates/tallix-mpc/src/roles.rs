@@ -1,4 +1,5 @@
-//! Passes between the shares of one role, which kernels take, and the secrets of either role, which the interpreter holds.
+//! Passes between the shares of one role, which kernels take, and the secrets of either role, which the interpreter
+//! holds.
 
 use tallix_tensor::{Ring, Word};
 

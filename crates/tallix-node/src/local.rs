@@ -83,7 +83,8 @@ impl LocalCluster {
             .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
-    /// Each party's store is the folder in `stores` that has its index as a name. It must not be called from an asynchronous task.
+    /// Each party's store is the folder in `stores` that has its index as a name. It must not be called from an
+    /// asynchronous task.
     pub fn start_in(stores: TempDir, protocol: Protocol, limits: Limits) -> Result<Self, DaemonError> {
         let seats = (0..protocol.parties()).map(|index| Seat::new(&party_name(protocol, index)));
         let seats = seats.collect::<Result<Vec<_>, _>>()?;

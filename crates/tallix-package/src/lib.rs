@@ -1,4 +1,5 @@
-//! `tallix._native`. It only puts two things in one file: the classes of `tallix-py`, and the command, which pip installs too.
+//! `tallix._native`. It only puts two things in one file: the classes of `tallix-py`, and the command, which pip
+//! installs too.
 
 use std::ffi::OsString;
 

@@ -1,7 +1,7 @@
 //! Joins the interpreter of `tallix-vm` to the engine of `tallix-mpc`, which know nothing of each other.
 //!
-//! A [`Machine`] is one party's side of a job. The rest rehearses a program in this process: [`Setting::forecast`] with no data, and
-//! [`simulate`] and [`check`] with data that is in the clear.
+//! A [`Machine`] is one party's side of a job. The rest rehearses a program in this process: [`Setting::forecast`] with
+//! no data, and [`simulate`] and [`check`] with data that is in the clear.
 
 pub mod check;
 mod machine;

@@ -47,8 +47,8 @@ impl Setting {
         memory::to_store(counts, self.for_memory())
     }
 
-    /// The traffic of a compiled program and of each op, without what a guard adds. `public` has the value of each argument that is
-    /// not secret.
+    /// The traffic of a compiled program and of each op, without what a guard adds. `public` has the value of each
+    /// argument that is not secret.
     pub fn forecast(self, program: &Program, public: &[Option<Literal>]) -> (Forecast, Vec<OpCost>) {
         let count = || tallix_vm::forecast(&Counter::new(self.profile()), program, public, self.format);
         std::thread::scope(|scope| {

@@ -3,7 +3,8 @@
 /// One long cell must not pad every other row to its length.
 const MOST_COLUMN_WIDTH: usize = 200;
 
-/// Names come from users' files and from other clients, so control characters but the `kept` ones are shown and not obeyed.
+/// Names come from users' files and from other clients, so control characters but the `kept` ones are shown and not
+/// obeyed.
 pub fn inert(text: &str, kept: &[char]) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {

@@ -1,13 +1,13 @@
 //! What an element holds while it waits for a round, and so how many elements may wait together.
 //!
-//! The figures are measured, in the 64-bit ring, and an engine's profile scales them. The tests of `tallix-runtime` hold every op
-//! to them.
+//! The figures are measured, in the 64-bit ring, and an engine's profile scales them. The tests of `tallix-runtime`
+//! hold every op to them.
 
 use tallix_ir::{Binary, Op, Unary};
 use tallix_tensor::ElementType;
 
-/// The elements of a tile: enough to spread the cost of a call, and few enough to stay in the second-level cache. It is part of
-/// the schedule, so it is the same on every machine.
+/// The elements of a tile: enough to spread the cost of a call, and few enough to stay in the second-level cache. It is
+/// part of the schedule, so it is the same on every machine.
 pub(crate) const TILE: usize = 8192;
 
 /// What the waiting tiles of one op may hold: 256 MiB in the 64-bit ring. It is part of the schedule too.

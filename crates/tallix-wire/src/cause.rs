@@ -1,4 +1,5 @@
-//! Why a party ended a call, in a form that programs can act on. `proto/tallix/v1/tallix.proto` describes it for other clients.
+//! Why a party ended a call, in a form that programs can act on. `proto/tallix/v1/tallix.proto` describes it for other
+//! clients.
 
 use std::collections::HashMap;
 

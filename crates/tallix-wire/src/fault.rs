@@ -37,7 +37,8 @@ pub enum LinkFault {
 impl LinkFault {
     /// What can end a connection after its handshake. In TLS 1.3, that is when a server judges its caller.
     ///
-    /// HTTP/2 passes on only the kind and the text of a stream's error, so each has a kind that no other error there has.
+    /// HTTP/2 passes on only the kind and the text of a stream's error, so each has a kind that no other error there
+    /// has.
     const LATE: [(Self, ErrorKind); 3] = [
         (Self::TimedOut, ErrorKind::TimedOut),
         (Self::UnknownCertificate, ErrorKind::PermissionDenied),

@@ -1,7 +1,7 @@
 //! Tells a slow link from a dead one. A link is dead when nothing has arrived on it for `peer_timeout_seconds`.
 //!
-//! HTTP/2's pings make an idle peer speak. But a ping queues behind the data before it, so on a slow link a sender would
-//! hear nothing for minutes. A receiver therefore sends a receipt now and then, for as long as bytes reach it.
+//! HTTP/2's pings make an idle peer speak. But a ping queues behind the data before it, so on a slow link a sender
+//! would hear nothing for minutes. A receiver therefore sends a receipt now and then, for as long as bytes reach it.
 
 use std::io::{self, IoSlice};
 use std::pin::{Pin, pin};

@@ -215,8 +215,9 @@ impl<'a> Arguments<'a> {
     }
 }
 
-/// Reads `[NAME=]VALUE[#LABEL]` as the value's name, and the label that goes to each argument position. With NAME and no
-/// LABEL, a value's one tensor fills that argument, and otherwise NAME is put before each label: `params` and `['w']`.
+/// Reads `[NAME=]VALUE[#LABEL]` as the value's name, and the label that goes to each argument position. With NAME and
+/// no LABEL, a value's one tensor fills that argument, and otherwise NAME is put before each label: `params` and
+/// `['w']`.
 pub async fn bind(client: &Client, source: &Source, stored: &str) -> Result<(String, Vec<(usize, String)>), Error> {
     let (name, value) = stored.split_once('=').unwrap_or(("", stored));
     let (value, labels) = match value.split_once('#') {

@@ -20,7 +20,8 @@ const FUNCTIONS: [Unary; 8] = {
 };
 /// No spelling of these is shorter.
 const FEWEST_OPS: usize = 12;
-/// No spelling that JAX emits is longer, except those in pairs of floats, which end by building an exponent from its bits.
+/// No spelling that JAX emits is longer, except those in pairs of floats, which end by building an exponent from its
+/// bits.
 const MOST_OPS: usize = 768;
 const MOST_OPS_WITH_BITCAST: usize = 4096;
 /// One `abs` and one conversion.

@@ -191,7 +191,8 @@ impl Call<'_, '_> {
         })
     }
 
-    /// Converts the two runs of operands that a combiner reads, which have `gap` others between them, to the results' types.
+    /// Converts the two runs of operands that a combiner reads, which have `gap` others between them, to the results'
+    /// types.
     fn promoted(&mut self, gap: usize) -> Result<(), Fault> {
         let count = self.results.len();
         require(

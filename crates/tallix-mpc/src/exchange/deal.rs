@@ -3,8 +3,8 @@
 //! **Algebra.** Every evaluator but the last draws its share from the key that it has with the helper. The helper draws
 //! the same shares, and sends the last evaluator what remains of the value.
 //!
-//! **Views.** Only the last evaluator receives anything. A coalition with it lacks some other evaluator, whose draw is a
-//! fresh pad on the message.
+//! **Views.** Only the last evaluator receives anything. A coalition with it lacks some other evaluator, whose draw is
+//! a fresh pad on the message.
 //!
 //! **Cost.** One message, and no round, since the helper runs ahead.
 //!

@@ -1,4 +1,5 @@
-//! The two roles, and every message that they send. This is where privacy rests: no other module can send or draw a pad.
+//! The two roles, and every message that they send. This is where privacy rests: no other module can send or draw a
+//! pad.
 //!
 //! Each evaluator shares a key with the helper that no other evaluator has. Kernels have two ways to send, `deal` and
 //! `open`. In both, whatever an evaluator receives is offset by a fresh pad from the key of each evaluator outside its
@@ -139,7 +140,8 @@ impl Evaluator {
         })
     }
 
-    /// An additive share of zero, from the keys that the helper lacks. Of each pair's pad, one adds it and one takes it off.
+    /// An additive share of zero, from the keys that the helper lacks. Of each pair's pad, one adds it and one takes it
+    /// off.
     fn share_of_zero<W: Word>(&self, step: Step, count: usize, width: usize) -> Vec<W> {
         let mut zero = vec![W::ZERO; count];
         for peer in self.other_evaluators() {

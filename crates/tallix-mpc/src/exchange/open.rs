@@ -1,10 +1,11 @@
 //! Opening: the evaluators turn additive shares of z into a secret. Despite the name, z is not disclosed.
 //!
-//! **Algebra.** Each evaluator draws a pad with the helper, and publishes its share plus that pad. What all published sums
-//! to m = z + λ, where λ is the sum of the pads. So each pad is a share of the new mask, and the helper knows all of it.
+//! **Algebra.** Each evaluator draws a pad with the helper, and publishes its share plus that pad. What all published
+//! sums to m = z + λ, where λ is the sum of the pads. So each pad is a share of the new mask, and the helper knows all
+//! of it.
 //!
-//! **Views.** Each published share has a fresh pad that no other evaluator knows, so it is uniform, and so is their sum.
-//! The helper knows the pads, and receives nothing.
+//! **Views.** Each published share has a fresh pad that no other evaluator knows, so it is uniform, and so is their
+//! sum. The helper knows the pads, and receives nothing.
 //!
 //! **Cost.** Among n evaluators, n(n − 1) messages in one round, or 2(n − 1) in two rounds through a leader.
 //!
@@ -60,8 +61,8 @@ impl Evaluator {
         }
     }
 
-    /// The first half of [`Self::open_low`], which already gives the share of the new mask. All tiles of a tensor wait for
-    /// the second half together, so a kernel saves memory by using that share up in between.
+    /// The first half of [`Self::open_low`], which already gives the share of the new mask. All tiles of a tensor wait
+    /// for the second half together, so a kernel saves memory by using that share up in between.
     pub fn start_opening<W: Word>(&self, shares: Vec<W>, width: usize) -> (Opening<'_, W>, Vec<W>) {
         let step = self.0.step();
         let pad = self.0.pad(self.helper(), step, shares.len(), width);

@@ -1,10 +1,11 @@
 //! What an evaluator sends to the recipient of a result. The helper sends nothing.
 //!
-//! **Algebra.** Each evaluator sends its additive share of x plus a share of zero, modulo 2^w for a result of w bits. The
-//! recipient adds the messages up.
+//! **Algebra.** Each evaluator sends its additive share of x plus a share of zero, modulo 2^w for a result of w bits.
+//! The recipient adds the messages up.
 //!
-//! **Views.** The shares of zero come from keys that neither the recipient nor the helper has, so the messages are uniform
-//! but for their sum. Only w bits leave: the higher bits of a lazily wrapped integer would say more than the result does.
+//! **Views.** The shares of zero come from keys that neither the recipient nor the helper has, so the messages are
+//! uniform but for their sum. Only w bits leave: the higher bits of a lazily wrapped integer would say more than the
+//! result does.
 //!
 //! **Source.** The sharing of zero is that of ABY3 (Mohassel and Rindal, CCS 2018).
 

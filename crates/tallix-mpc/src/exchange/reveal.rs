@@ -1,10 +1,10 @@
-//! Tells all three parties of `aby3` some bits. **This is the only kernel that discloses anything.** Its caller must show
-//! that the bits are independent of the secrets, as comparisons of distinct, shuffled keys are.
+//! Tells all three parties of `aby3` some bits. **This is the only kernel that discloses anything.** Its caller must
+//! show that the bits are independent of the secrets, as comparisons of distinct, shuffled keys are.
 //!
 //! **Algebra.** Each evaluator sends both other parties its XOR share of the bits, plus a share of zero.
 //!
-//! **Views.** An evaluator can work out the other's message from the bits and its own. The helper lacks the key behind the
-//! shares of zero, so it learns the sum of the two messages and no more. Without them it would learn m.
+//! **Views.** An evaluator can work out the other's message from the bits and its own. The helper lacks the key behind
+//! the shares of zero, so it learns the sum of the two messages and no more. Without them it would learn m.
 //!
 //! **Cost.** Four bits for each, in one round. The helper has to wait for it, and so is no longer ahead.
 //!

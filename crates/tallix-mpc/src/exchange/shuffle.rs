@@ -1,14 +1,14 @@
 //! Puts each row of some columns in a random order that no party knows. For `aby3` only.
 //!
-//! **Algebra.** Call the evaluators A and B, and the helper D. Each pair draws a permutation from its key: π1 from DA, π2
-//! from DB and π3 from AB. The pads P1 and P2 come from DA and DB too. For x = m − λ:
+//! **Algebra.** Call the evaluators A and B, and the helper D. Each pair draws a permutation from its key: π1 from DA,
+//! π2 from DB and π3 from AB. The pads P1 and P2 come from DA and DB too. For x = m − λ:
 //!
 //! 1. A sends B the vector a = π1(m) + P1.
 //! 2. D sends A the vector e = π2(−π1(λ) − P1) + P2.
 //! 3. A's π3(e) and B's π3(π2(a) − P2) sum to π3(π2(π1(x))). They open that sum.
 //!
-//! **Views.** B lacks P1 and A lacks P2, so a and e are uniform to their receivers. D receives nothing. Each party lacks
-//! one of the three permutations, so to each of them the order is uniform.
+//! **Views.** B lacks P1 and A lacks P2, so a and e are uniform to their receivers. D receives nothing. Each party
+//! lacks one of the three permutations, so to each of them the order is uniform.
 //!
 //! **Cost.** For each element, two words in one round, and an opening.
 //!

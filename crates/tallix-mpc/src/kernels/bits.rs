@@ -1,14 +1,15 @@
 //! Splits a secret number into its bits, and finds which prefixes of a list of bits are all set.
 //!
-//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
-//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
-//! into a secret of that form, under a fresh λ: it reveals nothing.
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To
+//! *deal* is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive
+//! shares into a secret of that form, under a fresh λ: it reveals nothing.
 //!
-//! **Algebra.** Bit i of x = m − λ is pᵢ ⊕ bᵢ, where pᵢ = mᵢ ⊕ λᵢ, and the borrow bᵢ says that m < λ on the bits below i.
-//! Once the helper has dealt each λᵢ, pᵢ is a secret bit in the usual form, with mᵢ as its masked value.
+//! **Algebra.** Bit i of x = m − λ is pᵢ ⊕ bᵢ, where pᵢ = mᵢ ⊕ λᵢ, and the borrow bᵢ says that m < λ on the bits below
+//! i. Once the helper has dealt each λᵢ, pᵢ is a secret bit in the usual form, with mᵢ as its masked value.
 //!
-//! On one bit, m is less than λ if (1 ⊕ mᵢ)·λᵢ, and equal to it if 1 ⊕ pᵢ. The evaluators have XOR shares of both. `carry`
-//! combines them over every prefix at once, which gives all borrows. With "equal" alone, it gives the AND of every prefix.
+//! On one bit, m is less than λ if (1 ⊕ mᵢ)·λᵢ, and equal to it if 1 ⊕ pᵢ. The evaluators have XOR shares of both.
+//! `carry` combines them over every prefix at once, which gives all borrows. With "equal" alone, it gives the AND of
+//! every prefix.
 //!
 //! **Views.** Dealt values and openings, each of which is uniform to whoever receives it (see `exchange`).
 //!

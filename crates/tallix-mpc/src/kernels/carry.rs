@@ -1,26 +1,26 @@
 //! Combines "less" and "equal" across the digits of a comparison, by a tree.
 //!
-//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
-//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
-//! into a secret of that form, under a fresh λ: it reveals nothing.
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To
+//! *deal* is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive
+//! shares into a secret of that form, under a fresh λ: it reveals nothing.
 //!
-//! **Algebra.** A *run* is a stretch of neighbouring digits. Its bit l says that one side is less on those digits, and its
-//! bit e that the sides are equal. The highest run that differs decides, so for four runs, with 1 the highest,
+//! **Algebra.** A *run* is a stretch of neighbouring digits. Its bit l says that one side is less on those digits, and
+//! its bit e that the sides are equal. The highest run that differs decides, so for four runs, with 1 the highest,
 //!
 //! ```text
 //! l = l₁ ⊕ e₁l₂ ⊕ e₁e₂l₃ ⊕ e₁e₂e₃l₄        e = e₁e₂e₃e₄
 //! ```
 //!
-//! The evaluators hold l and e as XOR shares. At each level they open those that are factors, which makes them secrets with
-//! fresh masks. `monomials` then multiplies them, and gives XOR shares again. `tree` says which runs to combine.
+//! The evaluators hold l and e as XOR shares. At each level they open those that are factors, which makes them secrets
+//! with fresh masks. `monomials` then multiplies them, and gives XOR shares again. `tree` says which runs to combine.
 //!
-//! **Views.** Openings and dealt values, each of which is uniform to whoever receives it (see `exchange`). The helper holds
-//! nothing of a run: it only deals products of the masks that the openings make.
+//! **Views.** Openings and dealt values, each of which is uniform to whoever receives it (see `exchange`). The helper
+//! holds nothing of a run: it only deals products of the masks that the openings make.
 //!
 //! **Cost.** One round for each level, with an opened bit for each factor, and what `monomials` deals.
 //!
-//! **Source.** The tree of CrypTFlow2's comparison (Rathee and others, CCS 2020), with the gates of four inputs of ABY2.0
-//! (Patra, Schneider, Suresh and Yalame, USENIX Security 2021).
+//! **Source.** The tree of CrypTFlow2's comparison (Rathee and others, CCS 2020), with the gates of four inputs of
+//! ABY2.0 (Patra, Schneider, Suresh and Yalame, USENIX Security 2021).
 
 use tallix_engine::{Cost, join_all};
 use tallix_tensor::{Xor, simd};

@@ -1,23 +1,24 @@
 //! The sign of a secret, whether it is zero, and its low bits.
 //!
-//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
-//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
-//! into a secret of that form, under a fresh λ: it reveals nothing.
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To
+//! *deal* is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive
+//! shares into a secret of that form, under a fresh λ: it reveals nothing.
 //!
 //! **Algebra.** All three compare m with λ, for x = m − λ. Write m′ and λ′ for their low w bits.
 //!
 //! - The low w bits of x are zero exactly if m′ = λ′.
 //! - x modulo 2^w is m′ − λ′ + 2^w·[m′ < λ′], where the last part undoes the borrow.
-//! - If x fits w + 1 signed bits, its sign is bit w of m, XOR bit w of λ, XOR the borrow [m′ < λ′]. The test x < t is the
-//!   sign of (m − t) − λ, so several thresholds share what is dealt for λ.
+//! - If x fits w + 1 signed bits, its sign is bit w of m, XOR bit w of λ, XOR the borrow [m′ < λ′]. The test x < t is
+//!   the sign of (m − t) − λ, so several thresholds share what is dealt for λ.
 //!
-//! `digits` compares each digit of m with that of λ, and `carry` combines the digits. That leaves the evaluators with XOR
-//! shares of the answer. They open it, which makes it a secret bit.
+//! `digits` compares each digit of m with that of λ, and `carry` combines the digits. That leaves the evaluators with
+//! XOR shares of the answer. They open it, which makes it a secret bit.
 //!
-//! **Views.** Dealt values and openings, each of which is uniform to whoever receives it (see `exchange`). Nobody learns
-//! the answer. The width is public, and an x that does not fit it only gives a wrong answer.
+//! **Views.** Dealt values and openings, each of which is uniform to whoever receives it (see `exchange`). Nobody
+//! learns the answer. The width is public, and an x that does not fit it only gives a wrong answer.
 //!
-//! **Cost.** The digits' tables, a round for each level of the tree, and one for the answer: three rounds up to 48 bits.
+//! **Cost.** The digits' tables, a round for each level of the tree, and one for the answer: three rounds up to 48
+//! bits.
 //!
 //! **Source.** The comparison by digits of CrypTFlow2 (Rathee and others, CCS 2020), with dealt tables where it has
 //! oblivious transfer.

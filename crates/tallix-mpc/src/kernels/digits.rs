@@ -1,8 +1,8 @@
 //! Compares m with λ digit by digit, which gives the leaves of a comparison's tree.
 //!
-//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
-//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
-//! into a secret of that form, under a fresh λ: it reveals nothing.
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To
+//! *deal* is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive
+//! shares into a secret of that form, under a fresh λ: it reveals nothing.
 //!
 //! **Algebra.** For each digit of λ the helper deals a table of bits: T[v] = [v < that digit], for every index v. The
 //! evaluators know the same digit d of m, so they can read their XOR shares of
@@ -11,16 +11,16 @@
 //! less = T[d]        equal = T[d − 1] ⊕ T[d]
 //! ```
 //!
-//! T[−1] is always 1 and the last entry is always 0, so neither is dealt. All of this works on *planes*: a plane holds one
-//! bit of many numbers, 64 to a word.
+//! T[−1] is always 1 and the last entry is always 0, so neither is dealt. All of this works on *planes*: a plane holds
+//! one bit of many numbers, 64 to a word.
 //!
-//! **Views.** Only dealt values are sent, and those are uniform to whoever receives them (see `exchange`). Reading a table
-//! is arithmetic on whole words, with no branch or address that depends on d.
+//! **Views.** Only dealt values are sent, and those are uniform to whoever receives them (see `exchange`). Reading a
+//! table is arithmetic on whole words, with no branch or address that depends on d.
 //!
 //! **Cost.** Seven dealt bits for each digit of three bits, and no round.
 //!
-//! **Source.** The one-time truth tables of Ishai, Kushilevitz, Meldgaard, Orlandi and Paskin-Cherniavsky, "On the Power of
-//! Correlated Randomness in Secure Computation" (TCC 2013).
+//! **Source.** The one-time truth tables of Ishai, Kushilevitz, Meldgaard, Orlandi and Paskin-Cherniavsky, "On the
+//! Power of Correlated Randomness in Secure Computation" (TCC 2013).
 
 use std::array::from_fn;
 
@@ -59,7 +59,8 @@ fn is_above(digit: [&[Xor]; DIGIT_BITS], v: usize) -> Vec<Xor> {
         digit,
         #[inline(always)]
         move |digit| {
-            // From the lowest bit up. Where v has a one, the digit needs a one to stay above. Elsewhere a one puts it above.
+            // From the lowest bit up. Where v has a one, the digit needs a one to stay above. Elsewhere a one puts it
+            // above.
             let mut above = 0;
             for bit in 0..DIGIT_BITS {
                 let Xor(one) = digit[bit];
@@ -70,8 +71,8 @@ fn is_above(digit: [&[Xor]; DIGIT_BITS], v: usize) -> Vec<Xor> {
     )
 }
 
-/// `entries[digit]`, for each element. Here + is XOR and · is AND. Every evaluator knows the digit, so this is linear in
-/// the entries, and works on shares.
+/// `entries[digit]`, for each element. Here + is XOR and · is AND. Every evaluator knows the digit, so this is linear
+/// in the entries, and works on shares.
 fn multiplex(entries: [&[Xor]; DIGIT_VALUES], digit: [&[Xor]; DIGIT_BITS]) -> Vec<Xor> {
     let inputs: [_; DIGIT_VALUES + DIGIT_BITS] = from_fn(|i| {
         if i < DIGIT_VALUES {
@@ -114,8 +115,8 @@ impl Evaluator {
         Tables(table_lengths(width).map(table).collect())
     }
 
-    /// `planes` are the low bits of m, as many as the tables were dealt for. Returns shares of `less` and `equal` for each
-    /// digit, or of `equal` alone if that is the question.
+    /// `planes` are the low bits of m, as many as the tables were dealt for. Returns shares of `less` and `equal` for
+    /// each digit, or of `equal` alone if that is the question.
     pub(super) fn read_tables(&self, tables: &Tables, planes: &[Vec<Xor>], question: Question) -> Vec<Run> {
         let words = planes[0].len();
         let ones = vec![self.share_of_one::<Xor>(); words];

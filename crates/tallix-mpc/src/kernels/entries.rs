@@ -1,15 +1,17 @@
 //! Reads the columns of a public table at a secret index, exactly.
 //!
-//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
-//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
-//! into a secret of that form, under a fresh λ: it reveals nothing.
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To
+//! *deal* is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive
+//! shares into a secret of that form, under a fresh λ: it reveals nothing.
 //!
-//! **Algebra.** `lookup` gives the evaluators additive shares of σ·T[i], for a sign σ that only the helper knows. They open
-//! those, which makes them secrets. If σ can be −1, the helper deals it, and each secret is multiplied by it: σ·σ = 1.
+//! **Algebra.** `lookup` gives the evaluators additive shares of σ·T[i], for a sign σ that only the helper knows. They
+//! open those, which makes them secrets. If σ can be −1, the helper deals it, and each secret is multiplied by it: σ·σ
+//! = 1.
 //!
 //! **Views.** Dealt values and openings, each of which is uniform to whoever receives it (see `exchange`).
 //!
-//! **Cost.** The look-up, and an opening for each column. With a sign, one dealt word and a product for each column more.
+//! **Cost.** The look-up, and an opening for each column. With a sign, one dealt word and a product for each column
+//! more.
 //!
 //! **Source.** Wagh, "Pika: Secure Computation using Function Secret Sharing over Rings" (PETS 2022).
 

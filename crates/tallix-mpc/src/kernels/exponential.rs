@@ -1,24 +1,24 @@
 //! Evaluates e^x at a secret x. It gives the result's terms, which the caller truncates.
 //!
-//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
-//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
-//! into a secret of that form, under a fresh λ: it reveals nothing.
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To
+//! *deal* is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive
+//! shares into a secret of that form, under a fresh λ: it reveals nothing.
 //!
-//! **Algebra.** Cut m and λ at bit s into high and low parts. Let w, the *cell*, be the real number that 2^s units stand
-//! for. Then x = i·w + mₗ − λₗ with i = mₕ − λₕ, and for a table with T[i] = e^((i − 1)·w),
+//! **Algebra.** Cut m and λ at bit s into high and low parts. Let w, the *cell*, be the real number that 2^s units
+//! stand for. Then x = i·w + mₗ − λₗ with i = mₕ − λₕ, and for a table with T[i] = e^((i − 1)·w),
 //!
 //! ```text
 //! e^x = T[i] · e^mₗ · e^(w − λₗ)
 //! ```
 //!
-//! Both of the last factors are at least 1, so they lose no precision in fixed point. `lookup` gives the evaluators additive
-//! shares of σ·T[i], for a sign σ that only the helper knows. They know mₗ, so they multiply by e^mₗ, and open the product.
-//! The helper deals σ·e^(w − λₗ). The product of the two has no σ.
+//! Both of the last factors are at least 1, so they lose no precision in fixed point. `lookup` gives the evaluators
+//! additive shares of σ·T[i], for a sign σ that only the helper knows. They know mₗ, so they multiply by e^mₗ, and open
+//! the product. The helper deals σ·e^(w − λₗ). The product of the two has no σ.
 //!
 //! **Views.** Dealt values and openings, each of which is uniform to whoever receives it (see `exchange`).
 //!
-//! **Cost.** The look-up, an opening and a dealt word. If the ring has no room for both factors, a truncation takes the place
-//! of the opening.
+//! **Cost.** The look-up, an opening and a dealt word. If the ring has no room for both factors, a truncation takes the
+//! place of the opening.
 //!
 //! **Source.** Exponentiating each party's part alone is from Kelkar, Le, Raykova and Seth, "Secure Poisson Regression"
 //! (USENIX Security 2022).

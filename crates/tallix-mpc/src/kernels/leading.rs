@@ -1,19 +1,19 @@
 //! Finds where a secret's leading digit is, to within one place: an n with 2^(n−2) < |x| < 2^n, or 0 if x is 0.
 //!
-//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
-//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
-//! into a secret of that form, under a fresh λ: it reveals nothing.
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To
+//! *deal* is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive
+//! shares into a secret of that form, under a fresh λ: it reveals nothing.
 //!
-//! **Algebra.** No carry is propagated. Write 2x = m − λ, and let tⱼ = (m >> j) − (λ >> j), which is within 1 of 2x / 2^j.
-//! Going down from the top, tⱼ stays in {−1, 0, 1} until the leading digit is reached. Until then its low three bits
-//! determine it. So with pⱼ = mⱼ ⊕ λⱼ, "tⱼ is still small" is
+//! **Algebra.** No carry is propagated. Write 2x = m − λ, and let tⱼ = (m >> j) − (λ >> j), which is within 1 of 2x /
+//! 2^j. Going down from the top, tⱼ stays in {−1, 0, 1} until the leading digit is reached. Until then its low three
+//! bits determine it. So with pⱼ = mⱼ ⊕ λⱼ, "tⱼ is still small" is
 //!
 //! ```text
 //! smallⱼ = 1 ⊕ pⱼ₊₁ ⊕ pⱼ·pⱼ₊₁·qⱼ        where qⱼ = mⱼ ⊕ mⱼ₊₁ ⊕ pⱼ₊₂
 //! ```
 //!
-//! n − 1 is the highest j at which that fails. So n ≤ j exactly if small holds at j and at all places above, which is the
-//! AND of a prefix. Each bit of n is an XOR of those answers. The bits are opened, and weighed into a number.
+//! n − 1 is the highest j at which that fails. So n ≤ j exactly if small holds at j and at all places above, which is
+//! the AND of a prefix. Each bit of n is an XOR of those answers. The bits are opened, and weighed into a number.
 //!
 //! **Views.** Dealt values and openings, each of which is uniform to whoever receives it (see `exchange`). Which of two
 //! neighbouring values n takes depends on the mask, but n stays secret.
@@ -130,8 +130,8 @@ impl Evaluator {
         simd::zip([&self.additive(&p[1]), &and], move |[p1, and]| one + p1 + and)
     }
 
-    /// An XOR share of one bit of n, where `at_most[j]` says that n ≤ j. Start from the largest n, and step down for as long
-    /// as that holds. The step from j + 1 to j flips the bits in which the two differ.
+    /// An XOR share of one bit of n, where `at_most[j]` says that n ≤ j. Start from the largest n, and step down for as
+    /// long as that holds. The step from j + 1 to j flips the bits in which the two differ.
     fn bit_of_n(&self, at_most: &[Vec<Xor>], bit: usize) -> Vec<Xor> {
         let has_bit = |n: usize| n >> bit & 1 == 1;
         let start = if has_bit(at_most.len()) {

@@ -1,28 +1,31 @@
-//! Reads a public table T at a secret index, with no round. The look-ups of `entries`, `polynomial` and `exponential` all
-//! start here.
+//! Reads a public table T at a secret index, with no round. The look-ups of `entries`, `polynomial` and `exponential`
+//! all start here.
 //!
-//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
-//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
-//! into a secret of that form, under a fresh λ: it reveals nothing.
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To
+//! *deal* is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive
+//! shares into a secret of that form, under a fresh λ: it reveals nothing.
 //!
-//! **Algebra.** Cut m and λ at bit s, and let the index be the difference of their high parts, i = mₕ − λₕ. The helper deals
-//! a vector that is 1 at −λₕ and 0 elsewhere, and the evaluators rotate it by mₕ. Its inner product with T is T[i].
+//! **Algebra.** Cut m and λ at bit s, and let the index be the difference of their high parts, i = mₕ − λₕ. The helper
+//! deals a vector that is 1 at −λₕ and 0 elsewhere, and the evaluators rotate it by mₕ. Its inner product with T is
+//! T[i].
 //!
-//! - In general the vector is dealt as a row of numbers (see `one_hot`), and the evaluators get additive shares of T[i].
-//! - Two evaluators get it far more cheaply, as XOR shares of one word. Their shares differ in just one bit. So if the first
-//!   adds the entries at its set bits and the second subtracts them, all cancel but ±T[i]. Only the helper knows that sign σ:
-//!   it is + if the first evaluator is the one with the bit set.
+//! - In general the vector is dealt as a row of numbers (see `one_hot`), and the evaluators get additive shares of
+//!   T[i].
+//! - Two evaluators get it far more cheaply, as XOR shares of one word. Their shares differ in just one bit. So if the
+//!   first adds the entries at its set bits and the second subtracts them, all cancel but ±T[i]. Only the helper knows
+//!   that sign σ: it is + if the first evaluator is the one with the bit set.
 //!
-//! Either way the evaluators have shares of σ·T[i], with σ = 1 in general. A caller multiplies them by any function of m, and
-//! opens them. It then multiplies by a dealt factor that has σ in it too, so that the signs cancel.
+//! Either way the evaluators have shares of σ·T[i], with σ = 1 in general. A caller multiplies them by any function of
+//! m, and opens them. It then multiplies by a dealt factor that has σ in it too, so that the signs cancel.
 //!
-//! **Views.** Only dealt values are sent here, and those are uniform to whoever receives them (see `exchange`). σ must not be
-//! forced to +1, since the first evaluator's share would then show where the bit cannot be. Every entry of T is read.
+//! **Views.** Only dealt values are sent here, and those are uniform to whoever receives them (see `exchange`). σ must
+//! not be forced to +1, since the first evaluator's share would then show where the bit cannot be. Every entry of T is
+//! read.
 //!
 //! **Cost.** One dealt word with two evaluators, and otherwise one for each entry, up to a power of two.
 //!
-//! **Source.** The look-up with a sign of Wagh, "Pika: Secure Computation using Function Secret Sharing over Rings" (PETS
-//! 2022), with the vector dealt whole.
+//! **Source.** The look-up with a sign of Wagh, "Pika: Secure Computation using Function Secret Sharing over Rings"
+//! (PETS 2022), with the vector dealt whole.
 
 use tallix_engine::Cost;
 use tallix_tensor::{Ring, Word, Xor, simd};

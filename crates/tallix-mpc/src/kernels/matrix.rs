@@ -1,14 +1,14 @@
 //! The terms of matrix products: additive shares among all parties, which the caller then finishes or truncates.
 //!
-//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
-//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
-//! into a secret of that form, under a fresh λ: it reveals nothing.
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To
+//! *deal* is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive
+//! shares into a secret of that form, under a fresh λ: it reveals nothing.
 //!
-//! **Algebra.** XY = (mX − λX)(mY − λY) = mX·(mY − λY) − λX·mY + λX·λY. An evaluator computes its share of the first two
-//! parts with two local products, and the helper computes the last.
+//! **Algebra.** XY = (mX − λX)(mY − λY) = mX·(mY − λY) − λX·mY + λX·λY. An evaluator computes its share of the first
+//! two parts with two local products, and the helper computes the last.
 //!
-//! With two evaluators A and B, whose shares of λX are λXA and λXB, each party needs only one local product. The terms then
-//! sum to 2XY, so the caller needs a spare bit, and halves them:
+//! With two evaluators A and B, whose shares of λX are λXA and λXB, each party needs only one local product. The terms
+//! then sum to 2XY, so the caller needs a spare bit, and halves them:
 //!
 //! ```text
 //! 2XY = (mX − 2λXA)(mY − 2λYA) + (mX − 2λXB)(mY − 2λYB) − 2(λXA − λXB)(λYA − λYB)
@@ -18,8 +18,8 @@
 //! **Views and cost.** Nothing is sent here, so nothing is learned. Terms are not uniform, and can leave a party only
 //! through `product::finish` or `truncate`, which mask them.
 //!
-//! **Source.** The dot product of ASTRA (Chaudhari, Choudhury, Patra and Suresh, CCSW 2019), which sends as much for a sum
-//! of products as for one. The doubled form follows by expanding it.
+//! **Source.** The dot product of ASTRA (Chaudhari, Choudhury, Patra and Suresh, CCSW 2019), which sends as much for a
+//! sum of products as for one. The doubled form follows by expanding it.
 
 use tallix_engine::Multiple;
 use tallix_tensor::gemm::{Matrices, multiply_add};

@@ -1,12 +1,12 @@
 //! ANDs of up to four secret bits at once, with no round.
 //!
-//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
-//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
-//! into a secret of that form, under a fresh λ: it reveals nothing.
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To
+//! *deal* is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive
+//! shares into a secret of that form, under a fresh λ: it reveals nothing.
 //!
 //! **Algebra.** ∏(mᵢ ⊕ λᵢ) expands into a sum over the subsets S of the factors: the product of λᵢ over S, times the
-//! product of mᵢ over the rest. The evaluators know every mᵢ, and have shares of every λᵢ. The helper deals the product of
-//! masks for each S with two or more members. Then the evaluators have XOR shares of the whole.
+//! product of mᵢ over the rest. The evaluators know every mᵢ, and have shares of every λᵢ. The helper deals the product
+//! of masks for each S with two or more members. Then the evaluators have XOR shares of the whole.
 //!
 //! **Views.** Only dealt values are sent, and those are uniform to whoever receives them (see `exchange`).
 //!
@@ -134,8 +134,8 @@ impl Evaluator {
     }
 }
 
-/// The sum over all subsets. P[S] starts as a share of the product of the masks in S. The factors are then folded in one at
-/// a time, by P[S] ← m·P[S] ⊕ P[S with the factor], until the P of the empty set is the whole product.
+/// The sum over all subsets. P[S] starts as a share of the product of the masks in S. The factors are then folded in
+/// one at a time, by P[S] ← m·P[S] ⊕ P[S with the factor], until the P of the empty set is the whole product.
 fn expand<'a, const FACTORS: usize, const INPUTS: usize>(
     masked: impl Fn(usize) -> &'a [Xor],
     mask_product: impl Fn(usize) -> &'a [Xor],

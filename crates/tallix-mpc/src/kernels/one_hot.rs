@@ -1,20 +1,20 @@
 //! Turns a secret index into a row that is 1 at the index and 0 elsewhere.
 //!
-//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
-//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
-//! into a secret of that form, under a fresh λ: it reveals nothing.
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To
+//! *deal* is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive
+//! shares into a secret of that form, under a fresh λ: it reveals nothing.
 //!
-//! **Algebra.** The index is i = m − λ, modulo a length that is a power of two. The helper deals a row that is 1 at −λ. The
-//! evaluators know m, and rotate their shares by it, which moves the 1 to i. They drop the places past the wanted size, and
-//! open the rest.
+//! **Algebra.** The index is i = m − λ, modulo a length that is a power of two. The helper deals a row that is 1 at −λ.
+//! The evaluators know m, and rotate their shares by it, which moves the 1 to i. They drop the places past the wanted
+//! size, and open the rest.
 //!
-//! **Views.** One dealt row and one opening, each of which is uniform to whoever receives it (see `exchange`). The rotation
-//! depends on m, which the evaluators know anyway.
+//! **Views.** One dealt row and one opening, each of which is uniform to whoever receives it (see `exchange`). The
+//! rotation depends on m, which the evaluators know anyway.
 //!
 //! **Cost.** A dealt word for each place of the padded row, and an opened one for each place that is kept.
 //!
-//! **Source.** A rotated one-time truth table, after Ishai, Kushilevitz, Meldgaard, Orlandi and Paskin-Cherniavsky, "On the
-//! Power of Correlated Randomness in Secure Computation" (TCC 2013).
+//! **Source.** A rotated one-time truth table, after Ishai, Kushilevitz, Meldgaard, Orlandi and Paskin-Cherniavsky, "On
+//! the Power of Correlated Randomness in Secure Computation" (TCC 2013).
 
 use tallix_engine::Cost;
 use tallix_tensor::Ring;
@@ -55,7 +55,8 @@ impl Evaluator {
         self.open(rows).await
     }
 
-    /// Additive shares of a row of `length` for each element. It is 1 at (m >> `shift`) − (λ >> `shift`), modulo `length`.
+    /// Additive shares of a row of `length` for each element. It is 1 at (m >> `shift`) − (λ >> `shift`), modulo
+    /// `length`.
     pub(super) fn rotated_rows<R: Ring>(&self, x: &EvaluatorShares<R>, shift: usize, length: usize) -> Vec<R> {
         let mut rows = self.ask(Correlation::OneHotRow, x.count() * length);
         for (row, &masked) in rows.chunks_mut(length).zip(&x.masked) {

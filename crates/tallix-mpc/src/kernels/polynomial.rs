@@ -1,24 +1,24 @@
 //! Evaluates a public piecewise polynomial at a secret x. It gives the result's terms, which the caller truncates.
 //!
-//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
-//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
-//! into a secret of that form, under a fresh λ: it reveals nothing.
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To
+//! *deal* is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive
+//! shares into a secret of that form, under a fresh λ: it reveals nothing.
 //!
 //! **Algebra.** Cut m and λ at bit s into high and low parts, and read the low parts as fractions in [0, 1). Then
-//! x / 2^s = i + δ, with i = mₕ − λₕ and δ = mₗ − λₗ. No carry is propagated, so i is either neighbour of x / 2^s, δ lies in (−1, 1), and
-//! each piece must hold on both sides of its centre. An i outside the table gives a meaningless result. With cₖ for the
-//! coefficients of piece i, the binomial theorem gives
+//! x / 2^s = i + δ, with i = mₕ − λₕ and δ = mₗ − λₗ. No carry is propagated, so i is either neighbour of x / 2^s, δ
+//! lies in (−1, 1), and each piece must hold on both sides of its centre. An i outside the table gives a meaningless
+//! result. With cₖ for the coefficients of piece i, the binomial theorem gives
 //!
 //! ```text
 //! Σₖ cₖ·δ^k = Σⱼ aⱼ·(−λₗ)^j        where aⱼ = Σₖ C(k, j)·cₖ·mₗ^(k−j), over k ≥ j
 //! ```
 //!
-//! `lookup` gives the evaluators additive shares of σ·cₖ, for a sign σ that only the helper knows. They know mₗ, so they
-//! compute shares of σ·aⱼ, and open them as secrets m′ − λ′. The helper deals fⱼ = σ·(−λₗ)^j. The evaluators' terms are m′ times
-//! their shares of fⱼ, and the helper's is −λ′·fⱼ. These products have no σ, and sum to the result.
+//! `lookup` gives the evaluators additive shares of σ·cₖ, for a sign σ that only the helper knows. They know mₗ, so
+//! they compute shares of σ·aⱼ, and open them as secrets m′ − λ′. The helper deals fⱼ = σ·(−λₗ)^j. The evaluators'
+//! terms are m′ times their shares of fⱼ, and the helper's is −λ′·fⱼ. These products have no σ, and sum to the result.
 //!
-//! In a [`Polynomial`], s is `shift`, and `columns[k][i]` is cₖ. Each of the two powers has `power_bits` fraction bits, so the
-//! result has twice that many more than the coefficients. The caller leaves room for them in the ring.
+//! In a [`Polynomial`], s is `shift`, and `columns[k][i]` is cₖ. Each of the two powers has `power_bits` fraction bits,
+//! so the result has twice that many more than the coefficients. The caller leaves room for them in the ring.
 //!
 //! **Views.** Dealt values and openings, each of which is uniform to whoever receives it (see `exchange`).
 //!

@@ -1,13 +1,13 @@
 //! Products of secrets, and ANDs of secret bits.
 //!
-//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
-//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
-//! into a secret of that form, under a fresh λ: it reveals nothing.
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To
+//! *deal* is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive
+//! shares into a secret of that form, under a fresh λ: it reveals nothing.
 //!
-//! **Algebra.** xy = (mx − λx)(my − λy) = mx·my − mx·λy − λx·my + λx·λy. The evaluators have additive shares of the first
-//! three parts, and the helper knows the last. Those are the product's *terms*. To finish it, the evaluators open theirs
-//! under fresh pads, which gives them c = xy + r, where r is the pads' sum less the helper's term. The helper deals r, and
-//! the result has m = c and λ = r.
+//! **Algebra.** xy = (mx − λx)(my − λy) = mx·my − mx·λy − λx·my + λx·λy. The evaluators have additive shares of the
+//! first three parts, and the helper knows the last. Those are the product's *terms*. To finish it, the evaluators open
+//! theirs under fresh pads, which gives them c = xy + r, where r is the pads' sum less the helper's term. The helper
+//! deals r, and the result has m = c and λ = r.
 //!
 //! **Views.** One opening and one dealt value, each of which is uniform to whoever receives it (see `exchange`).
 //!

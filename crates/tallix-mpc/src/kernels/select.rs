@@ -1,20 +1,22 @@
 //! Sums of secret bits times numbers.
 //!
-//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
-//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
-//! into a secret of that form, under a fresh λ: it reveals nothing.
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To
+//! *deal* is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive
+//! shares into a secret of that form, under a fresh λ: it reveals nothing.
 //!
-//! **Algebra.** A secret bit is b = β ⊕ ρ, where the evaluators know β and the helper knows the mask ρ. The helper deals ρ
-//! again, as a number. Then b is ρ where β is 0, and 1 − ρ where β is 1, and the evaluators have shares of both.
+//! **Algebra.** A secret bit is b = β ⊕ ρ, where the evaluators know β and the helper knows the mask ρ. The helper
+//! deals ρ again, as a number. Then b is ρ where β is 0, and 1 − ρ where β is 1, and the evaluators have shares of
+//! both.
 //!
-//! For a secret x = m − λ the helper deals ρ·λ too, which gives shares of ρ·x = ρ·m − ρ·λ. Then b·x is ρ·x where β is 0,
-//! and x − ρ·x where β is 1. The evaluators add up all such products, and open the sum.
+//! For a secret x = m − λ the helper deals ρ·λ too, which gives shares of ρ·x = ρ·m − ρ·λ. Then b·x is ρ·x where β is
+//! 0, and x − ρ·x where β is 1. The evaluators add up all such products, and open the sum.
 //!
 //! **Views.** Dealt values and one opening, each of which is uniform to whoever receives it (see `exchange`).
 //!
 //! **Cost.** One dealt word for each bit, one more if it multiplies a secret, and one opening for the whole sum.
 //!
-//! **Source.** The bit conversion and bit injection of ABY2.0 (Patra, Schneider, Suresh and Yalame, USENIX Security 2021).
+//! **Source.** The bit conversion and bit injection of ABY2.0 (Patra, Schneider, Suresh and Yalame, USENIX Security
+//! 2021).
 
 use tallix_engine::{Choice, Cost};
 use tallix_tensor::{Ring, Xor, planes, simd};
@@ -29,7 +31,8 @@ fn pick<R: Ring>(bit: R, when_clear: R, when_set: R) -> R {
     when_clear ^ (-bit & (when_clear ^ when_set))
 }
 
-/// How many bits of ρ matter to its product with `weight`, modulo 2^`width`. Each trailing zero of the weight saves one.
+/// How many bits of ρ matter to its product with `weight`, modulo 2^`width`. Each trailing zero of the weight saves
+/// one.
 fn bits_that_matter(weight: i128, width: usize) -> usize {
     width.saturating_sub(weight.trailing_zeros() as usize).max(1)
 }

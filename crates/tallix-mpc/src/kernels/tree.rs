@@ -31,8 +31,8 @@ impl Group {
     }
 }
 
-/// The levels that merge all `runs` runs, which are listed from the lowest, into one. There are as few levels as possible,
-/// and the groups are as small as that allows, since large ones cost more.
+/// The levels that merge all `runs` runs, which are listed from the lowest, into one. There are as few levels as
+/// possible, and the groups are as small as that allows, since large ones cost more.
 pub(super) fn reduction(mut runs: usize, question: Question) -> Vec<Vec<Group>> {
     let mut levels = Vec::new();
     while runs > 1 {

@@ -1,23 +1,23 @@
 //! Drops the low s bits of a number z in a ring of k bits. It never fails, as long as |z| < 2^(k−2).
 //!
-//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To *deal*
-//! is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive shares
-//! into a secret of that form, under a fresh λ: it reveals nothing.
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To
+//! *deal* is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive
+//! shares into a secret of that form, under a fresh λ: it reveals nothing.
 //!
-//! **Algebra.** The evaluators know z + r, and the helper knows r: for a secret those are m and λ. Adding 2^(k−2) makes z
-//! non-negative with its top bit clear. So the sum c = (z + 2^(k−2)) + r wrapped around the ring exactly if r's top bit is
-//! set and c's is not. Then
+//! **Algebra.** The evaluators know z + r, and the helper knows r: for a secret those are m and λ. Adding 2^(k−2) makes
+//! z non-negative with its top bit clear. So the sum c = (z + 2^(k−2)) + r wrapped around the ring exactly if r's top
+//! bit is set and c's is not. Then
 //!
 //! ```text
 //! wrap = top(r)·(1 − top(c))
 //! y    = (c >> s) − 2^(k−2−s) − (r >> s) + 2^(k−s)·wrap
 //! ```
 //!
-//! The helper deals r >> s and top(r), which gives the evaluators shares of wrap. They open it, modulo 2^s since no more of
-//! it matters. The parts of y that the evaluators know become the new m, and the rest becomes the new λ.
+//! The helper deals r >> s and top(r), which gives the evaluators shares of wrap. They open it, modulo 2^s since no
+//! more of it matters. The parts of y that the evaluators know become the new m, and the rest becomes the new λ.
 //!
-//! The borrow out of the dropped bits is not undone. It rounds y up with a probability equal to the dropped fraction, so
-//! rounding has no bias.
+//! The borrow out of the dropped bits is not undone. It rounds y up with a probability equal to the dropped fraction,
+//! so rounding has no bias.
 //!
 //! **Views.** Two dealt values and one opening, each of which is uniform to whoever receives it (see `exchange`). That
 //! holds for any z. If z is out of range, y is merely wrong.

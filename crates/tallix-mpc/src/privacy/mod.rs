@@ -33,7 +33,8 @@ struct Experiment<'a> {
     kernel: Kernel,
     /// It is repeated to fill [`COUNT`].
     secret: &'a [u64],
-    /// The one evaluator whose share of the mask depends on the secret, so that m does not. Without one, m depends on it.
+    /// The one evaluator whose share of the mask depends on the secret, so that m does not. Without one, m depends on
+    /// it.
     outsider: Option<usize>,
     seed: u64,
     tampering: Tampering,

@@ -59,9 +59,9 @@ fn is_independent(a: &[u8], b: &[u8]) -> bool {
     is_near_half(differing.iter().sum(), 8 * a.len()) && (0..8).all(|place| is_near_half(at_place(place), a.len()))
 }
 
-/// Whether every message of `step` that a coalition gets has a pad of its own that the coalition lacks: drawing just that
-/// pad anew makes the message uniform, with all other keys, pads and shares as they were. If that holds for all steps,
-/// the whole view is uniform, whatever the coalition computes from its keys.
+/// Whether every message of `step` that a coalition gets has a pad of its own that the coalition lacks: drawing just
+/// that pad anew makes the message uniform, with all other keys, pads and shares as they were. If that holds for all
+/// steps, the whole view is uniform, whatever the coalition computes from its keys.
 fn step_is_padded(experiment: &Experiment, step: Step, base: &Transcript) -> bool {
     let redraw = |&pad: &Pad| {
         (

@@ -1,7 +1,7 @@
 //! What each role holds of a secret x = m − λ. None of these types has `Debug`.
 //!
-//! Kernels take an [`EvaluatorShare`] or a [`HelperShare`]. The interpreter knows no roles, so it gets types that can be
-//! either: [`Share`] and [`BitShare`] in tensors, and the types of `vectors` for computing.
+//! Kernels take an [`EvaluatorShare`] or a [`HelperShare`]. The interpreter knows no roles, so it gets types that can
+//! be either: [`Share`] and [`BitShare`] in tensors, and the types of `vectors` for computing.
 
 mod vectors;
 

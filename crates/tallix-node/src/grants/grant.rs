@@ -1,7 +1,7 @@
 //! One grant, and its two files.
 //!
-//! One file holds the program's text, and the digest is worked out anew at each start. So a grant outlives a change in how programs
-//! are represented.
+//! One file holds the program's text, and the digest is worked out anew at each start. So a grant outlives a change in
+//! how programs are represented.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;

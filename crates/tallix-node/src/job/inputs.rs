@@ -12,7 +12,8 @@ use super::error::{JobError, Malformed};
 use super::link::GrpcLink;
 use super::session::Session;
 
-/// It hashes all that the client sends. With different values for different parties, a client could steer a job past its checks.
+/// It hashes all that the client sends. With different values for different parties, a client could steer a job past
+/// its checks.
 pub(super) struct Receiver<'s> {
     session: &'s mut Session,
     public: Hasher,

@@ -11,8 +11,8 @@ use super::plan::Plan;
 const BASE_BYTES: u64 = 16 << 20;
 /// A tensor's type, label and header, in a request and in the store.
 const TENSOR_BYTES: u64 = 2 << 10;
-/// The allocator keeps what a job has freed for about a second, to use it again. A job is allowed half as much again as it holds
-/// for that, up to this.
+/// The allocator keeps what a job has freed for about a second, to use it again. A job is allowed half as much again as
+/// it holds for that, up to this.
 const MOST_FREED_BYTES: u64 = 512 << 20;
 
 pub(super) fn memory_bytes(plan: &Plan, access: &Access, protocol: Protocol) -> u64 {

@@ -1,5 +1,5 @@
-//! Who is calling, and whether they may call now. This is decided before a request is read, which bounds what one client can make a
-//! daemon hold.
+//! Who is calling, and whether they may call now. This is decided before a request is read, which bounds what one
+//! client can make a daemon hold.
 
 use std::sync::Arc;
 

@@ -42,7 +42,8 @@ pub fn check(
         }
         findings.cure = cured.cure;
     }
-    // No format is more exact than the finest one with room for the sample, so that one decides whether there is a cure.
+    // No format is more exact than the finest one with room for the sample, so that one decides whether there is a
+    // cure.
     findings.cure = None;
     if let Some(finest) = findings.finest_format().filter(|&finest| finest != format) {
         let at_finest = check(finest)?;

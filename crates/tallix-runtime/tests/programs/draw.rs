@@ -84,7 +84,8 @@ impl Draw {
         }
     }
 
-    /// The size of a window along an axis. Secret indices cost their windows times the operand, so large draws stay narrow.
+    /// The size of a window along an axis. Secret indices cost their windows times the operand, so large draws stay
+    /// narrow.
     pub fn window(&mut self, length: usize) -> usize {
         let size = length - self.within(0..=length - 1);
         if self.elements.is_some() { size.min(2) } else { size }

@@ -23,7 +23,8 @@ const BLOCK_ROWS: usize = 8 * TILE_ROWS;
 /// Products of fewer multiplications are not worth waking other threads for.
 const PARALLEL_WORK: usize = 1 << 25;
 
-/// The offset of every index along some axes. They are listed on first use, since a product's size needs only their number.
+/// The offset of every index along some axes. They are listed on first use, since a product's size needs only their
+/// number.
 #[derive(Clone)]
 pub struct Offsets {
     shape: Vec<usize>,

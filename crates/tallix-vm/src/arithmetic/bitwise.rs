@@ -12,7 +12,8 @@ use super::rounding::{exact, floor_shift, low_bits};
 use super::select::{from_bits, weigh};
 use super::tile::Tile;
 
-/// The `width` low bits, the least significant first. Those above what the bounds allow repeat the sign, and cost nothing.
+/// The `width` low bits, the least significant first. Those above what the bounds allow repeat the sign, and cost
+/// nothing.
 pub async fn split_bits<E: Engine>(cx: &Context<E>, x: &Number<E>, width: usize) -> Vec<E::Bits> {
     let mut bits = cx.engine.to_bits(&x.secret, x.bounds.width().min(width)).await;
     let sign = bits[bits.len() - 1].clone();

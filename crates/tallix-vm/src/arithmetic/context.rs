@@ -8,8 +8,8 @@ use tallix_tensor::{CellType, Cells, ElementType, FixedPoint, Literal, NumberFor
 use super::fit::Tables;
 use crate::bounds::Bounds;
 
-/// An intermediate result of order one has this many more fraction bits than the final one, so that its rounding costs an
-/// eighth of a unit. A product of the two kinds must still fit the ring.
+/// An intermediate result of order one has this many more fraction bits than the final one, so that its rounding costs
+/// an eighth of a unit. A product of the two kinds must still fit the ring.
 const FINE_BITS: usize = 3;
 
 pub struct Context<E: Engine> {

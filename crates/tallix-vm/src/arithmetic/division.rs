@@ -1,9 +1,11 @@
 //! Division of floats by a secret.
 //!
-//! Write the divisor as ±m·2^e, with a mantissa m between 1 and 4. Then x / y = (x·2^−e)·(±1 / m). The dividend is scaled
-//! first, so the reciprocal's error is relative. The exponent and the sign stay secret. Dividing by zero divides by one unit.
+//! Write the divisor as ±m·2^e, with a mantissa m between 1 and 4. Then x / y = (x·2^−e)·(±1 / m). The dividend is
+//! scaled first, so the reciprocal's error is relative. The exponent and the sign stay secret. Dividing by zero divides
+//! by one unit.
 //!
-//! **Source.** The normalisation is that of Catrina and Saxena, "Secure Computation with Fixed-Point Numbers" (FC 2010).
+//! **Source.** The normalisation is that of Catrina and Saxena, "Secure Computation with Fixed-Point Numbers" (FC
+//! 2010).
 
 use tallix_engine::{Engine, join};
 
@@ -20,7 +22,8 @@ use crate::support::Boxed;
 
 /// For a quotient at the very edge of the range, and for rounding.
 const SPARE_BITS: usize = 1;
-/// The reciprocal's fraction bits beyond the job's. The stated range leaves two bits of a product unused, one of them spare.
+/// The reciprocal's fraction bits beyond the job's. The stated range leaves two bits of a product unused, one of them
+/// spare.
 const RECIPROCAL_EXTRA_BITS: usize = 1;
 
 /// The fraction bits that x·2^−e has room for. It is the quotient, which is in the stated range, times the mantissa.

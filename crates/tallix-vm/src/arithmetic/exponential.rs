@@ -1,8 +1,8 @@
 //! e^x, with the same relative error across the whole range.
 //!
-//! The engine computes it on an interval, from a table that has an entry for each *cell* of that interval. Two comparisons run
-//! beside it. Their secret bits then pick 0 below the interval, and the top of the stated range above it. The table depends
-//! only on the format and on x's public bounds.
+//! The engine computes it on an interval, from a table that has an entry for each *cell* of that interval. Two
+//! comparisons run beside it. Their secret bits then pick 0 below the interval, and the top of the stated range above
+//! it. The table depends only on the format and on x's public bounds.
 
 use std::f64::consts::LN_2;
 
@@ -31,8 +31,8 @@ const MOST_FACTOR_BITS: usize = 52;
 const RELATIVE_SLACK: f64 = 1.01;
 const ROUNDING_SLACK_UNITS: i128 = 4;
 
-/// The narrowest cells whose table has the engine's usual size. Wide cells magnify an entry's rounding, so from a width of 1
-/// on, a table may be as long as the engine allows.
+/// The narrowest cells whose table has the engine's usual size. Wide cells magnify an entry's rounding, so from a width
+/// of 1 on, a table may be as long as the engine allows.
 fn cell_exponent<E: Engine>(cx: &Context<E>, domain: Interval) -> i32 {
     let fits = |&exponent: &i32| {
         let most_entries = if exponent < 0 {

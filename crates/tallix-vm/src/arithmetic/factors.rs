@@ -1,8 +1,8 @@
 //! Products with public numbers.
 //!
-//! A factor c is not rounded to the job's fraction bits, which would ruin `x / 86400`. It is written as C / 2^s, with a whole
-//! mantissa C that is as long as the product has room for. The secret is multiplied by C, and truncated by s bits. Both
-//! follow from c and from the secret's bounds, which are public.
+//! A factor c is not rounded to the job's fraction bits, which would ruin `x / 86400`. It is written as C / 2^s, with a
+//! whole mantissa C that is as long as the product has room for. The secret is multiplied by C, and truncated by s
+//! bits. Both follow from c and from the secret's bounds, which are public.
 
 use tallix_engine::{Engine, SecretVector};
 use tallix_tensor::{CellType, Cells, ElementType, FixedPoint, Literal, Ring, Word};

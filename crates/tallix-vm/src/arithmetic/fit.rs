@@ -1,7 +1,7 @@
 //! Fits piecewise polynomials to a function, for the job's precision. All of this is public.
 //!
-//! The domain is cut into *cells* whose width is a power of two. An engine may round a point to the cell boundary on either
-//! side of it, so each piece is centred on a boundary and holds for one cell in both directions.
+//! The domain is cut into *cells* whose width is a power of two. An engine may round a point to the cell boundary on
+//! either side of it, so each piece is centred on a boundary and holds for one cell in both directions.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -25,8 +25,8 @@ const OVERSHOOT: f64 = 1.1;
 const MOST_FITTED_BITS: usize = 42;
 /// Rounding the coefficients costs a few of their units, so fitting to within four of them is enough.
 const COEFFICIENT_NOISE_BITS: usize = 2;
-/// Where a piece's error is measured, as parts of its interval. Interpolation at Chebyshev points errs most at the ends, and
-/// about as much at the peaks between its points.
+/// Where a piece's error is measured, as parts of its interval. Interpolation at Chebyshev points errs most at the
+/// ends, and about as much at the peaks between its points.
 const PROBES: [f64; 5] = [0.0, 0.15, 0.5, 0.85, 1.0];
 
 #[derive(Clone, Copy)]
@@ -181,8 +181,8 @@ impl<R: Ring> Table<R> {
         let cell_exponent = (LEAST_CELL_EXPONENT..).find(has_room).expect("wide enough cells fit");
         let centres = curve.centres(cell_exponent);
 
-        // A result is a coefficient times two powers, and the three share the bits that its whole part leaves. A power is
-        // multiplied by a slope over one cell, which is small. So it gets 5/16 of them, and the coefficient 6/16.
+        // A result is a coefficient times two powers, and the three share the bits that its whole part leaves. A power
+        // is multiplied by a slope over one cell, which is small. So it gets 5/16 of them, and the coefficient 6/16.
         let values = curve.values();
         let whole_bits = exponent_of(OVERSHOOT * values.high.max(-values.low)).max(1) as usize;
         let fraction_bits = precision.ring_bits - TRUNCATION_HEADROOM - whole_bits;

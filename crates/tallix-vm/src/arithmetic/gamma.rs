@@ -1,7 +1,8 @@
 //! The gamma function, its logarithm, and that logarithm's derivative ψ.
 //!
-//! Each is first taken at z = |x| + 1, where what Stirling's formula leaves is smooth in 1 / z. For x > 0 it then steps down,
-//! by Γ(x) = Γ(z) / x. For x < 0 it reflects, by Γ(x)·Γ(z) = π / sin πx. Both cases are computed, and x's secret sign chooses.
+//! Each is first taken at z = |x| + 1, where what Stirling's formula leaves is smooth in 1 / z. For x > 0 it then steps
+//! down, by Γ(x) = Γ(z) / x. For x < 0 it reflects, by Γ(x)·Γ(z) = π / sin πx. Both cases are computed, and x's secret
+//! sign chooses.
 
 use std::f64::consts::{PI, TAU};
 

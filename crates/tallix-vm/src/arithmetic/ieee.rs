@@ -1,7 +1,7 @@
 //! Between fixed point and IEEE bit patterns, for `bitcast_convert` and `reduce_precision`.
 //!
-//! A number's exponent stays secret. On the way to a pattern it is the index of a look-up, and on the way back its secret bits
-//! steer a barrel shifter.
+//! A number's exponent stays secret. On the way to a pattern it is the index of a look-up, and on the way back its
+//! secret bits steer a barrel shifter.
 
 use tallix_engine::{BitVector, Engine, join, join_all};
 use tallix_tensor::{ElementType, FixedPoint, FloatFields};
@@ -23,7 +23,8 @@ use crate::support::unpack;
 const WIDE_EXPONENT_BITS: usize = 9;
 /// No type has more.
 const MOST_MANTISSA_BITS: usize = 52;
-/// A number that is rounded must stay this far below the ring's size: one bit for the rounding, and two for a truncation.
+/// A number that is rounded must stay this far below the ring's size: one bit for the rounding, and two for a
+/// truncation.
 const ROUNDING_HEADROOM: usize = 3;
 
 /// The widths of a float's fields.
@@ -96,7 +97,8 @@ async fn from_ieee<E: Engine>(cx: &Context<E>, bits: &[E::Bits], is_negative: &E
     let (mantissa, exponent) = bits.split_at(fields.mantissa);
     let exponent = from_bits(cx, exponent).await;
 
-    // The hidden bit starts at the top of a register, whose lowest bit is half a unit. It stays there for this exponent.
+    // The hidden bit starts at the top of a register, whose lowest bit is half a unit. It stays there for this
+    // exponent.
     let top = cx.format.infinity().ilog2() as usize;
     let exponent_at_top = top as i128 - 1 - scale as i128 + fields.bias();
     let largest_finite = exponent_at_top.min(2 * fields.bias());
@@ -123,7 +125,8 @@ async fn from_ieee<E: Engine>(cx: &Context<E>, bits: &[E::Bits], is_negative: &E
     negate_if(cx, is_negative, size).await.may_be_infinite(true)
 }
 
-/// Rounds the mantissa in a float whose exponent is wide enough for anything, and then applies the narrow exponent's limits.
+/// Rounds the mantissa in a float whose exponent is wide enough for anything, and then applies the narrow exponent's
+/// limits.
 pub async fn reduce_precision<E: Engine>(
     cx: &Context<E>,
     x: Number<E>,

@@ -1,7 +1,7 @@
 //! Functions with a singularity or an endless domain: the inverse trigonometric and hyperbolic ones, and their like.
 //!
-//! No polynomial fits those directly. Each takes a root or a logarithm first, in which what is left is smooth on a bounded
-//! interval. Unless it says otherwise, a function here is for x ≥ 0.
+//! No polynomial fits those directly. Each takes a root or a logarithm first, in which what is left is smooth on a
+//! bounded interval. Unless it says otherwise, a function here is for x ≥ 0.
 
 use std::f64::consts::{FRAC_PI_2, LN_2, PI, SQRT_2};
 

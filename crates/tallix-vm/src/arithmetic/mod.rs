@@ -1,8 +1,8 @@
 //! Fixed-point and integer arithmetic on one tile of secrets, built from the calls of an engine.
 //!
-//! A secret number is a whole count of *units* of 2^−scale, modulo 2^k. Its scale and its bounds are public: they follow from
-//! types, constants and the stated range, and never from data. Nothing here reveals anything, and which calls are made
-//! depends only on such public values. So all of it is as private as the engine is.
+//! A secret number is a whole count of *units* of 2^−scale, modulo 2^k. Its scale and its bounds are public: they
+//! follow from types, constants and the stated range, and never from data. Nothing here reveals anything, and which
+//! calls are made depends only on such public values. So all of it is as private as the engine is.
 
 pub mod bitwise;
 mod booleans;

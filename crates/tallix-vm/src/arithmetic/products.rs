@@ -1,7 +1,7 @@
 //! Products of secrets, and changes of scale.
 //!
-//! A product has the fraction bits of both factors, so a truncation follows it. That rounds to either neighbour, without bias.
-//! Only scales decide what is called, and they are public.
+//! A product has the fraction bits of both factors, so a truncation follows it. That rounds to either neighbour,
+//! without bias. Only scales decide what is called, and they are public.
 
 use tallix_engine::Engine;
 

@@ -1,10 +1,11 @@
 //! Roots and logarithms, with the same relative error across the whole range.
 //!
-//! Each writes x as m·2^e, with a *mantissa* m between 1 and 4. It then takes a fitted curve at m, and an exact table entry
-//! for e. The exponent stays secret: it is only ever the index of a look-up. Zero is treated as one unit, so no result is
-//! unbounded.
+//! Each writes x as m·2^e, with a *mantissa* m between 1 and 4. It then takes a fitted curve at m, and an exact table
+//! entry for e. The exponent stays secret: it is only ever the index of a look-up. Zero is treated as one unit, so no
+//! result is unbounded.
 //!
-//! **Source.** The normalisation is that of Catrina and Saxena, "Secure Computation with Fixed-Point Numbers" (FC 2010).
+//! **Source.** The normalisation is that of Catrina and Saxena, "Secure Computation with Fixed-Point Numbers" (FC
+//! 2010).
 
 use std::f64::consts::LN_2;
 use std::ops::RangeInclusive;

@@ -1,6 +1,7 @@
 //! Sine, cosine and tangent.
 //!
-//! The angle is scaled so that a whole turn is 2^k. The ring's own wrapping then reduces it, and one periodic table does the rest.
+//! The angle is scaled so that a whole turn is 2^k. The ring's own wrapping then reduces it, and one periodic table
+//! does the rest.
 
 use std::f64::consts::TAU;
 
@@ -18,8 +19,8 @@ pub const RADIANS: f64 = 1.0 / TAU;
 /// The phase of a sine and of a cosine, in turns.
 pub const SINE: f64 = 0.0;
 pub const COSINE: f64 = 0.25;
-/// A wave that is divided by, or whose logarithm is taken, has its error magnified near zero. So it gets this many bits more
-/// than the fine scale, which is about what a table in the small ring can give.
+/// A wave that is divided by, or whose logarithm is taken, has its error magnified near zero. So it gets this many bits
+/// more than the fine scale, which is about what a table in the small ring can give.
 const DIVISOR_EXTRA_BITS: usize = 3;
 
 /// sin(2π(`frequency`·x + `phase`)), at `scale`.

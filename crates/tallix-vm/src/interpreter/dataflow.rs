@@ -1,5 +1,5 @@
-//! Runs a region as dataflow: every step starts once its inputs are ready and there is room, so independent steps share their rounds.
-//! A value is freed, or handed to its last user, as soon as nothing else needs it.
+//! Runs a region as dataflow: every step starts once its inputs are ready and there is room, so independent steps share
+//! their rounds. A value is freed, or handed to its last user, as soon as nothing else needs it.
 //!
 //! The order follows from the plan and from how many rounds each step takes. So it is the same at every party.
 

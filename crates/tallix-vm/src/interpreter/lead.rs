@@ -1,8 +1,9 @@
 //! Limits what the steps that run ahead of their turn hold.
 //!
-//! It is a step's turn when all before it have finished, and then it may always start. Any later step is charged for what it
-//! holds, until its results have been read or its turn has come. So a region never needs more than it would in order, plus
-//! its allowance. Charges follow from the program alone, so all parties start the same steps in the same round.
+//! It is a step's turn when all before it have finished, and then it may always start. Any later step is charged for
+//! what it holds, until its results have been read or its turn has come. So a region never needs more than it would in
+//! order, plus its allowance. Charges follow from the program alone, so all parties start the same steps in the same
+//! round.
 
 use crate::plan::{Bytes, Plan};
 

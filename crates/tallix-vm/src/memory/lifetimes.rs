@@ -10,8 +10,8 @@ use super::work::TASK;
 use super::working::working;
 use crate::plan::{Bytes, Footprint, Needs, Plan, Step};
 
-/// Steps ahead of their turn may hold as much again as the region needs without them, within these limits. The least lets a small
-/// program share all its rounds, and the most is one more wave.
+/// Steps ahead of their turn may hold as much again as the region needs without them, within these limits. The least
+/// lets a small program share all its rounds, and the most is one more wave.
 const LEAST_LEAD: Bytes = 64 << 20;
 const MOST_LEAD: Bytes = 256 << 20;
 /// What the calls of a region on single elements may hold together.

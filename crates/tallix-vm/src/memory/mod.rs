@@ -1,7 +1,7 @@
 //! The most memory that a party needs for a job, from the program's shapes alone.
 //!
-//! It has three parts. `lifetimes` finds the peak if the steps ran one at a time, in order. `working` says what each step holds
-//! meanwhile. Steps that run ahead of their turn get an allowance, which the interpreter holds them to.
+//! It has three parts. `lifetimes` finds the peak if the steps ran one at a time, in order. `working` says what each
+//! step holds meanwhile. Steps that run ahead of their turn get an allowance, which the interpreter holds them to.
 
 mod lifetimes;
 mod sizes;

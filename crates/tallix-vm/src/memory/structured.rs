@@ -1,5 +1,5 @@
-//! What matrix products, and ops with indices or regions, hold while they run. Their forms in the clear hold no more tensors
-//! than these.
+//! What matrix products, and ops with indices or regions, hold while they run. Their forms in the clear hold no more
+//! tensors than these.
 
 use tallix_ir::{DotAxes, Indexing, SortKey, Window};
 use tallix_tensor::ElementType;

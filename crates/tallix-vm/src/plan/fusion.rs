@@ -1,4 +1,5 @@
-//! Finds chains of element-wise ops. A sum that only the next op reads is computed in that op's tiles, and never stored.
+//! Finds chains of element-wise ops. A sum that only the next op reads is computed in that op's tiles, and never
+//! stored.
 //!
 //! Only ops that send nothing are put off, so the rounds are the same, and every op keeps its own bytes in the report.
 
@@ -35,8 +36,8 @@ fn is_free(op: &Op) -> bool {
     )
 }
 
-/// The values of a region that the next op computes for itself. Nothing else is computed in between, so putting them off keeps no
-/// buffer alive for long.
+/// The values of a region that the next op computes for itself. Nothing else is computed in between, so putting them
+/// off keeps no buffer alive for long.
 pub(super) fn fused_values(program: &Program, region: &Region) -> HashSet<Value> {
     let mut uses = HashMap::<Value, usize>::new();
     let inputs = region

@@ -1,4 +1,5 @@
-//! `bitcast_convert`. Between types of different widths, the narrow one has a last axis for the parts of a wide element.
+//! `bitcast_convert`. Between types of different widths, the narrow one has a last axis for the parts of a wide
+//! element.
 
 use tallix_engine::{Engine, join_all};
 use tallix_ir::Op;

@@ -1,7 +1,7 @@
 //! Loops and branches.
 //!
-//! A loop's condition is always public, so the number of trips shows nothing. With a secret index every branch runs, and secret
-//! bits select among their results.
+//! A loop's condition is always public, so the number of trips shows nothing. With a secret index every branch runs,
+//! and secret bits select among their results.
 
 use std::cell::Cell;
 

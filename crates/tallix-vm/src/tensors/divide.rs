@@ -1,4 +1,5 @@
-//! Divides floats by a secret. The work on the divisor is done before it is broadcast, so a softmax needs it once a row.
+//! Divides floats by a secret. The work on the divisor is done before it is broadcast, so a softmax needs it once a
+//! row.
 
 use tallix_engine::Engine;
 
@@ -10,7 +11,8 @@ use crate::arithmetic::{Context, Number, Tile};
 use crate::support::{only, unpack};
 use crate::weight::Weight;
 
-/// A reciprocal with this many more fraction bits than the job's is as precise as an `f32`, for any divisor in the range.
+/// A reciprocal with this many more fraction bits than the job's is as precise as an `f32`, for any divisor in the
+/// range.
 const MOST_EXTRA_BITS: usize = 24;
 
 pub async fn divide_by_secret<E: Engine>(cx: &Context<E>, x: &Value<E>, y: &Value<E>) -> Value<E> {

@@ -1,8 +1,8 @@
 //! `dot_general`: one matrix product, and then at most one truncation for each element of the result.
 //!
-//! The method depends only on shapes, public weights and bounds. Bounds are public: they follow from types and constants, and
-//! never from data. The *stated range* is where the number format promises right results. Bounds on a float product assume
-//! it, and a product outside it is meaningless, though no party learns of that.
+//! The method depends only on shapes, public weights and bounds. Bounds are public: they follow from types and
+//! constants, and never from data. The *stated range* is where the number format promises right results. Bounds on a
+//! float product assume it, and a product outside it is meaningless, though no party learns of that.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -20,8 +20,8 @@ use crate::bounds::Bounds;
 use crate::support::{exponent_of, only};
 use crate::weight::{TILE, Weight};
 
-/// An engine may find 2XY with half the local work of XY. Where nothing is truncated anyway, halving it costs a truncation,
-/// which is taken to be worth this many multiplications.
+/// An engine may find 2XY with half the local work of XY. Where nothing is truncated anyway, halving it costs a
+/// truncation, which is taken to be worth this many multiplications.
 const DEPTH_WORTH_HALVING: usize = 64;
 const LEFT: usize = 0;
 const RIGHT: usize = 1;
@@ -30,8 +30,8 @@ const RIGHT: usize = 1;
 pub async fn dot<E: Engine>(cx: &Context<E>, [left, right]: [Value<E>; 2], axes: &DotAxes) -> Value<E> {
     // The terms of each sum.
     let depth = shape::count(&shape::pick(left.shape(), &axes.summed[LEFT])) as i128;
-    // An integer that stands in for a float has no fraction bits. A product with it needs no truncation, but only if the
-    // weights are encoded at the usual scale too, as a secret is.
+    // An integer that stands in for a float has no fraction bits. A product with it needs no truncation, but only if
+    // the weights are encoded at the usual scale too, as a secret is.
     let has_usual_scale = |x: &SecretTensor<E>| x.scale == cx.scale_of(x.element);
     match (left, right) {
         (Value::Secret(x), Value::Public(weights)) if has_usual_scale(&x) => {
@@ -56,8 +56,8 @@ struct Weights<R> {
     scale: usize,
 }
 
-/// Floats get as many fraction bits as sums within `sums` leave room for, and at least one more than the job has. They must be
-/// finite for the product to mean anything.
+/// Floats get as many fraction bits as sums within `sums` leave room for, and at least one more than the job has. They
+/// must be finite for the product to mean anything.
 fn encode_weights<E: Engine>(cx: &Context<E>, weights: &Literal, sums: Bounds) -> Weights<E::Ring> {
     let element = weights.element;
     if !element.is_float() {
@@ -71,8 +71,9 @@ fn encode_weights<E: Engine>(cx: &Context<E>, weights: &Literal, sums: Bounds) -
     let values = Literal::from_cells(element, weights.cells().distinct()).floats();
     let largest = values.iter().fold(0.0, |largest, weight| weight.abs().max(largest));
     let room = (cx.ring_bits() - TRUNCATION_HEADROOM) as i32 - sums.magnitude_bits() as i32 - exponent_of(largest);
-    // A result in the stated range has room for that one bit, whatever the bounds say. Half the ring, which is more than any
-    // format's fraction bits, keeps the truncation's shift inside the ring when weights are tiny. Those below half a unit become 0.
+    // A result in the stated range has room for that one bit, whatever the bounds say. Half the ring, which is more
+    // than any format's fraction bits, keeps the truncation's shift inside the ring when weights are tiny. Those below
+    // half a unit become 0.
     let least = cx.fraction_bits() as i32 + 1;
     let most = cx.ring_bits() as i32 / 2;
     let are_whole = values.iter().all(|weight| weight.fract() == 0.0);

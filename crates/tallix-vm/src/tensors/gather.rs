@@ -1,7 +1,7 @@
 //! `gather`.
 //!
-//! A secret index becomes a secret row that is 1 at that index and 0 elsewhere. Its product with the table of all windows picks one
-//! of them. Every window takes part, so nothing shows which.
+//! A secret index becomes a secret row that is 1 at that index and 0 elsewhere. Its product with the table of all
+//! windows picks one of them. Every window takes part, so nothing shows which.
 
 use std::ops::Range;
 

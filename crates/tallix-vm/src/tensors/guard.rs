@@ -1,9 +1,9 @@
 //! Bounds that hold for any input, for jobs that mix owners.
 //!
-//! Comparisons read only as many bits as the bounds call for. A client who sent an oversized share, or made a product overflow,
-//! could otherwise push anything through a `clip` that another owner had approved. So a guarded job *confines* every value whose
-//! bounds rest on a promise: it keeps only as many low bits as they need. That changes no honest value, and tells nobody whether
-//! it changed anything.
+//! Comparisons read only as many bits as the bounds call for. A client who sent an oversized share, or made a product
+//! overflow, could otherwise push anything through a `clip` that another owner had approved. So a guarded job
+//! *confines* every value whose bounds rest on a promise: it keeps only as many low bits as they need. That changes no
+//! honest value, and tells nobody whether it changed anything.
 
 use tallix_engine::Engine;
 use tallix_ir::{Binary, Op, Unary};
@@ -96,8 +96,8 @@ pub struct Guard {
 }
 
 impl Guard {
-    /// A float whose bounds come near the ring's size may have wrapped, so that not even its sign is known. Its bounds become the
-    /// whole ring.
+    /// A float whose bounds come near the ring's size may have wrapped, so that not even its sign is known. Its bounds
+    /// become the whole ring.
     pub fn before<E: Engine>(cx: &Context<E>, op: &Op, operands: &mut [Value<E>]) -> Self {
         let highest = Bounds::unsigned(cx.ring_bits() - 1).high;
         let mut has_wrapped_operand = false;
@@ -128,7 +128,8 @@ impl Guard {
             (Basis::ProductInRange, Value::Secret(mut x))
                 if x.bounds.absolute().high >= cx.stated_range(x.scale).high =>
             {
-                // Whatever a truncation is given, it leaves no more than the ring's bits less those that it drops, and a carry.
+                // Whatever a truncation is given, it leaves no more than the ring's bits less those that it drops, and
+                // a carry.
                 x.bounds = x.bounds.union(Bounds::within(cx.ring_bits() + 1 - x.scale));
                 Value::Secret(x)
             }

@@ -1,7 +1,7 @@
 //! Secret indices, for gathers, scatters and dynamic slices.
 //!
-//! A secret index never chooses what is read or written. It meets every position that it could name, and secret arithmetic keeps
-//! the right one.
+//! A secret index never chooses what is read or written. It meets every position that it could name, and secret
+//! arithmetic keeps the right one.
 
 use tallix_engine::Engine;
 use tallix_ir::{Binary, Indexing};
@@ -28,14 +28,16 @@ pub fn runs(count: usize, pairs_each: usize) -> impl Iterator<Item = Span> {
         .map(move |start| Span::new(start, count.min(start + length)))
 }
 
-/// The indices if they are public. If some tensor of the op is empty, secret ones do not matter, and zeros stand for them.
+/// The indices if they are public. If some tensor of the op is empty, secret ones do not matter, and zeros stand for
+/// them.
 pub fn public_or_idle<E: Engine>(indices: &Value<E>, others: &[&Value<E>]) -> Option<Literal> {
     let is_idle = indices.count() == 0 || others.iter().any(|other| other.count() == 0);
     let zeros = || is_idle.then(|| Literal::splat(indices.element(), indices.shape(), 0.0));
     indices.public().cloned().or_else(zeros)
 }
 
-/// The indices without their components are *places*. This permutation puts the places' batch axes first, in the operand's order.
+/// The indices without their components are *places*. This permutation puts the places' batch axes first, in the
+/// operand's order.
 pub fn batch_first(indexing: &Indexing, place_rank: usize) -> Vec<usize> {
     let among_places = |&axis: &usize| axis - usize::from(axis > indexing.component_axis);
     let batch: Vec<_> = indexing.index_batch_axes.iter().map(among_places).collect();

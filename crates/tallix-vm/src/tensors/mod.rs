@@ -1,8 +1,8 @@
 //! Ops over whole tensors, of which at least one is secret.
 //!
-//! Element-wise work is cut into tiles, and handed to `arithmetic`. Everything else is built from element-wise ops, matrix
-//! products and rearrangements that follow from shapes alone. So no op shows anything of a secret. The one exception is
-//! `sort::quicksort`, which reveals a random order and says why that is safe.
+//! Element-wise work is cut into tiles, and handed to `arithmetic`. Everything else is built from element-wise ops,
+//! matrix products and rearrangements that follow from shapes alone. So no op shows anything of a secret. The one
+//! exception is `sort::quicksort`, which reveals a random order and says why that is safe.
 
 mod bitcast;
 pub mod chains;

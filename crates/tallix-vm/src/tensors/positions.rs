@@ -1,7 +1,7 @@
 //! Lists of public positions, which are worked out only if some element really has to move.
 //!
-//! The tensors of an engine that only counts have no elements. So it can go through a sorting network's stages without listing
-//! their pairs.
+//! The tensors of an engine that only counts have no elements. So it can go through a sorting network's stages without
+//! listing their pairs.
 
 use std::cell::LazyCell;
 

@@ -47,7 +47,8 @@ pub async fn combine<E: Engine>(
     map(cx, body, left).await
 }
 
-/// The operands are the inputs, and then a start for each. With `neutral_start`, the starts matter only if nothing is reduced.
+/// The operands are the inputs, and then a start for each. With `neutral_start`, the starts matter only if nothing is
+/// reduced.
 pub async fn reduce<E: Engine>(
     cx: &Context<E>,
     body: &dyn Body<E>,

@@ -30,7 +30,8 @@ pub async fn map<E: Engine>(cx: &Context<E>, body: &dyn Body<E>, arguments: Vec<
     if !plan.is_elementwise {
         return element_by_element(cx, body, &arguments).await;
     }
-    // Every op of the region works on whole tensors as it does on scalars. A result that reads no argument is still a scalar.
+    // Every op of the region works on whole tensors as it does on scalars. A result that reads no argument is still a
+    // scalar.
     let results = body.call(arguments).await;
     results.iter().map(|result| result.stretch(&shape)).collect()
 }

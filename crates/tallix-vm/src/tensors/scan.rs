@@ -12,8 +12,8 @@ use super::regions::{Body, Task};
 use super::value::{Value, slice_each};
 use crate::arithmetic::Context;
 
-/// Element i of the result combines elements 0 to i along `axis`. `values` have one shape, and are scanned together. `body`
-/// must be associative, and need not commute.
+/// Element i of the result combines elements 0 to i along `axis`. `values` have one shape, and are scanned together.
+/// `body` must be associative, and need not commute.
 pub fn scan<'a, E: Engine>(
     cx: &'a Context<E>,
     body: &'a dyn Body<E>,

@@ -1,7 +1,8 @@
 //! `scatter`. Updates to one position apply in order, as on XLA's CPU back end.
 //!
-//! A secret index is compared with every target that it could name, which gives a secret bit for each pair: a *hit*. Every update
-//! is then combined with every target, and the hits select what counts. So nothing shows where an update went.
+//! A secret index is compared with every target that it could name, which gives a secret bit for each pair: a *hit*.
+//! Every update is then combined with every target, and the hits select what counts. So nothing shows where an update
+//! went.
 
 use tallix_engine::{Engine, join, join_all};
 use tallix_ir::{Binary, Direction, DotAxes, Indexing, Region};
@@ -26,8 +27,8 @@ pub fn adds_numbers(region: &Region, element: ElementType) -> bool {
     region.as_reorderable() == Some(Binary::Add) && element != ElementType::Bool
 }
 
-/// How a scatter's tensors are brought to those four axes. A *target* is a position along the indexed axes. An element of a window
-/// that lies along them counts as an update of its own.
+/// How a scatter's tensors are brought to those four axes. A *target* is a position along the indexed axes. An element
+/// of a window that lies along them counts as an update of its own.
 struct Arrangement<'a> {
     indexing: &'a Indexing,
     /// Of the operand, of a window in it, and of the indices without their components.

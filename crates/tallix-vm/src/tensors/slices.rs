@@ -1,7 +1,7 @@
 //! `dynamic_slice` and `dynamic_update_slice`.
 //!
-//! A secret start is split into secret bits. Bit i selects between a tensor and its copy that is moved by 2^i, as in a barrel
-//! shifter. Both are always read, so nothing shows the start.
+//! A secret start is split into secret bits. Bit i selects between a tensor and its copy that is moved by 2^i, as in a
+//! barrel shifter. Both are always read, so nothing shows the start.
 
 use tallix_engine::Engine;
 use tallix_eval::indexing;

@@ -1,7 +1,7 @@
 //! Runs element-wise work in tiles that fit the cache.
 //!
-//! Tiles share their rounds, in *waves* that bound the memory for what is half done. Each tile has a branch of the engine to
-//! itself. Where the cuts fall depends only on shapes.
+//! Tiles share their rounds, in *waves* that bound the memory for what is half done. Each tile has a branch of the
+//! engine to itself. Where the cuts fall depends only on shapes.
 
 use std::cell::RefCell;
 use std::ops::Range;

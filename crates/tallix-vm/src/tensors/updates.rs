@@ -1,4 +1,5 @@
-//! Combines updates into a tensor at public positions. Updates to one position apply in order, as on XLA's CPU back end.
+//! Combines updates into a tensor at public positions. Updates to one position apply in order, as on XLA's CPU back
+//! end.
 
 use tallix_engine::Engine;
 

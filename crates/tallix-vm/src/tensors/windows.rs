@@ -75,8 +75,8 @@ fn passes(slides: &[Slide], is_reorderable: bool) -> Vec<Vec<Slide>> {
     }
 }
 
-/// For a region with no known neutral value. After its values, each node of the tree has a public flag for holding more than
-/// padding. It passes one side on unchanged if the other holds only that.
+/// For a region with no known neutral value. After its values, each node of the tree has a public flag for holding more
+/// than padding. It passes one side on unchanged if the other holds only that.
 async fn reduce_around_padding<E: Engine>(
     cx: &Context<E>,
     body: &dyn Body<E>,
@@ -111,8 +111,8 @@ async fn reduce_around_padding<E: Engine>(
     results
 }
 
-/// In each window, `prefers` picks one element, whose place stays secret. Every element of the window is then offered that
-/// window's `source`, with a secret bit for whether it was the one. `scatter` combines those that were.
+/// In each window, `prefers` picks one element, whose place stays secret. Every element of the window is then offered
+/// that window's `source`, with a secret bit for whether it was the one. `scatter` combines those that were.
 pub async fn select_and_scatter<E: Engine>(
     cx: &Context<E>,
     prefers: &dyn Body<E>,

@@ -34,7 +34,8 @@ pub fn key(folder: &Path, name: &str, days: u16) -> Result<(), Failure> {
     create(&paths[1], READABLE_BY_ALL, &credentials.member.certificate_pem)
 }
 
-/// Free ports below those that the system hands to outgoing connections, starting at a place that depends on the process.
+/// Free ports below those that the system hands to outgoing connections, starting at a place that depends on the
+/// process.
 fn free_ports(count: usize) -> io::Result<Vec<u16>> {
     const PORTS: std::ops::Range<u32> = 20_000..32_000;
     /// Processes with neighbouring ids start this far apart, which is more than most clusters need.

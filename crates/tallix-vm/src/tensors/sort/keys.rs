@@ -1,7 +1,7 @@
 //! Sort keys, packed into *words*: secret numbers that are not negative, and whose lexicographic order is the sort's.
 //!
-//! Each key is cut to the width of its bounds, and the position comes last. So the words are distinct and totally ordered even if a
-//! key has overflowed, which `quicksort` relies on for its privacy.
+//! Each key is cut to the width of its bounds, and the position comes last. So the words are distinct and totally
+//! ordered even if a key has overflowed, which `quicksort` relies on for its privacy.
 
 use std::cmp::Ordering;
 
@@ -18,8 +18,8 @@ use crate::tensors::tiles::tiled;
 use crate::tensors::value::Value;
 use crate::weight::Weight;
 
-/// A float key has this many bits fewer than the ring, so that the difference of two cannot wrap. That still holds the stand-in
-/// for infinity.
+/// A float key has this many bits fewer than the ring, so that the difference of two cannot wrap. That still holds the
+/// stand-in for infinity.
 const FLOAT_KEY_HEADROOM: usize = 2;
 const MOST_INTEGER_BITS: usize = 64;
 

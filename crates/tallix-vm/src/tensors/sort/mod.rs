@@ -1,6 +1,7 @@
 //! Stable sorting. Every key gets its position as a last tie-break, so all keys are distinct.
 //!
-//! If the comparator is proven to be an order and the engine can shuffle, `quicksort` is used. Everything else takes `network`.
+//! If the comparator is proven to be an order and the engine can shuffle, `quicksort` is used. Everything else takes
+//! `network`.
 
 mod keys;
 mod network;

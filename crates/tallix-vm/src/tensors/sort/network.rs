@@ -1,5 +1,5 @@
-//! Sorts with a fixed network of comparisons. Which pairs meet follows from the length alone, and a secret bit says whether each pair
-//! is exchanged. So nothing is revealed, whatever the comparator does.
+//! Sorts with a fixed network of comparisons. Which pairs meet follows from the length alone, and a secret bit says
+//! whether each pair is exchanged. So nothing is revealed, whatever the comparator does.
 //!
 //! **Cost.** About n·log²n / 4 comparisons, in log²n / 2 stages.
 //!
@@ -32,7 +32,8 @@ fn stages(length: usize) -> impl Iterator<Item = Stage> {
 }
 
 impl Stage {
-    /// A merge starts by comparing its two runs. After that, it compares each odd stretch of `gap` elements with the next.
+    /// A merge starts by comparing its two runs. After that, it compares each odd stretch of `gap` elements with the
+    /// next.
     fn is_lower(self, index: usize) -> bool {
         let Self { run, gap } = self;
         let place = index % (2 * run);
@@ -96,7 +97,8 @@ pub async fn network_sort<E: Engine>(
 async fn exchange<E: Engine>(cx: &Context<E>, is_ordered: &Value<E>, x: &Value<E>, y: &Value<E>) -> Value<E> {
     let first = select(cx, is_ordered, x, y).await;
     let second = if let Value::Secret(kept) = &first {
-        // What is left of the sum takes no second selection. It is a sum of shares, even if both sides are public floats.
+        // What is left of the sum takes no second selection. It is a sum of shares, even if both sides are public
+        // floats.
         let sum = binary(cx, Binary::Add, x, &Value::Secret(y.clone().into_secret(cx))).await;
         binary(cx, Binary::Subtract, &sum, &first).await.within(kept.bounds)
     } else {

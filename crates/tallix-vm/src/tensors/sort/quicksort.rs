@@ -1,13 +1,14 @@
-//! Shuffles, and then sorts with comparisons whose outcomes all parties learn. **This is the only place that reveals anything.**
+//! Shuffles, and then sorts with comparisons whose outcomes all parties learn. **This is the only place that reveals
+//! anything.**
 //!
-//! **Why that is private.** The keys are distinct and totally ordered, whatever the inputs (see `keys`). The shuffle puts them in an
-//! order that is uniformly random to each party. So the outcomes are those of sorting a uniformly random permutation. They have one
-//! distribution for all inputs, and `simulated_key` imitates it without any.
+//! **Why that is private.** The keys are distinct and totally ordered, whatever the inputs (see `keys`). The shuffle
+//! puts them in an order that is uniformly random to each party. So the outcomes are those of sorting a uniformly
+//! random permutation. They have one distribution for all inputs, and `simulated_key` imitates it without any.
 //!
 //! **Cost.** A shuffle, and about 1.4·n·log n comparisons. All partitions of one depth share their rounds.
 //!
-//! **Source.** Hamada, Kikuchi, Ikarashi, Chida and Takahashi, "Practically Efficient Multi-party Sorting Protocols from Comparison
-//! Sort Algorithms" (ICISC 2012).
+//! **Source.** Hamada, Kikuchi, Ikarashi, Chida and Takahashi, "Practically Efficient Multi-party Sorting Protocols
+//! from Comparison Sort Algorithms" (ICISC 2012).
 
 use std::ops::Range;
 

@@ -15,7 +15,8 @@ fn is_value_word(field: &str) -> bool {
     VALUE_WORDS.contains(&&field.to_lowercase()[..])
 }
 
-/// Whether a field that is no number still looks like data: `NA`, `?`, `#DIV/0!`, `Err:502`, `US$3,855.06`, `12 kg`, `EUR 5`.
+/// Whether a field that is no number still looks like data: `NA`, `?`, `#DIV/0!`, `Err:502`, `US$3,855.06`, `12 kg`,
+/// `EUR 5`.
 fn is_value(field: &str) -> bool {
     let is_capitals = |code: &str| code.bytes().all(|byte| byte.is_ascii_uppercase());
     let after_code = field
