@@ -58,8 +58,8 @@ pub(crate) fn convolution(
         feature_groups.min(batch_groups) == 1,
         "one of its group counts must be 1, and neither may be 0",
     )?;
-    let divides = input_shape[0] % batch_groups == 0
-        && outputs % groups == 0
+    let divides = input_shape[0].is_multiple_of(batch_groups)
+        && outputs.is_multiple_of(groups)
         && features_per_group.checked_mul(feature_groups) == Some(input_shape[spatial + 1]);
     require(divides, "its features or its batch do not divide into its groups")?;
     let batch = input_shape[0] / batch_groups;

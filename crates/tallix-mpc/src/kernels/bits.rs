@@ -1,8 +1,10 @@
 //! Splits a secret number into its bits, and finds which prefixes of a list of bits are all set.
 //!
-//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To
-//! *deal* is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive
-//! shares into a secret of that form, under a fresh λ: it reveals nothing.
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ. The *helper* knows λ and never
+//! sees m. All follow the protocol, and the helper colludes with no evaluator. The helper *deals* shares of what it
+//! knows, and each evaluator *asks* for its own, with no round since the helper runs ahead. To *open* is to turn
+//! additive shares into a secret, under fresh *pads* that sum to its λ: it reveals nothing. `share_of_one` is 1 at one
+//! evaluator and 0 at the rest. On `Xor` words, + and − are XOR and · is AND, and a *plane* has a bit of each element.
 //!
 //! **Algebra.** Bit i of x = m − λ is pᵢ ⊕ bᵢ, where pᵢ = mᵢ ⊕ λᵢ, and the borrow bᵢ says that m < λ on the bits below
 //! i. Once the helper has dealt each λᵢ, pᵢ is a secret bit in the usual form, with mᵢ as its masked value.

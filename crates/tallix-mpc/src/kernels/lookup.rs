@@ -1,13 +1,16 @@
 //! Reads a public table T at a secret index, with no round. The look-ups of `entries`, `polynomial` and `exponential`
 //! all start here.
 //!
-//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To
-//! *deal* is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive
-//! shares into a secret of that form, under a fresh λ: it reveals nothing.
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ. The *helper* knows λ and never
+//! sees m. All follow the protocol, and the helper colludes with no evaluator. The helper *deals* shares of what it
+//! knows, and each evaluator *asks* for its own, with no round since the helper runs ahead. To *open* is to turn
+//! additive shares into a secret, under fresh *pads* that sum to its λ: it reveals nothing. `share_of_one` is 1 at one
+//! evaluator and 0 at the rest. On `Xor` words, + and − are XOR and · is AND, and a *plane* has a bit of each element.
 //!
-//! **Algebra.** Cut m and λ at bit s, and let the index be the difference of their high parts, i = mₕ − λₕ. The helper
-//! deals a vector that is 1 at −λₕ and 0 elsewhere, and the evaluators rotate it by mₕ. Its inner product with T is
-//! T[i].
+//! **Algebra.** Cut m and λ at bit s, and let the index be the difference of their high parts, i = mₕ − λₕ. No borrow
+//! is taken from the low parts, so i is ⌊x / 2^s⌋ or one more. The helper deals a vector that is 1 at −λₕ and 0
+//! elsewhere, and the evaluators rotate it by mₕ. Its inner product with T is T[i]. The caller keeps i inside T:
+//! otherwise it wraps at the vector's length, and the result means nothing.
 //!
 //! - In general the vector is dealt as a row of numbers (see `one_hot`), and the evaluators get additive shares of
 //!   T[i].
@@ -16,13 +19,14 @@
 //!   that sign σ: it is + if the first evaluator is the one with the bit set.
 //!
 //! Either way the evaluators have shares of σ·T[i], with σ = 1 in general. A caller multiplies them by any function of
-//! m, and opens them. It then multiplies by a dealt factor that has σ in it too, so that the signs cancel.
+//! m, and opens them. It then deals σ·f for a factor f of the helper's, and `times_dealt` gives (σ·T[i])·(σ·f) =
+//! T[i]·f.
 //!
 //! **Views.** Only dealt values are sent here, and those are uniform to whoever receives them (see `exchange`). σ must
 //! not be forced to +1, since the first evaluator's share would then show where the bit cannot be. Every entry of T is
 //! read.
 //!
-//! **Cost.** One dealt word with two evaluators, and otherwise one for each entry, up to a power of two.
+//! **Cost.** One dealt word with two evaluators, and otherwise one for each entry, rounded up to a power of two.
 //!
 //! **Source.** The look-up with a sign of Wagh, "Pika: Secure Computation using Function Secret Sharing over Rings"
 //! (PETS 2022), with the vector dealt whole.
@@ -48,6 +52,7 @@ impl Helper {
             self.deal_rows(x, shift, entries.next_power_of_two());
             return vec![R::ONE; x.count()];
         }
+        // The vector has `R::BITS` places, so the high part is taken modulo that.
         let hot = simd::map(&x.mask, move |mask| {
             R::ONE << ((R::BITS - high_part(mask, shift, R::BITS)) % R::BITS)
         });
@@ -66,7 +71,8 @@ impl Helper {
 }
 
 impl Evaluator {
-    /// For each column, additive shares of σ times its entry at i. The columns have one length, of at most k.
+    /// For each column, additive shares of σ times its entry at i. The columns have one length, of at most
+    /// `R::BITS`.
     pub(super) fn look_up<R: Ring>(
         &self,
         x: &EvaluatorShares<R>,
@@ -81,6 +87,8 @@ impl Evaluator {
                 .map(|column| inner_products(&rows, length, column.as_ref()))
                 .collect();
         }
+        const { assert!(R::BITS.is_multiple_of(Xor::BITS)) };
+        assert!(columns[0].as_ref().len() <= R::BITS, "a word has a bit for each entry");
         let dealt = self.ask::<Xor>(Correlation::OneHotWord, x.count() * R::BITS / Xor::BITS);
         let dealt: Vec<R> = bytemuck::pod_collect_to_vec(&dealt);
         let rotated = simd::zip([&dealt, &x.masked], move |[word, masked]| {

@@ -1,8 +1,10 @@
 //! Products of secrets, and ANDs of secret bits.
 //!
-//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To
-//! *deal* is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive
-//! shares into a secret of that form, under a fresh λ: it reveals nothing.
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ. The *helper* knows λ and never
+//! sees m. All follow the protocol, and the helper colludes with no evaluator. The helper *deals* shares of what it
+//! knows, and each evaluator *asks* for its own, with no round since the helper runs ahead. To *open* is to turn
+//! additive shares into a secret, under fresh *pads* that sum to its λ: it reveals nothing. `share_of_one` is 1 at one
+//! evaluator and 0 at the rest. On `Xor` words, + and − are XOR and · is AND, and a *plane* has a bit of each element.
 //!
 //! **Algebra.** xy = (mx − λx)(my − λy) = mx·my − mx·λy − λx·my + λx·λy. The evaluators have additive shares of the
 //! first three parts, and the helper knows the last. Those are the product's *terms*. To finish it, the evaluators open
@@ -36,6 +38,7 @@ impl Helper {
 
     pub async fn finish<W: Word>(&self, terms: Terms<W>) -> HelperShares<W> {
         let r = self.open_terms(terms).await;
+        // The helper keeps the first evaluator's share of every mask, for the doubled matrix product.
         let first_share = self.deal(Correlation::ProductMask, &r);
         HelperShare { mask: r, first_share }
     }
@@ -68,7 +71,7 @@ impl Costs {
         self.open().then(self.deal())
     }
 
-    /// A product of bits, 64 to a word.
+    /// For one pair of bits. It is a finished product of `Xor` words.
     pub fn and(self) -> Cost {
         self.open_bits(1).then(self.deal_bits(1))
     }

@@ -1,8 +1,10 @@
 //! Sums of secret bits times numbers.
 //!
-//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To
-//! *deal* is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive
-//! shares into a secret of that form, under a fresh λ: it reveals nothing.
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ. The *helper* knows λ and never
+//! sees m. All follow the protocol, and the helper colludes with no evaluator. The helper *deals* shares of what it
+//! knows, and each evaluator *asks* for its own, with no round since the helper runs ahead. To *open* is to turn
+//! additive shares into a secret, under fresh *pads* that sum to its λ: it reveals nothing. `share_of_one` is 1 at one
+//! evaluator and 0 at the rest. On `Xor` words, + and − are XOR and · is AND, and a *plane* has a bit of each element.
 //!
 //! **Algebra.** A secret bit is b = β ⊕ ρ, where the evaluators know β and the helper knows the mask ρ. The helper
 //! deals ρ again, as a number. Then b is ρ where β is 0, and 1 − ρ where β is 1, and the evaluators have shares of
@@ -10,6 +12,9 @@
 //!
 //! For a secret x = m − λ the helper deals ρ·λ too, which gives shares of ρ·x = ρ·m − ρ·λ. Then b·x is ρ·x where β is
 //! 0, and x − ρ·x where β is 1. The evaluators add up all such products, and open the sum.
+//!
+//! `weigh_bits` is the case of constants, when only the low w bits of the sum are wanted. Only those are opened, and
+//! the rest of the result means nothing. ρ is dealt with only as many bits as reach them.
 //!
 //! **Views.** Dealt values and one opening, each of which is uniform to whoever receives it (see `exchange`).
 //!
@@ -32,7 +37,7 @@ fn pick<R: Ring>(bit: R, when_clear: R, when_set: R) -> R {
 }
 
 /// How many bits of ρ matter to its product with `weight`, modulo 2^`width`. Each trailing zero of the weight saves
-/// one.
+/// one. A message has at least one bit for each element.
 fn bits_that_matter(weight: i128, width: usize) -> usize {
     width.saturating_sub(weight.trailing_zeros() as usize).max(1)
 }
@@ -46,7 +51,7 @@ fn sum<R: Ring>(products: impl Iterator<Item = Vec<R>>) -> Vec<R> {
 }
 
 impl Helper {
-    /// Σ bit·choice, for planes of `count` bits.
+    /// Σ bit·choice, for one or more planes of `count` bits. A choice is a constant or a secret.
     pub async fn sum_of_choices<R: Ring>(
         &self,
         choices: &[(&HelperShares<Xor>, Choice<'_, HelperShares<R>>)],
@@ -64,7 +69,7 @@ impl Helper {
         self.open(count).await
     }
 
-    /// Σ bit·weight modulo 2^`width`, for planes of `count` bits.
+    /// Σ bit·weight modulo 2^`width`, for one or more planes of `count` bits.
     pub async fn weigh_bits<R: Ring>(
         &self,
         bits: &[&HelperShares<Xor>],
@@ -72,6 +77,7 @@ impl Helper {
         count: usize,
         width: usize,
     ) -> HelperShares<R> {
+        assert_eq!(bits.len(), weights.len(), "each bit has a weight");
         for (bit, &weight) in bits.iter().zip(weights) {
             let rho: Vec<R> = planes::unpack(&bit.mask, count);
             self.deal_low(Correlation::BitAsNumber, &rho, bits_that_matter(weight, width));
@@ -103,6 +109,7 @@ impl Evaluator {
         count: usize,
         width: usize,
     ) -> EvaluatorShares<R> {
+        assert_eq!(bits.len(), weights.len(), "each bit has a weight");
         let products = bits.iter().zip(weights).map(|(bit, &weight)| {
             let rho = self.ask_low(Correlation::BitAsNumber, count, bits_that_matter(weight, width));
             self.bit_times_constant(bit, &rho, weight)
@@ -140,6 +147,7 @@ impl Costs {
         let dealt = weights
             .iter()
             .map(|&weight| self.deal_low(bits_that_matter(weight, width)));
+        // Dealing takes no round, so these only add their bytes.
         dealt.fold(Cost::default(), Cost::then).then(self.open_low(width))
     }
 }

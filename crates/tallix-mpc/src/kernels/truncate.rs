@@ -1,8 +1,10 @@
 //! Drops the low s bits of a number z in a ring of k bits. It never fails, as long as |z| < 2^(k−2).
 //!
-//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ, and the *helper* knows λ. To
-//! *deal* is to share a value of the helper's among the evaluators, which takes no round. To *open* is to turn additive
-//! shares into a secret of that form, under a fresh λ: it reveals nothing.
+//! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ. The *helper* knows λ and never
+//! sees m. All follow the protocol, and the helper colludes with no evaluator. The helper *deals* shares of what it
+//! knows, and each evaluator *asks* for its own, with no round since the helper runs ahead. To *open* is to turn
+//! additive shares into a secret, under fresh *pads* that sum to its λ: it reveals nothing. `share_of_one` is 1 at one
+//! evaluator and 0 at the rest. On `Xor` words, + and − are XOR and · is AND, and a *plane* has a bit of each element.
 //!
 //! **Algebra.** The evaluators know z + r, and the helper knows r: for a secret those are m and λ. Adding 2^(k−2) makes
 //! z non-negative with its top bit clear. So the sum c = (z + 2^(k−2)) + r wrapped around the ring exactly if r's top

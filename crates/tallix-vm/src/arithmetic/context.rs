@@ -1,4 +1,6 @@
-//! What arithmetic works with: an engine, and the job's number format.
+//! What arithmetic works with: an engine, and the job's number format. All of it is public.
+//!
+//! A number v with the *scale* s is held as v·2^s *units*, modulo 2^k. A float's usual scale is the fraction bits, f.
 
 use std::rc::Rc;
 
@@ -9,7 +11,8 @@ use super::fit::Tables;
 use crate::bounds::Bounds;
 
 /// An intermediate result of order one has this many more fraction bits than the final one, so that its rounding costs
-/// an eighth of a unit. A product of the two kinds must still fit the ring.
+/// an eighth of a unit. Its product with another number of order one then has 2f + 3 fraction bits. Every number format
+/// has 2f ≤ k − 16, so that fits the k − 2 bits that truncation allows.
 const FINE_BITS: usize = 3;
 
 pub struct Context<E: Engine> {
@@ -17,6 +20,7 @@ pub struct Context<E: Engine> {
     pub format: NumberFormat,
     /// Whether bounds must hold even for inputs that were chosen to break them. See `tensors::guard`.
     pub is_guarded: bool,
+    /// The polynomials that have been fitted so far.
     pub(super) tables: Rc<Tables<E::Ring>>,
 }
 
@@ -30,7 +34,7 @@ impl<E: Engine> Context<E> {
         }
     }
 
-    /// The same job, on another branch's engine.
+    /// The same job, on the engine of a task that runs beside this one.
     pub fn on(&self, engine: E) -> Self {
         Self {
             engine,
@@ -39,7 +43,7 @@ impl<E: Engine> Context<E> {
         }
     }
 
-    /// k.
+    /// k, which is 64 or 128.
     pub fn ring_bits(&self) -> usize {
         self.format.ring_bits() as usize
     }
@@ -48,6 +52,7 @@ impl<E: Engine> Context<E> {
         self.format.fraction_bits() as usize
     }
 
+    /// The *stated range* is ±2^this.
     pub fn range_bits(&self) -> usize {
         self.format.range_bits() as usize
     }
@@ -66,7 +71,7 @@ impl<E: Engine> Context<E> {
         Bounds::within(self.range_bits() + scale)
     }
 
-    /// A public value in units, and its bounds.
+    /// A public value in units, and its bounds. A huge or infinite float becomes the stand-in for infinity, and NaN 0.
     pub fn encode(&self, literal: &Literal) -> (Tensor<E::Ring>, Bounds) {
         let element = literal.element;
         let units = literal.cells().map(|cell| {

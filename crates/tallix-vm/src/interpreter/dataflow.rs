@@ -1,7 +1,11 @@
 //! Runs a region as dataflow: every step starts once its inputs are ready and there is room, so independent steps share
 //! their rounds. A value is freed, or handed to its last user, as soon as nothing else needs it.
 //!
-//! The order follows from the plan and from how many rounds each step takes. So it is the same at every party.
+//! *Room* is an allowance of memory for steps that run before their turn, which `lead` works out from public sizes. A
+//! *slot* numbers a value: the inputs first, and then each step's results.
+//!
+//! A task is polled once in each round, and the engine has it pending for as many polls as it has rounds, however
+//! fast the network is. The order follows from the plan and from those counts, so it is the same at every party.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -26,7 +30,7 @@ pub(super) struct Dataflow<'a, E: Engine> {
     /// By slot.
     values: Vec<Option<Value<E>>>,
     uses_left: Vec<usize>,
-    /// By step.
+    /// By step. A step that reads a slot twice waits for it twice, and is twice among its users.
     missing_inputs: Vec<usize>,
     /// The steps that wait only for room, the earliest first.
     ready: BinaryHeap<Reverse<usize>>,
@@ -62,7 +66,7 @@ impl<'a, E: Engine> Dataflow<'a, E> {
         dataflow
     }
 
-    /// One round: advances the running steps, and then starts all that can start.
+    /// One round: advances the running steps, and then starts ready ones in order, until one has no room.
     pub fn poll(&mut self, worker: &'a impl Worker<E>, context: &mut Context) -> Poll<Vec<Value<E>>> {
         for (step, task) in std::mem::take(&mut self.running) {
             self.advance(worker, step, task, context);
@@ -76,6 +80,8 @@ impl<'a, E: Engine> Dataflow<'a, E> {
             self.advance(worker, next, task, context);
         }
         if self.running.is_empty() {
+            // The earliest unfinished step is always ready, and needs no room.
+            assert_eq!(self.finished_steps, self.plan.steps.len(), "no step is left waiting");
             Poll::Ready(self.fetch(&self.plan.results))
         } else {
             Poll::Pending
@@ -90,7 +96,7 @@ impl<'a, E: Engine> Dataflow<'a, E> {
     }
 
     fn finish(&mut self, step: usize, mut results: Vec<Value<E>>) {
-        // Only a view is counted as keeping its operand's buffer alive.
+        // The estimate of memory takes it that only a view keeps its operand's buffer alive.
         if !self.plan.needs.steps[step].is_view {
             results = results.into_iter().map(Value::compacted).collect();
         }

@@ -1,5 +1,10 @@
 //! `bitcast_convert`. Between types of different widths, the narrow one has a last axis for the parts of a wide
-//! element.
+//! element, the lowest first. The IR's verifier has checked its size.
+//!
+//! An element's *pattern* is the integer with its bits. A secret float is fixed point, so its pattern is that of the
+//! nearest IEEE float, and a pattern that fixed point cannot hold, such as a NaN's, does not survive as a float.
+//!
+//! Which steps are taken depends only on types and shapes.
 
 use tallix_engine::{Engine, join_all};
 use tallix_ir::Op;
@@ -27,7 +32,9 @@ pub async fn bitcast<E: Engine>(cx: &Context<E>, x: Value<E>, to: ElementType) -
             .collect(),
         _ => vec![x.clone()],
     };
-    let weight = Weight::of(&Op::Bitcast(to), from, 1);
+    // The memory that one element takes while it waits.
+    let operands = 1;
+    let weight = Weight::of(&Op::Bitcast(to), from, operands);
     let parts = tiled(cx, inputs, to, weight, async |cx, tiles| {
         recast(cx, tiles, from, to).await
     })
@@ -36,11 +43,8 @@ pub async fn bitcast<E: Engine>(cx: &Context<E>, x: Value<E>, to: ElementType) -
         return only(parts);
     }
     let column_shape = [shape, &[1]].concat();
-    concatenate(
-        cx,
-        parts.iter().map(|part| part.reshape(&column_shape)).collect(),
-        shape.len(),
-    )
+    let columns = parts.iter().map(|part| part.reshape(&column_shape));
+    concatenate(cx, columns.collect(), shape.len())
 }
 
 async fn recast<E: Engine>(cx: &Context<E>, tiles: Vec<Tile<E>>, from: ElementType, to: ElementType) -> Vec<Tile<E>> {
@@ -48,13 +52,9 @@ async fn recast<E: Engine>(cx: &Context<E>, tiles: Vec<Tile<E>>, from: ElementTy
     if to.bits() > from.bits() {
         patterns = vec![joined(cx, patterns, from.bits()).await];
     } else if to.bits() < from.bits() {
-        patterns = fields(
-            cx,
-            &patterns[0],
-            from.bits() as usize,
-            (from.bits() / to.bits()) as usize,
-        )
-        .await;
+        let width = from.bits() as usize;
+        let parts = width / to.bits() as usize;
+        patterns = fields(cx, &patterns[0], width, parts).await;
     }
     let elements = join_all(patterns.into_iter().map(|pattern| with_pattern(cx, pattern, to))).await;
     elements.into_iter().map(Tile::Number).collect()
@@ -62,12 +62,9 @@ async fn recast<E: Engine>(cx: &Context<E>, tiles: Vec<Tile<E>>, from: ElementTy
 
 /// Patterns of `width` bits side by side, the first of them lowest.
 async fn joined<E: Engine>(cx: &Context<E>, parts: Vec<Number<E>>, width: u32) -> Number<E> {
-    let parts = join_all(
-        parts
-            .into_iter()
-            .map(|part| exact(cx, part, ElementType::Unsigned(width))),
-    )
-    .await;
+    // A pattern is right only modulo 2^`width`, and its higher bits would spill into the next part.
+    let cut = |part| exact(cx, part, ElementType::Unsigned(width));
+    let parts = join_all(parts.into_iter().map(cut)).await;
     let append = |whole: Number<E>, part| whole.times(1 << width) + &part;
     parts.into_iter().rev().reduce(append).expect("an element has parts")
 }
