@@ -88,6 +88,11 @@ fn binary(op: Binary) -> Row {
                 draw.floats(element, &shape, (-3.0, 3.0)),
             ];
         }
+        // A secret has no infinity or NaN to give for these. `numbers.rs` has what it gives instead.
+        if matches!(op, Binary::Divide | Binary::Remainder) && element.is_float() {
+            let nonzero = |divisor| if divisor == 0.0 { 1.0 } else { divisor };
+            inputs[1] = Literal::from_floats(element, &shape, inputs[1].floats().into_iter().map(nonzero));
+        }
         single(Op::Binary(op), inputs)
     });
     Row {

@@ -7,22 +7,35 @@ use tallix_mpc::Protocol;
 use tallix_mpc::local::Simulation;
 use tallix_runtime::simulate::simulate;
 use tallix_runtime::{Options, Setting};
-use tallix_tensor::{Cells, Literal, NumberFormat};
+use tallix_tensor::{Cells, ElementType, Literal, NumberFormat};
 
 use crate::catalogue::{Row, name_of, rows};
 use crate::draw::Draw;
 use crate::harness::{Arguments, assert_close, assert_documented, compiled, in_the_clear, run_in};
 
+/// How many units of the number format an op may be off by. At the default format that is 2e-4.
+const UNITS_OF_ERROR: f64 = 52.0;
+/// The evaluator rounds each step to the result's type, so it may itself be off by this many of that type's steps.
+const STEPS_OF_ROUNDING: f64 = 8.0;
+
+/// Three in four of the inputs that may be secret are.
 pub fn draw_case(row: &Row, draw: &mut Draw) -> (tallix_ir::Program, Arguments) {
     let (program, inputs) = (row.draw)(draw);
-    (
-        program,
-        inputs
-            .into_iter()
-            .enumerate()
-            .map(|(position, input)| (input, position < row.first_public && draw.within(0..=3) < 3))
-            .collect(),
-    )
+    let mut arguments = Vec::new();
+    for (position, input) in inputs.into_iter().enumerate() {
+        let is_secret = position < row.first_public && draw.within(0..=3) < 3;
+        arguments.push((input, is_secret));
+    }
+    (program, arguments)
+}
+
+fn tolerance(format: NumberFormat, element: ElementType) -> f64 {
+    let step = if element == ElementType::F32 {
+        f32::EPSILON.into()
+    } else {
+        f64::EPSILON
+    };
+    UNITS_OF_ERROR * format.unit() + STEPS_OF_ROUNDING * step
 }
 
 /// `DRAWS=1000 cargo test` searches further.
@@ -36,12 +49,9 @@ fn agrees_with_the_evaluator(protocol: Protocol, format: NumberFormat, is_guarde
                 .map(|(input, is_secret)| (is_secret, input.floats()))
                 .collect();
             let context = format!("{} with seed {seed} under {protocol}\n{program}{inputs:?}", row.name);
-            for (got, expected) in run_in(&program, &arguments, protocol, format, is_guarded)
-                .0
-                .iter()
-                .zip(in_the_clear(&program, &arguments))
-            {
-                assert_close(got, &expected, 2e-4, &context);
+            let (results, _) = run_in(&program, &arguments, protocol, format, is_guarded);
+            for (got, expected) in results.iter().zip(in_the_clear(&program, &arguments)) {
+                assert_close(got, &expected, tolerance(format, expected.element), &context);
             }
         }
     }
@@ -72,30 +82,19 @@ fn traffic_does_not_depend_on_secrets() {
         .flat_map(|row| [Protocol::Aby3, Protocol::Semi2k(3)].map(|protocol| (row, protocol)))
     {
         let (program, arguments) = draw_case(row, &mut Draw::new(5, false));
-        let traffic = |value: f64| {
-            let replace = |(input, is_secret): &(Literal, bool)| {
-                (
-                    if *is_secret {
-                        Literal::splat(input.element, input.shape(), value)
-                    } else {
-                        input.clone()
-                    },
-                    *is_secret,
-                )
-            };
-            run_in(
-                &program,
-                &arguments.iter().map(replace).collect(),
-                protocol,
-                NumberFormat::default(),
-                false,
-            )
-            .1
-            .bytes
+        let bytes = |arguments: &Arguments| {
+            run_in(&program, arguments, protocol, NumberFormat::default(), false)
+                .1
+                .bytes
         };
-        let drawn = run_in(&program, &arguments, protocol, NumberFormat::default(), false)
-            .1
-            .bytes;
+        let traffic = |value: f64| {
+            let mut arguments = arguments.clone();
+            for (input, _) in arguments.iter_mut().filter(|(_, is_secret)| *is_secret) {
+                *input = Literal::splat(input.element, input.shape(), value);
+            }
+            bytes(&arguments)
+        };
+        let drawn = bytes(&arguments);
         assert!(
             [traffic(0.0), traffic(-1e11)] == [drawn; 2] || (protocol == Protocol::Aby3 && row.name == "sort"),
             "{} under {protocol}",

@@ -43,22 +43,35 @@ pub fn in_the_clear(program: &Program, arguments: &Arguments) -> Vec<Literal> {
     tallix_eval::Evaluator::new([0; 32]).run(program, arguments.iter().map(|(literal, _)| literal.clone()).collect())
 }
 
-/// Floats that fixed point cannot hold match anything.
+/// Whether a float is within `tolerance` of what is expected, relative to its size if that is above 1. An infinity or a
+/// NaN matches only itself.
+fn is_close(got: f64, expected: f64, tolerance: f64) -> bool {
+    if expected.is_finite() {
+        (got - expected).abs() <= tolerance * (1.0 + expected.abs())
+    } else {
+        got == expected || (got.is_nan() && expected.is_nan())
+    }
+}
+
+#[test]
+fn nothing_is_close_to_an_infinity_or_a_nan_but_itself() {
+    let values = [0.0, 1e30, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
+    for (i, got) in values.into_iter().enumerate() {
+        for (j, expected) in values.into_iter().enumerate() {
+            assert_eq!(is_close(got, expected, 1e-3), i == j, "{got} and {expected}");
+        }
+    }
+}
+
 #[track_caller]
 pub fn assert_close(got: &Literal, expected: &Literal, tolerance: f64, context: &dyn std::fmt::Display) {
     assert_eq!(got.tensor_type(), expected.tensor_type(), "{context}");
     if !got.element.is_float() {
         return assert_eq!(got.integers(), expected.integers(), "{context}");
     }
-    for (i, (got, expected)) in got
-        .floats()
-        .into_iter()
-        .zip(expected.floats())
-        .enumerate()
-        .filter(|(_, (_, expected))| expected.abs() < 1.6e7)
-    {
+    for (i, (got, expected)) in std::iter::zip(got.floats(), expected.floats()).enumerate() {
         assert!(
-            (got - expected).abs() <= tolerance * (1.0 + expected.abs()),
+            is_close(got, expected, tolerance),
             "element {i} is {got}, not {expected}: {context}"
         );
     }

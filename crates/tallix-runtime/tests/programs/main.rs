@@ -8,6 +8,7 @@ mod draw;
 mod functions;
 mod guard;
 mod harness;
+mod large;
 mod memory;
 mod meter;
 mod numbers;

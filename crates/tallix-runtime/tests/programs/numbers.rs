@@ -119,3 +119,11 @@ fn truncation_errors_do_not_add_up() {
     );
     assert!((results[0].floats().iter().sum::<f64>() * 262_144.0 - 3000.0).abs() < 200.0);
 }
+
+#[test]
+fn a_secret_divisor_of_zero_counts_as_one_unit() {
+    let program = program("tensor<3xf32>", &["x", "y"], "%q = $divide %x, %y;", &["q"]);
+    let arguments = secrets(&[&[7.5, -1.0, 0.0], &[0.0; 3]]);
+    let unit = NumberFormat::default().unit();
+    assert_gives(&program, &arguments, &[&[7.5 / unit, -1.0 / unit, 0.0]], 1e-4);
+}
