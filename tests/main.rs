@@ -14,3 +14,4 @@ mod policy;
 mod program_limits;
 mod released;
 mod run;
+mod sdk;

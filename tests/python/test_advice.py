@@ -41,3 +41,11 @@ def test_a_refusal_never_suggests_publishing_data():
         with pytest.raises(tallix.ProgramError, match='rules="extended"') as refusal:
             tallix.jit(function)(*arguments)
         assert "public_argnums" not in str(refusal.value)
+
+
+def test_advice_is_in_pythons_terms_and_a_values_name_is_left_alone():
+    name = "pass --rules extended"
+    stored = tallix.embedded().put(name, np.ones(3, np.float32), ring=128, fraction_bits=30)
+    with pytest.raises(tallix.TallixError, match="ring=128, fraction_bits=30") as refusal:
+        tallix.jit(lambda x: x + 1)(stored)
+    assert name in str(refusal.value)
