@@ -107,7 +107,8 @@ impl Walk<'_> {
         let mut seen: HashMap<(&Op, Vec<Value>), Vec<Value>> = HashMap::new();
         for instruction in &region.body {
             let operands = self.renamed(&instruction.operands);
-            if let Some(body) = single_trips::body(&self.rewriter, instruction, &operands) {
+            let is_zero = |position: usize| self.rewriter.uniform(operands[position]) == Some(0.0);
+            if let Some(body) = single_trips::body(instruction, is_zero) {
                 self.rename(&body.parameters, &operands);
                 self.instructions(body)?;
                 self.rename(&instruction.results, &self.renamed(&body.results));

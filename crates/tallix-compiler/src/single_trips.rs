@@ -5,8 +5,6 @@
 use tallix_ir::{Binary, Direction, Instruction, Op, Region, Value};
 use tallix_tensor::Cells;
 
-use crate::rewrite::Rewriter;
-
 fn definition(region: &Region, value: Value) -> Option<&Instruction> {
     region
         .body
@@ -39,8 +37,8 @@ fn counter(condition: &Region) -> Option<usize> {
         .position(|&parameter| parameter == operands[0])
 }
 
-/// The body of a `while` that counts from 0 to 1 in steps of 1. `starts` are its operands in the new program.
-pub(crate) fn body<'a>(rewriter: &Rewriter, instruction: &'a Instruction, starts: &[Value]) -> Option<&'a Region> {
+/// The body of a `while` that counts from 0 to 1 in steps of 1. `is_zero` says whether the operand at a position is 0.
+pub(crate) fn body(instruction: &Instruction, is_zero: impl Fn(usize) -> bool) -> Option<&Region> {
     let (Op::While, [condition, body]) = (&instruction.op, &instruction.regions[..]) else {
         return None;
     };
@@ -48,5 +46,5 @@ pub(crate) fn body<'a>(rewriter: &Rewriter, instruction: &'a Instruction, starts
     let Instruction { op, operands, .. } = definition(body, body.results[counter])?;
     let steps_by_one =
         *op == Op::Binary(Binary::Add) && operands[0] == body.parameters[counter] && is_one(body, operands[1]);
-    (steps_by_one && rewriter.uniform(starts[counter]) == Some(0.0)).then_some(body)
+    (steps_by_one && is_zero(counter)).then_some(body)
 }

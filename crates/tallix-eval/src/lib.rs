@@ -22,12 +22,12 @@ pub use self::dot::matrices;
 pub use self::elementwise::common_shapes;
 
 /// Evaluates instructions, and holds the values that their regions may use.
-pub struct Evaluator {
+pub struct Reference {
     values: HashMap<Value, Literal>,
     rng: ChaCha20Rng,
 }
 
-impl Evaluator {
+impl Reference {
     /// `seed` determines what `rng` draws.
     pub fn new(seed: [u8; 32]) -> Self {
         Self {

@@ -5,7 +5,7 @@ use tallix_tensor::shape::{self, other_axes, pick};
 use tallix_tensor::{Cells, ElementType, Literal, Movement, Tensor};
 
 use crate::indexing::{self, axis_last, window_positions};
-use crate::{Evaluator, scalar};
+use crate::{Reference, scalar};
 
 /// Several tensors of one shape, read an element of each at a time.
 struct Columns {
@@ -56,7 +56,7 @@ fn window_size(window: &Window) -> usize {
     window.slides.iter().map(|slide| slide.size).product()
 }
 
-impl Evaluator {
+impl Reference {
     /// Replaces row `at` of `totals` by its combination with row `from` of `inputs`.
     fn combine(&mut self, region: &Region, totals: &mut Columns, at: usize, inputs: &Columns, from: usize) {
         if let Some(op) = region.as_reorderable() {

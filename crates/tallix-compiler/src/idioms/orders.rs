@@ -6,7 +6,7 @@
 
 use std::cmp::Ordering;
 
-use tallix_eval::Evaluator;
+use tallix_eval::Reference;
 use tallix_ir::{Binary, Direction, Op, Region, SortKey, Unary, Value};
 use tallix_tensor::{CellType, Cells, Literal, Movement};
 
@@ -66,7 +66,7 @@ fn probe(rewriter: &Rewriter, region: &Region, pairs: &[Pair], orders: &[Orderin
         Literal::splat(rewriter.builder.element(*parameter), &[], value)
     };
     let arguments = region.parameters.iter().map(argument).collect();
-    let results = Evaluator::new([0; 32]).region(region, arguments);
+    let results = Reference::new([0; 32]).region(region, arguments);
     results.iter().map(|result| result.uniform() == Some(1.0)).collect()
 }
 

@@ -1,6 +1,6 @@
 //! Runs a program one op at a time under `plain`, beside the same program in floats.
 
-use tallix_eval::Evaluator;
+use tallix_eval::Reference;
 use tallix_ir::{Instruction, Op, Program, Region, Value as Name};
 use tallix_mpc::local::Simulation;
 use tallix_mpc::{LinkError, Protocol};
@@ -30,7 +30,7 @@ pub(super) fn walk<R: MachineRing>(
         let machine = Machine::<R>::new(party, options, &());
         let values = receive_all(&machine, party, &shared);
         let comparison = (party.index() == SEER).then(|| Comparison {
-            floats: Evaluator::new(options.public_seed),
+            floats: Reference::new(options.public_seed),
             analysis: Analysis::new(program, format, tolerance),
         });
         let mut walk = Walk {
@@ -58,7 +58,7 @@ pub(super) fn walk<R: MachineRing>(
 
 /// The run in floats, and where the two runs have parted so far.
 struct Comparison<'a> {
-    floats: Evaluator,
+    floats: Reference,
     analysis: Analysis<'a>,
 }
 

@@ -1,4 +1,4 @@
-//! Random uses of every op, under every protocol, against the public evaluator.
+//! Random uses of every op, under every protocol, against the public reference.
 
 use std::fmt::Write;
 
@@ -15,7 +15,7 @@ use crate::harness::{Arguments, assert_close, assert_documented, compiled, in_th
 
 /// How many units of the number format an op may be off by. At the default format that is 2e-4.
 const UNITS_OF_ERROR: f64 = 52.0;
-/// The evaluator rounds each step to the result's type, so it may itself be off by this many of that type's steps.
+/// The reference rounds each step to the result's type, so it may itself be off by this many of that type's steps.
 const STEPS_OF_ROUNDING: f64 = 8.0;
 
 /// Three in four of the inputs that may be secret are.
@@ -39,7 +39,7 @@ fn tolerance(format: NumberFormat, element: ElementType) -> f64 {
 }
 
 /// `DRAWS=1000 cargo test` searches further.
-fn agrees_with_the_evaluator(protocol: Protocol, format: NumberFormat, is_guarded: bool, first_seed: u64) {
+fn agrees_with_the_reference(protocol: Protocol, format: NumberFormat, is_guarded: bool, first_seed: u64) {
     let draws = std::env::var("DRAWS").map_or(8, |draws| draws.parse().unwrap());
     for (index, row) in (0..).zip(rows()) {
         for seed in (0..draws).map(|draw| first_seed << 40 | index << 20 | draw) {
@@ -61,18 +61,18 @@ fn agrees_with_the_evaluator(protocol: Protocol, format: NumberFormat, is_guarde
 fn every_op_agrees_under_every_protocol() {
     (0..)
         .zip(Simulation::PROTOCOLS)
-        .for_each(|(seed, protocol)| agrees_with_the_evaluator(protocol, NumberFormat::default(), false, seed));
+        .for_each(|(seed, protocol)| agrees_with_the_reference(protocol, NumberFormat::default(), false, seed));
 }
 
 #[test]
 fn every_op_agrees_in_the_large_ring() {
-    agrees_with_the_evaluator(Protocol::Aby3, NumberFormat::new(128, 32).unwrap(), false, 10);
+    agrees_with_the_reference(Protocol::Aby3, NumberFormat::new(128, 32).unwrap(), false, 10);
 }
 
 #[test]
 fn every_op_agrees_when_owners_mix() {
-    agrees_with_the_evaluator(Protocol::Aby3, NumberFormat::default(), true, 11);
-    agrees_with_the_evaluator(Protocol::Aby3, NumberFormat::new(128, 18).unwrap(), true, 12);
+    agrees_with_the_reference(Protocol::Aby3, NumberFormat::default(), true, 11);
+    agrees_with_the_reference(Protocol::Aby3, NumberFormat::new(128, 18).unwrap(), true, 12);
 }
 
 #[test]

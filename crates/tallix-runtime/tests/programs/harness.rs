@@ -40,7 +40,7 @@ pub fn run_in(
 }
 
 pub fn in_the_clear(program: &Program, arguments: &Arguments) -> Vec<Literal> {
-    tallix_eval::Evaluator::new([0; 32]).run(program, arguments.iter().map(|(literal, _)| literal.clone()).collect())
+    tallix_eval::Reference::new([0; 32]).run(program, arguments.iter().map(|(literal, _)| literal.clone()).collect())
 }
 
 /// Whether a float is within `tolerance` of what is expected, relative to its size if that is above 1. An infinity or a

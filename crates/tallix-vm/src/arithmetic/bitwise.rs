@@ -1,4 +1,6 @@
 //! Ops on the bits of integers. A number is split into secret bits, and put together again afterwards.
+//!
+//! Only public values choose the calls to the engine, and those calls reveal nothing.
 
 use tallix_engine::{BitVector, Engine, join, join_all};
 use tallix_ir::Binary;

@@ -1,4 +1,6 @@
 //! Logic on booleans. XOR is free, and all else takes one AND.
+//!
+//! Only public values choose the calls to the engine, and those calls reveal nothing.
 
 use std::cmp::Ordering;
 

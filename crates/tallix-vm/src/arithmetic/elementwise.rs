@@ -1,4 +1,6 @@
 //! Sends each element-wise op to the arithmetic that computes it, by the op, its type, and which operands are public.
+//!
+//! Only public values choose the calls to the engine, and those calls reveal nothing.
 
 use std::cmp::Ordering;
 use std::future::ready;

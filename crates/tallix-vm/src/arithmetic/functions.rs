@@ -1,4 +1,6 @@
 //! Sends each unary op to the arithmetic that computes it.
+//!
+//! Only public values choose the calls to the engine, and those calls reveal nothing.
 
 use std::f64::consts::{FRAC_PI_2, LN_2};
 

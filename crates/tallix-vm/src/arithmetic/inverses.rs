@@ -2,6 +2,8 @@
 //!
 //! No polynomial fits those directly. Each takes a root or a logarithm first, in which what is left is smooth on a
 //! bounded interval. Unless it says otherwise, a function here is for x ≥ 0.
+//!
+//! Only public values choose the calls to the engine, and those calls reveal nothing.
 
 use std::f64::consts::{FRAC_PI_2, LN_2, PI, SQRT_2};
 

@@ -1,4 +1,6 @@
 //! Exact wrapping and rounding. All of it comes from x modulo a power of two, which the engine gives as a secret.
+//!
+//! Only public values choose the calls to the engine, and those calls reveal nothing.
 
 use tallix_engine::{Engine, SecretVector, join};
 use tallix_tensor::ElementType;

@@ -2,6 +2,8 @@
 //!
 //! The angle is scaled so that a whole turn is 2^k. The ring's own wrapping then reduces it, and one periodic table
 //! does the rest.
+//!
+//! Only public values choose the calls to the engine, and those calls reveal nothing.
 
 use std::f64::consts::TAU;
 

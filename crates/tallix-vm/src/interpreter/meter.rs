@@ -1,4 +1,6 @@
 //! Measures what each op of the program text costs.
+//!
+//! It reads clocks and counts of bytes and rounds, and never a value.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;

@@ -5,7 +5,7 @@ use std::future::poll_fn;
 use std::task::{self, Poll};
 
 use tallix_engine::Engine;
-use tallix_eval::Evaluator;
+use tallix_eval::Reference;
 use tallix_ir::{Instruction, Op};
 use tallix_tensor::Literal;
 
@@ -24,7 +24,7 @@ use crate::tensors::value::Value;
 pub(super) struct Steps<E: Engine> {
     pub cx: Context<E>,
     pub meter: Meter,
-    in_the_clear: RefCell<Evaluator>,
+    in_the_clear: RefCell<Reference>,
     trips: Trips,
 }
 
@@ -67,7 +67,7 @@ impl<E: Engine> Steps<E> {
         Self {
             cx,
             meter: Meter::default(),
-            in_the_clear: RefCell::new(Evaluator::new(public_seed)),
+            in_the_clear: RefCell::new(Reference::new(public_seed)),
             trips: Trips::default(),
         }
     }

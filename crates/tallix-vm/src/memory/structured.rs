@@ -48,7 +48,7 @@ pub(super) fn dot(work: &Work, axes: &DotAxes) -> Bytes {
     };
     let batches = product(work.shape(0), &axes.batch[0]);
     let depth = product(work.shape(0), &axes.summed[0]);
-    // The evaluator turns the right side into lists of floats.
+    // The public reference turns the right side into lists of floats.
     let public = if work.is_secret {
         0
     } else {
@@ -144,7 +144,7 @@ pub(super) fn scatter(work: &Work, indexing: &Indexing) -> Bytes {
 /// A reduction of `leaves` elements of each operand.
 pub(super) fn reduce(work: &Work, leaves: Bytes) -> Bytes {
     let in_rows = work.copies(work.width(), leaves);
-    // The evaluator widens floats first.
+    // The public reference widens floats first.
     let widened = if work.is_secret { 0 } else { in_rows };
     let results = work.result_count();
     if work.is_secret_at(0) && adds_numbers(work.plans[0].region, element(work)) {
@@ -174,7 +174,7 @@ pub(super) fn reduce_window(work: &Work, window: &Window) -> Bytes {
     let members = members(window, work.result_count());
     let padding = work.copies(2 * work.width() + 1, padded.max(work.count(0)));
     if work.plans[0].region.as_reorderable().is_none() {
-        // Flags for padding, or the evaluator's list of members, and two selections at each node.
+        // Flags for padding, or the public reference's list of members, and two selections at each node.
         let selecting = work.copies(work.width(), members) + work.width() * work.waiting(members / 2, Weight::PRODUCT);
         return padding + members * 3 * CELL + selecting + reduce(work, members);
     }

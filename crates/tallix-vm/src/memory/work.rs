@@ -118,7 +118,7 @@ impl<'a> Work<'a> {
         let stored = match self.instruction.op {
             // The three parts of a divisor, and the numerator's bounds.
             Op::Binary(Binary::Divide) if self.is_secret_at(1) => self.copies(3, count),
-            // The evaluator's running sum and next product, or its copy of a strided operand.
+            // The public reference's running sum and next product, or its copy of a strided operand.
             Op::SumOfProducts | Op::Convert(_) | Op::WholeFactor(_) if !self.is_secret => self.copies(2, count),
             _ => 0,
         };

@@ -1,4 +1,6 @@
 //! Runs a chain of element-wise ops that `plan::fusion` has found, without storing the values between them.
+//!
+//! Only public values choose the calls to the engine, and those calls reveal nothing.
 
 use tallix_engine::Engine;
 use tallix_ir::Instruction;

@@ -1,4 +1,6 @@
 //! Sends each op to the code that runs it.
+//!
+//! Only public values choose the calls to the engine, and those calls reveal nothing.
 
 use tallix_engine::Engine;
 use tallix_ir::Op;

@@ -1,5 +1,7 @@
 //! Divides floats by a secret. The work on the divisor is done before it is broadcast, so a softmax needs it once a
 //! row.
+//!
+//! Only public values choose the calls to the engine, and those calls reveal nothing.
 
 use tallix_engine::Engine;
 

@@ -1,4 +1,6 @@
 //! Element-wise ops on whole tensors, which the other ops are built from too.
+//!
+//! Only public values choose the calls to the engine, and those calls reveal nothing.
 
 use tallix_engine::{Engine, join_all};
 use tallix_ir::{Binary, Direction, Op, Unary};

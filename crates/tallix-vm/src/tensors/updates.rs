@@ -1,5 +1,7 @@
 //! Combines updates into a tensor at public positions. Updates to one position apply in order, as on XLA's CPU back
 //! end.
+//!
+//! Only public values choose the calls to the engine, and those calls reveal nothing.
 
 use tallix_engine::Engine;
 
