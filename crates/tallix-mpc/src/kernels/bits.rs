@@ -1,21 +1,24 @@
 //! Splits a secret number into its bits, and finds which prefixes of a list of bits are all set.
 //!
 //! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ. The *helper* knows λ and never
-//! sees m. All follow the protocol, and the helper colludes with no evaluator. The helper *deals* shares of what it
-//! knows, and each evaluator *asks* for its own, with no round since the helper runs ahead. To *open* is to turn
-//! additive shares into a secret, under fresh *pads* that sum to its λ: it reveals nothing. `share_of_one` is 1 at one
-//! evaluator and 0 at the rest. On `Xor` words, + and − are XOR and · is AND, and a *plane* has a bit of each element.
+//! sees m. All follow the protocol, and a coalition is either the helper alone or some, but not all, of the evaluators.
+//! The helper *deals* shares of what it knows, and each evaluator *asks* for its own, with no round since the helper
+//! runs ahead. To *open* additive shares reveals nothing: the evaluators exchange them under fresh *pads*, which gives
+//! a new m, and the helper only draws those pads, which sum to its λ. `share_of_one` is 1 at one evaluator and 0 at the
+//! rest. On `Xor` words, + and − are XOR and · is AND. A *plane* has one bit of each element, and counts in words.
 //!
 //! **Algebra.** Bit i of x = m − λ is pᵢ ⊕ bᵢ, where pᵢ = mᵢ ⊕ λᵢ, and the borrow bᵢ says that m < λ on the bits below
 //! i. Once the helper has dealt each λᵢ, pᵢ is a secret bit in the usual form, with mᵢ as its masked value.
 //!
 //! On one bit, m is less than λ if (1 ⊕ mᵢ)·λᵢ, and equal to it if 1 ⊕ pᵢ. The evaluators have XOR shares of both.
-//! `carry` combines them over every prefix at once, which gives all borrows. With "equal" alone, it gives the AND of
-//! every prefix.
+//! A *run* holds both answers for a stretch of bits. A higher run joins a lower one as less = less_high ⊕
+//! equal_high·less_low and equal = equal_high·equal_low. `prefixes` plans the joins for every prefix of a list, and
+//! `climb`, in `carry`, does them by dealing and opening. That gives all borrows. With "equal" alone, it gives the AND
+//! of every prefix.
 //!
 //! **Views.** Dealt values and openings, each of which is uniform to whoever receives it (see `exchange`).
 //!
-//! **Cost.** A dealt and an opened bit for each bit, and a tree with a round for each power of four.
+//! **Cost.** An opened bit for each bit, and a tree with a round for each power of four. `to_bits` also deals each λᵢ.
 //!
 //! **Source.** Bit decomposition by a parallel-prefix adder, as in ABY3 (Mohassel and Rindal, CCS 2018).
 
@@ -30,6 +33,7 @@ use crate::shares::{EvaluatorShare, EvaluatorShares, HelperShare, HelperShares};
 
 impl Helper {
     pub(super) fn differing_bits<R: Ring>(&self, mask: &[R], width: usize) -> Vec<HelperShares<Xor>> {
+        // Dealing returns the first evaluator's share, which the helper keeps with every mask.
         let deal = |mask: Vec<Xor>| HelperShare {
             first_share: self.deal(Correlation::MaskBit, &mask),
             mask,
@@ -52,6 +56,7 @@ impl Helper {
     }
 
     async fn open_prefixes(&self, runs: usize, question: Question, words: usize) -> Vec<HelperShares<Xor>> {
+        // The runs are opened under fresh pads, so the helper needs only their number.
         self.climb(prefixes(runs, question), question, words).await;
         join_all((0..runs).map(|_| self.open(words))).await
     }
@@ -87,7 +92,7 @@ impl Evaluator {
         }
     }
 
-    /// For each bit in the list, whether it and all before it are set.
+    /// For each bit in the list, whether it and all before it are set. There must be at least one.
     pub async fn all_so_far(&self, bits: &[&EvaluatorShares<Xor>]) -> Vec<EvaluatorShares<Xor>> {
         let run = |bit| Run {
             less: None,

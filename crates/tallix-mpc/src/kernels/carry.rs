@@ -1,10 +1,11 @@
 //! Combines "less" and "equal" across the digits of a comparison, by a tree.
 //!
 //! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ. The *helper* knows λ and never
-//! sees m. All follow the protocol, and the helper colludes with no evaluator. The helper *deals* shares of what it
-//! knows, and each evaluator *asks* for its own, with no round since the helper runs ahead. To *open* is to turn
-//! additive shares into a secret, under fresh *pads* that sum to its λ: it reveals nothing. `share_of_one` is 1 at one
-//! evaluator and 0 at the rest. On `Xor` words, + and − are XOR and · is AND, and a *plane* has a bit of each element.
+//! sees m. All follow the protocol, and a coalition is either the helper alone or some, but not all, of the evaluators.
+//! The helper *deals* shares of what it knows, and each evaluator *asks* for its own, with no round since the helper
+//! runs ahead. To *open* additive shares reveals nothing: the evaluators exchange them under fresh *pads*, which gives
+//! a new m, and the helper only draws those pads, which sum to its λ. `share_of_one` is 1 at one evaluator and 0 at the
+//! rest. On `Xor` words, + and − are XOR and · is AND. A *plane* has one bit of each element, and counts in words.
 //!
 //! **Algebra.** A *run* is a stretch of neighbouring digits. Its bit l says that one side is less on those digits, and
 //! its bit e that the sides are equal. The highest run that differs decides, so for four runs, with 1 the highest,

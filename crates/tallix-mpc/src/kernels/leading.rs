@@ -1,10 +1,11 @@
 //! Finds where a secret's leading digit is, to within one place: an n with 2^(n−2) < |x| < 2^n, or 0 if x is 0.
 //!
 //! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ. The *helper* knows λ and never
-//! sees m. All follow the protocol, and the helper colludes with no evaluator. The helper *deals* shares of what it
-//! knows, and each evaluator *asks* for its own, with no round since the helper runs ahead. To *open* is to turn
-//! additive shares into a secret, under fresh *pads* that sum to its λ: it reveals nothing. `share_of_one` is 1 at one
-//! evaluator and 0 at the rest. On `Xor` words, + and − are XOR and · is AND, and a *plane* has a bit of each element.
+//! sees m. All follow the protocol, and a coalition is either the helper alone or some, but not all, of the evaluators.
+//! The helper *deals* shares of what it knows, and each evaluator *asks* for its own, with no round since the helper
+//! runs ahead. To *open* additive shares reveals nothing: the evaluators exchange them under fresh *pads*, which gives
+//! a new m, and the helper only draws those pads, which sum to its λ. `share_of_one` is 1 at one evaluator and 0 at the
+//! rest. On `Xor` words, + and − are XOR and · is AND. A *plane* has one bit of each element, and counts in words.
 //!
 //! **Algebra.** No carry is propagated. Write 2x = m − λ, and let tⱼ = (m >> j) − (λ >> j), which is within 1 of 2x /
 //! 2^j. Going down from the top, tⱼ stays in {−1, 0, 1} until the leading digit is reached. Until then its low three

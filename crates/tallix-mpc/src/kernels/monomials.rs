@@ -1,10 +1,11 @@
-//! ANDs of up to four secret bits at once, with no round.
+//! ANDs of two to four secret bits at once, with no round.
 //!
 //! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ. The *helper* knows λ and never
-//! sees m. All follow the protocol, and the helper colludes with no evaluator. The helper *deals* shares of what it
-//! knows, and each evaluator *asks* for its own, with no round since the helper runs ahead. To *open* is to turn
-//! additive shares into a secret, under fresh *pads* that sum to its λ: it reveals nothing. `share_of_one` is 1 at one
-//! evaluator and 0 at the rest. On `Xor` words, + and − are XOR and · is AND, and a *plane* has a bit of each element.
+//! sees m. All follow the protocol, and a coalition is either the helper alone or some, but not all, of the evaluators.
+//! The helper *deals* shares of what it knows, and each evaluator *asks* for its own, with no round since the helper
+//! runs ahead. To *open* additive shares reveals nothing: the evaluators exchange them under fresh *pads*, which gives
+//! a new m, and the helper only draws those pads, which sum to its λ. `share_of_one` is 1 at one evaluator and 0 at the
+//! rest. On `Xor` words, + and − are XOR and · is AND. A *plane* has one bit of each element, and counts in words.
 //!
 //! **Algebra.** ∏(mᵢ ⊕ λᵢ) expands into a sum over the subsets S of the factors: the product of λᵢ over S, times the
 //! product of mᵢ over the rest. The evaluators know every mᵢ, and have shares of every λᵢ. The helper deals the product
@@ -34,6 +35,14 @@ pub(super) struct Monomial(Vec<usize>);
 impl Monomial {
     pub fn new(mut factors: Vec<usize>) -> Self {
         factors.sort_unstable();
+        assert!(
+            (2..=FAN_IN).contains(&factors.len()),
+            "a monomial has two to four factors"
+        );
+        assert!(
+            factors[factors.len() - 1] + 1 < 1 << Subset::FIELD_BITS,
+            "a position fits its field"
+        );
         Self(factors)
     }
 
@@ -108,7 +117,8 @@ impl Helper {
 }
 
 impl Evaluator {
-    /// For each monomial, an XOR share of the AND of its factors.
+    /// For each monomial, an XOR share of the AND of its factors. It is not uniform, so it may leave only by an
+    /// opening.
     pub(super) fn monomials(&self, factors: &[&EvaluatorShares<Xor>], monomials: &[Monomial]) -> Vec<Vec<Xor>> {
         let masks = factors.iter().map(|factor| &factor.mask_share[..]).collect();
         let mut products = MaskProducts {
@@ -143,6 +153,7 @@ fn expand<'a, const FACTORS: usize, const INPUTS: usize>(
     mask_product: impl Fn(usize) -> &'a [Xor],
     share_of_one: Xor,
 ) -> Vec<Xor> {
+    // The masked bits come first, and then the products for the subsets from 1 on. Subset 0 is `share_of_one`.
     let input = |i: usize| {
         if i < FACTORS {
             masked(i)

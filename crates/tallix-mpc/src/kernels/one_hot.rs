@@ -1,10 +1,11 @@
 //! Turns a secret index into a row that is 1 at the index and 0 elsewhere.
 //!
 //! **Notation.** A secret is x = m − λ. The *evaluators* know m and hold shares of λ. The *helper* knows λ and never
-//! sees m. All follow the protocol, and the helper colludes with no evaluator. The helper *deals* shares of what it
-//! knows, and each evaluator *asks* for its own, with no round since the helper runs ahead. To *open* is to turn
-//! additive shares into a secret, under fresh *pads* that sum to its λ: it reveals nothing. `share_of_one` is 1 at one
-//! evaluator and 0 at the rest. On `Xor` words, + and − are XOR and · is AND, and a *plane* has a bit of each element.
+//! sees m. All follow the protocol, and a coalition is either the helper alone or some, but not all, of the evaluators.
+//! The helper *deals* shares of what it knows, and each evaluator *asks* for its own, with no round since the helper
+//! runs ahead. To *open* additive shares reveals nothing: the evaluators exchange them under fresh *pads*, which gives
+//! a new m, and the helper only draws those pads, which sum to its λ. `share_of_one` is 1 at one evaluator and 0 at the
+//! rest. On `Xor` words, + and − are XOR and · is AND. A *plane* has one bit of each element, and counts in words.
 //!
 //! **Algebra.** The index is i = m − λ, modulo a length that is a power of two. The helper deals a row that is 1 at −λ.
 //! The evaluators know m, and rotate their shares by it, which moves the 1 to i. They drop the places past the wanted
@@ -37,6 +38,7 @@ impl Helper {
         self.open(index.count() * size).await
     }
 
+    /// The helper's side of [`Evaluator::rotated_rows`].
     pub(super) fn deal_rows<R: Ring>(&self, x: &HelperShares<R>, shift: usize, length: usize) {
         let mut rows = vec![R::ZERO; x.count() * length];
         for (row, &mask) in rows.chunks_mut(length).zip(&x.mask) {
@@ -47,7 +49,8 @@ impl Helper {
 }
 
 impl Evaluator {
-    /// For each index in [0, `size`), a row of `size` numbers.
+    /// For each index in [0, `size`), a row of `size` numbers. Another index wraps at the padded length, and gives all
+    /// zeros if it lands in the padding.
     pub async fn one_hot<R: Ring>(&self, index: &EvaluatorShares<R>, size: usize) -> EvaluatorShares<R> {
         let length = size.next_power_of_two();
         let mut rows = Vec::with_capacity(index.count() * size);
@@ -58,7 +61,7 @@ impl Evaluator {
     }
 
     /// Additive shares of a row of `length` for each element. It is 1 at (m >> `shift`) − (λ >> `shift`), modulo
-    /// `length`.
+    /// `length`, which is a power of two. That place is x >> `shift` or one more. Only `lookup` shifts.
     pub(super) fn rotated_rows<R: Ring>(&self, x: &EvaluatorShares<R>, shift: usize, length: usize) -> Vec<R> {
         let mut rows = self.ask(Correlation::OneHotRow, x.count() * length);
         for (row, &masked) in rows.chunks_mut(length).zip(&x.masked) {
@@ -70,6 +73,7 @@ impl Evaluator {
 
 impl Costs {
     pub fn one_hot(self, size: usize) -> Cost {
+        // A cost is for `count` indices, and each has a row.
         let rows = self.deal().side_by_side(size.next_power_of_two());
         rows.then(self.of(self.count * size).open())
     }

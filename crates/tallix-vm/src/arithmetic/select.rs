@@ -1,4 +1,6 @@
 //! Choices by a secret bit. Both sides are always computed, so nothing shows which was taken.
+//!
+//! A number with the *scale* s is a count of units of 2^−s. Its *bounds* are public, and are in those units.
 
 use tallix_engine::{Choice, Engine};
 
@@ -24,6 +26,7 @@ pub async fn only_if<E: Engine>(cx: &Context<E>, bit: &E::Bits, x: &Number<E>) -
 
 /// x where the bit is set, and y elsewhere: y + bit·(x − y).
 pub async fn choose<E: Engine>(cx: &Context<E>, bit: &E::Bits, x: Number<E>, y: Number<E>) -> Number<E> {
+    // Both come to the finer scale.
     let x = x.refined(y.scale);
     let y = y.refined(x.scale);
     let bounds = x.bounds.union(y.bounds);
@@ -35,7 +38,7 @@ pub async fn negate_if<E: Engine>(cx: &Context<E>, bit: &E::Bits, x: Number<E>) 
     choose(cx, bit, -&x, x).await
 }
 
-/// Σ bit·weight, in units of `scale`.
+/// Σ bit·weight, with a weight for each bit. The weights are in units of 2^−`scale`.
 pub async fn weigh<E: Engine>(cx: &Context<E>, bits: &[E::Bits], weights: &[i128], scale: usize) -> Number<E> {
     let add = |sum: Bounds, &weight| sum.plus(Bounds::of_values(&[0, weight]));
     let bounds = weights.iter().fold(Bounds::ZERO, add);
@@ -46,9 +49,9 @@ pub async fn weigh<E: Engine>(cx: &Context<E>, bits: &[E::Bits], weights: &[i128
     }
 }
 
-/// The whole number that has these bits, the least significant first.
+/// The whole number that has these bits, the least significant first. It must be below 2^127.
 pub async fn from_bits<E: Engine>(cx: &Context<E>, bits: &[E::Bits]) -> Number<E> {
-    /// Weights are `i128`s, so none can be larger.
+    /// Weights are `i128`s, so none can be larger. Any higher bit is 0, so its weight does not matter.
     const HIGHEST_BIT: usize = 126;
     let weights: Vec<_> = (0..bits.len()).map(|bit| 1 << bit.min(HIGHEST_BIT)).collect();
     weigh(cx, bits, &weights, 0).await

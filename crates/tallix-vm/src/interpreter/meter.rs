@@ -15,8 +15,11 @@ use tallix_ir::{Instruction, Op, Site};
 #[derive(Clone, Default)]
 pub struct OpCost {
     pub site: Arc<Site>,
+    /// Spent in its polls.
     pub time: Duration,
+    /// Sent, and not received.
     pub bytes: u64,
+    /// Ops that run side by side share rounds, so these add up to more than a job has.
     pub rounds: u64,
 }
 
@@ -24,12 +27,14 @@ pub struct OpCost {
 pub(super) struct Meter {
     /// By the op's offset in the text.
     costs: RefCell<BTreeMap<usize, OpCost>>,
-    /// Whether an op is being measured, whose cost then covers the ops in its regions.
+    /// Whether an op is being measured, whose cost then covers the ops nested in it, such as a reduction's body.
     is_measuring: Cell<bool>,
 }
 
 impl Meter {
-    /// Charges one round of an instruction's work to it. A loop or a branch is not charged: the ops inside it are.
+    /// Charges one round of an instruction's work to it. It is polled once in each round, and is pending only if
+    /// it needs another. For a loop or a branch, the ops inside are charged, and the selection among a secret branch's
+    /// results counts only in the job's total.
     pub fn poll<T>(&self, engine: &impl Engine, instruction: &Instruction, work: impl FnOnce() -> Poll<T>) -> Poll<T> {
         if self.is_measuring.get() || matches!(instruction.op, Op::While | Op::Case) {
             return work();
