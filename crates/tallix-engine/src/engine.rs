@@ -16,6 +16,9 @@ use crate::{Branch, Choice, Exponential, Multiple, Polynomial, Profile, Sharing,
 pub trait Engine: Sharing {
     type Terms: TermVector;
 
+    /// The same party in a ring of 128 bits, for numbers that need more room than the job's ring has.
+    type Wide: Engine<Wide = Self::Wide, Bits = Self::Bits, BitShare = Self::BitShare>;
+
     fn profile(&self) -> &dyn Profile;
 
     /// So far, by this party.
@@ -24,6 +27,17 @@ pub trait Engine: Sharing {
     /// The tiles to compute, in order. Each has an engine of its own, whose randomness does not depend on how far the
     /// others have come. An engine that holds no data may let the last of several alike tiles stand for them all.
     fn branches(&self, tiles: &Tiles) -> Vec<Branch<Self>>;
+
+    // Between the rings. None of this sends anything.
+
+    /// It is a branch of its own, so all parties must ask for theirs in the same order.
+    fn wide(&self) -> Self::Wide;
+
+    /// A number that equals this one modulo 2^k. Its higher bits mean nothing.
+    fn extended(share: Self::Share) -> <Self::Wide as Sharing>::Share;
+
+    /// The number modulo 2^k.
+    fn narrowed(share: <Self::Wide as Sharing>::Share) -> Self::Share;
 
     // Products.
 

@@ -22,6 +22,9 @@ pub trait Profile {
     fn links(&self) -> usize;
 
     fn memory(&self) -> MemoryUse;
+
+    /// That of [`crate::Engine::Wide`].
+    fn wide(&self) -> Box<dyn Profile>;
 }
 
 /// A method of [`crate::Engine`], with the public sizes that its cost can depend on.

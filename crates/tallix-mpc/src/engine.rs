@@ -6,7 +6,7 @@ use tallix_engine::{
     Branch, Choice, Engine, Exponential, Multiple, Polynomial, Profile, SecretVector, Sharing, Shift, Tiles,
 };
 use tallix_tensor::gemm::Matrices;
-use tallix_tensor::{Ring, Word, Xor, planes, simd};
+use tallix_tensor::{Ring, Word, Xor, Z128, planes, simd};
 
 use crate::exchange::Role;
 use crate::input::Input;
@@ -110,6 +110,7 @@ impl<R: Ring> Sharing for PartyEngine<R> {
 
 impl<R: Ring> Engine for PartyEngine<R> {
     type Terms = Terms<R>;
+    type Wide = PartyEngine<Z128>;
 
     fn profile(&self) -> &dyn Profile {
         &self.profile
@@ -125,6 +126,20 @@ impl<R: Ring> Engine for PartyEngine<R> {
             elements,
         };
         tiles.ranges().map(branch).collect()
+    }
+
+    fn wide(&self) -> PartyEngine<Z128> {
+        PartyEngine::new(self.role.fork())
+    }
+
+    #[inline]
+    fn extended(share: Share<R>) -> Share<Z128> {
+        share.in_ring()
+    }
+
+    #[inline]
+    fn narrowed(share: Share<Z128>) -> Share<R> {
+        share.in_ring()
     }
 
     fn product(&self, x: &Secret<R>, y: &Secret<R>) -> Terms<R> {

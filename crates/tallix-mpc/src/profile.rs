@@ -76,6 +76,10 @@ impl Profile for ProtocolProfile {
         (evaluators * (evaluators - 1)).max(1)
     }
 
+    fn wide(&self) -> Box<dyn Profile> {
+        Box::new(Self::new(self.protocol, u128::BITS as usize))
+    }
+
     fn memory(&self) -> MemoryUse {
         let evaluators = self.protocol.evaluators() as u64;
         let word_bytes = self.ring_bits as u64 / 8;

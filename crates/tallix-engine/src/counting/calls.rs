@@ -63,9 +63,10 @@ impl Sharing for Counter {
 
 impl Engine for Counter {
     type Terms = TermCount;
+    type Wide = Self;
 
     fn profile(&self) -> &dyn Profile {
-        &*self.tally.profile
+        &*self.prices().profile
     }
 
     /// A counter stands for all parties.
@@ -75,6 +76,21 @@ impl Engine for Counter {
 
     fn branches(&self, tiles: &Tiles) -> Vec<Branch<Self>> {
         self.fold(tiles)
+    }
+
+    fn wide(&self) -> Self {
+        Self {
+            is_wide: true,
+            ..self.clone()
+        }
+    }
+
+    fn extended(share: Absent) -> Absent {
+        share
+    }
+
+    fn narrowed(share: Absent) -> Absent {
+        share
     }
 
     fn product(&self, x: &NumberCount, _: &NumberCount) -> TermCount {

@@ -15,11 +15,17 @@ pub use self::forecast::Forecast;
 pub use self::sizes::{Absent, BitCount, NumberCount, TermCount};
 use crate::{Branch, Cost, Operation, Profile, Round, Tiles, drive, next_round};
 
-/// What all branches of a counter share.
-struct Tally {
+/// What calls cost in one ring.
+struct Prices {
     profile: Box<dyn Profile>,
     /// By operation and count. Working a cost out takes far longer than charging it.
     known_costs: RefCell<HashMap<(Operation, usize), Rc<Cost>>>,
+}
+
+/// What all branches of a counter share.
+struct Tally {
+    in_own_ring: Prices,
+    in_wide_ring: Prices,
     forecast: RefCell<Forecast>,
 }
 
@@ -28,18 +34,24 @@ pub struct Counter {
     tally: Rc<Tally>,
     /// How many alike tiles this branch stands for.
     copies: u64,
+    is_wide: bool,
 }
 
 impl Counter {
     pub fn new(profile: impl Profile + 'static) -> Self {
+        let prices = |profile| Prices {
+            profile,
+            known_costs: RefCell::default(),
+        };
         let tally = Tally {
             forecast: RefCell::new(Forecast::new(profile.links())),
-            known_costs: RefCell::default(),
-            profile: Box::new(profile),
+            in_wide_ring: prices(profile.wide()),
+            in_own_ring: prices(Box::new(profile)),
         };
         Self {
             tally: Rc::new(tally),
             copies: 1,
+            is_wide: false,
         }
     }
 
@@ -56,11 +68,20 @@ impl Counter {
         self.tally.forecast.borrow().clone()
     }
 
+    fn prices(&self) -> &Prices {
+        if self.is_wide {
+            &self.tally.in_wide_ring
+        } else {
+            &self.tally.in_own_ring
+        }
+    }
+
     fn cost(&self, operation: Operation, count: usize) -> Rc<Cost> {
-        let mut known_costs = self.tally.known_costs.borrow_mut();
+        let prices = self.prices();
+        let mut known_costs = prices.known_costs.borrow_mut();
         let cost = known_costs
             .entry((operation, count))
-            .or_insert_with_key(|(operation, _)| Rc::new(self.tally.profile.cost(operation, count)));
+            .or_insert_with_key(|(operation, _)| Rc::new(prices.profile.cost(operation, count)));
         Rc::clone(cost)
     }
 
@@ -98,8 +119,8 @@ impl Counter {
     fn fold(&self, tiles: &Tiles) -> Vec<Branch<Self>> {
         let branch = |elements, copies: usize| {
             let engine = Self {
-                tally: Rc::clone(&self.tally),
                 copies: self.copies * copies as u64,
+                ..self.clone()
             };
             Branch { engine, elements }
         };

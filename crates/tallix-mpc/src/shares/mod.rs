@@ -88,6 +88,13 @@ impl<R: Ring> Share<R> {
         HelperShare { mask, first_share }
     }
 
+    /// x = m − λ still holds modulo the smaller of the two rings. Nothing is learned, since each party only rewrites what
+    /// it has. In a larger ring the words are not uniform, but every opening draws fresh pads.
+    #[inline]
+    pub(crate) fn in_ring<Other: Ring>(self) -> Share<Other> {
+        Share(self.0.map(|word| Other::from_bits(word.bits())))
+    }
+
     /// The lowest bits of an additive sharing are an XOR sharing of the lowest bit.
     #[inline]
     pub(crate) fn lowest_bit(self) -> BitShare {
