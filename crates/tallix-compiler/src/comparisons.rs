@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::HashMap;
 
-use tallix_ir::{Binary, Diagnostic, Direction, Op, Program, Value};
+use tallix_ir::{Binary, Diagnostic, Direction, Op, Program, Unary, Value};
 
 use crate::rewrite::{Candidate, Replacement, Rewriter, replaced_by, rewrite};
 
@@ -72,5 +72,15 @@ fn as_select(comparisons: &Comparisons, rewriter: &mut Rewriter, candidate: &Can
     if holds_if_first_is_greater != (op == Binary::Maximum) {
         pair.reverse();
     }
-    replaced_by(rewriter.builder.select(holds, pair[0], pair[1])?)
+    let mut extreme = rewriter.builder.select(holds, pair[0], pair[1])?;
+
+    // A NaN on either side wins, whatever the comparison says.
+    for side in pair {
+        let is_number = rewriter.uniform(side).is_some_and(|constant| !constant.is_nan());
+        if rewriter.builder.element(side).is_float() && !is_number {
+            let is_nan = rewriter.builder.unary(Unary::IsNan, side)?;
+            extreme = rewriter.builder.select(is_nan, side, extreme)?;
+        }
+    }
+    replaced_by(extreme)
 }

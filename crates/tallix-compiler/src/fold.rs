@@ -1,6 +1,9 @@
-//! Constants, and ops that do nothing. A secret is never NaN and has no negative zero, so checks for those fold too.
+//! Constants, and ops that do nothing. Checks of a secret for NaN or a negative zero become single ops, which are free
+//! wherever the interpreter knows that there can be none.
 
-use tallix_ir::{Binary, Direction, Op, Value};
+use std::cmp::Ordering;
+
+use tallix_ir::{Binary, Direction, Fault, Op, Unary, Value};
 use tallix_tensor::{Cells, ElementType, Literal, Movement, shape};
 
 use crate::rewrite::{Candidate, Replacement, Rewriter, replaced_by};
@@ -13,15 +16,62 @@ pub(crate) fn fold(rewriter: &mut Rewriter, candidate: &Candidate) -> Replacemen
     if let Some(literal) = constant(rewriter, candidate) {
         return replaced_by(rewriter.builder.constant(literal)?);
     }
-    if let (&Op::Compare { direction, .. }, &[x, y]) = (candidate.op, operands)
+    if let (&Op::Compare { direction, total_order }, &[x, y]) = (candidate.op, operands)
         && x == y
         && rewriter.is_secret(x)
     {
-        let holds = direction.holds(Some(std::cmp::Ordering::Equal));
-        let literal = Literal::splat(ElementType::Bool, &rewriter.builder.shape(x), u8::from(holds).into());
-        return replaced_by(rewriter.builder.constant(literal)?);
+        return replaced_by(compared_with_itself(rewriter, direction, total_order, x)?);
+    }
+    if let (Op::Select, &[condition, when_true, when_false]) = (candidate.op, operands)
+        && let Some(x) = made_canonical(rewriter, condition, when_true, when_false)
+    {
+        return replaced_by(rewriter.builder.unary(Unary::Canonical, x)?);
     }
     Ok(unchanged(rewriter, candidate.op, operands).map(|value| vec![value]))
+}
+
+fn compared_with_itself(
+    rewriter: &mut Rewriter,
+    direction: Direction,
+    total_order: bool,
+    x: Value,
+) -> Result<Value, Fault> {
+    let builder = &mut rewriter.builder;
+    let holds = direction.holds(Some(Ordering::Equal));
+    let may_be_unordered = builder.element(x).is_float() && !total_order;
+    if !may_be_unordered || holds == direction.holds(None) {
+        return builder.constant(Literal::splat(
+            ElementType::Bool,
+            &builder.shape(x),
+            u8::from(holds).into(),
+        ));
+    }
+    let is_nan = builder.unary(Unary::IsNan, x)?;
+    if holds {
+        builder.unary(Unary::Not, is_nan)
+    } else {
+        Ok(is_nan)
+    }
+}
+
+/// The secret x, if a select is `isnan(x) ? NaN : x == 0 ? 0 : x`. JAX sorts and searches by that.
+fn made_canonical(rewriter: &Rewriter, condition: Value, when_nan: Value, otherwise: Value) -> Option<Value> {
+    let x = rewriter.argument(condition, Unary::IsNan)?;
+    let [is_zero, when_zero, kept] = rewriter.operands(otherwise, &Op::Select)?;
+    let equal = Op::Compare {
+        direction: Direction::Equal,
+        total_order: false,
+    };
+    let [tested, zero] = rewriter.operands(is_zero, &equal)?;
+    let is_positive = |value, holds: fn(f64) -> bool| {
+        rewriter
+            .uniform(value)
+            .is_some_and(|c| holds(c) && c.is_sign_positive())
+    };
+    let has_constants = is_positive(when_nan, f64::is_nan)
+        && is_positive(when_zero, |c| c == 0.0)
+        && rewriter.uniform(zero) == Some(0.0);
+    (has_constants && tested == x && kept == x).then_some(x)
 }
 
 fn constant(rewriter: &Rewriter, Candidate { op, operands, .. }: &Candidate) -> Option<Literal> {
@@ -75,29 +125,16 @@ fn unchanged(rewriter: &Rewriter, op: &Op, operands: &[Value]) -> Option<Value> 
         }
         (Op::Select, &[condition, when_true, when_false]) => match rewriter.uniform(condition) {
             Some(truth) => Some(if truth != 0.0 { when_true } else { when_false }),
-            None if when_true == when_false => Some(when_false),
-            None => clears_sign_of_zero(rewriter, condition, when_true, when_false).then_some(when_false),
+            None => (when_true == when_false).then_some(when_false),
         },
         _ => None,
     }
 }
 
-/// Whether `op` with `constant` leaves `other` as it is. Adding zero changes a public −0, so floats must be secret.
+/// Whether `op` with `constant` leaves `other` as it is. Adding zero changes a −0, which XLA ignores too. Public
+/// values keep their exact meaning, so floats must be secret.
 fn is_neutral(rewriter: &Rewriter, op: Binary, constant: Value, other: Value) -> bool {
     let element = rewriter.builder.element(other);
     let cell = rewriter.literal(constant).and_then(Literal::uniform_cell);
     cell.is_some() && cell == op.neutral(element) && (rewriter.is_secret(other) || !element.is_float())
-}
-
-/// Whether a select is `x == 0 ? 0 : x`, for a secret x.
-fn clears_sign_of_zero(rewriter: &Rewriter, condition: Value, when_true: Value, x: Value) -> bool {
-    let equal = Op::Compare {
-        direction: Direction::Equal,
-        total_order: false,
-    };
-    let Some([tested, other]) = rewriter.operands(condition, &equal) else {
-        return false;
-    };
-    let is_zero = |value| rewriter.uniform(value) == Some(0.0);
-    tested == x && rewriter.is_secret(x) && is_zero(other) && is_zero(when_true)
 }

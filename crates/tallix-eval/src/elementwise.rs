@@ -1,6 +1,6 @@
 //! Element-wise ops on whole tensors.
 
-use tallix_ir::{Binary, Op, Unary};
+use tallix_ir::{Binary, Op};
 use tallix_tensor::{Cells, ElementType, Literal, Tensor, shape};
 
 use crate::scalar;
@@ -51,11 +51,7 @@ pub(crate) fn evaluate(op: &Op, operands: &[Literal]) -> Option<Literal> {
     let element = operands.last()?.element;
     Some(match *op {
         Op::Unary(op) => {
-            let result = if op == Unary::IsFinite {
-                ElementType::Bool
-            } else {
-                element
-            };
+            let result = if op.is_test() { ElementType::Bool } else { element };
             zip(operands, result, |[x]| scalar::unary(op, element, x))
         }
         Op::Binary(op) => binary(op, operands),

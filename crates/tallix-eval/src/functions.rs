@@ -49,7 +49,9 @@ pub fn real(op: Unary, x: f64) -> f64 {
         Unary::Softplus => x.max(0.0) + libm::log1p(libm::exp(-x.abs())),
         Unary::GeluTanh => 0.5 * x * (1.0 + libm::tanh(FRAC_2_PI.sqrt() * (x + GELU_CUBIC * x * x * x))),
         Unary::GeluErf => 0.5 * x * libm::erfc(-x * FRAC_1_SQRT_2),
-        Unary::Not | Unary::Popcnt | Unary::CountLeadingZeros | Unary::IsFinite => {
+        Unary::Canonical if x.is_nan() => f64::NAN.abs(),
+        Unary::Canonical => x + 0.0,
+        Unary::Not | Unary::Popcnt | Unary::CountLeadingZeros | Unary::IsFinite | Unary::IsNan => {
             unreachable!("{op:?} is not a real function")
         }
     }

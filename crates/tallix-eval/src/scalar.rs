@@ -10,10 +10,10 @@ use crate::functions;
 pub fn unary(op: Unary, element: ElementType, cell: u64) -> u64 {
     if element.is_float() {
         let x = element.float(cell);
-        return if op == Unary::IsFinite {
-            x.is_finite().into()
-        } else {
-            element.cell(functions::real(op, x))
+        return match op {
+            Unary::IsFinite => x.is_finite().into(),
+            Unary::IsNan => x.is_nan().into(),
+            _ => element.cell(functions::real(op, x)),
         };
     }
     let x = element.integer(cell);

@@ -108,6 +108,9 @@ op_table!(Unary {
     GeluErf "gelu_erf" Floats;
     /// `exponential` of min(x, 0), for an x that is known not to be positive.
     ExpNonPositive "exponential_non_positive" Floats;
+    IsNan "is_nan" Floats;
+    /// One float for all that are equal or unordered: +0 for either zero, and a positive NaN for every NaN.
+    Canonical "canonical" Floats;
 });
 
 op_table!(Binary {
@@ -137,6 +140,13 @@ op_table!(Direction {
     Greater "GT" Any;
     GreaterOrEqual "GE" Any;
 });
+
+impl Unary {
+    /// Whether it gives a boolean.
+    pub fn is_test(self) -> bool {
+        matches!(self, Self::IsFinite | Self::IsNan)
+    }
+}
 
 impl Binary {
     pub fn is_shift(self) -> bool {

@@ -169,6 +169,8 @@ impl Window {
 pub struct SortKey {
     pub operand: usize,
     pub descending: bool,
+    /// Whether floats are in IEEE 754's total order. Otherwise the zeros are equal, and NaN is above all else.
+    pub is_total: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

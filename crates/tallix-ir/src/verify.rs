@@ -246,7 +246,7 @@ pub(crate) fn infer(op: &Op, operands: Types, regions: &[Signature]) -> Result<V
             require(operands.is_empty() && *axis < result.rank(), "its axis is out of range")?;
             one(result.clone())
         }
-        Op::Unary(Unary::IsFinite) => one(TensorType::new(
+        Op::Unary(Unary::IsFinite | Unary::IsNan) => one(TensorType::new(
             ElementType::Bool,
             &common::<1>(operands, Domain::Floats)?.shape,
         )),

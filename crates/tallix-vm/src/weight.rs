@@ -60,7 +60,7 @@ impl Weight {
         use Unary::*;
         match op {
             Negate | Not => Self::LOCAL,
-            Abs | Sign | Floor | Ceil | RoundAway | RoundEven | IsFinite => Self::COMPARISON,
+            Abs | Sign | Floor | Ceil | RoundAway | RoundEven | IsFinite | IsNan | Canonical => Self::COMPARISON,
             Exp | ExpNonPositive | Exp2 | Expm1 => Self::COMPARISON,
             Popcnt | CountLeadingZeros | Sinh | Cosh | Sin | Cos | Asin | Acos => Self::FUNCTION,
             Sqrt | Rsqrt | Cbrt | Log | Log2 | Log1p | BesselI0e | BesselI1e | ErfInv | Dawson => Self::FUNCTION,

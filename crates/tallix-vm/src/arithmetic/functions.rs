@@ -85,7 +85,8 @@ pub fn of_float<E: Engine>(cx: &Context<E>, op: Unary, mut x: Number<E>) -> Boxe
         Lgamma => Box::pin(lgamma(cx, x)),
         Digamma => Box::pin(digamma(cx, x)),
 
-        Not | Popcnt | CountLeadingZeros | IsFinite => unreachable!("{op:?} does not map floats to floats"),
+        Canonical => Box::pin(std::future::ready(x)),
+        Not | Popcnt | CountLeadingZeros | IsFinite | IsNan => unreachable!("{op:?} does not map floats to floats"),
     }
 }
 

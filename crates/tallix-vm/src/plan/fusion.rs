@@ -24,7 +24,7 @@ fn is_large_sum(program: &Program, instruction: &Instruction) -> bool {
 fn works_on_tiles_alone(op: &Op) -> bool {
     match op {
         // These look at the whole tensor's bounds or broadcasts first.
-        Op::Unary(Unary::IsFinite) | Op::Binary(Binary::Divide) => false,
+        Op::Unary(Unary::IsFinite | Unary::IsNan | Unary::Canonical) | Op::Binary(Binary::Divide) => false,
         op => matches!(op, Op::Unary(_) | Op::Binary(_) | Op::Compare { .. }),
     }
 }

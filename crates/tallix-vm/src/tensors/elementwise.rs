@@ -48,6 +48,8 @@ fn without_computing<E: Engine>(op: &Op, operands: &[Value<E>]) -> Option<Value<
             let (_, shape) = tallix_eval::common_shapes(operands.iter().map(|x| (x.distinct_shape(), x.shape())));
             Some(chosen.stretch(&shape))
         }
+        (Op::Unary(Unary::Canonical), [x]) => Some(x.clone()),
+        (Op::Unary(Unary::IsNan), [x]) => Some(Value::Public(Literal::splat(ElementType::Bool, x.shape(), 0.0))),
         (Op::Unary(Unary::IsFinite), [Value::Secret(x)]) if !x.bounds.infinite => {
             Some(Value::Public(Literal::splat(ElementType::Bool, x.shares.shape(), 1.0)))
         }

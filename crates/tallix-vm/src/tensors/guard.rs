@@ -57,7 +57,7 @@ fn basis(op: &Op, is_public: &[bool]) -> Basis {
         Op::Binary(Divide | Remainder | Power | Atan2) | Op::ReducePrecision { .. } => Basis::Domain,
         Op::Binary(Add | Subtract | Maximum | Minimum | NextAfter) => Basis::Operands,
 
-        Op::Unary(Negate | Abs | Sign | Floor | Ceil | RoundAway | RoundEven) => Basis::Operands,
+        Op::Unary(Negate | Abs | Sign | Canonical | Floor | Ceil | RoundAway | RoundEven) => Basis::Operands,
         // These test their operand, and use their table only inside its domain.
         Op::Unary(Logistic | Tanh | Erf | Erfc | Silu | Softplus | GeluTanh | GeluErf) => Basis::Operands,
         Op::Unary(Sqrt | Rsqrt | Cbrt | Log | Log2 | Log1p | Exp | ExpNonPositive | Exp2 | Expm1)
@@ -65,7 +65,7 @@ fn basis(op: &Op, is_public: &[bool]) -> Basis {
         | Op::Unary(ErfInv | Dawson | BesselI0e | BesselI1e | Gamma | Lgamma | Digamma) => Basis::Domain,
 
         // These give integers or booleans, whose arithmetic is exact.
-        Op::Unary(Not | Popcnt | CountLeadingZeros | IsFinite)
+        Op::Unary(Not | Popcnt | CountLeadingZeros | IsFinite | IsNan)
         | Op::Binary(And | Or | Xor | ShiftLeft | ShiftRightArithmetic | ShiftRightLogical)
         | Op::Compare { .. } => Basis::Operands,
 

@@ -6,7 +6,7 @@
 use std::cmp::Ordering;
 
 use tallix_engine::{BitVector, Engine, join, join_all};
-use tallix_ir::{Direction, SortKey};
+use tallix_ir::{Direction, SortKey, Unary};
 use tallix_tensor::{Cells, ElementType};
 
 use crate::arithmetic::compare::{compare, less};
@@ -121,7 +121,16 @@ pub fn public_order<E: Engine>(columns: &[Value<E>], keys: &[SortKey], length: u
         .collect::<Option<_>>()?;
     let cells: Vec<_> = literals.iter().map(|literal| literal.cells().elements()).collect();
     let by_key = |key: usize, i: usize, j: usize| {
-        let order = tallix_eval::scalar::order(literals[key].element, cells[key][i], cells[key][j], true);
+        let element = literals[key].element;
+        let [x, y] = [cells[key][i], cells[key][j]].map(|cell| {
+            let is_made_canonical = element.is_float() && !keys[key].is_total;
+            if is_made_canonical {
+                tallix_eval::scalar::unary(Unary::Canonical, element, cell)
+            } else {
+                cell
+            }
+        });
+        let order = tallix_eval::scalar::order(element, x, y, true);
         let order = order.unwrap_or(Ordering::Equal);
         if keys[key].descending { order.reverse() } else { order }
     };
