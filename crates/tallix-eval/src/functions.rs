@@ -37,6 +37,8 @@ pub fn real(op: Unary, x: f64) -> f64 {
         Unary::Sinh => libm::sinh(x),
         Unary::Cosh => libm::cosh(x),
         Unary::Asinh => libm::asinh(x),
+        // `libm` gives a number for some negative arguments.
+        Unary::Acosh if x < 1.0 => f64::NAN,
         Unary::Acosh => libm::acosh(x),
         Unary::Atanh => libm::atanh(x),
         Unary::Lgamma => libm::lgamma(x),
@@ -47,7 +49,8 @@ pub fn real(op: Unary, x: f64) -> f64 {
         Unary::Dawson => dawson(x),
         Unary::Silu => x * real(Unary::Logistic, x),
         Unary::Softplus => x.max(0.0) + libm::log1p(libm::exp(-x.abs())),
-        Unary::GeluTanh => 0.5 * x * (1.0 + libm::tanh(FRAC_2_PI.sqrt() * (x + GELU_CUBIC * x * x * x))),
+        // (1 + tanh u) / 2 is σ(2u), in which nothing cancels.
+        Unary::GeluTanh => x * real(Unary::Logistic, 2.0 * FRAC_2_PI.sqrt() * (x + GELU_CUBIC * x * x * x)),
         Unary::GeluErf => 0.5 * x * libm::erfc(-x * FRAC_1_SQRT_2),
         Unary::Canonical if x.is_nan() => f64::NAN.abs(),
         Unary::Canonical => x + 0.0,
@@ -61,11 +64,13 @@ pub fn real(op: Unary, x: f64) -> f64 {
 pub const GELU_CUBIC: f64 = 0.044715;
 
 fn erf_inv(x: f64) -> f64 {
-    /// Below this, erf is a straight line to rounding, and 1 − x would lose x's digits.
-    const TINY: f64 = 1e-8;
+    /// Below this, 1 − x would lose x's digits. So Newton's method runs on erf itself, which is nearly straight there.
+    const SMALL: f64 = 0.5;
+    const STEPS: u32 = 6;
+    let improve = |y: f64, _| y - (libm::erf(y) - x) * libm::exp(y * y) / FRAC_2_SQRT_PI;
     match x.abs() {
         1.0 => f64::INFINITY.copysign(x),
-        size if size < TINY => x / FRAC_2_SQRT_PI,
+        size if size < SMALL => (0..STEPS).fold(x / FRAC_2_SQRT_PI, improve).copysign(x),
         size => erfc_inv(1.0 - size).copysign(x),
     }
 }
@@ -107,7 +112,8 @@ fn digamma(x: f64) -> f64 {
         return if x == x.floor() {
             f64::NAN
         } else {
-            digamma(1.0 - x) - PI / libm::tan(PI * x)
+            // Whole turns go first, since π·x would round away the distance to a pole.
+            digamma(1.0 - x) - PI / libm::tan(PI * (x - x.round()))
         };
     }
     /// ψ(x) = ψ(x + 1) − 1/x leads this far up, where the first omitted term of the asymptotic series is below 1e-18.
@@ -142,7 +148,7 @@ fn scaled_bessel(order: f64, x: f64) -> f64 {
         libm::exp(-x) * series(libm::pow(x / 2.0, order), NEAR_TERMS, ratio)
     } else {
         let ratio = |k: f64| ((2.0 * k - 1.0) * (2.0 * k - 1.0) - 4.0 * order * order) / (8.0 * k * x);
-        series(1.0, FAR_TERMS, ratio) / (2.0 * PI * x).sqrt()
+        series(1.0, FAR_TERMS, ratio) / (2.0 * PI).sqrt() / x.sqrt()
     }
 }
 
