@@ -1,6 +1,8 @@
-//! The fixed-point format of secret floats.
+//! How secret floats are held: in fixed point, or with their own exponents.
 
 use thiserror::Error;
+
+use crate::ElementType;
 
 /// With fewer, a unit would be more than half a percent.
 const LEAST_FRACTION_BITS: u32 = 8;
@@ -16,7 +18,8 @@ const WORDS_IN_A_SHARE: u64 = 2;
 /// Just under 2^63.
 const FITS_AN_I64: f64 = 9e18;
 
-/// Secret floats are multiples of 2^-`fraction_bits`, in a ring of `ring_bits` bits.
+/// In fixed point, secret floats are multiples of 2^-`fraction_bits`, in a ring of `ring_bits` bits. The other choice is
+/// [`NumberFormat::FLOAT`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NumberFormat {
     ring_bits: u32,
@@ -46,6 +49,14 @@ impl Default for NumberFormat {
 }
 
 impl NumberFormat {
+    /// Secret floats keep their own exponents, and so have the range and the precision of their type, with signed zeros,
+    /// infinities and NaN. They are held as IEEE bit patterns, so the format has no fraction bits.
+    pub const FLOAT: Self = Self {
+        ring_bits: 64,
+        fraction_bits: 0,
+    };
+
+    /// A fixed-point format.
     pub fn new(ring_bits: u32, fraction_bits: u32) -> Result<Self, FormatError> {
         if ring_bits != 64 && ring_bits != 128 {
             Err(FormatError::Ring(ring_bits))
@@ -60,6 +71,11 @@ impl NumberFormat {
                 fraction_bits,
             })
         }
+    }
+
+    /// Whether it is [`Self::FLOAT`]. Then the range and the unit below say nothing of floats.
+    pub fn is_float(self) -> bool {
+        self.fraction_bits == 0
     }
 
     pub fn ring_bits(self) -> u32 {
@@ -91,6 +107,15 @@ pub trait FixedPoint {
     /// More would leave too little range in the small ring, and pass what `f64` can fit tables to in the large one.
     fn most_fraction_bits(ring_bits: u32) -> u32;
 
+    /// From its two numbers, as messages and files have them.
+    fn from_parts(ring_bits: u32, fraction_bits: u32) -> Result<NumberFormat, FormatError>;
+
+    /// The same numbers in the 128-bit ring.
+    fn wide(self) -> Self;
+
+    /// Whether secrets of this type are in fixed point. All others are whole numbers, or patterns.
+    fn is_fixed(self, element: ElementType) -> bool;
+
     /// What one party's shares of so many elements take.
     fn share_bytes(self, elements: usize) -> u64;
 
@@ -112,6 +137,29 @@ pub trait FixedPoint {
 impl FixedPoint for NumberFormat {
     fn most_fraction_bits(ring_bits: u32) -> u32 {
         if ring_bits == 64 { 24 } else { 48 }
+    }
+
+    fn from_parts(ring_bits: u32, fraction_bits: u32) -> Result<Self, FormatError> {
+        let format = Self {
+            ring_bits,
+            fraction_bits,
+        };
+        if format == Self::FLOAT {
+            Ok(format)
+        } else {
+            Self::new(ring_bits, fraction_bits)
+        }
+    }
+
+    fn wide(self) -> Self {
+        Self {
+            ring_bits: u128::BITS,
+            ..self
+        }
+    }
+
+    fn is_fixed(self, element: ElementType) -> bool {
+        element.is_float() && !self.is_float()
     }
 
     fn share_bytes(self, elements: usize) -> u64 {

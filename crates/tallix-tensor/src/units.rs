@@ -19,7 +19,7 @@ pub enum RangeError {
 
 pub fn check_range(input: &Literal, format: NumberFormat) -> Result<(), RangeError> {
     let element = input.element;
-    if !element.is_float() {
+    if !format.is_fixed(element) {
         return Ok(());
     }
     let cells = input.cells().elements();
@@ -42,7 +42,7 @@ pub fn check_range(input: &Literal, format: NumberFormat) -> Result<(), RangeErr
 pub fn encode<R: Ring>(input: &Literal, range: Range<usize>, format: NumberFormat) -> Vec<R> {
     let element = input.element;
     let units = |&cell| {
-        if element.is_float() {
+        if format.is_fixed(element) {
             format.encode(element.float(cell))
         } else {
             element.integer(cell)
@@ -59,7 +59,7 @@ pub fn encode<R: Ring>(input: &Literal, range: Range<usize>, format: NumberForma
 
 /// The bits of each element of a result that leave the parties.
 pub fn result_width(element: ElementType, format: NumberFormat) -> usize {
-    let bits = if element.is_float() {
+    let bits = if format.is_fixed(element) {
         format.ring_bits()
     } else {
         element.bits()
@@ -70,7 +70,7 @@ pub fn result_width(element: ElementType, format: NumberFormat) -> usize {
 /// The cells of a result, from its units.
 pub fn decode<R: Ring>(units: &[R], element: ElementType, format: NumberFormat, may_be_infinite: bool) -> Vec<u64> {
     let cell = |units: &R| {
-        if element.is_float() {
+        if format.is_fixed(element) {
             element.cell(format.decode(units.signed(), may_be_infinite))
         } else {
             element.wrap(units.bits() as u64)
