@@ -4,7 +4,7 @@
 
 use std::cmp::Ordering;
 
-use tallix_engine::{BitVector, Engine};
+use tallix_engine::{BitVector, Engine, join_all};
 use tallix_ir::{Binary, Direction};
 
 use super::context::Context;
@@ -47,4 +47,34 @@ pub async fn compare_booleans<E: Engine>(cx: &Context<E>, direction: Direction, 
 /// x where the condition holds, and y elsewhere.
 pub async fn choose_bits<E: Engine>(cx: &Context<E>, condition: Tile<E>, x: E::Bits, y: &E::Bits) -> E::Bits {
     and(cx, condition, Tile::Bits(x.xor(y))).await.xor(y)
+}
+
+pub fn not<B: BitVector>(x: &B) -> B {
+    x.clone().not()
+}
+
+pub async fn both<E: Engine>(cx: &Context<E>, x: &E::Bits, y: &E::Bits) -> E::Bits {
+    cx.engine.and(x, y).await
+}
+
+pub async fn either<E: Engine>(cx: &Context<E>, x: &E::Bits, y: &E::Bits) -> E::Bits {
+    both(cx, x, y).await.xor(x).xor(y)
+}
+
+/// x and not y.
+pub async fn unless<E: Engine>(cx: &Context<E>, x: &E::Bits, y: &E::Bits) -> E::Bits {
+    both(cx, x, y).await.xor(x)
+}
+
+/// [`choose_bits`] for a secret condition.
+pub async fn pick<E: Engine>(cx: &Context<E>, condition: &E::Bits, x: &E::Bits, y: &E::Bits) -> E::Bits {
+    both(cx, condition, &x.clone().xor(y)).await.xor(y)
+}
+
+/// Whether both bits of some case are set, in one round. The cases must exclude each other.
+pub async fn in_any_case<E: Engine>(cx: &Context<E>, cases: &[(&E::Bits, &E::Bits)]) -> E::Bits {
+    let hold = join_all(cases.iter().map(|(x, y)| both(cx, x, y))).await;
+    hold.into_iter()
+        .reduce(|any, holds| any.xor(&holds))
+        .expect("there is a case")
 }

@@ -4,9 +4,10 @@
 
 use std::rc::Rc;
 
-use tallix_engine::Engine;
+use tallix_engine::{Engine, Sharing};
 use tallix_tensor::{CellType, Cells, ElementType, FixedPoint, Literal, NumberFormat, Ring, Tensor};
 
+use super::fields::Fields;
 use super::fit::Tables;
 use crate::bounds::Bounds;
 
@@ -22,6 +23,7 @@ pub struct Context<E: Engine> {
     pub is_guarded: bool,
     /// The polynomials that have been fitted so far.
     pub(super) tables: Rc<Tables<E::Ring>>,
+    wide_tables: Rc<Tables<<E::Wide as Sharing>::Ring>>,
 }
 
 impl<E: Engine> Context<E> {
@@ -31,6 +33,7 @@ impl<E: Engine> Context<E> {
             format,
             is_guarded,
             tables: Rc::default(),
+            wide_tables: Rc::default(),
         }
     }
 
@@ -39,8 +42,30 @@ impl<E: Engine> Context<E> {
         Self {
             engine,
             tables: Rc::clone(&self.tables),
+            wide_tables: Rc::clone(&self.wide_tables),
             ..*self
         }
+    }
+
+    /// The same job, in the 128-bit ring.
+    pub fn wide(&self) -> Context<E::Wide> {
+        Context {
+            engine: self.engine.wide(),
+            format: self.format.wide(),
+            is_guarded: self.is_guarded,
+            tables: Rc::clone(&self.wide_tables),
+            wide_tables: Rc::clone(&self.wide_tables),
+        }
+    }
+
+    /// Whether secrets of this type are in fixed point.
+    pub fn is_fixed(&self, element: ElementType) -> bool {
+        self.format.is_fixed(element)
+    }
+
+    /// Whether secrets of this type are IEEE bit patterns. See `floats`.
+    pub fn is_pattern(&self, element: ElementType) -> bool {
+        element.is_float() && self.format.is_float()
     }
 
     /// k, which is 64 or 128.
@@ -71,18 +96,20 @@ impl<E: Engine> Context<E> {
         Bounds::within(self.range_bits() + scale)
     }
 
-    /// A public value in units, and its bounds. A huge or infinite float becomes the stand-in for infinity, and NaN 0.
+    /// A public value in units, and its bounds. In fixed point, a huge or infinite float becomes the stand-in for
+    /// infinity, and NaN 0.
     pub fn encode(&self, literal: &Literal) -> (Tensor<E::Ring>, Bounds) {
         let element = literal.element;
         let units = literal.cells().map(|cell| {
-            if element.is_float() {
-                self.format.encode_constant(element.float(cell))
-            } else {
-                element.integer(cell)
+            match Fields::of(element) {
+                Some(_) if self.is_fixed(element) => self.format.encode_constant(element.float(cell)),
+                // A computed NaN's pattern differs from one processor to another, and the parties must agree.
+                Some(fields) if element.float(cell).is_nan() => fields.nan(),
+                _ => element.integer(cell),
             }
         });
         let bounds = Bounds::of_values(&units.distinct().elements());
-        let infinite = element.is_float() && bounds.absolute().high == self.format.infinity();
+        let infinite = self.is_fixed(element) && bounds.absolute().high == self.format.infinity();
         (units.map(E::Ring::from_signed), Bounds { infinite, ..bounds })
     }
 

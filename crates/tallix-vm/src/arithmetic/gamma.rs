@@ -62,7 +62,7 @@ impl<E: Engine> Parts<E> {
 }
 
 /// ln Γ(z) − (z − ½)·ln z + z, in u = 1 / z.
-fn stirling_rest(u: f64) -> f64 {
+pub fn stirling_rest(u: f64) -> f64 {
     if u < SERIES_LIMIT {
         libm::log(TAU) / 2.0 + u / 12.0 - u * u * u / 360.0
     } else {
@@ -92,6 +92,15 @@ pub async fn lgamma<E: Engine>(cx: &Context<E>, x: Number<E>) -> Number<E> {
     numerator - &log_of_divisor
 }
 
+/// ψ(z) − ln z, in u = 1 / z.
+pub fn digamma_rest(u: f64) -> f64 {
+    if u == 0.0 {
+        0.0
+    } else {
+        real(Unary::Digamma, 1.0 / u) + libm::log(u)
+    }
+}
+
 /// ψ(x) is ψ(z) − 1 / x, or ψ(z) − π·cos πx / sin πx.
 pub async fn digamma<E: Engine>(cx: &Context<E>, x: Number<E>) -> Number<E> {
     let Parts {
@@ -102,14 +111,7 @@ pub async fn digamma<E: Engine>(cx: &Context<E>, x: Number<E>) -> Number<E> {
         cosine,
         ..
     } = Parts::of(cx, &x).await;
-    let beyond_log = |u: f64| {
-        if u == 0.0 {
-            0.0
-        } else {
-            real(Unary::Digamma, 1.0 / u) + libm::log(u)
-        }
-    };
-    let rest = tabulated(cx, reciprocal_of_z, "digamma", Interval::UNIT, beyond_log);
+    let rest = tabulated(cx, reciprocal_of_z, "digamma", Interval::UNIT, digamma_rest);
     let step = async {
         let pi_cosine = times_real(cx, cosine, PI).await;
         let numerator = choose(cx, &is_negative, pi_cosine, x.constant(cx, x.units(1.0)));

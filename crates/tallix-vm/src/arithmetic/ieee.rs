@@ -4,15 +4,16 @@
 //! secret bits steer a barrel shifter.
 
 use tallix_engine::{BitVector, Engine, join, join_all};
-use tallix_tensor::{ElementType, FixedPoint, FloatFields};
+use tallix_tensor::{ElementType, FixedPoint};
 
 use super::bitwise::{barrel, leading_zeros, split_bits};
 use super::booleans::choose_bits;
 use super::compare::{Extreme, Magnitude, below, clamp, extreme, magnitude, place};
 use super::context::Context;
+use super::fields::Fields;
 use super::number::Number;
 use super::products::{exact_product, rescale};
-use super::rounding::round_even;
+use super::rounding::{exact, round_even};
 use super::select::{choose, from_bits, negate_if, weigh};
 use super::tables::entries;
 use super::tile::Tile;
@@ -26,35 +27,6 @@ const MOST_MANTISSA_BITS: usize = 52;
 /// A number that is rounded must stay this far below the ring's size: one bit for the rounding, and two for a
 /// truncation.
 const ROUNDING_HEADROOM: usize = 3;
-
-/// The widths of a float's fields.
-#[derive(Clone, Copy)]
-struct Fields {
-    exponent: usize,
-    mantissa: usize,
-}
-
-impl Fields {
-    fn of(element: ElementType) -> Option<Self> {
-        let ElementType::Float(float) = element else {
-            return None;
-        };
-        let (exponent, mantissa) = float.fields();
-        Some(Self {
-            exponent: exponent as usize,
-            mantissa: mantissa as usize,
-        })
-    }
-
-    fn bias(self) -> i128 {
-        (1 << (self.exponent - 1)) - 1
-    }
-
-    /// Without the sign.
-    fn width(self) -> usize {
-        self.exponent + self.mantissa
-    }
-}
 
 /// The `size` is the exponent and mantissa fields, as one integer.
 async fn to_ieee<E: Engine>(cx: &Context<E>, x: Number<E>, fields: Fields) -> Magnitude<E> {
@@ -170,11 +142,13 @@ pub async fn reduce_precision<E: Engine>(
 
 /// An element's bit pattern, as an integer that is right modulo its width.
 pub async fn pattern_of<E: Engine>(cx: &Context<E>, x: Number<E>, element: ElementType) -> Number<E> {
-    let Some(fields) = Fields::of(element) else { return x };
+    let Some(fields) = Fields::of(element).filter(|_| cx.is_fixed(element)) else {
+        return x;
+    };
     let Magnitude { size, is_negative } = to_ieee(cx, x, fields).await;
-    let infinity = size.constant(cx, ((1 << fields.exponent) - 1) << fields.mantissa);
+    let infinity = size.constant(cx, fields.infinity());
     let size = extreme(cx, Extreme::Smaller, infinity, size).await;
-    weigh(cx, &[is_negative], &[1 << fields.width()], 0).await + &size
+    weigh(cx, &[is_negative], &[fields.sign()], 0).await + &size
 }
 
 /// The element that has this bit pattern.
@@ -182,6 +156,9 @@ pub async fn with_pattern<E: Engine>(cx: &Context<E>, pattern: Number<E>, elemen
     let Some(fields) = Fields::of(element) else {
         return pattern;
     };
+    if !cx.is_fixed(element) {
+        return exact(cx, pattern, ElementType::Unsigned(element.bits())).await;
+    }
     let bits = split_bits(cx, &pattern, element.bits() as usize).await;
     let (sign, unsigned) = bits.split_last().expect("a float has a sign bit");
     from_ieee(cx, unsigned, sign, fields).await

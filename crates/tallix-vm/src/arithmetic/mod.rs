@@ -5,26 +5,29 @@
 //! calls are made depends only on such public values. So all of it is as private as the engine is.
 
 pub mod bitwise;
-mod booleans;
+pub mod booleans;
+pub mod class;
 pub mod compare;
 mod context;
 pub mod division;
 pub mod elementwise;
 mod exponential;
-mod factors;
-mod fit;
+pub mod factors;
+pub mod fields;
+pub mod fit;
 mod functions;
-mod gamma;
+pub mod gamma;
 pub mod ieee;
 mod integer_division;
 mod inverses;
 mod number;
 mod powers;
 pub mod products;
-mod roots;
+pub mod rings;
+pub mod roots;
 pub mod rounding;
-mod select;
-mod tables;
+pub mod select;
+pub mod tables;
 mod tails;
 mod tile;
 mod waves;

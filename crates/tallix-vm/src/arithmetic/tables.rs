@@ -1,13 +1,13 @@
 //! Reads public tables at secret places. The engine's look-ups hide the place, and give the entry as a secret.
 
 use tallix_engine::{Engine, Polynomial, SecretVector};
-use tallix_tensor::Ring;
+use tallix_tensor::{FixedPoint, NumberFormat, Ring};
 
 use super::context::Context;
 use super::fit::{Curve, Interval, Precision};
 use super::number::Number;
 use crate::bounds::Bounds;
-use crate::support::{Boxed, unpack};
+use crate::support::{Boxed, power_of_two, unpack};
 
 /// A curve's results may pass its sampled values by this part of their spread, and by so many units for rounding.
 const SPREAD_SLACK: f64 = 0.01;
@@ -15,9 +15,15 @@ const ROUNDING_SLACK_UNITS: f64 = 4.0;
 
 /// The curve at x, with `scale` fraction bits. Outside its domain the result is meaningless.
 pub async fn curve_at<E: Engine>(cx: &Context<E>, x: Number<E>, curve: Curve<'_>, scale: usize) -> Number<E> {
+    // Floats have one accuracy under every protocol, and their functions need the longest tables for it.
+    let needs_longest = cx.format == NumberFormat::FLOAT.wide();
     let precision = Precision {
         ring_bits: cx.ring_bits(),
-        most_pieces: cx.engine.profile().table_size(),
+        most_pieces: if needs_longest {
+            cx.ring_bits()
+        } else {
+            cx.engine.profile().table_size()
+        },
         scale,
     };
     let table = cx.tables.get(&curve, precision);
@@ -39,7 +45,7 @@ pub async fn curve_at<E: Engine>(cx: &Context<E>, x: Number<E>, curve: Curve<'_>
         bounds: Bounds::ZERO,
         scale,
     };
-    let slack = SPREAD_SLACK * table.values.length() + ROUNDING_SLACK_UNITS * cx.format.unit();
+    let slack = SPREAD_SLACK * table.values.length() + ROUNDING_SLACK_UNITS * power_of_two(-(scale as i32));
     let bounds = Bounds::new(
         result.units(table.values.low - slack),
         result.units(table.values.high + slack),
