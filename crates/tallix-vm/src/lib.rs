@@ -10,10 +10,12 @@
 //! | `memory` | how much memory each step needs |
 //! | `tensors` | each op, on whole tensors |
 //! | `plan` | a region's steps, numbered and fused |
+//! | `floats` | floats that keep their own exponents, on one tile |
 //! | `arithmetic` | fixed-point and integer functions, on one tile |
 
 mod arithmetic;
 mod bounds;
+mod floats;
 mod forecast;
 mod interpreter;
 pub mod memory;
