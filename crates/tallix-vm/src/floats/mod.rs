@@ -20,10 +20,14 @@
 //! Floating Point Numbers" (NDSS 2013). Correct rounding, and functions by range reduction and tables, follow Rathee and
 //! others, "SecFloat: Accurate Floating-Point meets Secure 2-Party Computation" (S&P 2022).
 
+mod curves;
 mod float;
 pub mod order;
 pub mod patterns;
+mod quotients;
+mod remainder;
 mod rounding;
+pub mod sums;
 mod whole;
 
 pub use float::Float;
