@@ -21,12 +21,15 @@
 //! others, "SecFloat: Accurate Floating-Point meets Secure 2-Party Computation" (S&P 2022).
 
 mod curves;
+mod exponentials;
 mod float;
+mod logarithms;
 pub mod order;
 pub mod patterns;
 mod quotients;
 mod remainder;
 mod rounding;
+mod sigmoids;
 pub mod sums;
 mod whole;
 
