@@ -23,6 +23,9 @@
 mod curves;
 mod exponentials;
 mod float;
+mod functions;
+mod gamma;
+mod inverses;
 mod logarithms;
 pub mod order;
 pub mod patterns;
@@ -31,6 +34,7 @@ mod remainder;
 mod rounding;
 mod sigmoids;
 pub mod sums;
+mod waves;
 mod whole;
 
 pub use float::Float;
