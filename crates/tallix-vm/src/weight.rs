@@ -4,7 +4,9 @@
 //! hold every op to them.
 
 use tallix_ir::{Binary, Op, Unary};
-use tallix_tensor::ElementType;
+use tallix_tensor::{ElementType, NumberFormat};
+
+use crate::floats::elementwise::{is_float_op, is_function, needs_wide_ring};
 
 /// The elements of a tile: enough to spread the cost of a call, and few enough to stay in the second-level cache. It is
 /// part of the schedule, so it is the same on every machine.
@@ -26,6 +28,10 @@ impl Weight {
     pub const FUNCTION: Self = Self(16);
     /// Two functions side by side.
     pub const TWO_FUNCTIONS: Self = Self(32);
+    /// Two floats in parts, and a function's worth beside them.
+    pub const FLOAT_ARITHMETIC: Self = Self(32);
+    /// Several floats in parts.
+    const FLOAT_FUNCTION: Self = Self(128);
 
     /// How many elements may wait together.
     pub fn wave(self) -> usize {
@@ -34,8 +40,9 @@ impl Weight {
     }
 
     /// Of an element-wise op or a bitcast, whose last operand has the type `element`.
-    pub fn of(op: &Op, element: ElementType, operands: usize) -> Self {
+    pub fn of(op: &Op, element: ElementType, operands: usize, format: NumberFormat) -> Self {
         match *op {
+            _ if format.is_float() && is_float_op(op, element) => Self::of_floats(op, element),
             Op::Unary(_) | Op::Binary(_) | Op::Compare { .. } | Op::Select if element == ElementType::Bool => Self(1),
             Op::Unary(op) => Self::of_unary(op),
             Op::Binary(op) => Self::of_binary(op, element),
@@ -54,6 +61,20 @@ impl Weight {
     /// Of ordering two keys of this many words. Each word is tested for being less, and for a tie.
     pub fn of_keys(words: usize) -> Self {
         Self(Self::COMPARISON.0 * (2 * words - 1))
+    }
+
+    fn of_floats(op: &Op, element: ElementType) -> Self {
+        let weight = if is_function(op) {
+            Self::FLOAT_FUNCTION
+        } else {
+            Self::FLOAT_ARITHMETIC
+        };
+        // A share in the wide ring is two of these.
+        if needs_wide_ring(op, element) {
+            Self(2 * weight.0)
+        } else {
+            weight
+        }
     }
 
     fn of_unary(op: Unary) -> Self {

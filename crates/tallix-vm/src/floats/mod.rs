@@ -21,6 +21,7 @@
 //! others, "SecFloat: Accurate Floating-Point meets Secure 2-Party Computation" (S&P 2022).
 
 mod curves;
+pub mod elementwise;
 mod exponentials;
 mod float;
 mod functions;

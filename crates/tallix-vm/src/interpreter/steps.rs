@@ -73,11 +73,11 @@ impl<E: Engine> Steps<E> {
     }
 
     async fn chain(&self, links: &[&Instruction], inputs: Vec<Value<E>>) -> Vec<Value<E>> {
-        // Public sums keep their own type's arithmetic, and a guard looks at every result.
+        // Public sums keep their own type's arithmetic, a guard looks at every result, and sums of patterns send.
         let starts_public = inputs[..links[0].operands.len()]
             .iter()
             .all(|input| input.public().is_some());
-        if starts_public || self.cx.is_guarded {
+        if starts_public || self.cx.is_guarded || self.cx.is_pattern(inputs[0].element()) {
             let alone = async |link: &Instruction, operands| only(self.instruction(link, &[], operands).await);
             return vec![follow(links, inputs, alone).await];
         }

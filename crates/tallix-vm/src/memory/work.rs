@@ -111,7 +111,7 @@ impl<'a> Work<'a> {
     pub fn weight(&self) -> Weight {
         let Instruction { op, operands, .. } = self.instruction;
         let last = self.sizes.program.type_of(operands[operands.len() - 1]);
-        Weight::of(op, last.element, operands.len())
+        Weight::of(op, last.element, operands.len(), self.sizes.setting.format)
     }
 
     pub fn elementwise(&self, count: Bytes) -> Bytes {

@@ -1,8 +1,8 @@
 //! `bitcast_convert`. Between types of different widths, the narrow one has a last axis for the parts of a wide
 //! element, the lowest first. The IR's verifier has checked its size.
 //!
-//! An element's *pattern* is the integer with its bits. A secret float is fixed point, so its pattern is that of the
-//! nearest IEEE float, and a pattern that fixed point cannot hold, such as a NaN's, does not survive as a float.
+//! An element's *pattern* is the integer with its bits. That of a float in fixed point is the nearest IEEE float's, and
+//! a pattern that fixed point cannot hold, such as a NaN's, does not survive as such a float.
 //!
 //! Which steps are taken depends only on types and shapes.
 
@@ -34,7 +34,7 @@ pub async fn bitcast<E: Engine>(cx: &Context<E>, x: Value<E>, to: ElementType) -
     };
     // The memory that one element takes while it waits.
     let operands = 1;
-    let weight = Weight::of(&Op::Bitcast(to), from, operands);
+    let weight = Weight::of(&Op::Bitcast(to), from, operands, cx.format);
     let parts = tiled(cx, inputs, to, weight, async |cx, tiles| {
         recast(cx, tiles, from, to).await
     })

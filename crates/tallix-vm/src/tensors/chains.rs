@@ -36,7 +36,7 @@ pub async fn fused<E: Engine>(cx: &Context<E>, links: &[&Instruction], inputs: V
     let element = inputs[0].element();
     // Only the last link sends anything.
     let last = links[links.len() - 1];
-    let weight = Weight::of(&last.op, element, last.operands.len());
+    let weight = Weight::of(&last.op, element, last.operands.len(), cx.format);
     let kernel = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
         vec![
             follow(links, tiles, async |link, tiles| {

@@ -12,6 +12,7 @@ use tallix_eval::matrices;
 use tallix_ir::DotAxes;
 use tallix_tensor::{CellType, Cells, Literal, Ring, Tensor, shape};
 
+use super::floats;
 use super::tiles::{Tiling, generate, tiled_numbers};
 use super::value::{SecretTensor, Value};
 use crate::arithmetic::products::rescale;
@@ -28,6 +29,9 @@ const RIGHT: usize = 1;
 
 /// At least one operand is secret.
 pub async fn dot<E: Engine>(cx: &Context<E>, [left, right]: [Value<E>; 2], axes: &DotAxes) -> Value<E> {
+    if cx.is_pattern(left.element()) {
+        return Box::pin(floats::dot(cx, [left, right], axes)).await;
+    }
     // The terms of each sum.
     let depth = shape::count(&shape::pick(left.shape(), &axes.summed[LEFT])) as i128;
     // An integer that stands in for a float has no fraction bits. A product with it needs no truncation, but only if

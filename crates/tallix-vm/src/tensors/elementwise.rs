@@ -11,33 +11,54 @@ use super::tiles::tiled;
 use super::value::Value;
 use crate::arithmetic::elementwise::apply;
 use crate::arithmetic::{Context, Tile};
+use crate::floats::{self, elementwise::is_float_op};
 use crate::support::{Boxed, only};
 use crate::weight::Weight;
 
 /// Any operand may be public, or a scalar that is broadcast.
 pub fn elementwise<'a, E: Engine>(cx: &'a Context<E>, op: &'a Op, operands: Vec<Value<E>>) -> Boxed<'a, Value<E>> {
     Box::pin(async move {
-        if let Some(result) = without_computing(op, &operands) {
+        if let Some(result) = without_computing(cx, op, &operands) {
             return result;
         }
         let element = operands[operands.len() - 1].element();
         if let (Op::Binary(Binary::Divide), [x, y @ Value::Secret(_)]) = (op, &operands[..])
-            && element.is_float()
+            && cx.is_fixed(element)
         {
             return divide_by_secret(cx, x, y).await;
+        }
+        if *op == Op::SumOfProducts && cx.is_pattern(element) {
+            return product_by_product(cx, &operands).await;
         }
         let result_element = match *op {
             Op::Convert(to) | Op::WholeFactor(to) => to,
             _ => element,
         };
-        let weight = Weight::of(op, element, operands.len());
-        let kernel = async |cx: &Context<E>, tiles: Vec<Tile<E>>| vec![apply(cx, op, element, tiles).await];
+        let weight = Weight::of(op, element, operands.len(), cx.format);
+        let is_on_patterns = cx.format.is_float() && is_float_op(op, element);
+        let kernel = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
+            if is_on_patterns {
+                vec![Box::pin(floats::elementwise::apply(cx, op, element, tiles)).await]
+            } else {
+                vec![apply(cx, op, element, tiles).await]
+            }
+        };
         only(tiled(cx, operands, result_element, weight, kernel).await)
     })
 }
 
+/// A sum of products, with each step rounded as the program has it.
+async fn product_by_product<E: Engine>(cx: &Context<E>, factors: &[Value<E>]) -> Value<E> {
+    let mut sum = binary(cx, Binary::Multiply, &factors[0], &factors[1]).await;
+    for [x, y] in factors[2..].as_chunks().0 {
+        let product = binary(cx, Binary::Multiply, x, y).await;
+        sum = binary(cx, Binary::Add, &sum, &product).await;
+    }
+    sum
+}
+
 /// The result, if public values and bounds alone decide it.
-fn without_computing<E: Engine>(op: &Op, operands: &[Value<E>]) -> Option<Value<E>> {
+fn without_computing<E: Engine>(cx: &Context<E>, op: &Op, operands: &[Value<E>]) -> Option<Value<E>> {
     if let Some(literals) = Value::all_public(operands) {
         return tallix_eval::evaluate(op, literals).map(Value::Public);
     }
@@ -48,6 +69,7 @@ fn without_computing<E: Engine>(op: &Op, operands: &[Value<E>]) -> Option<Value<
             let (_, shape) = tallix_eval::common_shapes(operands.iter().map(|x| (x.distinct_shape(), x.shape())));
             Some(chosen.stretch(&shape))
         }
+        (_, [x]) if cx.is_pattern(x.element()) => None,
         (Op::Unary(Unary::Canonical), [x]) => Some(x.clone()),
         (Op::Unary(Unary::IsNan), [x]) => Some(Value::Public(Literal::splat(ElementType::Bool, x.shape(), 0.0))),
         (Op::Unary(Unary::IsFinite), [Value::Secret(x)]) if !x.bounds.infinite => {

@@ -33,7 +33,7 @@ pub async fn confine<E: Engine>(cx: &Context<E>, value: Value<E>) -> Value<E> {
     tiled_numbers(cx, [value], element, Weight::COMPARISON, kernel).await
 }
 
-/// What the bounds of an op's float results rest on.
+/// What the bounds of an op's fixed-point results rest on. Whole numbers and patterns are exact for every input.
 #[derive(Clone, Copy, PartialEq)]
 enum Basis {
     /// The operands' bounds alone.
@@ -103,7 +103,7 @@ impl Guard {
         let mut has_wrapped_operand = false;
         for operand in operands.iter_mut() {
             if let Value::Secret(x) = operand
-                && x.element.is_float()
+                && cx.is_fixed(x.element)
                 && x.bounds.magnitude_bits() >= cx.ring_bits() - TRUNCATION_HEADROOM
             {
                 x.bounds.low = (!highest).max(-i128::MAX);
@@ -123,7 +123,7 @@ impl Guard {
         match (self.basis, result) {
             (Basis::Regions, result) => result,
             (_, result) if self.has_wrapped_operand => confine(cx, result).await,
-            (_, result) if !result.element().is_float() => result,
+            (_, result) if !cx.is_fixed(result.element()) => result,
             (Basis::Domain, result) => confine(cx, result).await,
             (Basis::ProductInRange, Value::Secret(mut x))
                 if x.bounds.absolute().high >= cx.stated_range(x.scale).high =>

@@ -5,6 +5,7 @@ use tallix_ir::Binary;
 use tallix_tensor::shape::{self, other_axes, pick};
 use tallix_tensor::{Cells, Span};
 
+use super::floats;
 use super::rearrange::concatenate_each;
 use super::regions::{Body, map};
 use super::value::{SecretTensor, Value, slice_each};
@@ -67,20 +68,24 @@ pub async fn reduce<E: Engine>(
     }
 
     let op = body.plan().region.as_reorderable();
-    let totals = if let (Value::Secret(x), Some(Binary::Add)) = (&inputs[0], op) {
+    let reduced_last = [&kept, axes].concat();
+    let in_rows = |x: &Value<E>| x.transpose(&reduced_last).reshape(&[shape::count(&shape), terms]);
+    let totals = match (&inputs[0], op) {
+        (x @ Value::Secret(_), Some(Binary::Add)) if cx.is_pattern(x.element()) => {
+            vec![floats::sum(cx, in_rows(x)).await]
+        }
         // Shares are added where they are.
-        vec![Value::Secret(SecretTensor {
+        (Value::Secret(x), Some(Binary::Add)) => vec![Value::Secret(SecretTensor {
             shares: x.shares.sum(axes),
             bounds: x.bounds.scaled(terms as i128),
             ..*x
-        })]
-    } else {
-        let reduced_last = [&kept, axes].concat();
-        let in_rows = |x: &Value<E>| x.transpose(&reduced_last).reshape(&[shape::count(&shape), terms]);
-        let rows = inputs.iter().map(in_rows).collect();
-        let totals = tree(cx, rows, 1, async |left, right| combine(cx, body, left, right).await).await;
-        totals.iter().map(|total| total.reshape(&shape)).collect()
+        })],
+        _ => {
+            let rows = inputs.iter().map(in_rows).collect();
+            tree(cx, rows, 1, async |left, right| combine(cx, body, left, right).await).await
+        }
     };
+    let totals = totals.iter().map(|total| total.reshape(&shape)).collect();
 
     let is_neutral = op
         .zip(starts[0].public())

@@ -5,12 +5,12 @@
 //! went.
 
 use tallix_engine::{Engine, join, join_all};
-use tallix_ir::{Binary, Direction, DotAxes, Indexing, Region};
+use tallix_ir::{Binary, Direction, Indexing, Region};
 use tallix_tensor::shape::{self, other_axes, pick};
 use tallix_tensor::{ElementType, Literal, Movement, Span, Tensor};
 
-use super::dot::secret_dot;
 use super::elementwise::{binary, compare, convert, select, select_each};
+use super::hits::sums_of_hits;
 use super::indices::{batch_first, clamp_index, components, linear_index, public_or_idle, runs};
 use super::positions::Positions;
 use super::rearrange::put_each;
@@ -210,15 +210,7 @@ pub async fn scatter<E: Engine>(
 
 /// `hits` is [batch, update, target].
 async fn add_hits<E: Engine>(cx: &Context<E>, totals: &Value<E>, updates: &Value<E>, hits: Value<E>) -> Value<E> {
-    let count = hits.shape()[UPDATE_AXIS];
-    let hits = convert(cx, &hits, ElementType::I32).await.into_secret(cx);
-    let updates = updates.clone().into_secret(cx);
-    let axes = DotAxes {
-        batch: [vec![0], vec![0]],
-        summed: [vec![UPDATE_AXIS], vec![UPDATE_AXIS]],
-    };
-    let bounds = hits.bounds.times(updates.bounds).scaled(count as i128);
-    let sums = secret_dot(cx, hits, updates, &axes, bounds).await;
+    let sums = sums_of_hits(cx, &hits, updates).await;
     binary(cx, Binary::Add, totals, &sums.reshape(totals.shape())).await
 }
 

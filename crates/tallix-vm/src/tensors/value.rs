@@ -1,13 +1,14 @@
 //! The tensors that a running program holds.
 
 use tallix_engine::Engine;
-use tallix_tensor::{Cells, ElementType, Literal, Movement, NumberFormat, Span, Tensor};
+use tallix_tensor::{Cells, ElementType, FixedPoint, Literal, Movement, NumberFormat, Span, Tensor};
 
 use super::positions::{Positions, Rearrangement, Take};
 use crate::arithmetic::Context;
 use crate::bounds::Bounds;
 
-/// Secret numbers. An integer is right modulo its type's width, and exact while its bounds fit that type.
+/// Secret numbers. A float is in fixed point, or is its pattern. An integer is right modulo its type's width, and exact
+/// while its bounds fit that type.
 pub struct SecretTensor<E: Engine> {
     pub(crate) element: ElementType,
     pub(crate) shares: Tensor<E::Share>,
@@ -75,7 +76,8 @@ macro_rules! viewed {
 }
 
 impl<E: Engine> Value<E> {
-    /// A secret from this party's shares of it. It is taken to be within its type, or a float within the stated range.
+    /// A secret from this party's shares of it. It is taken to be within its type, or in fixed point within the
+    /// stated range.
     pub fn from_shares(element: ElementType, shares: Tensor<E::Share>, format: NumberFormat) -> Self {
         if element == ElementType::Bool {
             return Self::SecretBits(shares.map(E::lowest_bit));
@@ -85,7 +87,7 @@ impl<E: Engine> Value<E> {
         } else {
             0
         };
-        let bounds = if element.is_float() {
+        let bounds = if format.is_fixed(element) {
             Bounds::within(format.range_bits() as usize + scale)
         } else {
             Bounds::of_type(element)

@@ -6,15 +6,17 @@
 use std::cmp::Ordering;
 
 use tallix_engine::{BitVector, Engine, join, join_all};
-use tallix_ir::{Direction, SortKey, Unary};
+use tallix_ir::{Direction, Op, SortKey, Unary};
 use tallix_tensor::{Cells, ElementType};
 
 use crate::arithmetic::compare::{compare, less};
+use crate::arithmetic::fields::Fields;
 use crate::arithmetic::rounding::{exact, low_bits};
 use crate::arithmetic::{Context, Number, Tile};
+use crate::floats::order::rank;
 use crate::support::only;
-use crate::tensors::elementwise::convert;
-use crate::tensors::tiles::tiled;
+use crate::tensors::elementwise::{convert, elementwise};
+use crate::tensors::tiles::{tiled, tiled_numbers};
 use crate::tensors::value::Value;
 use crate::weight::Weight;
 
@@ -32,6 +34,7 @@ pub async fn key_words<E: Engine>(
 ) -> Vec<Value<E>> {
     let numeric = async |key: &SortKey| match &columns[key.operand] {
         column if column.element() == ElementType::Bool => convert(cx, column, ElementType::I32).await,
+        column if cx.is_pattern(column.element()) => ranks(cx, column, key.is_total).await,
         column => column.clone(),
     };
     let mut operands = join_all(keys.iter().map(numeric)).await;
@@ -55,6 +58,24 @@ pub async fn key_words<E: Engine>(
         pack(fields, cx.ring_bits()).into_iter().map(Tile::Number).collect()
     };
     tiled(cx, operands, ElementType::I64, Weight::of_keys(keys.len()), kernel).await
+}
+
+/// Integers that are in the order of these patterns.
+async fn ranks<E: Engine>(cx: &Context<E>, column: &Value<E>, is_total: bool) -> Value<E> {
+    let element = column.element();
+    let mut patterns = column.clone();
+    if !is_total {
+        patterns = elementwise(cx, &Op::Unary(Unary::Canonical), vec![patterns]).await;
+    }
+    let kernel = async |cx: &Context<E>, [x]: [Number<E>; 1]| rank(cx, x, Fields::of_float(element)).await;
+    tiled_numbers(
+        cx,
+        [patterns],
+        ElementType::Signed(element.bits()),
+        Weight::COMPARISON,
+        kernel,
+    )
+    .await
 }
 
 /// A key as a whole number that is not negative, and ascends in the sort's order.

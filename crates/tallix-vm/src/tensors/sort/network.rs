@@ -96,7 +96,9 @@ pub async fn network_sort<E: Engine>(
 /// The first of each pair, and then the second of each.
 async fn exchange<E: Engine>(cx: &Context<E>, is_ordered: &Value<E>, x: &Value<E>, y: &Value<E>) -> Value<E> {
     let first = select(cx, is_ordered, x, y).await;
-    let second = if let Value::Secret(kept) = &first {
+    let second = if let Value::Secret(kept) = &first
+        && !cx.is_pattern(kept.element)
+    {
         // What is left of the sum takes no second selection. It is a sum of shares, even if both sides are public
         // floats.
         let sum = binary(cx, Binary::Add, x, &Value::Secret(y.clone().into_secret(cx))).await;

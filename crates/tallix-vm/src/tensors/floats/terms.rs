@@ -1,0 +1,71 @@
+//! The ways from floats to aligned terms, and from their totals back to floats.
+
+use tallix_engine::Engine;
+use tallix_tensor::ElementType;
+
+use crate::arithmetic::class::Infinities;
+use crate::arithmetic::fields::Fields;
+use crate::arithmetic::{Context, Tile};
+use crate::floats::Float;
+use crate::floats::patterns::{packed, precision};
+use crate::floats::sums::Term;
+use crate::support::{only, unpack};
+use crate::tensors::tiles::tiled;
+use crate::tensors::value::Value;
+use crate::weight::Weight;
+
+/// The tiles of a [`Term`], in the order in which [`aligned`] takes them.
+pub fn term_tiles<E: Engine>(term: Term<E>) -> [Tile<E>; 3] {
+    [
+        Tile::Bits(term.is_positive),
+        Tile::Bits(term.is_negative),
+        Tile::Number(term.mantissa),
+    ]
+}
+
+/// Each term times 2^−gap, as long as the ring allows and less its lowest `dropped` bits.
+pub async fn aligned<E: Engine>(cx: &Context<E>, terms: [Value<E>; 3], gaps: Value<E>, dropped: usize) -> Value<E> {
+    let kernel = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
+        let [is_positive, is_negative, mantissa, gap] = unpack(tiles);
+        let term = Term {
+            is_positive: is_positive.into_bits(cx),
+            is_negative: is_negative.into_bits(cx),
+            mantissa: mantissa.into_number(cx),
+        };
+        let product = term.aligned(cx, &gap.into_number(cx), term.longest_reach(cx)).await;
+        drop(term);
+        let scale = product.scale - dropped;
+        vec![Tile::Number(product.settle(cx, scale).await)]
+    };
+    let operands = terms.into_iter().chain([gaps]).collect();
+    only(tiled(cx, operands, ElementType::I64, Weight::FUNCTION, kernel).await)
+}
+
+/// Sums of aligned terms. All have one shape.
+pub struct Totals<E: Engine> {
+    /// Of the finite terms, in fixed point.
+    pub sums: Value<E>,
+    /// What the terms were aligned to.
+    pub exponents: Value<E>,
+    /// The two bits of [`Infinities`].
+    pub infinities: [Value<E>; 2],
+}
+
+impl<E: Engine> Totals<E> {
+    pub async fn rounded(self, cx: &Context<E>, element: ElementType) -> Value<E> {
+        let fields = Fields::of_float(element);
+        let kernel = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
+            let [sum, exponent, has_positive, has_negative] = unpack(tiles);
+            let infinities = Infinities {
+                has_positive: has_positive.into_bits(cx),
+                has_negative: has_negative.into_bits(cx),
+            };
+            let sum = Float::of_fixed(cx, sum.into_number(cx), precision(fields)).await;
+            let class = sum.class.with(cx, &infinities).await;
+            let sum = sum.with_class(class).raised(&exponent.into_number(cx));
+            vec![Tile::Number(packed(cx, sum, fields).await)]
+        };
+        let operands = [self.sums, self.exponents].into_iter().chain(self.infinities).collect();
+        only(tiled(cx, operands, element, Weight::FLOAT_ARITHMETIC, kernel).await)
+    }
+}
