@@ -35,6 +35,10 @@ fn tolerance(format: NumberFormat, element: ElementType) -> f64 {
     } else {
         f64::EPSILON
     };
+    if format.is_float() {
+        // Sums cancel, and their terms are up to 64. Tables for an `f64` are good to about 1e-12.
+        return 64.0 * STEPS_OF_ROUNDING * step + 1e-11;
+    }
     UNITS_OF_ERROR * format.unit() + STEPS_OF_ROUNDING * step
 }
 
@@ -67,6 +71,13 @@ fn every_op_agrees_under_every_protocol() {
 #[test]
 fn every_op_agrees_in_the_large_ring() {
     agrees_with_the_reference(Protocol::Aby3, NumberFormat::new(128, 32).unwrap(), false, 10);
+}
+
+#[test]
+fn every_op_agrees_with_floats() {
+    for (seed, protocol) in (20..).zip(Simulation::PROTOCOLS) {
+        agrees_with_the_reference(protocol, NumberFormat::FLOAT, protocol == Protocol::Aby3, seed);
+    }
 }
 
 #[test]

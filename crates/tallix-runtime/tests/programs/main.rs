@@ -5,6 +5,7 @@ mod check;
 mod compositions;
 mod differential;
 mod draw;
+mod float_accuracy;
 mod functions;
 mod guard;
 mod harness;
