@@ -67,11 +67,12 @@ class Client:
             raise ConfigError(f"the cluster runs {protocol}; leave out `protocol` and `parties`")
         return Function(function, self._native, self._is_trial, Options.from_keywords(options))
 
-    def put(self, name: str, tree: Any, *, ring: int = 64, fraction_bits: int = 18) -> Ref:
+    def put(self, name: str, tree: Any, *, numbers: str = "fixed", ring: int = 64, fraction_bits: int = 18) -> Ref:
         """Shares a pytree once, for the parties to keep. It replaces this client's value of that name."""
         like = jax.tree.map(lambda leaf: _arrays.strong(_arrays.abstract(leaf)), tree)
         tensors = [(label, _arrays.to_tensor(leaf)) for label, leaf in _ref.labelled(tree)]
-        self._native.put(name, tensors, (ring, fraction_bits), _ref.note(like))
+        options = Options(numbers=numbers, ring=ring, fraction_bits=fraction_bits)
+        self._native.put(name, tensors, options.format, _ref.note(like))
         return Ref(name, like)
 
     def ref(self, name: str, like: Any = None) -> Ref:
@@ -183,8 +184,9 @@ def jit(function: Callable[..., Any] | None = None, /, **options: Any) -> Functi
         protocol: "aby3", "semi2k" or "plain".
         parties: The evaluators of semi2k, from 2 to 8.
         rules: "strict", or "extended" for secret indices, shift amounts and branch conditions.
-        ring: 64 or 128 bits.
-        fraction_bits: Of secret floats; 18 by default.
+        numbers: "fixed" for fixed point, which is fastest, or "float" for floats as JAX has them.
+        ring: Of fixed point: 64 or 128 bits.
+        fraction_bits: Of fixed point; 18 by default.
         keep: A name under which the parties keep the results, so that the call returns a `Ref`. A pytree of names and
             None, such as `(None, "cache")`, keeps only some.
         recipients: The other clients who may get what is kept.

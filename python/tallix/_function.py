@@ -30,6 +30,7 @@ class Options:
     donate_argnames: str | Sequence[str] = ()
     public_constants: bool | Sequence[Any] = False
     rules: str = "strict"
+    numbers: str = "fixed"
     ring: int = 64
     fraction_bits: int = 18
     keep: Any = None
@@ -51,10 +52,15 @@ class Options:
     def __post_init__(self) -> None:
         if self.rules not in ("strict", "extended"):
             raise ConfigError(f"rules is 'strict' or 'extended', not {self.rules!r}")
+        if self.numbers not in ("fixed", "float"):
+            raise ConfigError(f"numbers is 'fixed' or 'float', not {self.numbers!r}")
+        if self.numbers == "float" and (self.ring, self.fraction_bits) != (Options.ring, Options.fraction_bits):
+            raise ConfigError('ring and fraction_bits describe fixed point; leave them out with numbers="float"')
 
     @property
-    def format(self) -> tuple[int, int]:
-        return self.ring, self.fraction_bits
+    def format(self) -> tuple[int, int] | None:
+        """Those of fixed point, or None for floats."""
+        return (self.ring, self.fraction_bits) if self.numbers == "fixed" else None
 
 
 @dataclasses.dataclass(frozen=True)

@@ -4,7 +4,7 @@ from os import PathLike
 from tallix._client import _Terms
 from tallix._function import _Keep
 
-_Format = tuple[int, int]
+_Format = tuple[int, int] | None
 _Protocol = tuple[str, int | None]
 
 class Tensor:

@@ -3,11 +3,12 @@
 use bytes::Bytes;
 use tallix_tensor::units::check_range;
 use tallix_tensor::{Literal, NumberFormat};
+use tallix_text::Wording;
 use tallix_wire::proto;
 use tallix_wire::proto::argument::Source;
 
 use crate::error::Error;
-use crate::program::Program;
+use crate::program::{Program, with_advice};
 use crate::report::Report;
 
 #[derive(Clone, Debug)]
@@ -95,6 +96,8 @@ pub struct Job {
     pub format: NumberFormat,
     /// Whether the report should say when each party waited.
     pub trace: bool,
+    /// For a job with no program.
+    pub(crate) wording: Wording,
 }
 
 impl Job {
@@ -112,6 +115,7 @@ impl Job {
             keep: Vec::new(),
             format: NumberFormat::default(),
             trace: false,
+            wording: Wording::default(),
         }
     }
 
@@ -140,7 +144,7 @@ impl Job {
                 // A put's inputs are its kept results.
                 None => check_range(value, self.format).map_err(|problem| {
                     let (_, label) = &self.keep[0].results[position];
-                    Error::Input(format!("{label:?} {problem}"))
+                    Error::Input(format!("{label:?} {}", with_advice(&problem, self.wording)))
                 })?,
             }
         }

@@ -6,12 +6,20 @@ use tallix_compiler::Rules;
 use tallix_ir::Diagnostic;
 use tallix_mpc::Protocol;
 use tallix_runtime::Setting;
-use tallix_tensor::units::check_range;
+use tallix_tensor::units::{RangeError, check_range};
 use tallix_tensor::{Literal, NumberFormat, TensorType};
-use tallix_text::Wording;
+use tallix_text::{Advice, Wording};
 use tallix_wire::{Limits, proto};
 
 use crate::error::{Error, check_protocol};
+
+/// Why fixed point cannot hold an input, and the way to floats, which can.
+pub(crate) fn with_advice(problem: &RangeError, wording: Wording) -> String {
+    Advice::default()
+        .say(format!("{problem}, or "))
+        .pass_floats()
+        .worded(wording)
+}
 
 /// A program's text, read and verified.
 #[derive(Clone)]
@@ -146,7 +154,7 @@ impl Program {
             )));
         }
         if self.secret[position] {
-            check_range(value, format).map_err(|problem| unfit(problem.to_string()))?;
+            check_range(value, format).map_err(|problem| unfit(with_advice(&problem, self.source.wording)))?;
         }
         Ok(())
     }

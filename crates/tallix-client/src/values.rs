@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use futures::future::try_join_all;
 use tallix_tensor::{Literal, NumberFormat, TensorType};
+use tallix_text::Wording;
 use tallix_wire::MAX_MESSAGE_BYTES;
 use tallix_wire::proto::values_client::ValuesClient;
 use tallix_wire::proto::{self, ValueFilter, ValueName, Version};
@@ -25,6 +26,8 @@ pub struct Put {
     pub format: NumberFormat,
     /// Public text to store with it.
     pub note: String,
+    /// How a refusal spells the options that it advises.
+    pub wording: Wording,
 }
 
 impl Put {
@@ -34,6 +37,7 @@ impl Put {
             tensors,
             format: NumberFormat::default(),
             note: String::new(),
+            wording: Wording::default(),
         }
     }
 }
@@ -85,6 +89,7 @@ impl Client {
         let mut job = Job::without_program(tensors.into_iter().map(Argument::Input).collect());
         job.keep = vec![keep];
         job.format = put.format;
+        job.wording = put.wording;
         Ok(self.run(job, |_| ()).await?.report)
     }
 

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use pyo3::prelude::*;
 use serde_json::{Value, json};
-use tallix_client::{Allowance, Argument, Grant, Job, Keep, Progress, Protocol, Put, StoredValue, Trial};
+use tallix_client::{Allowance, Argument, Grant, Job, Keep, Progress, Protocol, Put, StoredValue, Trial, Wording};
 
 use crate::convert::{self, Format, ProtocolChoice, Tensor, number_format, raise};
 use crate::program::Program;
@@ -149,6 +149,7 @@ impl Client {
         );
         put.format = number_format(format)?;
         put.note = note;
+        put.wording = Wording::Keywords;
         wait(py, self.client.put(put)).map(drop)
     }
 

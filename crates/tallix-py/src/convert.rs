@@ -30,10 +30,13 @@ pub fn raise(error: Error) -> PyErr {
     }
 }
 
-/// The bits of the ring, and the fraction bits.
-pub type Format = (u32, u32);
+/// The bits of fixed point's ring and its fraction bits, or nothing for floats.
+pub type Format = Option<(u32, u32)>;
 
-pub fn number_format((ring_bits, fraction_bits): Format) -> PyResult<NumberFormat> {
+pub fn number_format(format: Format) -> PyResult<NumberFormat> {
+    let Some((ring_bits, fraction_bits)) = format else {
+        return Ok(NumberFormat::FLOAT);
+    };
     NumberFormat::new(ring_bits, fraction_bits).map_err(|error| raise(Error::Config(error.to_string())))
 }
 

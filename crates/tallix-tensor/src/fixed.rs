@@ -39,6 +39,16 @@ pub enum FormatError {
     Fraction { ring_bits: u32, fraction_bits: u32 },
 }
 
+impl std::fmt::Display for NumberFormat {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        if self.is_float() {
+            f.write_str("floats")
+        } else {
+            write!(f, "{} bits with {} fraction bits", self.ring_bits, self.fraction_bits)
+        }
+    }
+}
+
 impl Default for NumberFormat {
     fn default() -> Self {
         Self {

@@ -9,11 +9,11 @@ use crate::{CellType, Cells, ElementType, FixedPoint, Literal, NumberFormat, Rin
 /// Where a secret input leaves the range of fixed point. It is said of the input, and never holds the value.
 #[derive(Debug, Error)]
 pub enum RangeError {
-    #[error("is NaN at {0:?}; a secret cannot be NaN")]
+    #[error("is NaN at {0:?}; a secret input in fixed point cannot be NaN")]
     NotANumber(Vec<usize>),
-    #[error("is infinite at {0:?}; a secret input must be finite")]
+    #[error("is infinite at {0:?}; a secret input in fixed point must be finite")]
     Infinite(Vec<usize>),
-    #[error("is outside ±2^{range_bits} at {index:?}; rescale it, or use a larger ring or fewer fraction bits")]
+    #[error("is outside ±2^{range_bits} at {index:?}; rescale it, use a larger ring or fewer fraction bits")]
     TooLarge { index: Vec<usize>, range_bits: u32 },
 }
 

@@ -21,6 +21,7 @@ enum Part {
     ExtendedRules,
     Public { position: usize },
     Format { ring_bits: u32, fraction_bits: u32 },
+    Floats,
 }
 
 impl Advice {
@@ -41,7 +42,15 @@ impl Advice {
         self.and(Part::Public { position })
     }
 
+    pub fn pass_floats(self) -> Self {
+        self.and(Part::Floats)
+    }
+
+    /// The format with no fraction bits is that of floats.
     pub fn pass_format(self, ring_bits: u32, fraction_bits: u32) -> Self {
+        if fraction_bits == 0 {
+            return self.pass_floats();
+        }
         self.and(Part::Format {
             ring_bits,
             fraction_bits,
@@ -52,6 +61,8 @@ impl Advice {
         use Wording::{Flags, Keywords};
         let spell = |part: &Part| match (part, wording) {
             (Part::Text(text), _) => text.clone(),
+            (Part::Floats, Flags) => "pass --numbers float".into(),
+            (Part::Floats, Keywords) => r#"pass numbers="float""#.into(),
             (Part::ExtendedRules, Flags) => "pass --rules extended".into(),
             (Part::ExtendedRules, Keywords) => r#"pass rules="extended""#.into(),
             (Part::Public { position }, Flags) => format!("pass --public arg{position}"),

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use tallix_tensor::NumberFormat;
+use tallix_tensor::{FixedPoint, NumberFormat};
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
@@ -118,7 +118,7 @@ pub fn lost_party(status: &Status) -> Option<String> {
 pub fn stored_format(status: &Status) -> Option<NumberFormat> {
     let facts = status.get_details_error_info()?.metadata;
     let number = |key| facts.get(key)?.parse().ok();
-    NumberFormat::new(number(RING_KEY)?, number(FRACTION_KEY)?).ok()
+    NumberFormat::from_parts(number(RING_KEY)?, number(FRACTION_KEY)?).ok()
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Generated from `proto/`, with conversions to the types of the other crates.
 
-use tallix_tensor::{ElementType, FormatError, shape};
+use tallix_tensor::{ElementType, FixedPoint, FormatError, shape};
 use thiserror::Error;
 
 use crate::cause::Cause;
@@ -20,6 +20,8 @@ pub enum Unfit {
     UnknownElement,
     #[error("a tensor is past the limit of {} elements or {MOST_AXES} axes", shape::MAX_ELEMENTS)]
     TooLarge,
+    #[error("floats take a ring of 64 bits, and 0 fraction bits")]
+    Floats,
     #[error(transparent)]
     Format(#[from] FormatError),
 }
@@ -27,7 +29,7 @@ pub enum Unfit {
 impl Unfit {
     pub fn cause(&self) -> Cause {
         match self {
-            Self::UnknownElement | Self::Format(_) => Cause::Malformed,
+            Self::UnknownElement | Self::Floats | Self::Format(_) => Cause::Malformed,
             Self::TooLarge => Cause::TooLarge,
         }
     }
@@ -68,16 +70,28 @@ impl TensorType {
 
 impl From<tallix_tensor::NumberFormat> for NumberFormat {
     fn from(format: tallix_tensor::NumberFormat) -> Self {
-        Self {
-            ring_bits: format.ring_bits(),
-            fraction_bits: format.fraction_bits(),
-        }
+        Self::from_parts(format.ring_bits(), format.fraction_bits())
     }
 }
 
 impl NumberFormat {
+    /// From the two numbers that stored files have.
+    pub fn from_parts(ring_bits: u32, fraction_bits: u32) -> Self {
+        let format = tallix_tensor::NumberFormat::from_parts(ring_bits, fraction_bits);
+        Self {
+            ring_bits,
+            fraction_bits,
+            floats: format.is_ok_and(|format| format.is_float()),
+        }
+    }
+
     pub fn checked(self) -> Result<tallix_tensor::NumberFormat, Unfit> {
-        Ok(tallix_tensor::NumberFormat::new(self.ring_bits, self.fraction_bits)?)
+        let floats = tallix_tensor::NumberFormat::FLOAT;
+        match self.floats {
+            true if self == floats.into() => Ok(floats),
+            true => Err(Unfit::Floats),
+            false => Ok(tallix_tensor::NumberFormat::new(self.ring_bits, self.fraction_bits)?),
+        }
     }
 }
 

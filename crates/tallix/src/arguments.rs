@@ -179,7 +179,7 @@ impl<'a> Arguments<'a> {
             let misfit = |misfit| problem(format!("{misfit}{doubt}{}", about_constants(source)));
             let value = fit(value, is_table, &types[position]).map_err(misfit)?;
             if self.program.secret()[position] {
-                check_range(&value, format).map_err(|error| problem(error.to_string()))?;
+                check_range(&value, format).map_err(|error| problem(format!("{error}, or pass --numbers float")))?;
             }
             self.give(position, Argument::Input(value), &path)?;
         }

@@ -17,19 +17,41 @@ enum RulesName {
     Extended,
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum NumbersName {
+    /// Fixed point, which is fastest, for data that is scaled for it
+    Fixed,
+    /// Floats as JAX has them, with their whole range, infinities and NaN
+    Float,
+}
+
 #[derive(Args)]
 pub struct FormatOptions {
-    /// The bits of the ring: 64 or 128
-    #[arg(long, default_value_t = 64, value_name = "BITS")]
-    ring: u32,
-    /// The fraction bits of secret floats
-    #[arg(long, default_value_t = 18, value_name = "N")]
-    fraction_bits: u32,
+    /// How secret floats are held
+    #[arg(long, default_value = "fixed")]
+    numbers: NumbersName,
+    /// The bits of fixed point's ring: 64 or 128 [default: 64]
+    #[arg(long, value_name = "BITS")]
+    ring: Option<u32>,
+    /// The fraction bits of fixed point [default: 18]
+    #[arg(long, value_name = "N")]
+    fraction_bits: Option<u32>,
 }
 
 impl FormatOptions {
     pub fn get(&self) -> Result<NumberFormat, Failure> {
-        NumberFormat::new(self.ring, self.fraction_bits).map_err(Failure::usage)
+        if self.numbers == NumbersName::Fixed {
+            let usual = NumberFormat::default();
+            let ring_bits = self.ring.unwrap_or(usual.ring_bits());
+            let fraction_bits = self.fraction_bits.unwrap_or(usual.fraction_bits());
+            return NumberFormat::new(ring_bits, fraction_bits).map_err(Failure::usage);
+        }
+        if self.ring.is_some() || self.fraction_bits.is_some() {
+            return Err(Failure::usage(
+                "--ring and --fraction-bits describe fixed point; leave them out with --numbers float",
+            ));
+        }
+        Ok(NumberFormat::FLOAT)
     }
 }
 

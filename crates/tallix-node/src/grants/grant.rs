@@ -84,10 +84,7 @@ impl Approved {
                 secret: header.secret,
                 extended_rules: header.extended_rules,
             },
-            format: proto::NumberFormat {
-                ring_bits: header.ring_bits,
-                fraction_bits: header.fraction_bits,
-            },
+            format: proto::NumberFormat::from_parts(header.ring_bits, header.fraction_bits),
         })
     }
 

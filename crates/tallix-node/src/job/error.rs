@@ -62,7 +62,7 @@ pub(crate) enum Malformed {
 /// How a stored value does not fit the job.
 #[derive(Debug, Error)]
 pub(crate) enum Misfit {
-    #[error("has another number format, of {} bits with {} fraction bits", .0.ring_bits(), .0.fraction_bits())]
+    #[error("has another number format, of {0}")]
     Format(NumberFormat),
     #[error("has no tensor {0:?}")]
     Label(String),

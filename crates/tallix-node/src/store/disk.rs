@@ -12,7 +12,8 @@ use tempfile::NamedTempFile;
 use super::error::{Damage, StoreError, cannot};
 
 const MAGIC: &[u8; 8] = b"\x89tallix\n";
-const FORMAT_VERSION: u32 = 1;
+/// What is written. Each version only adds to the one before, so all are read alike.
+const FORMAT_VERSION: u32 = 2;
 const MOST_HEADER_BYTES: usize = 16 << 20;
 /// The magic, the version and the length of the JSON.
 const START_BYTES: usize = 16;
@@ -164,7 +165,7 @@ impl Reader {
         let json = self.read(length as usize)?;
         let checksum = blake3::Hasher::new().update(&start).update(&json).finalize();
         self.expect_checksum(checksum)?;
-        if version != FORMAT_VERSION {
+        if !(1..=FORMAT_VERSION).contains(&version) {
             return Err(StoreError::NewerFormat {
                 path: self.path.clone(),
                 version,

@@ -56,10 +56,7 @@ impl Header {
     }
 
     pub fn format(&self) -> proto::NumberFormat {
-        proto::NumberFormat {
-            ring_bits: self.ring_bits,
-            fraction_bits: self.fraction_bits,
-        }
+        proto::NumberFormat::from_parts(self.ring_bits, self.fraction_bits)
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use indicatif::DecimalBytes;
-use tallix_client::{ElementType, Put, StoredValue};
+use tallix_client::{ElementType, NumberFormat, Put, StoredValue};
 use tallix_text::table;
 
 use crate::failure::Failure;
@@ -127,7 +127,10 @@ pub fn list(connection: &Connection) -> Result<(), Failure> {
         } else {
             value.tensors.len().to_string()
         };
-        let format = format!("{}/{}", value.format.ring_bits(), value.format.fraction_bits());
+        let format = match value.format {
+            NumberFormat::FLOAT => "float".into(),
+            fixed => format!("{}/{}", fixed.ring_bits(), fixed.fraction_bits()),
+        };
         let state = if value.is_complete { "" } else { "not at every daemon" };
         [
             value.name,
