@@ -59,7 +59,9 @@ pub fn binary(op: Binary, element: ElementType, x: u64, y: u64) -> u64 {
         Binary::ShiftRightArithmetic => {
             (ElementType::Signed(element.bits()).wrap(x) as i64).unbounded_shr(amount) as u64
         }
-        Binary::Atan2 | Binary::NextAfter => unreachable!("the verifier gives {op:?} only floats"),
+        Binary::Atan2 | Binary::NextAfter | Binary::SubtractMaximum => {
+            unreachable!("the verifier gives {op:?} only floats")
+        }
     })
 }
 
@@ -100,7 +102,7 @@ fn next_after(element: ElementType, cell: u64, toward: u64) -> u64 {
 fn float_binary(op: Binary, x: f64, y: f64) -> f64 {
     match op {
         Binary::Add => x + y,
-        Binary::Subtract => x - y,
+        Binary::Subtract | Binary::SubtractMaximum => x - y,
         Binary::Multiply => x * y,
         Binary::Divide => x / y,
         Binary::Remainder => libm::fmod(x, y),

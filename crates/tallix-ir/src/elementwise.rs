@@ -130,6 +130,9 @@ op_table!(Binary {
     ShiftLeft "shift_left" Integers;
     ShiftRightArithmetic "shift_right_arithmetic" Integers;
     ShiftRightLogical "shift_right_logical" Integers;
+    /// The compiler's `subtract` of a row's maximum, which only `ExpNonPositive` reads. So a mask in the row can keep
+    /// its stand-in for infinity.
+    SubtractMaximum "subtract_maximum" Floats;
 });
 
 op_table!(Direction {

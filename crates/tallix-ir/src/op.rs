@@ -157,6 +157,15 @@ pub struct Window {
 }
 
 impl Window {
+    /// Whether every window holds an element that is not padding.
+    pub fn always_meets_input(&self) -> bool {
+        let along_axis = |(padding, slide): (&Padding, &Slide)| {
+            let is_dense = padding.interior == 0 && slide.dilation == 1;
+            let is_narrow = |edge| (0..slide.size as i64).contains(&edge);
+            *padding == Padding::default() || (is_dense && is_narrow(padding.low) && is_narrow(padding.high))
+        };
+        self.padding.iter().zip(&self.slides).all(along_axis)
+    }
     /// Whether a window can lie partly beside the operand, or between its elements.
     pub fn is_padded(&self) -> bool {
         self.padding

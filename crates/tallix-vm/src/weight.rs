@@ -100,7 +100,7 @@ impl Weight {
             element.bits() as usize
         };
         match op {
-            Add | Subtract => Self::LOCAL,
+            Add | Subtract | SubtractMaximum => Self::LOCAL,
             Multiply => Self::PRODUCT,
             Maximum | Minimum | NextAfter => Self::COMPARISON,
             And | Or | Xor | ShiftLeft | ShiftRightArithmetic | ShiftRightLogical => Self::FUNCTION,

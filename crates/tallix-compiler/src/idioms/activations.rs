@@ -14,6 +14,13 @@ pub(super) fn rewrite(rewriter: &mut Rewriter, candidate: &Candidate) -> Replace
     {
         return replaced_by(over_one_plus_exp(rewriter, x, exponent)?);
     }
+    if *candidate.op == Op::Unary(Unary::Exp)
+        && let Some([x, maximum]) = rewriter.operands(candidate.operands[0], &Op::Binary(Binary::Subtract))
+        && is_maximum_of(rewriter, maximum, x)
+    {
+        let shifted = rewriter.builder.binary(Binary::SubtractMaximum, x, maximum)?;
+        return replaced_by(rewriter.builder.unary(Unary::ExpNonPositive, shifted)?);
+    }
     match whole_function(rewriter, candidate) {
         Some((function, x)) => replaced_by(rewriter.builder.unary(function, x)?),
         None => Ok(None),
@@ -49,7 +56,7 @@ fn whole_function(rewriter: &Rewriter, candidate: &Candidate) -> Option<(Unary, 
     match (candidate.op, &candidate.operands[..]) {
         (Op::Unary(Unary::Log1p), &[x]) => Some((Unary::Softplus, rewriter.argument(x, Unary::Exp)?)),
         (Op::Unary(Unary::Log), &[x]) => Some((Unary::Softplus, one_plus_exp(rewriter, x)?)),
-        (Op::Unary(Unary::Exp), &[x]) => is_less_its_maximum(rewriter, x).then_some((Unary::ExpNonPositive, x)),
+
         (Op::Binary(Binary::Add), &[x, y]) => {
             let argument = stable_softplus(rewriter, x, y).or_else(|| stable_softplus(rewriter, y, x))?;
             Some((Unary::Softplus, argument))
@@ -67,11 +74,8 @@ fn stable_softplus(rewriter: &Rewriter, ramp: Value, rest: Value) -> Option<Valu
     (rewriter.argument(size, Unary::Abs)? == x).then_some(x)
 }
 
-/// Whether `value` is x − max(x), with each maximum broadcast back along the axes that it was taken over.
-fn is_less_its_maximum(rewriter: &Rewriter, value: Value) -> bool {
-    let Some([x, spread]) = rewriter.operands(value, &Op::Binary(Binary::Subtract)) else {
-        return false;
-    };
+/// Whether `spread` is max(x), with each maximum broadcast back along the axes that it was taken over.
+fn is_maximum_of(rewriter: &Rewriter, spread: Value, x: Value) -> bool {
     let (maximum, varies_along) = rewriter.before_broadcast(spread);
     let Some(reduce) = rewriter.definition(maximum) else {
         return false;

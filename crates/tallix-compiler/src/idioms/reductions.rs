@@ -78,13 +78,6 @@ fn as_ramp(rewriter: &Rewriter, value: Value) -> Option<(Value, u64)> {
     with_floor(a, b).or_else(|| with_floor(b, a))
 }
 
-/// Whether along this axis every window holds an element that is not padding.
-fn always_meets_input((padding, slide): (&Padding, &Slide)) -> bool {
-    let is_dense = padding.interior == 0 && slide.dilation == 1;
-    let is_narrow = |edge| (0..slide.size as i64).contains(&edge);
-    *padding == Padding::default() || (is_dense && is_narrow(padding.low) && is_narrow(padding.high))
-}
-
 /// A maximum with a constant commutes with max-pooling, after which it has fewer elements.
 pub(super) fn ramp_after_pooling(rewriter: &mut Rewriter, candidate: &Candidate, window: &Window) -> Replacement {
     let &[input, start] = &candidate.operands[..] else {
@@ -95,7 +88,7 @@ pub(super) fn ramp_after_pooling(rewriter: &mut Rewriter, candidate: &Candidate,
     };
     let is_pooling = candidate.regions[0].as_reorderable() == Some(Binary::Maximum);
     // A window of nothing but padding would be raised too.
-    let meets_input = window.padding.iter().zip(&window.slides).all(always_meets_input);
+    let meets_input = window.always_meets_input();
     if !(is_pooling && meets_input && rewriter.has_one_use(input) && rewriter.is_secret(x)) {
         return Ok(None);
     }

@@ -135,7 +135,10 @@ impl Drift {
 fn is_range_bound(op: &Op) -> bool {
     match op {
         Op::Unary(op) => !matches!(op, Unary::Abs | Unary::Negate),
-        Op::Binary(op) => !matches!(op, Binary::Add | Binary::Subtract | Binary::Maximum | Binary::Minimum),
+        Op::Binary(op) => !matches!(
+            op,
+            Binary::Add | Binary::Subtract | Binary::SubtractMaximum | Binary::Maximum | Binary::Minimum
+        ),
         Op::Dot(_) | Op::SumOfProducts => true,
         _ => false,
     }

@@ -105,7 +105,7 @@ fn binary<E: Engine>(cx: &Context<E>, op: Binary, element: ElementType, [x, y]: 
     let number = |tile: Tile<E>| tile.into_number(cx);
     match (op, x, y) {
         (Add, x, y) => Box::pin(ready(number(x) + &number(y))),
-        (Subtract, x, y) => Box::pin(ready(number(x) - &number(y))),
+        (Subtract | SubtractMaximum, x, y) => Box::pin(ready(number(x) - &number(y))),
         (Multiply, Tile::Public(factors), x) | (Multiply, x, Tile::Public(factors)) => {
             Box::pin(async move { times_public(cx, number(x).refined(scale), &factors).await })
         }

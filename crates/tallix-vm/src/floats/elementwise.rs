@@ -139,7 +139,7 @@ async fn binary<E: Engine>(cx: &Context<E>, op: Binary, operands: [Tile<E>; 2], 
     let (x, y) = join(unpacked(cx, x, fields), unpacked(cx, y, fields)).await;
     let result = match op {
         Binary::Add => x.plus(cx, &y).await,
-        Binary::Subtract => x.plus(cx, &y.negated()).await,
+        Binary::Subtract | Binary::SubtractMaximum => x.plus(cx, &y.negated()).await,
         Binary::Multiply => x.times(cx, &y).await,
         Binary::Divide => x.over(cx, &y).await,
         _ => unreachable!("{op:?} is not arithmetic on floats"),

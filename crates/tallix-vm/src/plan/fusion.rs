@@ -13,7 +13,7 @@ use crate::weight::TILE;
 fn is_large_sum(program: &Program, instruction: &Instruction) -> bool {
     if !matches!(
         instruction.op,
-        Op::Binary(Binary::Add | Binary::Subtract) | Op::Unary(Unary::Negate)
+        Op::Binary(Binary::Add | Binary::Subtract | Binary::SubtractMaximum) | Op::Unary(Unary::Negate)
     ) {
         return false;
     }
