@@ -12,4 +12,4 @@ pub use machine::{Machine, MachineRing, PartyValue};
 pub use setting::Setting;
 pub use tallix_engine::counting::Forecast;
 pub use tallix_engine::{STACK_BYTES, Traffic};
-pub use tallix_vm::{Bounds, Observer, OpCost, Options, Released, Value};
+pub use tallix_vm::{Bounds, Observer, OpCost, Options, Released, StandIns, Value};

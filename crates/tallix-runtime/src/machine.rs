@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use tallix_ir::{Program, Region};
 use tallix_mpc::{LinkError, Party, PartyEngine};
-use tallix_tensor::{Ring, Z64, Z128};
+use tallix_tensor::{ElementType, Ring, Z64, Z128};
 use tallix_vm::memory::Sizes;
 use tallix_vm::{Interpreter, Observer, Options, Value};
 
@@ -40,49 +40,70 @@ impl<'a, R: MachineRing> Machine<'a, R> {
 
     /// See [`Interpreter::run`].
     pub fn run(&self, program: &Program, arguments: Vec<PartyValue<R>>) -> Outcome<R> {
-        self.run_region(&self.sizes(program, &arguments), &program.main, arguments)
+        R::perform(self, Task::Run(program), arguments)
     }
 
     /// See [`Interpreter::run_region`].
     pub fn run_region(&self, sizes: &Sizes, region: &Region, inputs: Vec<PartyValue<R>>) -> Outcome<R> {
-        R::run_region(self, sizes, region, inputs)
+        R::perform(self, Task::RunRegion(sizes, region), inputs)
     }
 
     /// See [`Interpreter::confine`].
     pub fn confine(&self, value: PartyValue<R>) -> Result<PartyValue<R>, LinkError> {
-        R::confine(self, value)
+        self.on_one(Task::Confine, value)
+    }
+
+    /// See [`Interpreter::admit`].
+    pub fn admit(&self, value: PartyValue<R>, element: ElementType) -> Result<PartyValue<R>, LinkError> {
+        self.on_one(Task::Admit(element), value)
+    }
+
+    /// See [`Interpreter::clear`].
+    pub fn clear(&self, value: PartyValue<R>) -> Result<PartyValue<R>, LinkError> {
+        self.on_one(Task::Clear, value)
+    }
+
+    fn on_one(&self, task: Task, value: PartyValue<R>) -> Result<PartyValue<R>, LinkError> {
+        Ok(R::perform(self, task, vec![value])?.remove(0))
+    }
+}
+
+/// A method of the interpreter that needs the other parties. The last three take one value.
+pub enum Task<'a> {
+    Run(&'a Program),
+    RunRegion(&'a Sizes<'a>, &'a Region),
+    Confine,
+    Admit(ElementType),
+    Clear,
+}
+
+impl Task<'_> {
+    async fn on<R: Ring>(
+        self,
+        interpreter: &Interpreter<'_, PartyEngine<R>>,
+        mut values: Vec<PartyValue<R>>,
+    ) -> Vec<PartyValue<R>> {
+        match self {
+            Self::Run(program) => interpreter.run(program, values).await,
+            Self::RunRegion(sizes, region) => interpreter.run_region(sizes, region, values).await,
+            Self::Confine => vec![interpreter.confine(values.remove(0)).await],
+            Self::Admit(element) => vec![interpreter.admit(values.remove(0), element).await],
+            Self::Clear => vec![interpreter.clear(values.remove(0)).await],
+        }
     }
 }
 
 /// The rings that the interpreter is compiled for: once, here, and not again in every crate that runs it.
 pub trait MachineRing: Ring {
-    fn run_region(
-        machine: &Machine<Self>,
-        sizes: &Sizes,
-        region: &Region,
-        inputs: Vec<PartyValue<Self>>,
-    ) -> Outcome<Self>;
-    fn confine(machine: &Machine<Self>, value: PartyValue<Self>) -> Result<PartyValue<Self>, LinkError>;
+    fn perform(machine: &Machine<Self>, task: Task, values: Vec<PartyValue<Self>>) -> Outcome<Self>;
 }
 
 macro_rules! compile_for {
     ($ring:ty) => {
         impl MachineRing for $ring {
             #[inline(never)]
-            fn run_region(
-                machine: &Machine<Self>,
-                sizes: &Sizes,
-                region: &Region,
-                inputs: Vec<PartyValue<Self>>,
-            ) -> Outcome<Self> {
-                machine
-                    .party
-                    .run(machine.interpreter.run_region(sizes, region, inputs))
-            }
-
-            #[inline(never)]
-            fn confine(machine: &Machine<Self>, value: PartyValue<Self>) -> Result<PartyValue<Self>, LinkError> {
-                machine.party.run(machine.interpreter.confine(value))
+            fn perform(machine: &Machine<Self>, task: Task, values: Vec<PartyValue<Self>>) -> Outcome<Self> {
+                machine.party.run(task.on(&machine.interpreter, values))
             }
         }
     };

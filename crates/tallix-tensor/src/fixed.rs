@@ -132,7 +132,10 @@ pub trait FixedPoint {
     /// The stand-in for infinity, in units.
     fn infinity(self) -> i128;
 
-    /// The nearest number of units. Huge values saturate to the stand-in, and NaN becomes 0.
+    /// What stands for NaN in a value that leaves a job, in units. It is above every number, as a sort wants it.
+    fn not_a_number(self) -> i128;
+
+    /// The nearest number of units. Huge values saturate to the stand-in.
     fn encode(self, value: f64) -> i128;
 
     /// Like [`Self::encode`], but only zero becomes zero, so that an epsilon still does its job.
@@ -181,8 +184,15 @@ impl FixedPoint for NumberFormat {
         1 << (self.ring_bits - INFINITY_HEADROOM)
     }
 
+    fn not_a_number(self) -> i128 {
+        2 * self.infinity()
+    }
+
     #[inline]
     fn encode(self, value: f64) -> i128 {
+        if value.is_nan() {
+            return self.not_a_number();
+        }
         let units = (value * (1u64 << self.fraction_bits) as f64).round_ties_even();
         // The narrow conversion is one instruction; the wide one is a library call.
         let units = if units.abs() < FITS_AN_I64 {
@@ -205,7 +215,9 @@ impl FixedPoint for NumberFormat {
     }
 
     fn decode(self, units: i128, may_be_infinite: bool) -> f64 {
-        if may_be_infinite && units.unsigned_abs() >= self.infinity_threshold() as u128 {
+        if may_be_infinite && units == self.not_a_number() {
+            f64::NAN
+        } else if may_be_infinite && units.unsigned_abs() >= self.infinity_threshold() as u128 {
             f64::INFINITY.copysign(units as f64)
         } else {
             units as f64 / (1u64 << self.fraction_bits) as f64

@@ -4,6 +4,8 @@
 
 use tallix_tensor::{CellType, ElementType};
 
+use crate::stand_ins::StandIns;
+
 /// Of an `i128`. Bounds that would need more are unknown.
 const MAGNITUDE_BITS: usize = 127;
 
@@ -11,8 +13,7 @@ const MAGNITUDE_BITS: usize = 127;
 pub struct Bounds {
     pub low: i128,
     pub high: i128,
-    /// Whether the stand-in for infinity may be among the values.
-    pub infinite: bool,
+    pub stand_ins: Option<StandIns>,
 }
 
 impl Bounds {
@@ -23,7 +24,7 @@ impl Bounds {
         Self {
             low,
             high,
-            infinite: false,
+            stand_ins: None,
         }
     }
 
@@ -73,7 +74,7 @@ impl Bounds {
             Self::of_values(&corners.map(Option::unwrap_or_default))
         };
         Self {
-            infinite: self.infinite || other.infinite,
+            stand_ins: StandIns::union(self.stand_ins, other.stand_ins),
             ..bounds
         }
     }
@@ -87,7 +88,25 @@ impl Bounds {
     }
 
     pub fn scaled(self, factor: i128) -> Self {
-        self.times(Self::exactly(factor))
+        let turned = |stand_ins: StandIns| if factor < 0 { stand_ins.negated() } else { stand_ins };
+        self.times(Self::exactly(factor)).with(self.stand_ins.map(turned))
+    }
+
+    pub fn with(self, stand_ins: Option<StandIns>) -> Self {
+        Self { stand_ins, ..self }
+    }
+
+    /// Without the stand-ins of a sign on which the bounds do not reach `threshold`.
+    pub(crate) fn pruned(self, threshold: i128) -> Self {
+        let prune = |stand_ins: StandIns| {
+            StandIns {
+                has_positive: stand_ins.has_positive && self.high >= threshold,
+                has_negative: stand_ins.has_negative && self.low <= -threshold,
+                ..stand_ins
+            }
+            .if_any()
+        };
+        self.with(self.stand_ins.and_then(prune))
     }
 
     pub fn minus(self, other: Self) -> Self {
@@ -121,7 +140,7 @@ impl Bounds {
         Self {
             low: self.low.min(other.low),
             high: self.high.max(other.high),
-            infinite: self.infinite || other.infinite,
+            stand_ins: StandIns::union(self.stand_ins, other.stand_ins),
         }
     }
 
@@ -130,10 +149,15 @@ impl Bounds {
     }
 
     pub fn absolute(self) -> Self {
+        let positive = |stand_ins: StandIns| StandIns {
+            has_positive: stand_ins.has_infinity(),
+            has_negative: false,
+            ..stand_ins
+        };
         Self {
             low: self.low.max(-self.high).max(0),
             high: self.high.max(-self.low),
-            ..self
+            stand_ins: self.stand_ins.map(positive),
         }
     }
 

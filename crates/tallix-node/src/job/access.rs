@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use tallix_runtime::{Machine, PartyValue, Value};
-use tallix_tensor::{FixedPoint, Ring, TensorType};
+use tallix_tensor::{ElementType, FixedPoint, Ring};
 use tallix_wire::proto::{self, Keep, Version};
 
 use super::error::{JobError, Misfit};
@@ -60,7 +60,7 @@ pub(super) struct Access<'n> {
 /// A tensor of a stored value, as an argument takes it.
 struct Located {
     index: usize,
-    declared: TensorType,
+    element: ElementType,
 }
 
 fn locate(plan: &Plan, position: usize, header: &Header, label: &str) -> Result<Located, JobError> {
@@ -77,7 +77,7 @@ fn locate(plan: &Plan, position: usize, header: &Header, label: &str) -> Result<
 
     let stored = header.tensors[index].declared().checked()?;
     let wanted = plan.arguments.get(position).unwrap_or(&stored).clone();
-    // Secret floats of all widths have one form.
+    // A float of any width fills any float parameter.
     let are_floats = stored.element.is_float() && wanted.element.is_float();
     if stored.shape != wanted.shape || !(stored.element == wanted.element || are_floats) {
         return Err(unfit(Misfit::Type {
@@ -89,7 +89,7 @@ fn locate(plan: &Plan, position: usize, header: &Header, label: &str) -> Result<
     }
     Ok(Located {
         index,
-        declared: wanted,
+        element: stored.element,
     })
 }
 
@@ -167,8 +167,8 @@ impl<'n> Access<'n> {
             let header = held.sound_header()?;
             let shares = self.node.store.load::<R>(opened)?;
             for (position, stored) in stored_arguments(plan.job).filter(|(_, stored)| stored.value == name) {
-                let Located { index, declared } = locate(plan, position, header, &stored.label)?;
-                let value = Value::from_shares(declared.element, shares[index].clone(), plan.format);
+                let Located { index, element } = locate(plan, position, header, &stored.label)?;
+                let value = Value::from_shares(element, shares[index].clone(), plan.format);
                 let value = value.within(header.tensors[index].bounds());
                 arguments.insert(
                     position,
@@ -216,13 +216,15 @@ impl<'n> Access<'n> {
         for kept in &keep.results {
             let proto::TensorType { element, shape } = (&plan.results[kept.result as usize]).into();
             let (shares, bounds) = machine.to_keep(&results[kept.result as usize]);
+            let stand_ins = bounds.stand_ins.unwrap_or_default();
             tensors.push(TensorHeader {
                 label: kept.label.clone(),
                 element,
                 shape,
                 low: bounds.low,
                 high: bounds.high,
-                infinite: bounds.infinite,
+                infinite: stand_ins.has_infinity(),
+                nan: stand_ins.has_nan,
             });
             all_shares.push(shares);
         }

@@ -134,16 +134,22 @@ fn compute<R: MachineRing>(
     is_guarded: bool,
 ) -> Result<Vec<PartyValue<R>>, JobError> {
     let mut values = Vec::new();
-    for Loaded { value, is_confined } in arguments {
-        values.push(if is_guarded && !is_confined {
-            machine.confine(value)?
-        } else {
-            value
-        });
+    for (position, Loaded { mut value, is_confined }) in arguments.into_iter().enumerate() {
+        if is_guarded && !is_confined {
+            value = machine.confine(value)?;
+        }
+        let element = plan
+            .arguments
+            .get(position)
+            .map_or(value.element(), |wanted| wanted.element);
+        values.push(machine.admit(value, element)?);
     }
     match &plan.compiled {
         Some(compiled) => Ok(machine.run(&compiled.program, values)?),
-        None => Ok(values),
+        None => Ok(values
+            .into_iter()
+            .map(|value| machine.clear(value))
+            .collect::<Result<_, _>>()?),
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use tallix_mpc::shares::{Share, extend_from_stored, to_stored};
-use tallix_runtime::Bounds;
+use tallix_runtime::{Bounds, StandIns};
 use tallix_tensor::{Ring, Tensor};
 use tallix_wire::{PIECE_ELEMENTS, proto};
 
@@ -44,6 +44,9 @@ pub(crate) struct TensorHeader {
     pub low: i128,
     pub high: i128,
     pub infinite: bool,
+    /// Format 1 has no NaN.
+    #[serde(default)]
+    pub nan: bool,
 }
 
 impl Header {
@@ -72,7 +75,7 @@ impl TensorHeader {
         Bounds {
             low: self.low,
             high: self.high,
-            infinite: self.infinite,
+            stand_ins: StandIns::stored(self.infinite, self.nan),
         }
     }
 }

@@ -4,7 +4,7 @@
 
 use tallix_engine::{BitVector, Engine, join, join_all};
 use tallix_ir::Binary;
-use tallix_tensor::{Cells, ElementType, Literal};
+use tallix_tensor::{CellType, Cells, ElementType, Literal};
 
 use super::booleans::{choose_bits, logic};
 use super::context::Context;
@@ -13,6 +13,7 @@ use super::number::Number;
 use super::rounding::{exact, floor_shift, low_bits};
 use super::select::{from_bits, weigh};
 use super::tile::Tile;
+use crate::bounds::Bounds;
 
 /// The `width` low bits, the least significant first. Those above what the bounds allow repeat the sign, and cost
 /// nothing.
@@ -55,6 +56,13 @@ pub async fn bitwise<E: Engine>(
         && let Some(mask) = mask.uniform_cell().filter(keeps_low_bits)
     {
         return low_bits(cx, x, mask.count_ones() as usize).await;
+    }
+    // Bits that are known to be clear are set by an addition.
+    if let (Binary::Or, Tile::Number(x), Tile::Public(mask)) = (op, &x, &y)
+        && let Some(mask) = mask.uniform_cell().filter(|&mask| mask != 0)
+        && Bounds::unsigned(mask.trailing_zeros() as usize).contains(x.bounds)
+    {
+        return x.clone().plus_units(element.integer(mask));
     }
     let (x, y) = match (x, y) {
         // A public operand takes a cell for each bit, so it is split only after the wait for the secret one.

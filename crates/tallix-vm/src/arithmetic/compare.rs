@@ -10,6 +10,7 @@ use super::context::Context;
 use super::number::Number;
 use super::select::{choose, negate_if, weigh};
 use crate::bounds::Bounds;
+use crate::stand_ins::StandIns;
 use crate::support::{only, unpack};
 
 /// For each threshold, in units, whether x is below it.
@@ -107,9 +108,9 @@ pub async fn extreme<E: Engine>(cx: &Context<E>, wanted: Extreme, x: Number<E>, 
     }
 
     let pick = if wants_larger { i128::max } else { i128::min };
-    let mut bounds = Bounds::new(pick(x.bounds.low, y.bounds.low), pick(x.bounds.high, y.bounds.high));
-    let reaches_infinity = bounds.absolute().high >= cx.format.infinity_threshold();
-    bounds.infinite = (x.bounds.infinite || y.bounds.infinite) && reaches_infinity;
+    let bounds = Bounds::new(pick(x.bounds.low, y.bounds.low), pick(x.bounds.high, y.bounds.high))
+        .with(StandIns::union(x.bounds.stand_ins, y.bounds.stand_ins))
+        .pruned(cx.format.infinity_threshold());
 
     let is_less = less(cx, &x, &y).await;
     let (when_less, otherwise) = if wants_larger { (y, x) } else { (x, y) };

@@ -10,6 +10,7 @@ use tallix_tensor::{CellType, Cells, ElementType, FixedPoint, Literal, NumberFor
 use super::fields::Fields;
 use super::fit::Tables;
 use crate::bounds::Bounds;
+use crate::stand_ins::StandIns;
 
 /// An intermediate result of order one has this many more fraction bits than the final one, so that its rounding costs
 /// an eighth of a unit. Its product with another number of order one then has 2f + 3 fraction bits. Every number format
@@ -97,7 +98,7 @@ impl<E: Engine> Context<E> {
     }
 
     /// A public value in units, and its bounds. In fixed point, a huge or infinite float becomes the stand-in for
-    /// infinity, and NaN 0.
+    /// infinity.
     pub fn encode(&self, literal: &Literal) -> (Tensor<E::Ring>, Bounds) {
         let element = literal.element;
         let units = literal.cells().map(|cell| {
@@ -109,8 +110,30 @@ impl<E: Engine> Context<E> {
             }
         });
         let bounds = Bounds::of_values(&units.distinct().elements());
-        let infinite = self.is_fixed(element) && bounds.absolute().high == self.format.infinity();
-        (units.map(E::Ring::from_signed), Bounds { infinite, ..bounds })
+        (units.map(E::Ring::from_signed), bounds.with(self.stand_ins_of(literal)))
+    }
+
+    /// Those that a public value has once it is encoded.
+    pub fn stand_ins_of(&self, literal: &Literal) -> Option<StandIns> {
+        let element = literal.element;
+        if !self.is_fixed(element) {
+            return None;
+        }
+        let huge = self.stand_in();
+        let mut stand_ins = StandIns::default();
+        for &cell in literal.cells().distinct().elements().iter() {
+            let value = element.float(cell);
+            stand_ins.has_positive |= value >= huge;
+            stand_ins.has_negative |= value <= -huge;
+            stand_ins.is_infinite |= value.is_infinite();
+            stand_ins.has_nan |= value.is_nan();
+        }
+        stand_ins.if_any()
+    }
+
+    /// The number that stands in for infinity, and for everything above it.
+    pub fn stand_in(&self) -> f64 {
+        self.format.decode(self.format.infinity(), false)
     }
 
     pub fn constant_bits(&self, count: usize, truth: bool) -> E::Bits {

@@ -2,7 +2,6 @@
 //!
 //! Only public values choose the calls to the engine, and those calls reveal nothing.
 
-use std::cmp::Ordering;
 use std::future::ready;
 
 use tallix_engine::{BitVector, Engine, SecretVector, join};
@@ -11,7 +10,7 @@ use tallix_tensor::{CellType, Cells, ElementType, FixedPoint, Literal, Word};
 
 use super::bitwise::{bitwise, shift};
 use super::booleans::{choose_bits, compare_booleans, logic};
-use super::compare::{Extreme, below, clamp, compare, extreme, is_zero, place, sign};
+use super::compare::{Extreme, clamp, compare, extreme, is_zero, place, sign};
 use super::context::Context;
 use super::factors::times_public;
 use super::functions::{of_float, of_integer};
@@ -144,37 +143,12 @@ fn binary<E: Engine>(cx: &Context<E>, op: Binary, element: ElementType, [x, y]: 
 
 async fn compare_tiles<E: Engine>(
     cx: &Context<E>,
-    mut direction: Direction,
+    direction: Direction,
     element: ElementType,
-    mut sides: [Tile<E>; 2],
+    [x, y]: [Tile<E>; 2],
 ) -> E::Bits {
-    if sides[0].public().is_some() {
-        sides.reverse();
-        direction = direction.swapped();
-    }
-    if let [Tile::Number(x), Tile::Public(y)] = &sides
-        && let Some(infinity) = y.uniform().filter(|y| y.is_infinite() && x.bounds.infinite)
-    {
-        return compare_with_infinity(cx, direction, x, infinity).await;
-    }
-    let [x, y] = sides;
     let (x, y) = both_exact(cx, element, x, y).await;
     compare(cx, direction, &x, &y).await
-}
-
-/// The stand-in for infinity drifts as numbers are added to it, so it is recognised by a threshold.
-async fn compare_with_infinity<E: Engine>(
-    cx: &Context<E>,
-    direction: Direction,
-    x: &Number<E>,
-    infinity: f64,
-) -> E::Bits {
-    let toward_it = x.times(infinity.signum() as i128);
-    let falls_short = only(below(cx, &toward_it, &[cx.format.infinity_threshold()]).await);
-    let if_short = direction.holds(0.0.partial_cmp(&infinity));
-    let if_equal = direction.holds(Some(Ordering::Equal));
-    let change = falls_short.and_public(&vec![if_short != if_equal; x.count()]);
-    change.xor(&cx.constant_bits(x.count(), if_equal))
 }
 
 async fn select<E: Engine>(cx: &Context<E>, [condition, x, y]: [Tile<E>; 3]) -> Number<E> {
@@ -203,7 +177,7 @@ async fn convert<E: Engine>(cx: &Context<E>, x: Number<E>, from: ElementType, to
         _ if from.is_float() => {
             let whole = toward_zero(cx, x).await;
             let whole = rescale(cx, whole, 0).await;
-            Tile::Number(clamp(cx, whole, Bounds::of_type(to)).await.may_be_infinite(false))
+            Tile::Number(clamp(cx, whole, Bounds::of_type(to)).await)
         }
         _ => Tile::Number(x),
     }

@@ -5,7 +5,7 @@
 //! bits. Both follow from c and from the secret's bounds, which are public.
 
 use tallix_engine::{Engine, SecretVector};
-use tallix_tensor::{CellType, Cells, ElementType, FixedPoint, Literal, Ring, Word};
+use tallix_tensor::{Cells, ElementType, Literal, Ring, Word};
 
 use super::TRUNCATION_HEADROOM;
 use super::context::Context;
@@ -71,31 +71,17 @@ pub async fn times_public<E: Engine>(cx: &Context<E>, x: Number<E>, factors: &Li
     }
 
     // There is one distinct factor, or one for each element.
-    let infinity = cx.format.decode(cx.format.infinity(), false);
-    let saturated = |value: f64| {
-        if value.is_nan() {
-            0.0
-        } else {
-            value.clamp(-infinity, infinity)
-        }
-    };
-    let cells = factors.cells().distinct();
-    let values: Vec<_> = cells
-        .elements()
-        .iter()
-        .map(|&cell| saturated(factors.element.float(cell)))
-        .collect();
+    let values = Literal::from_cells(factors.element, factors.cells().distinct()).floats();
+    // A huge factor's products are replaced afterwards. See `tensors::specials`.
+    let huge = cx.stand_in();
+    let values: Vec<_> = values.into_iter().map(|value| value.clamp(-huge, huge)).collect();
     let method = method(cx, x.bounds, &values);
-    let infinite = x.bounds.infinite || values.iter().any(|value| value.abs() == infinity);
     let factors: Vec<_> = values
         .into_iter()
         .map(|value| Factor::new(value, method, cx.ring_bits()))
         .collect();
 
-    let bounds = Bounds {
-        infinite,
-        ..product_bounds(x.bounds, &factors)
-    };
+    let bounds = product_bounds(x.bounds, &factors);
     let mantissas = for_each_element(&factors, x.count(), |factor| E::Ring::from_float(factor.mantissa));
     let secret = match method {
         Method::Whole => x.secret.times_each(&mantissas),

@@ -4,7 +4,7 @@
 //! secret bits steer a barrel shifter.
 
 use tallix_engine::{BitVector, Engine, join, join_all};
-use tallix_tensor::{ElementType, FixedPoint};
+use tallix_tensor::{CellType, ElementType, FixedPoint};
 
 use super::bitwise::{barrel, leading_zeros, split_bits};
 use super::booleans::choose_bits;
@@ -18,6 +18,7 @@ use super::select::{choose, from_bits, negate_if, weigh};
 use super::tables::entries;
 use super::tile::Tile;
 use crate::bounds::Bounds;
+use crate::stand_ins::StandIns;
 use crate::support::unpack;
 
 /// This many exponent bits hold every fixed-point number as a normal float, in either ring.
@@ -94,7 +95,13 @@ async fn from_ieee<E: Engine>(cx: &Context<E>, bits: &[E::Bits], is_negative: &E
     drop(register);
     let infinity = size.constant(cx, cx.format.infinity());
     let size = choose(cx, &is_finite, size, infinity).await;
-    negate_if(cx, is_negative, size).await.may_be_infinite(true)
+    let mut result = negate_if(cx, is_negative, size).await;
+    result.bounds.stand_ins = Some(StandIns {
+        has_positive: true,
+        has_negative: true,
+        ..StandIns::default()
+    });
+    result
 }
 
 /// Rounds the mantissa in a float whose exponent is wide enough for anything, and then applies the narrow exponent's
@@ -136,7 +143,7 @@ pub async fn reduce_precision<E: Engine>(
     if may_overflow {
         result
     } else {
-        result.known_within(bounds.scaled(2).union(Bounds::ZERO))
+        result.known_within(bounds.scaled(2).union(Bounds::ZERO).with(None))
     }
 }
 
@@ -161,5 +168,15 @@ pub async fn with_pattern<E: Engine>(cx: &Context<E>, pattern: Number<E>, elemen
     }
     let bits = split_bits(cx, &pattern, element.bits() as usize).await;
     let (sign, unsigned) = bits.split_last().expect("a float has a sign bit");
-    from_ieee(cx, unsigned, sign, fields).await
+    let result = from_ieee(cx, unsigned, sign, fields).await;
+
+    // Random floats are made from patterns that are known to be positive and small, and so to need no stand-in.
+    let largest = Some(pattern.bounds).filter(|&bounds| Bounds::new(0, fields.infinity()).contains(bounds));
+    match largest.map(|bounds| element.float(bounds.high as u64)) {
+        Some(largest) if largest <= cx.format.limit() => {
+            let bounds = Bounds::new(0, result.units(largest) + 1);
+            result.known_within(bounds)
+        }
+        _ => result,
+    }
 }

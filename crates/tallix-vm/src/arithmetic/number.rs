@@ -89,11 +89,6 @@ impl<E: Engine> Number<E> {
     pub fn known_within(self, bounds: Bounds) -> Self {
         Self { bounds, ..self }
     }
-
-    pub fn may_be_infinite(mut self, infinite: bool) -> Self {
-        self.bounds.infinite = infinite;
-        self
-    }
 }
 
 impl<E: Engine> Add<&Self> for Number<E> {

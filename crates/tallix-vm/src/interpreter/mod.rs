@@ -8,10 +8,10 @@ mod steps;
 use std::future::poll_fn;
 use std::ops::Range;
 
-use tallix_engine::Engine;
+use tallix_engine::{Engine, join_all};
 use tallix_ir::{Program, Region};
 use tallix_tensor::units::result_width;
-use tallix_tensor::{Cells, Literal, NumberFormat, Tensor, TensorType};
+use tallix_tensor::{Cells, ElementType, Literal, NumberFormat, Tensor, TensorType};
 
 use self::dataflow::Dataflow;
 pub use self::meter::OpCost;
@@ -19,8 +19,12 @@ use self::steps::Steps;
 use crate::arithmetic::Context;
 use crate::bounds::Bounds;
 use crate::memory::{self, Setting, Sizes};
+use crate::tensors::elementwise::convert;
 use crate::tensors::guard::confine;
+use crate::tensors::specials::{cleared, is_cleared, with_marks};
 use crate::tensors::value::Value;
+
+const NOT_CLEARED: &str = "a value is cleared before it leaves";
 
 /// They must be the same at every party.
 #[derive(Clone, Copy)]
@@ -86,10 +90,21 @@ impl<'o, E: Engine> Interpreter<'o, E> {
         confine(self.cx(), value).await
     }
 
-    /// Runs a compiled program on arguments of its types.
+    /// Makes a stored tensor an argument of this type. A float may have been stored with another width.
+    pub async fn admit(&self, value: Value<E>, element: ElementType) -> Value<E> {
+        convert(self.cx(), &with_marks(self.cx(), value).await, element).await
+    }
+
+    /// Clears a value of what its infinities and NaNs have absorbed. Only then can it be released or kept.
+    pub async fn clear(&self, value: Value<E>) -> Value<E> {
+        cleared(self.cx(), value).await
+    }
+
+    /// Runs a compiled program on arguments of its types, and clears its results.
     pub async fn run(&self, program: &Program, arguments: Vec<Value<E>>) -> Vec<Value<E>> {
         let sizes = self.sizes(program, &arguments);
-        self.run_region(&sizes, &program.main, arguments).await
+        let results = self.run_region(&sizes, &program.main, arguments).await;
+        join_all(results.into_iter().map(|result| self.clear(result))).await
     }
 
     pub fn sizes<'p>(&self, program: &'p Program, arguments: &[Value<E>]) -> Sizes<'p> {
@@ -122,6 +137,7 @@ impl<'o, E: Engine> Interpreter<'o, E> {
 
     /// What this party tells the recipient of a result about its elements in `range`.
     pub fn release(&self, value: &Value<E>, range: Range<usize>) -> Released {
+        assert!(is_cleared(value), "{NOT_CLEARED}");
         let Context { engine, format, .. } = self.cx();
         let width = result_width(value.element(), *format);
         match value {
@@ -135,8 +151,9 @@ impl<'o, E: Engine> Interpreter<'o, E> {
             }
             Value::Secret(x) => Released::Shares {
                 bytes: engine.output(&x.shares.read(range), width),
-                may_be_infinite: x.bounds.infinite,
+                may_be_infinite: x.bounds.stand_ins.is_some(),
             },
+            Value::Marked(_) => unreachable!("{NOT_CLEARED}"),
             Value::SecretBits(bits) => {
                 let shares: Vec<_> = bits.read(range).iter().copied().map(E::widen).collect();
                 Released::Shares {
@@ -149,6 +166,7 @@ impl<'o, E: Engine> Interpreter<'o, E> {
 
     /// The shares and bounds of a value, as they are stored. A public value takes the form of a secret.
     pub fn to_keep(&self, value: &Value<E>) -> (Tensor<E::Share>, Bounds) {
+        assert!(is_cleared(value), "{NOT_CLEARED}");
         let secret = value.clone().into_secret(self.cx());
         (secret.shares, secret.bounds)
     }

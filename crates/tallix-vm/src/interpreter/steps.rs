@@ -19,6 +19,7 @@ use crate::tensors::control::Trips;
 use crate::tensors::dispatch::dispatch;
 use crate::tensors::guard::Guard;
 use crate::tensors::regions::{Body, Task};
+use crate::tensors::specials::may_be_special;
 use crate::tensors::value::Value;
 
 pub(super) struct Steps<E: Engine> {
@@ -73,11 +74,15 @@ impl<E: Engine> Steps<E> {
     }
 
     async fn chain(&self, links: &[&Instruction], inputs: Vec<Value<E>>) -> Vec<Value<E>> {
-        // Public sums keep their own type's arithmetic, a guard looks at every result, and sums of patterns send.
+        // Public sums keep their own type's arithmetic, and a guard looks at every result. Sums of patterns or of special
+        // values may send.
         let starts_public = inputs[..links[0].operands.len()]
             .iter()
             .all(|input| input.public().is_some());
-        if starts_public || self.cx.is_guarded || self.cx.is_pattern(inputs[0].element()) {
+        let may_send = inputs
+            .iter()
+            .any(|input| self.cx.is_pattern(input.element()) || may_be_special(&self.cx, input));
+        if starts_public || self.cx.is_guarded || may_send {
             let alone = async |link: &Instruction, operands| only(self.instruction(link, &[], operands).await);
             return vec![follow(links, inputs, alone).await];
         }

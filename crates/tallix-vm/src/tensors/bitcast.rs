@@ -2,7 +2,7 @@
 //! element, the lowest first. The IR's verifier has checked its size.
 //!
 //! An element's *pattern* is the integer with its bits. That of a float in fixed point is the nearest IEEE float's, and
-//! a pattern that fixed point cannot hold, such as a NaN's, does not survive as such a float.
+//! a pattern that fixed point cannot hold, such as a NaN's, saturates on its way to such a float.
 //!
 //! Which steps are taken depends only on types and shapes.
 
@@ -11,6 +11,7 @@ use tallix_ir::Op;
 use tallix_tensor::{ElementType, Span};
 
 use super::rearrange::concatenate;
+use super::specials::{self, may_be_special};
 use super::tiles::tiled;
 use super::value::Value;
 use crate::arithmetic::bitwise::fields;
@@ -24,6 +25,9 @@ pub async fn bitcast<E: Engine>(cx: &Context<E>, x: Value<E>, to: ElementType) -
     let from = x.element();
     if from == to {
         return x;
+    }
+    if may_be_special(cx, &x) {
+        return Box::pin(specials::bitcast(cx, x, to)).await;
     }
     let shape = x.shape();
     let inputs = match shape.split_last() {

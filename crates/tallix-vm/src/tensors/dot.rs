@@ -13,6 +13,7 @@ use tallix_ir::DotAxes;
 use tallix_tensor::{CellType, Cells, Literal, Ring, Tensor, shape};
 
 use super::floats;
+use super::specials::{self, may_be_special};
 use super::tiles::{Tiling, generate, tiled_numbers};
 use super::value::{SecretTensor, Value};
 use crate::arithmetic::products::rescale;
@@ -31,6 +32,9 @@ const RIGHT: usize = 1;
 pub async fn dot<E: Engine>(cx: &Context<E>, [left, right]: [Value<E>; 2], axes: &DotAxes) -> Value<E> {
     if cx.is_pattern(left.element()) {
         return Box::pin(floats::dot(cx, [left, right], axes)).await;
+    }
+    if may_be_special(cx, &left) || may_be_special(cx, &right) {
+        return Box::pin(specials::dot(cx, [left, right], axes)).await;
     }
     // The terms of each sum.
     let depth = shape::count(&shape::pick(left.shape(), &axes.summed[LEFT])) as i128;
@@ -61,7 +65,7 @@ struct Weights<R> {
 }
 
 /// Floats get as many fraction bits as sums within `sums` leave room for, and at least one more than the job has. They
-/// must be finite for the product to mean anything.
+/// are finite.
 fn encode_weights<E: Engine>(cx: &Context<E>, weights: &Literal, sums: Bounds) -> Weights<E::Ring> {
     let element = weights.element;
     if !element.is_float() {

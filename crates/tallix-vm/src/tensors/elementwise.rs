@@ -7,6 +7,7 @@ use tallix_ir::{Binary, Direction, Op, Unary};
 use tallix_tensor::{Cells, ElementType, Literal};
 
 use super::divide::divide_by_secret;
+use super::specials;
 use super::tiles::tiled;
 use super::value::Value;
 use crate::arithmetic::elementwise::apply;
@@ -21,6 +22,16 @@ pub fn elementwise<'a, E: Engine>(cx: &'a Context<E>, op: &'a Op, operands: Vec<
         if let Some(result) = without_computing(cx, op, &operands) {
             return result;
         }
+        if specials::is_involved(cx, op, &operands) {
+            return Box::pin(specials::elementwise(cx, op, operands)).await;
+        }
+        ordinary(cx, op, operands).await
+    })
+}
+
+/// [`elementwise`] with no regard for what is special in fixed point. At least one operand is secret.
+pub fn ordinary<'a, E: Engine>(cx: &'a Context<E>, op: &'a Op, operands: Vec<Value<E>>) -> Boxed<'a, Value<E>> {
+    Box::pin(async move {
         let element = operands[operands.len() - 1].element();
         if let (Op::Binary(Binary::Divide), [x, y @ Value::Secret(_)]) = (op, &operands[..])
             && cx.is_fixed(element)
@@ -48,7 +59,7 @@ pub fn elementwise<'a, E: Engine>(cx: &'a Context<E>, op: &'a Op, operands: Vec<
 }
 
 /// A sum of products, with each step rounded as the program has it.
-async fn product_by_product<E: Engine>(cx: &Context<E>, factors: &[Value<E>]) -> Value<E> {
+pub async fn product_by_product<E: Engine>(cx: &Context<E>, factors: &[Value<E>]) -> Value<E> {
     let mut sum = binary(cx, Binary::Multiply, &factors[0], &factors[1]).await;
     for [x, y] in factors[2..].as_chunks().0 {
         let product = binary(cx, Binary::Multiply, x, y).await;
@@ -71,8 +82,8 @@ fn without_computing<E: Engine>(cx: &Context<E>, op: &Op, operands: &[Value<E>])
         }
         (_, [x]) if cx.is_pattern(x.element()) => None,
         (Op::Unary(Unary::Canonical), [x]) => Some(x.clone()),
-        (Op::Unary(Unary::IsNan), [x]) => Some(Value::Public(Literal::splat(ElementType::Bool, x.shape(), 0.0))),
-        (Op::Unary(Unary::IsFinite), [Value::Secret(x)]) if !x.bounds.infinite => {
+        (Op::Unary(Unary::IsNan), [x]) => Some(specials::marks::unmarked(cx, x.clone()).1),
+        (Op::Unary(Unary::IsFinite), [Value::Secret(x)]) if x.bounds.stand_ins.is_none() => {
             Some(Value::Public(Literal::splat(ElementType::Bool, x.shares.shape(), 1.0)))
         }
         _ => None,
@@ -81,6 +92,10 @@ fn without_computing<E: Engine>(cx: &Context<E>, op: &Op, operands: &[Value<E>])
 
 pub async fn binary<E: Engine>(cx: &Context<E>, op: Binary, x: &Value<E>, y: &Value<E>) -> Value<E> {
     elementwise(cx, &Op::Binary(op), vec![x.clone(), y.clone()]).await
+}
+
+pub async fn unary<E: Engine>(cx: &Context<E>, op: Unary, x: &Value<E>) -> Value<E> {
+    elementwise(cx, &Op::Unary(op), vec![x.clone()]).await
 }
 
 pub async fn compare<E: Engine>(cx: &Context<E>, direction: Direction, x: &Value<E>, y: &Value<E>) -> Value<E> {

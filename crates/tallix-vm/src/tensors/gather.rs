@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use tallix_engine::{Engine, join_all};
+use tallix_engine::{Engine, join, join_all};
 use tallix_ir::{DotAxes, Indexing};
 use tallix_tensor::shape::{self, pick};
 use tallix_tensor::{ElementType, Movement, Slide};
@@ -14,6 +14,7 @@ use super::dot::secret_dot;
 use super::elementwise::convert;
 use super::indices::{batch_first, clamp_index, components, linear_index, public_or_idle, runs};
 use super::rearrange::concatenate;
+use super::specials::marks::{marked, may_be_nan, unmarked};
 use super::tiles::{Tiling, generate};
 use super::value::{SecretTensor, Value};
 use crate::arithmetic::{Context, Number, Tile};
@@ -31,6 +32,13 @@ pub async fn gather<E: Engine>(
     let shape = operand.shape();
     if let Some(indices) = public_or_idle(&indices, &[&operand]) {
         return operand.moved(&tallix_eval::indexing::gather(indexing, shape, sizes, &indices));
+    }
+    if may_be_nan(cx, &operand) {
+        let (numbers, nans) = unmarked(cx, operand);
+        let [numbers, nans] =
+            [numbers, nans].map(|part| Box::pin(gather(cx, [part, indices.clone()], indexing, sizes)));
+        let (numbers, nans) = join(numbers, nans).await;
+        return marked(cx, numbers, nans);
     }
     let places = indexing.places(indices.shape());
     let batches = pick(shape, &indexing.operand_batch_axes);

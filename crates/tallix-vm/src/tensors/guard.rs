@@ -9,7 +9,7 @@ use tallix_engine::Engine;
 use tallix_ir::{Binary, Op, Unary};
 
 use super::tiles::tiled_numbers;
-use super::value::{SecretTensor, Value};
+use super::value::{Marked, SecretTensor, Value};
 use crate::arithmetic::rounding::wrap;
 use crate::arithmetic::{Context, Number, TRUNCATION_HEADROOM};
 use crate::bounds::Bounds;
@@ -17,6 +17,10 @@ use crate::weight::Weight;
 
 /// Keeps as many low bits of a value as its bounds need. One that is within them stays as it is.
 pub async fn confine<E: Engine>(cx: &Context<E>, value: Value<E>) -> Value<E> {
+    if let Value::Marked(Marked { numbers, nans }) = value {
+        let numbers = Box::pin(confine(cx, Value::Secret(numbers))).await.into_secret(cx);
+        return Value::Marked(Marked { numbers, nans });
+    }
     let Value::Secret(SecretTensor { element, bounds, .. }) = value else {
         return value;
     };
@@ -28,7 +32,9 @@ pub async fn confine<E: Engine>(cx: &Context<E>, value: Value<E>) -> Value<E> {
         return value;
     }
     let kernel = async |cx: &Context<E>, [x]: [Number<E>; 1]| {
-        wrap(cx, x, bounds.low, bits).await.may_be_infinite(bounds.infinite)
+        let mut wrapped = wrap(cx, x, bounds.low, bits).await;
+        wrapped.bounds.stand_ins = bounds.stand_ins;
+        wrapped
     };
     tiled_numbers(cx, [value], element, Weight::COMPARISON, kernel).await
 }
@@ -102,7 +108,7 @@ impl Guard {
         let highest = Bounds::unsigned(cx.ring_bits() - 1).high;
         let mut has_wrapped_operand = false;
         for operand in operands.iter_mut() {
-            if let Value::Secret(x) = operand
+            if let Some(x) = operand.numbers_mut()
                 && cx.is_fixed(x.element)
                 && x.bounds.magnitude_bits() >= cx.ring_bits() - TRUNCATION_HEADROOM
             {
@@ -125,15 +131,17 @@ impl Guard {
             (_, result) if self.has_wrapped_operand => confine(cx, result).await,
             (_, result) if !cx.is_fixed(result.element()) => result,
             (Basis::Domain, result) => confine(cx, result).await,
-            (Basis::ProductInRange, Value::Secret(mut x))
-                if x.bounds.absolute().high >= cx.stated_range(x.scale).high =>
-            {
-                // Whatever a truncation is given, it leaves no more than the ring's bits less those that it drops, and
-                // a carry.
-                x.bounds = x.bounds.union(Bounds::within(cx.ring_bits() + 1 - x.scale));
-                Value::Secret(x)
+            (Basis::ProductInRange, mut result) => {
+                if let Some(x) = result.numbers_mut()
+                    && x.bounds.absolute().high >= cx.stated_range(x.scale).high
+                {
+                    // Whatever a truncation is given, it leaves no more than the ring's bits less those that it drops, and a
+                    // carry.
+                    x.bounds = x.bounds.union(Bounds::within(cx.ring_bits() + 1 - x.scale));
+                }
+                result
             }
-            (Basis::ProductInRange | Basis::Operands, result) => result,
+            (Basis::Operands, result) => result,
         }
     }
 }

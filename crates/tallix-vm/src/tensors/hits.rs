@@ -4,11 +4,13 @@
 //! counted apart.
 
 use tallix_engine::{Engine, join};
-use tallix_ir::{Binary, Direction, DotAxes, Op, Unary};
-use tallix_tensor::{ElementType, Literal};
+use tallix_ir::{Direction, DotAxes, Unary};
+use tallix_tensor::ElementType;
 
 use super::dot::{dot, secret_dot};
-use super::elementwise::{binary, compare, convert, elementwise, select};
+use super::elementwise::{compare, convert, select, unary};
+use super::specials::marks::{marked, may_be_nan, unmarked};
+use super::specials::{may_be_special, taken_as_finite, with_infinities};
 use super::value::Value;
 use crate::arithmetic::Context;
 
@@ -26,30 +28,37 @@ fn axes() -> DotAxes {
 pub async fn sums_of_hits<E: Engine>(cx: &Context<E>, hits: &Value<E>, updates: &Value<E>) -> Value<E> {
     let element = updates.element();
     let ones = convert(cx, hits, ElementType::I32).await;
-    if !cx.is_pattern(element) {
-        return times_whole(cx, &ones, updates).await;
+    let is_met = async |kind: Value<E>| {
+        let counts = times_whole(cx, &ones, &convert(cx, &kind, ElementType::I32).await).await;
+        convert(cx, &counts, ElementType::Bool).await
+    };
+    if may_be_nan(cx, updates) {
+        let (numbers, nans) = unmarked(cx, updates.clone());
+        let (sums, nans) = join(Box::pin(sums_of_hits(cx, hits, &numbers)), is_met(nans)).await;
+        return marked(cx, sums, nans);
     }
 
-    let scalar = |value| Value::Public(Literal::splat(element, &[], value));
-    let is_finite = elementwise(cx, &Op::Unary(Unary::IsFinite), vec![updates.clone()]).await;
-    let finite = select(cx, &is_finite, updates, &scalar(0.0)).await;
-    let sums = dot(cx, [convert(cx, hits, element).await, finite], &axes()).await;
-
-    // A NaN is short of neither infinity, so it brings in both, and their sum is NaN.
-    let share_of = async |infinity: f64, short_of_it: Direction| {
-        let is_short = compare(cx, short_of_it, updates, &scalar(infinity)).await;
-        let reaches = elementwise(cx, &Op::Unary(Unary::Not), vec![is_short]).await;
-        let counts = times_whole(cx, &ones, &convert(cx, &reaches, ElementType::I32).await).await;
-        let is_met = convert(cx, &counts, ElementType::Bool).await;
-        select(cx, &is_met, &scalar(infinity), &scalar(0.0)).await
+    let sums = if cx.is_pattern(element) {
+        let is_finite = unary(cx, Unary::IsFinite, updates).await;
+        let finite = select(cx, &is_finite, updates, &Value::float(element, 0.0)).await;
+        dot(cx, [convert(cx, hits, element).await, finite], &axes()).await
+    } else if may_be_special(cx, updates) {
+        times_whole(cx, &ones, &taken_as_finite(cx, updates.clone())).await
+    } else {
+        return times_whole(cx, &ones, updates).await;
     };
-    let (positive, negative) = join(
-        share_of(f64::INFINITY, Direction::Less),
-        share_of(f64::NEG_INFINITY, Direction::Greater),
+
+    // A NaN is short of neither infinity, so it brings in both.
+    let meets = async |infinity: f64, short_of_it: Direction| {
+        let is_short = compare(cx, short_of_it, updates, &Value::float(element, infinity)).await;
+        is_met(unary(cx, Unary::Not, &is_short).await).await
+    };
+    let (has_positive, has_negative) = join(
+        meets(f64::INFINITY, Direction::Less),
+        meets(f64::NEG_INFINITY, Direction::Greater),
     )
     .await;
-    let infinities = binary(cx, Binary::Add, &positive, &negative).await;
-    binary(cx, Binary::Add, &sums, &infinities).await
+    with_infinities(cx, &sums, [has_positive, has_negative]).await
 }
 
 /// It is exact, since the hits are whole numbers.

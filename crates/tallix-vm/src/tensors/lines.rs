@@ -2,6 +2,7 @@
 
 use tallix_engine::Engine;
 use tallix_ir::{Binary, DotAxes};
+use tallix_tensor::Span;
 use tallix_tensor::shape::{self, other_axes, pick};
 
 use super::elementwise::binary;
@@ -39,8 +40,11 @@ pub async fn outer<E: Engine>(cx: &Context<E>, op: Binary, left: &Value<E>, righ
     binary(cx, op, &left.stretch(&shape), &across.stretch(&shape)).await
 }
 
-/// Reduces an axis that is not empty to size 1, in a tree.
+/// Reduces an axis that is not empty to size 1, in a tree. `op` of a value with itself must be that value.
 pub async fn along<E: Engine>(cx: &Context<E>, op: Binary, x: &Value<E>, axis: usize) -> Value<E> {
+    if x.distinct_shape()[axis] == 1 {
+        return x.slice(axis, Span::new(0, 1));
+    }
     let combine = async |left, right| vec![binary(cx, op, &only(left), &only(right)).await];
     only(tree(cx, vec![x.clone()], axis, combine).await)
 }

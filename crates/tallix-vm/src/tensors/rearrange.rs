@@ -4,6 +4,7 @@ use tallix_engine::Engine;
 use tallix_tensor::{Cells, ElementType, Literal, Movement, Padding};
 
 use super::positions::{Positions, Put, Rearrangement};
+use super::specials::marks::{marked, may_be_nan, unmarked};
 use super::value::{SecretTensor, Value};
 use crate::arithmetic::Context;
 
@@ -17,11 +18,11 @@ pub fn rearrange<E: Engine>(cx: &Context<E>, movement: &impl Rearrangement, inpu
         return Value::Public(Literal::from_cells(element, cells));
     }
     if element == ElementType::Bool {
-        let bits = |input| match input {
-            Value::SecretBits(shares) => shares,
-            public => public.into_secret(cx).shares.map(E::lowest_bit),
-        };
-        return Value::SecretBits(movement.apply(inputs.into_iter().map(bits).collect()));
+        return Value::SecretBits(movement.apply(inputs.into_iter().map(|input| input.into_bits(cx)).collect()));
+    }
+    if inputs.iter().any(|input| may_be_nan(cx, input)) {
+        let (numbers, nans) = inputs.into_iter().map(|input| unmarked(cx, input)).unzip();
+        return marked(cx, rearrange(cx, movement, numbers), rearrange(cx, movement, nans));
     }
     let inputs: Vec<_> = inputs.into_iter().map(|input| input.into_secret(cx)).collect();
     let scale = inputs[0].scale;

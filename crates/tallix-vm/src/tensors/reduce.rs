@@ -8,6 +8,7 @@ use tallix_tensor::{Cells, Span};
 use super::floats;
 use super::rearrange::concatenate_each;
 use super::regions::{Body, map};
+use super::specials::{self, may_be_special};
 use super::value::{SecretTensor, Value, slice_each};
 use crate::arithmetic::Context;
 
@@ -71,6 +72,9 @@ pub async fn reduce<E: Engine>(
     let reduced_last = [&kept, axes].concat();
     let in_rows = |x: &Value<E>| x.transpose(&reduced_last).reshape(&[shape::count(&shape), terms]);
     let totals = match (&inputs[0], op) {
+        (x, Some(Binary::Add)) if x.numbers().is_some() && may_be_special(cx, x) => {
+            vec![specials::sum(cx, in_rows(x)).await]
+        }
         (x @ Value::Secret(_), Some(Binary::Add)) if cx.is_pattern(x.element()) => {
             vec![floats::sum(cx, in_rows(x)).await]
         }

@@ -19,6 +19,7 @@ pub async fn widened<E: Engine>(
         Value::Public(literal) => return Value::Public(literal),
         Value::SecretBits(bits) => return Value::SecretBits(bits),
         Value::Secret(x) => x,
+        Value::Marked(_) => unreachable!("marks are taken off before numbers are used"),
     };
     let element = x.element;
     let extended = Value::Secret(SecretTensor {
@@ -39,6 +40,7 @@ pub fn narrowed<E: Engine>(x: Value<E::Wide>) -> Value<E> {
     match x {
         Value::Public(literal) => Value::Public(literal),
         Value::SecretBits(bits) => Value::SecretBits(bits),
+        Value::Marked(_) => unreachable!("nothing in the wide ring is marked"),
         Value::Secret(x) => Value::Secret(SecretTensor {
             element: x.element,
             shares: x.shares.map(E::narrowed),

@@ -144,6 +144,7 @@ fn tile_of<E: Engine>(cx: &Context<E>, value: &Value<E>, range: Range<usize>) ->
             scale: x.scale,
         }),
         Value::SecretBits(shares) => Tile::Bits(cx.engine.load_bits(&shares.read(range))),
+        Value::Marked(_) => unreachable!("marks are taken off before numbers are used"),
     }
 }
 

@@ -34,9 +34,16 @@ impl<E: Engine> Clone for SecretTensor<E> {
     }
 }
 
+/// Fixed-point numbers of which some may be NaN. Where one is, its number means nothing. See `specials`.
+pub struct Marked<E: Engine> {
+    pub(crate) numbers: SecretTensor<E>,
+    pub(crate) nans: Tensor<E::BitShare>,
+}
+
 pub enum Value<E: Engine> {
     Public(Literal),
     Secret(SecretTensor<E>),
+    Marked(Marked<E>),
     SecretBits(Tensor<E::BitShare>),
 }
 
@@ -45,6 +52,10 @@ impl<E: Engine> Clone for Value<E> {
         match self {
             Self::Public(literal) => Self::Public(literal.clone()),
             Self::Secret(x) => Self::Secret(x.clone()),
+            Self::Marked(x) => Self::Marked(Marked {
+                numbers: x.numbers.clone(),
+                nans: x.nans.clone(),
+            }),
             Self::SecretBits(shares) => Self::SecretBits(shares.clone()),
         }
     }
@@ -70,6 +81,12 @@ macro_rules! viewed {
                 bounds,
                 scale,
             }),
+            Value::Marked(Marked { numbers, nans }) => {
+                let $tensor = numbers.shares.clone();
+                let numbers = numbers.with_shares($view);
+                let $tensor = nans;
+                Value::Marked(Marked { numbers, nans: $view })
+            }
             Value::SecretBits($tensor) => Value::SecretBits($view),
         }
     };
@@ -102,16 +119,31 @@ impl<E: Engine> Value<E> {
 
     /// Replaces the bounds that [`Self::from_shares`] assumes.
     pub fn within(mut self, bounds: Bounds) -> Self {
-        if let Self::Secret(x) = &mut self {
+        if let Some(x) = self.numbers_mut() {
             x.bounds = bounds;
         }
         self
+    }
+
+    pub(crate) fn numbers(&self) -> Option<&SecretTensor<E>> {
+        match self {
+            Self::Secret(numbers) | Self::Marked(Marked { numbers, .. }) => Some(numbers),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn numbers_mut(&mut self) -> Option<&mut SecretTensor<E>> {
+        match self {
+            Self::Secret(numbers) | Self::Marked(Marked { numbers, .. }) => Some(numbers),
+            _ => None,
+        }
     }
 
     pub fn shape(&self) -> &[usize] {
         match self {
             Self::Public(literal) => literal.shape(),
             Self::Secret(x) => x.shares.shape(),
+            Self::Marked(x) => x.nans.shape(),
             Self::SecretBits(shares) => shares.shape(),
         }
     }
@@ -124,6 +156,7 @@ impl<E: Engine> Value<E> {
         match self {
             Self::Public(literal) => literal.element,
             Self::Secret(x) => x.element,
+            Self::Marked(x) => x.numbers.element,
             Self::SecretBits(_) => ElementType::Bool,
         }
     }
@@ -140,6 +173,10 @@ impl<E: Engine> Value<E> {
         values.iter().map(|value| value.public().cloned()).collect()
     }
 
+    pub(crate) fn float(element: ElementType, value: f64) -> Self {
+        Self::Public(Literal::splat(element, &[], value))
+    }
+
     pub(crate) fn scalar(element: ElementType, value: i128) -> Self {
         Self::Public(Literal::from_integers(element, &[], [value]))
     }
@@ -148,6 +185,7 @@ impl<E: Engine> Value<E> {
     pub(crate) fn into_secret(self, cx: &Context<E>) -> SecretTensor<E> {
         match self {
             Self::Secret(x) => x,
+            Self::Marked(_) => unreachable!("marks are taken off before numbers are used"),
             Self::Public(literal) => {
                 let (units, bounds) = cx.encode(&literal);
                 let shares = units.map(|units| cx.engine.constant_share(units));
@@ -167,11 +205,23 @@ impl<E: Engine> Value<E> {
         }
     }
 
+    /// As shares of booleans.
+    pub(crate) fn into_bits(self, cx: &Context<E>) -> Tensor<E::BitShare> {
+        match self {
+            Self::SecretBits(shares) => shares,
+            public => public.into_secret(cx).shares.map(E::lowest_bit),
+        }
+    }
+
     /// See [`Tensor::distinct_shape`].
     pub(crate) fn distinct_shape(&self) -> Vec<usize> {
         match self {
             Self::Public(literal) => literal.cells().distinct_shape(),
             Self::Secret(x) => x.shares.distinct_shape(),
+            Self::Marked(Marked { numbers, nans }) => {
+                let sizes = numbers.shares.distinct_shape().into_iter().zip(nans.distinct_shape());
+                sizes.map(|(of_numbers, of_nans)| of_numbers.max(of_nans)).collect()
+            }
             Self::SecretBits(shares) => shares.distinct_shape(),
         }
     }

@@ -3,7 +3,7 @@
 use tallix_engine::Engine;
 use tallix_eval::indexing::window_positions;
 use tallix_ir::{Binary, Direction, Window};
-use tallix_tensor::{Cells, ElementType, Literal, Movement, Slide, shape};
+use tallix_tensor::{Cells, ElementType, Literal, Movement, Ring, Slide, Tensor, shape};
 
 use super::elementwise::{binary, compare, select, select_each};
 use super::positions::Positions;
@@ -28,8 +28,23 @@ pub async fn reduce_window<E: Engine>(
         return reduce_around_padding(cx, body, operands, starts, window).await;
     }
 
-    // Padding must change nothing. More copies of the start change no extreme, and keep its bounds tight.
-    let fill = |start: &Value<E>| match op {
+    // Padding must change nothing. More copies of the start change no extreme. Nor does the input's own bound, in a
+    // window that meets the input, and it brings in no infinity.
+    let fill = |input: &Value<E>, start: &Value<E>| match op {
+        Some(op @ (Binary::Maximum | Binary::Minimum))
+            if window.always_meets_input()
+                && let Some(x) = input.numbers()
+                && cx.is_fixed(x.element)
+                && x.bounds.stand_ins.is_none() =>
+        {
+            let bound = if op == Binary::Maximum {
+                x.bounds.low
+            } else {
+                x.bounds.high
+            };
+            let shares = Tensor::splat(&[], cx.engine.constant_share(E::Ring::from_signed(bound)));
+            Value::Secret(x.with_shares(shares))
+        }
         Some(op @ (Binary::Add | Binary::Multiply | Binary::Xor)) => {
             let element = start.element();
             Value::Public(Literal::new(element, &[], Vec::from_iter(op.neutral(element))))
@@ -37,7 +52,10 @@ pub async fn reduce_window<E: Engine>(
         _ => start.clone(),
     };
     let padding = Movement::Pad(window.padding.clone());
-    let pad = |(input, start)| rearrange(cx, &padding, vec![input, fill(start)]);
+    let pad = |(input, start)| {
+        let fill = fill(&input, start);
+        rearrange(cx, &padding, vec![input, fill])
+    };
     let mut values: Vec<_> = operands.into_iter().zip(&starts).map(pad).collect();
 
     let rank = window.slides.len();

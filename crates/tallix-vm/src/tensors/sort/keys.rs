@@ -6,7 +6,7 @@
 use std::cmp::Ordering;
 
 use tallix_engine::{BitVector, Engine, join, join_all};
-use tallix_ir::{Direction, Op, SortKey, Unary};
+use tallix_ir::{Direction, SortKey, Unary};
 use tallix_tensor::{Cells, ElementType};
 
 use crate::arithmetic::compare::{compare, less};
@@ -15,7 +15,7 @@ use crate::arithmetic::rounding::{exact, low_bits};
 use crate::arithmetic::{Context, Number, Tile};
 use crate::floats::order::rank;
 use crate::support::only;
-use crate::tensors::elementwise::{convert, elementwise};
+use crate::tensors::elementwise::{convert, unary};
 use crate::tensors::tiles::{tiled, tiled_numbers};
 use crate::tensors::value::Value;
 use crate::weight::Weight;
@@ -65,7 +65,7 @@ async fn ranks<E: Engine>(cx: &Context<E>, column: &Value<E>, is_total: bool) ->
     let element = column.element();
     let mut patterns = column.clone();
     if !is_total {
-        patterns = elementwise(cx, &Op::Unary(Unary::Canonical), vec![patterns]).await;
+        patterns = unary(cx, Unary::Canonical, &patterns).await;
     }
     let kernel = async |cx: &Context<E>, [x]: [Number<E>; 1]| rank(cx, x, Fields::of_float(element)).await;
     tiled_numbers(

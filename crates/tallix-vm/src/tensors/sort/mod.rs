@@ -7,7 +7,7 @@ mod keys;
 mod network;
 mod quicksort;
 
-use tallix_engine::{Engine, join};
+use tallix_engine::{Engine, join, join_all};
 use tallix_eval::indexing::axis_last;
 use tallix_ir::{Binary, Direction, SortKey};
 use tallix_tensor::{ElementType, Literal, shape};
@@ -18,6 +18,7 @@ use self::quicksort::quicksort;
 use super::elementwise::{binary, compare, select};
 use super::positions::Positions;
 use super::regions::{Body, map};
+use super::specials::{cleared, with_marks};
 use super::value::Value;
 use crate::arithmetic::Context;
 use crate::support::only;
@@ -46,7 +47,12 @@ pub async fn sort<E: Engine>(
         (0..count).map(|i| (i % length) as i128),
     ));
     let sorted = match keys {
-        Some(keys) => by_keys(cx, columns, keys, positions, length).await,
+        Some(keys) => {
+            // The order among infinities must not tell what they have absorbed, and NaN goes last.
+            let columns = join_all(columns.into_iter().map(|column| cleared(cx, column))).await;
+            let sorted = by_keys(cx, columns, keys, positions, length).await;
+            join_all(sorted.into_iter().map(|column| with_marks(cx, column))).await
+        }
         None => by_comparator(cx, columns, comparator, positions, length).await,
     };
     let restore = |column: &Value<E>| {

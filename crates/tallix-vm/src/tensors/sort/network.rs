@@ -12,6 +12,7 @@ use crate::arithmetic::Context;
 use crate::tensors::elementwise::{binary, select};
 use crate::tensors::positions::Positions;
 use crate::tensors::rearrange::{concatenate, put_each};
+use crate::tensors::specials::may_be_special;
 use crate::tensors::value::Value;
 
 /// One stage of merging sorted runs of `run` elements in twos. It compares elements that are `gap` apart.
@@ -98,6 +99,7 @@ async fn exchange<E: Engine>(cx: &Context<E>, is_ordered: &Value<E>, x: &Value<E
     let first = select(cx, is_ordered, x, y).await;
     let second = if let Value::Secret(kept) = &first
         && !cx.is_pattern(kept.element)
+        && !may_be_special(cx, &first)
     {
         // What is left of the sum takes no second selection. It is a sum of shares, even if both sides are public
         // floats.
