@@ -83,7 +83,7 @@ impl Mailbox {
         }
     }
 
-    /// Queues the low `width` bits of each word, rounded up to bytes.
+    /// Queues the low `width` bits of each word, rounded up to at most whole bytes.
     pub fn send<W: Word>(&mut self, to: usize, tag: u64, words: &[W], width: usize) {
         for piece in words.chunks(PIECE_WORDS) {
             let size = packed_size(piece.len(), width);

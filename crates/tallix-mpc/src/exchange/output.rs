@@ -13,6 +13,7 @@ use tallix_tensor::packing::pack;
 use tallix_tensor::{Ring, simd};
 
 use super::{Evaluator, Helper};
+use crate::output::sent_width;
 use crate::shares::{EvaluatorShares, HelperShares};
 
 impl Evaluator {
@@ -25,7 +26,7 @@ impl Evaluator {
         #[cfg(test)]
         crate::probe::record(self.index(), crate::probe::CLIENT, step, &message, width);
         let mut bytes = Vec::new();
-        pack(&message, width, &mut bytes);
+        pack(&message, sent_width(width), &mut bytes);
         bytes
     }
 }
