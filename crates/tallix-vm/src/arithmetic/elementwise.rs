@@ -6,12 +6,13 @@ use std::future::ready;
 
 use tallix_engine::{BitVector, Engine, SecretVector, join};
 use tallix_ir::{Binary, Direction, Op, Unary};
-use tallix_tensor::{CellType, Cells, ElementType, FixedPoint, Literal, Word};
+use tallix_tensor::{ElementType, FixedPoint, Word};
 
 use super::bitwise::{bitwise, shift};
 use super::booleans::{choose_bits, compare_booleans, logic};
 use super::compare::{Extreme, clamp, compare, extreme, is_zero, place, sign};
 use super::context::Context;
+use super::division::divide_by_public;
 use super::factors::times_public;
 use super::functions::{of_float, of_integer};
 use super::ieee::reduce_precision;
@@ -109,10 +110,9 @@ fn binary<E: Engine>(cx: &Context<E>, op: Binary, element: ElementType, [x, y]: 
             Box::pin(async move { times_public(cx, number(x).refined(scale), &factors).await })
         }
         (Multiply, x, y) => Box::pin(multiply(cx, number(x), number(y), scale)),
-        (Divide, x, Tile::Public(divisors)) if element.is_float() => Box::pin(async move {
-            let cells = divisors.cells().map(|cell| (1.0 / element.float(cell)).to_bits());
-            times_public(cx, number(x), &Literal::from_cells(ElementType::F64, cells)).await
-        }),
+        (Divide, x, Tile::Public(divisors)) if element.is_float() => {
+            Box::pin(async move { divide_by_public(cx, number(x), &divisors).await })
+        }
         (Divide | Remainder, x, y) => Box::pin(async move {
             let (x, y) = both_exact(cx, element, x, y).await;
             let wanted = if op == Divide { Part::Quotient } else { Part::Remainder };

@@ -116,7 +116,7 @@ impl<'a> Work<'a> {
 
     pub fn elementwise(&self, count: Bytes) -> Bytes {
         let stored = match self.instruction.op {
-            // The three parts of a divisor, and the numerator's bounds.
+            // The parts of a divisor that is broadcast, and so is at most half as large.
             Op::Binary(Binary::Divide) if self.is_secret_at(1) => self.copies(3, count),
             // The public reference's running sum and next product, or its copy of a strided operand.
             Op::SumOfProducts | Op::Convert(_) | Op::WholeFactor(_) if !self.is_secret => self.copies(2, count),

@@ -25,12 +25,16 @@ pub async fn divide_by_secret<E: Engine>(cx: &Context<E>, x: &Value<E>, y: &Valu
     let is_broadcast = y.distinct_shape() != y.shape();
     if extra_bits > 0 && is_at_most_two && is_broadcast {
         by_reciprocal(cx, x, y, scale + extra_bits).await
-    } else {
+    } else if is_broadcast {
         by_divisor(cx, x, y).await
+    } else {
+        let quotient = async |cx: &Context<E>, [x, y]: [Number<E>; 2]| divide(cx, x, y).await;
+        tiled_numbers(cx, [x.clone(), y.clone()], y.element(), Weight::TWO_FUNCTIONS, quotient).await
     }
 }
 
-/// Small dividends need only one product each, with a precise reciprocal.
+/// Small dividends, such as a softmax has, need only one product each, with a precise reciprocal. Their quotients are
+/// within two units, and are not rounded to the nearest.
 async fn by_reciprocal<E: Engine>(cx: &Context<E>, x: &Value<E>, y: &Value<E>, reciprocal_bits: usize) -> Value<E> {
     let element = y.element();
     let invert = async |cx: &Context<E>, [y]: [Number<E>; 1]| {
@@ -46,18 +50,31 @@ async fn by_reciprocal<E: Engine>(cx: &Context<E>, x: &Value<E>, y: &Value<E>, r
 async fn by_divisor<E: Engine>(cx: &Context<E>, x: &Value<E>, y: &Value<E>) -> Value<E> {
     let element = y.element();
     let prepare = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
-        let Divisor { near, far, reciprocal } = Divisor::new(cx, only(tiles).into_number(cx)).await;
-        [near, far, reciprocal].map(Tile::Number).into()
+        let Divisor {
+            value,
+            factor,
+            mantissa,
+            reciprocal,
+        } = Divisor::new(cx, only(tiles).into_number(cx)).await;
+        [value, factor, mantissa, reciprocal].map(Tile::Number).into()
     };
-    let [near, far, reciprocal] = unpack(tiled(cx, vec![y.clone()], element, Weight::TWO_FUNCTIONS, prepare).await);
-    let quotient = async |cx: &Context<E>, [x, near, far, reciprocal]: [Number<E>; 4]| {
-        Divisor { near, far, reciprocal }.divide(cx, x).await
+    let [value, factor, mantissa, reciprocal] =
+        unpack(tiled(cx, vec![y.clone()], element, Weight::TWO_FUNCTIONS, prepare).await);
+    let quotient = async |cx: &Context<E>, [x, value, factor, mantissa, reciprocal]: [Number<E>; 5]| {
+        Divisor {
+            value,
+            factor,
+            mantissa,
+            reciprocal,
+        }
+        .divide(cx, x)
+        .await
     };
     tiled_numbers(
         cx,
-        [x.clone(), near, far, reciprocal],
+        [x.clone(), value, factor, mantissa, reciprocal],
         element,
-        Weight::COMPARISON,
+        Weight::FUNCTION,
         quotient,
     )
     .await
