@@ -26,7 +26,7 @@ fn work(program: &Program, instruction: &Instruction) -> usize {
         .map(|inner| work(program, inner))
         .fold(STEP, usize::saturating_add);
     match op {
-        Op::Dot(axes) => {
+        Op::Dot(axes) | Op::Moment { axes, .. } => {
             let depth = count(&pick(&program.type_of(operands[0]).shape, &axes.summed[0]));
             depth.saturating_mul(largest(results))
         }

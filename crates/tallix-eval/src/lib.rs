@@ -7,6 +7,7 @@ mod dot;
 mod elementwise;
 pub mod functions;
 pub mod indexing;
+mod moments;
 mod random;
 mod regions;
 pub mod scalar;
@@ -100,6 +101,12 @@ pub fn evaluate(op: &Op, mut operands: Vec<Literal>) -> Option<Literal> {
         Op::Iota { result, axis } => iota(result, *axis),
         Op::Bitcast(to) => bitcast(&operands[0], *to),
         Op::Dot(axes) => dot::dot(axes, &operands[0], &operands[1]),
+        Op::Moment {
+            axes,
+            affine,
+            is_rooted,
+        } => moments::moment(&operands, axes, *affine, *is_rooted).convert(operands[0].element),
+        Op::Normalise { axes, affine } => moments::normalise(&operands, axes, *affine),
         Op::Move(movement) => Literal::rearrange(movement, operands),
         Op::DynamicSlice(sizes) => {
             let starts = operands.split_off(1);

@@ -36,6 +36,19 @@ pub enum Op {
     DynamicSlice(Vec<usize>),
     DynamicUpdateSlice,
     Dot(DotAxes),
+    /// `affine` of a `Dot` of the operands, or of the only one with itself, and perhaps the root of that: a variance, a
+    /// standard deviation or a length. The compiler makes it, since the sum may be out of range where the result is not.
+    Moment {
+        axes: DotAxes,
+        affine: Affine,
+        is_rooted: bool,
+    },
+    /// The last operand over the root of `affine` of the first's squares, which are summed along `axes`. There may be only
+    /// one.
+    Normalise {
+        axes: Vec<usize>,
+        affine: Affine,
+    },
     Gather {
         indexing: Indexing,
         sizes: Vec<usize>,
@@ -92,6 +105,30 @@ impl Op {
     }
 }
 
+/// factor·x + addend. It holds their bits, so that ops can be compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Affine {
+    factor: u64,
+    addend: u64,
+}
+
+impl Affine {
+    pub fn new(factor: f64, addend: f64) -> Self {
+        Self {
+            factor: factor.to_bits(),
+            addend: addend.to_bits(),
+        }
+    }
+
+    pub fn factor(self) -> f64 {
+        f64::from_bits(self.factor)
+    }
+
+    pub fn addend(self) -> f64 {
+        f64::from_bits(self.addend)
+    }
+}
+
 /// The batch axes and the summed axes of the left and right operand.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct DotAxes {
@@ -100,6 +137,14 @@ pub struct DotAxes {
 }
 
 impl DotAxes {
+    /// Those that sum the products of two tensors of one shape, element by element, along `summed`.
+    pub fn elementwise(rank: usize, summed: &[usize]) -> Self {
+        let batch = other_axes(rank, summed);
+        Self {
+            batch: [batch.clone(), batch],
+            summed: [summed.to_vec(), summed.to_vec()],
+        }
+    }
     pub fn result_shape(&self, left: &[usize], right: &[usize]) -> Vec<usize> {
         let kept = |side: usize, shape: &[usize]| {
             let used = [&self.batch[side][..], &self.summed[side]].concat();

@@ -37,6 +37,14 @@ fn exactly<'a, const N: usize>(operands: Types<'a>) -> Result<[&'a TensorType; N
         .map_err(|_| format!("it takes {N} operands, not {}", operands.len()).into())
 }
 
+/// Of one operand or two.
+fn first_and_last<'a>(operands: Types<'a>) -> Result<[&'a TensorType; 2], Fault> {
+    match *operands {
+        [x] => Ok([x, x]),
+        _ => exactly(operands),
+    }
+}
+
 fn scalar(element: ElementType) -> TensorType {
     TensorType::new(element, &[])
 }
@@ -312,6 +320,12 @@ pub(crate) fn infer(op: &Op, operands: Types, regions: &[Signature]) -> Result<V
             one((*operand).clone())
         }
         Op::Dot(axes) => one(dot(axes, exactly(operands)?)?),
+        Op::Moment { axes, .. } => one(dot(axes, first_and_last(operands)?)?),
+        Op::Normalise { axes, .. } => {
+            let x = common::<2>(&first_and_last(operands)?, Domain::Floats)?;
+            require(are_axes(axes, x.rank()), "an axis is out of range or used twice")?;
+            one(x)
+        }
         Op::Gather { indexing, sizes } => one(gather(indexing, sizes, exactly(operands)?)?),
         Op::Scatter(indexing) => scatter(indexing, operands, regions),
         Op::Map => {

@@ -56,6 +56,12 @@ pub fn resized(shape: &[usize], axis: usize, size: usize) -> Vec<usize> {
     shape
 }
 
+/// `shape` with size 1 along `axes`.
+pub fn collapsed(shape: &[usize], axes: &[usize]) -> Vec<usize> {
+    let size = |(axis, &size)| if axes.contains(&axis) { 1 } else { size };
+    shape.iter().enumerate().map(size).collect()
+}
+
 /// The offset of one index under `strides`.
 pub fn offset(index: &[usize], strides: &[isize]) -> isize {
     index

@@ -139,7 +139,7 @@ fn is_range_bound(op: &Op) -> bool {
             op,
             Binary::Add | Binary::Subtract | Binary::SubtractMaximum | Binary::Maximum | Binary::Minimum
         ),
-        Op::Dot(_) | Op::SumOfProducts => true,
+        Op::Dot(_) | Op::SumOfProducts | Op::Moment { .. } | Op::Normalise { .. } => true,
         _ => false,
     }
 }

@@ -15,6 +15,8 @@ use super::products::rescale;
 use super::rounding::wrap;
 use super::tile::Tile;
 
+use crate::bounds::Bounds;
+
 fn shares_of<E: Engine>(x: &Number<E>) -> Vec<E::Share> {
     let mut shares = Vec::new();
     x.secret.store(&mut shares, 0);
@@ -38,9 +40,17 @@ pub async fn widened<E: Engine>(cx: &Context<E>, wide: &Context<E::Wide>, x: Num
 pub async fn restored<E: Engine>(cx: &Context<E>, x: Number<E>, valid_bits: usize, scale: usize) -> Number<E> {
     let spare_bits = cx.ring_bits() - valid_bits;
     let bounds = x.bounds;
-    if bounds.magnitude_bits() < valid_bits - TRUNCATION_HEADROOM {
+    if spare_bits == 0 {
+        return rescale(cx, x, scale).await;
+    }
+
+    // A truncation takes numbers around zero, so the middle of the bounds is taken off, and put back.
+    let dropped = x.scale - scale;
+    let middle = (bounds.low / 2 + bounds.high / 2) >> dropped;
+    if bounds.plus(Bounds::exactly(-middle << dropped)).magnitude_bits() < valid_bits - TRUNCATION_HEADROOM {
         let at_the_top = x.scale + spare_bits;
-        return rescale(cx, x.refined(at_the_top), scale).await;
+        let centred = x.plus_units(-middle << dropped).refined(at_the_top);
+        return rescale(cx, centred, scale).await.plus_units(middle);
     }
     let whole = wrap(cx, x, bounds.low, valid_bits).await;
     rescale(cx, whole.known_within(bounds), scale).await

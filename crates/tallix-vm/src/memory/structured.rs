@@ -8,6 +8,7 @@ use tallix_tensor::shape::{self, other_axes, pick};
 
 use super::sizes::CELL;
 use super::work::Work;
+use crate::floats::elementwise::is_wide;
 use crate::plan::Bytes;
 use crate::tensors::indices::PAIRS_AT_ONCE;
 use crate::tensors::scatter::adds_numbers;
@@ -41,20 +42,87 @@ fn matrix_product(work: &Work, batches: usize, rows: usize, columns: usize, dept
     layouts + panels + work.copies(2, results) + work.waiting(results, Weight::PRODUCT)
 }
 
+/// The sizes of a product of an op's first and last operands.
+struct Product {
+    batches: usize,
+    rows: usize,
+    columns: usize,
+    depth: usize,
+}
+
+impl Product {
+    fn of(work: &Work, axes: &DotAxes) -> Self {
+        let operands = [0, work.instruction.operands.len() - 1];
+        let lines = |side: usize| {
+            let shape = work.shape(operands[side]);
+            let taken = [&axes.batch[side][..], &axes.summed[side]].concat();
+            product(shape, &other_axes(shape.len(), &taken))
+        };
+        Self {
+            batches: product(work.shape(0), &axes.batch[0]),
+            rows: lines(0),
+            columns: lines(1),
+            depth: product(work.shape(0), &axes.summed[0]),
+        }
+    }
+
+    fn operand_elements(&self) -> Bytes {
+        self.batches as Bytes * (self.rows + self.columns) as Bytes * self.depth as Bytes
+    }
+
+    fn results(&self) -> Bytes {
+        self.batches as Bytes * self.rows as Bytes * self.columns as Bytes
+    }
+
+    fn in_own_ring(&self, work: &Work) -> Bytes {
+        matrix_product(work, self.batches, self.rows, self.columns, self.depth)
+    }
+
+    /// Of floats: the parts of both operands, a product in each ring, and the rounding of the results.
+    fn of_patterns(&self, work: &Work) -> Bytes {
+        let parts = aligning(work, self.operand_elements()) + work.waiting(self.operand_elements(), Weight::FUNCTION);
+        let results = work.copies(4, self.results()) + work.waiting(self.results(), Weight::FLOAT_ARITHMETIC);
+        parts + widths(work) * results + 3 * self.in_own_ring(work)
+    }
+}
+
+fn has_patterns(work: &Work) -> bool {
+    work.is_secret && work.sizes.setting.format.is_float() && element(work).is_float()
+}
+
+/// How many shares one of the ring takes in which a float's arithmetic is done.
+fn widths(work: &Work) -> Bytes {
+    if is_wide(element(work)) { 2 } else { 1 }
+}
+
+/// Taking floats apart, and aligning them.
+fn aligning(work: &Work, count: Bytes) -> Bytes {
+    /// A float's copy in rows, its five numbers, its gap, and its aligned form in both rings.
+    const TENSORS: Bytes = 10;
+    widths(work) * (work.copies(TENSORS, count) + work.waiting(count, Weight::FUNCTION))
+}
+
 pub(super) fn dot(work: &Work, axes: &DotAxes) -> Bytes {
-    let lines = |side: usize| {
-        let taken = [&axes.batch[side][..], &axes.summed[side]].concat();
-        product(work.shape(side), &other_axes(work.shape(side).len(), &taken))
-    };
-    let batches = product(work.shape(0), &axes.batch[0]);
-    let depth = product(work.shape(0), &axes.summed[0]);
+    let product = Product::of(work, axes);
+    if has_patterns(work) {
+        return product.of_patterns(work);
+    }
     // The public reference turns the right side into lists of floats.
     let public = if work.is_secret {
         0
     } else {
-        lines(1) as Bytes * (LIST + depth as Bytes * CELL)
+        product.columns as Bytes * (LIST + product.depth as Bytes * CELL)
     };
-    work.as_shares(0) + work.as_shares(1) + public + matrix_product(work, batches, lines(0), lines(1), depth)
+    work.as_shares(0) + work.as_shares(work.instruction.operands.len() - 1) + public + product.in_own_ring(work)
+}
+
+/// Each operand's halves with their copies in rows and in blocks, or its two forms in the wide ring. Then three products.
+pub(super) fn moment(work: &Work, axes: &DotAxes) -> Bytes {
+    let product = Product::of(work, axes);
+    let halves =
+        work.copies(4, product.operand_elements()) + work.waiting(product.operand_elements(), Weight::COMPARISON);
+    let roots = 2 * (work.copies(4, product.results()) + work.waiting(product.results(), Weight::TWO_FUNCTIONS));
+    dot(work, axes) + halves + 2 * product.in_own_ring(work) + roots
 }
 
 /// Public indices become a list of where each window starts, with an `i128` for each axis, twice over.
@@ -126,9 +194,18 @@ pub(super) fn scatter(work: &Work, indexing: &Indexing) -> Bytes {
     let combining = if adds_numbers(work.plans[0].region, element(work)) {
         let pairs = pairs_at_once(per_batch, (batches * targets) as Bytes);
         let depth = (pairs / (batches * targets) as Bytes) as usize;
-        work.copies(2, pairs)
-            + work.waiting(pairs, Weight::COMPARISON)
-            + matrix_product(work, batches, targets, rest, depth)
+        let product = Product {
+            batches,
+            rows: targets,
+            columns: rest,
+            depth,
+        };
+        let summing = if has_patterns(work) {
+            product.of_patterns(work) + work.region(0, work.count(0))
+        } else {
+            product.in_own_ring(work)
+        };
+        work.copies(2, pairs) + work.waiting(pairs, Weight::COMPARISON) + summing
     } else {
         // The first level of the tree is the widest. It combines half of the pairs, and selects twice.
         let pairs = pairs_at_once(per_batch, (batches * targets * rest) as Bytes);
@@ -148,7 +225,8 @@ pub(super) fn reduce(work: &Work, leaves: Bytes) -> Bytes {
     let widened = if work.is_secret { 0 } else { in_rows };
     let results = work.result_count();
     if work.is_secret_at(0) && adds_numbers(work.plans[0].region, element(work)) {
-        return in_rows + work.region(0, results);
+        let aligned = if has_patterns(work) { aligning(work, leaves) } else { 0 };
+        return in_rows + aligned + work.region(0, results);
     }
     // A level of the tree is copied when the odd one out joins it.
     in_rows + widened + work.copies(work.width(), leaves / 2) + work.region(0, (leaves / 2).max(results))

@@ -1,10 +1,10 @@
 //! What a step holds while it runs, besides its operands and results.
 
-use tallix_ir::{Op, Value};
+use tallix_ir::{DotAxes, Op, Value};
 use tallix_tensor::Movement;
 
 use super::sizes::{CELL, Sizes};
-use super::structured::{dot, gather, reduce, reduce_window, scan, scatter, select_and_scatter, sort};
+use super::structured::{dot, gather, moment, reduce, reduce_window, scan, scatter, select_and_scatter, sort};
 use super::work::{TASK, Work};
 use crate::plan::{Bytes, Step};
 use crate::weight::Weight;
@@ -53,6 +53,11 @@ fn unguarded(work: &Work) -> Bytes {
         Op::DynamicSlice(_) => work.copies(4, work.count(0)) + work.waiting(work.count(0), Weight::PRODUCT),
         Op::DynamicUpdateSlice => work.copies(6, work.count(0)) + work.waiting(work.count(0), Weight::COMPARISON),
         Op::Dot(axes) => dot(work, axes),
+        Op::Moment { axes, .. } => moment(work, axes),
+        Op::Normalise { axes, .. } => {
+            moment(work, &DotAxes::elementwise(work.shape(0).len(), axes))
+                + work.waiting(work.count(0), Weight::TWO_FUNCTIONS)
+        }
         Op::Gather { indexing, sizes } => gather(work, indexing, sizes),
         Op::Scatter(indexing) => scatter(work, indexing),
         Op::Map => work.copies(operands.len() as Bytes, work.count(0)) + work.region(0, work.count(0)),

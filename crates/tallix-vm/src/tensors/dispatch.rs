@@ -10,6 +10,7 @@ use super::control::{Trips, branch, repeat};
 use super::dot::dot;
 use super::elementwise::elementwise;
 use super::gather::gather;
+use super::moments::{moment, normalise};
 use super::rearrange::rearrange;
 use super::reduce::reduce;
 use super::regions::{Body, map};
@@ -46,6 +47,12 @@ pub async fn dispatch<E: Engine>(
         Op::DynamicSlice(sizes) => vec![Box::pin(dynamic_slice(cx, operands, sizes)).await],
         Op::DynamicUpdateSlice => vec![Box::pin(dynamic_update(cx, operands)).await],
         Op::Dot(axes) => vec![Box::pin(dot(cx, unpack(operands), axes)).await],
+        Op::Moment {
+            axes,
+            affine,
+            is_rooted,
+        } => vec![Box::pin(moment(cx, operands, axes, *affine, *is_rooted)).await],
+        Op::Normalise { axes, affine } => vec![Box::pin(normalise(cx, operands, axes, *affine)).await],
         Op::Gather { indexing, sizes } => vec![Box::pin(gather(cx, unpack(operands), indexing, sizes)).await],
         Op::Scatter(indexing) => Box::pin(scatter(cx, regions[0], operands, indexing)).await,
         Op::Map => Box::pin(map(cx, regions[0], operands)).await,

@@ -61,6 +61,7 @@ fn basis(op: &Op, is_public: &[bool]) -> Basis {
         Op::Binary(Divide) if is_public[1] => Basis::Operands,
         Op::Binary(Multiply) | Op::SumOfProducts | Op::Dot(_) => Basis::ProductInRange,
         Op::Binary(Divide | Remainder | Power | Atan2) | Op::ReducePrecision { .. } => Basis::Domain,
+        Op::Moment { .. } | Op::Normalise { .. } => Basis::Domain,
         Op::Binary(Add | Subtract | SubtractMaximum | Maximum | Minimum | NextAfter) => Basis::Operands,
 
         Op::Unary(Negate | Abs | Sign | Canonical | Floor | Ceil | RoundAway | RoundEven) => Basis::Operands,

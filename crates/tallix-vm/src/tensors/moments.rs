@@ -1,0 +1,186 @@
+//! Means of products, variances, lengths and normalisations in fixed point. The sums and their roots are computed in the
+//! wide ring, so only the operands and the results need be in range.
+//!
+//! Only public values choose the calls to the engine, and those calls reveal nothing.
+
+use tallix_engine::{Engine, join, join_all};
+use tallix_ir::{Affine, Binary, DotAxes, Unary};
+use tallix_tensor::shape::{self, collapsed, pick};
+use tallix_tensor::{ElementType, FixedPoint};
+
+use super::dot::{dot, secret_dot};
+use super::elementwise::{binary, unary};
+use super::rings::{narrowed, widened};
+use super::specials::marks::{any, may_be_nan, unmarked, with_more_marks};
+use super::specials::{may_be_special, nans_of_product};
+use super::squares::{Cut, Halves};
+use super::tiles::{tiled, tiled_numbers};
+use super::value::Value;
+use crate::arithmetic::factors::times_real;
+use crate::arithmetic::products::{Products, rescale};
+use crate::arithmetic::roots::root;
+use crate::arithmetic::{Context, Number, Tile};
+use crate::bounds::Bounds;
+use crate::support::{only, unpack};
+use crate::weight::Weight;
+
+/// A reciprocal must have this many significant bits even for the largest size in the range.
+const LEAST_RECIPROCAL_BITS: usize = 8;
+
+/// Floats have the range, and infinities need their rules. So those take the program's own steps.
+fn takes_plain_steps<E: Engine>(cx: &Context<E>, operands: &[Value<E>]) -> bool {
+    operands
+        .iter()
+        .any(|x| cx.is_pattern(x.element()) || may_be_special(cx, x) || x.count() == 0)
+}
+
+async fn applied<E: Engine>(cx: &Context<E>, affine: Affine, sum: Number<E>) -> Number<E> {
+    let scaled = times_real(cx, sum, affine.factor()).await;
+    // As for any constant, only zero becomes zero, so that an epsilon still does its job.
+    let addend = match scaled.units(affine.addend()) {
+        0 => (affine.addend() > 0.0).into(),
+        units => units,
+    };
+    scaled.plus_units(addend)
+}
+
+pub async fn moment<E: Engine>(
+    cx: &Context<E>,
+    operands: Vec<Value<E>>,
+    axes: &DotAxes,
+    affine: Affine,
+    is_rooted: bool,
+) -> Value<E> {
+    let sides = |operands: &[Value<E>]| [operands[0].clone(), operands[operands.len() - 1].clone()];
+    if operands.iter().any(|x| may_be_nan(cx, x)) {
+        let (numbers, nans): (Vec<_>, Vec<_>) = operands.into_iter().map(|x| unmarked(cx, x)).unzip();
+        let (result, nans) = join(
+            Box::pin(moment(cx, numbers, axes, affine, is_rooted)),
+            nans_of_product(cx, sides(&nans), axes),
+        )
+        .await;
+        return with_more_marks(cx, result, nans).await;
+    }
+    let [x, y] = sides(&operands);
+    let element = x.element();
+    if takes_plain_steps(cx, &operands) {
+        let mut result = dot(cx, [x, y], axes).await;
+        if affine.factor() != 1.0 {
+            result = binary(cx, Binary::Multiply, &result, &Value::float(element, affine.factor())).await;
+        }
+        if affine.addend() != 0.0 {
+            result = binary(cx, Binary::Add, &result, &Value::float(element, affine.addend())).await;
+        }
+        return if is_rooted {
+            unary(cx, Unary::Sqrt, &result).await
+        } else {
+            result
+        };
+    }
+
+    let wide = cx.wide();
+    let shape = axes.result_shape(x.shape(), y.shape());
+    let terms = shape::count(&pick(x.shape(), &axes.summed[0]));
+    let sums = if operands.len() == 1 && *axes == DotAxes::elementwise(x.shape().len(), &axes.summed[0]) {
+        let cut = Cut::new(cx, terms);
+        Halves::of(cx, &x, cut)
+            .await
+            .sums_of_squares(cx, &wide, axes, cut)
+            .await
+    } else {
+        let [x, y] = [x, y].map(|x| widened(cx, &wide, Value::Secret(x.into_secret(cx)), 0));
+        let (x, y) = join(x, y).await;
+        let [x, y] = [x, y].map(|x| x.into_secret(&wide));
+        let bounds = x.bounds.times(y.bounds).scaled(terms as i128);
+        secret_dot(&wide, x, y, axes, bounds).await
+    };
+
+    // A variance that is past the stated range is still right, as far as a sum would be.
+    let scale = cx.fraction_bits();
+    let threshold = cx.format.infinity_threshold();
+    let finish = async |wide: &Context<E::Wide>, [sum]: [Number<E::Wide>; 1]| {
+        let moment = applied(wide, affine, sum).await;
+        let result = if is_rooted {
+            root(wide, moment, 0.5, scale).await
+        } else {
+            rescale(wide, moment, scale).await
+        };
+        let bounds = result.bounds.clamped(Bounds::new(-threshold, threshold));
+        result.known_within(bounds)
+    };
+    narrowed::<E>(tiled_numbers(&wide, [sums], element, Weight::TWO_FUNCTIONS, finish).await).reshape(&shape)
+}
+
+pub async fn normalise<E: Engine>(
+    cx: &Context<E>,
+    operands: Vec<Value<E>>,
+    axes: &[usize],
+    affine: Affine,
+) -> Value<E> {
+    let shape = operands[0].shape().to_vec();
+    let along_rows = DotAxes::elementwise(shape.len(), axes);
+    let spread = |x: Value<E>| x.reshape(&collapsed(&shape, axes)).stretch(&shape);
+    if operands.iter().any(|x| may_be_nan(cx, x)) {
+        let (numbers, mut nans): (Vec<_>, Vec<_>) = operands.into_iter().map(|x| unmarked(cx, x)).unzip();
+        let nans = async {
+            let never = Value::scalar(ElementType::Bool, 0).stretch(&shape);
+            let of_rows = nans_of_product(cx, [nans.remove(0), never], &along_rows).await;
+            any(cx, nans.into_iter().chain([spread(of_rows)])).await
+        };
+        let (result, nans) = join(Box::pin(normalise(cx, numbers, axes, affine)), nans).await;
+        return with_more_marks(cx, result, nans).await;
+    }
+
+    let y = &operands[operands.len() - 1];
+    let cut = Cut::new(cx, shape::count(&pick(&shape, axes)).max(1));
+    let suits_a_reciprocal = cut.bits <= cx.fraction_bits() && 2 * cut.bits >= cx.range_bits() + LEAST_RECIPROCAL_BITS;
+    if takes_plain_steps(cx, &operands) || !suits_a_reciprocal {
+        let sizes = moment(cx, operands[..1].to_vec(), &along_rows, affine, true).await;
+        return binary(cx, Binary::Divide, y, &spread(sizes)).await;
+    }
+
+    let mut halves = join_all(operands.iter().map(|x| Halves::of(cx, x, cut))).await;
+    let y_high = halves[halves.len() - 1].high.clone();
+    let wide = cx.wide();
+    let sums = halves.swap_remove(0).sums_of_squares(cx, &wide, &along_rows, cut);
+    drop(halves);
+    let invert = async |wide: &Context<E::Wide>, [sum]: [Number<E::Wide>; 1]| {
+        root(wide, applied(wide, affine, sum).await, -0.5, 2 * cut.bits).await
+    };
+    let reciprocals = tiled_numbers(&wide, [sums.await], y.element(), Weight::TWO_FUNCTIONS, invert).await;
+    times_precise(cx, y, y_high, narrowed(reciprocals), cut, spread).await
+}
+
+/// y times a factor for each row that has 2s fraction bits, for a cut at s. The factor's first s meet y, and the rest only
+/// y's high half. So one truncation by s bits is enough.
+async fn times_precise<E: Engine>(
+    cx: &Context<E>,
+    y: &Value<E>,
+    y_high: Value<E>,
+    factors: Value<E>,
+    cut: Cut,
+    spread: impl Fn(Value<E>) -> Value<E>,
+) -> Value<E> {
+    let split = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
+        let factor = only(tiles).into_number(cx);
+        let head = rescale(cx, factor.clone(), cut.bits).await;
+        let rest = (factor - &head).known_within(Bounds::within(cut.bits));
+        vec![Tile::Number(head), Tile::Number(rest)]
+    };
+    let [head, rest] = unpack(tiled(cx, vec![factors], y.element(), Weight::PRODUCT, split).await).map(spread);
+    let product = async |cx: &Context<E>, [y, y_high, head, rest]: [Number<E>; 4]| {
+        let scale = y.scale;
+        let y_high = y_high.read_at(scale - cut.bits);
+        let products = Products::of(cx, &y, &head).plus(&Products::of(cx, &y_high, &rest));
+        drop((y, y_high, head, rest));
+        products.settle(cx, scale).await
+    };
+    tiled_numbers(
+        cx,
+        [y.clone(), y_high, head, rest],
+        y.element(),
+        Weight::PRODUCT,
+        product,
+    )
+    .await
+}
