@@ -3,6 +3,7 @@
 mod activations;
 mod expansions;
 mod gates;
+mod moments;
 mod orders;
 mod products;
 mod reductions;
@@ -35,7 +36,10 @@ fn recognise(rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {
             scan => Ok(scan),
         },
         _ if !candidate.operands.iter().any(|&operand| rewriter.is_secret(operand)) => Ok(None),
-        Op::Unary(_) | Op::Binary(_) => activations::rewrite(rewriter, candidate),
+        Op::Unary(_) | Op::Binary(_) => match activations::rewrite(rewriter, candidate)? {
+            None => moments::rewrite(rewriter, candidate),
+            function => Ok(function),
+        },
         Op::Reduce { axes, .. } if candidate.operands.len() == 2 => {
             reductions::sum_of_products(rewriter, candidate, axes)
         }

@@ -1,7 +1,7 @@
 //! Dot products, cumulative ops and pooling.
 
 use tallix_ir::{Binary, DotAxes, Op, Value, Window};
-use tallix_tensor::shape::other_axes;
+
 use tallix_tensor::{Cells, Literal, Movement, Padding, Slide, Tensor};
 
 use crate::rewrite::{Candidate, Replacement, Rewriter, replaced_by};
@@ -19,11 +19,7 @@ pub(super) fn sum_of_products(rewriter: &mut Rewriter, candidate: &Candidate, ax
     if !(is_sum && are_secret_numbers && rewriter.has_one_use(products)) {
         return Ok(None);
     }
-    let batch = other_axes(rewriter.builder.shape(x).len(), axes);
-    let axes = DotAxes {
-        batch: [batch.clone(), batch],
-        summed: [axes.to_vec(), axes.to_vec()],
-    };
+    let axes = DotAxes::elementwise(rewriter.builder.shape(x).len(), axes);
     replaced_by(rewriter.builder.dot(x, y, axes)?)
 }
 
