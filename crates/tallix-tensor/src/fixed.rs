@@ -83,7 +83,7 @@ impl NumberFormat {
         }
     }
 
-    /// Whether it is [`Self::FLOAT`]. Then the range and the unit below say nothing of floats.
+    /// Whether it is [`Self::FLOAT`]. Then `range_bits` and `unit` say nothing of floats.
     pub fn is_float(self) -> bool {
         self.fraction_bits == 0
     }
@@ -101,8 +101,11 @@ impl NumberFormat {
         self.ring_bits - 2 * self.fraction_bits - PRODUCT_HEADROOM
     }
 
-    /// 2^[`Self::range_bits`].
+    /// 2^[`Self::range_bits`], or infinity for floats.
     pub fn limit(self) -> f64 {
+        if self.is_float() {
+            return f64::INFINITY;
+        }
         libm::scalbn(1.0, self.range_bits() as i32)
     }
 

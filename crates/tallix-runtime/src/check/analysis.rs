@@ -8,7 +8,8 @@ use std::collections::{HashMap, HashSet};
 use tallix_ir::{Binary, Instruction, Op, Program, Region, Unary, Value};
 use tallix_tensor::{Cells, Literal, NumberFormat};
 
-use super::findings::{Findings, Place, Problem, ResultError};
+use super::findings::{Findings, Place, Problem, ResultError, gap, is_same};
+use super::ties::Both;
 
 /// An op is the source of an error that is this many times its operands'.
 const JUMP: f64 = 4.0;
@@ -45,6 +46,8 @@ struct Drift {
     source: Place,
     /// The typical size of the elements that lost most at the source.
     size: f64,
+    /// Where the runs first differed in a NaN or an infinity, if that still shows.
+    special: Option<Problem>,
 }
 
 pub(super) struct Analysis<'a> {
@@ -58,12 +61,20 @@ pub(super) struct Analysis<'a> {
     problem: Option<Problem>,
     /// An overflow that a select may discard. It counts if a result is wrong.
     suspect: Option<Problem>,
+    /// Whether some op has decided on secret floats. See `ties`.
+    pub has_decisions: bool,
 }
 
 /// The elements whose float is finite.
 fn pairs(float: &Literal, fixed: &Literal) -> Vec<Pair> {
     let all = std::iter::zip(float.floats(), fixed.floats()).map(|(float, fixed)| Pair { float, fixed });
     all.filter(|pair| pair.float.is_finite()).collect()
+}
+
+/// The first element that is NaN or infinite in one run, and something else in the other.
+fn special_mismatch(float: &Literal, fixed: &Literal) -> Option<Pair> {
+    let mut all = std::iter::zip(float.floats(), fixed.floats()).map(|(float, fixed)| Pair { float, fixed });
+    all.find(|pair| !(pair.float.is_finite() && pair.fixed.is_finite()) && !is_same(pair.float, pair.fixed))
 }
 
 fn largest<'a>(pairs: impl IntoIterator<Item = &'a Pair>) -> f64 {
@@ -119,15 +130,17 @@ impl Drift {
             error: total_loss / count.max(1) as f64,
             source,
             size: (weighted_bits / total_loss).exp2(),
+            special: None,
         }
     }
 
     fn as_problem(&self, error: f64) -> Problem {
-        Problem::Precision {
+        let precision = Problem::Precision {
             place: self.source.clone(),
             size: self.size,
             error,
-        }
+        };
+        self.special.clone().unwrap_or(precision)
     }
 }
 
@@ -157,6 +170,7 @@ impl<'a> Analysis<'a> {
             largest: None,
             problem: None,
             suspect: None,
+            has_decisions: false,
         }
     }
 
@@ -223,13 +237,26 @@ impl<'a> Analysis<'a> {
         let own = Drift::new(&pairs, Place::Op(instruction.site.clone()));
         let inputs = instruction.operands.iter().copied().chain(instruction.captures());
         let drifts = inputs.filter_map(|input| self.drifts.get(&input));
-        let drift = match drifts.max_by(|a, b| a.error.total_cmp(&b.error)) {
+        let mismatch = special_mismatch(float, fixed);
+        let still_shows = mismatch.is_some() || gap(float, fixed) > self.tolerance;
+        let inherited = drifts
+            .clone()
+            .find_map(|drift| drift.special.clone())
+            .filter(|_| still_shows);
+        let special = inherited.or(mismatch.map(|Pair { float, fixed }| Problem::Special {
+            place: own.source.clone(),
+            float,
+            fixed,
+        }));
+        let mut drift = match drifts.max_by(|a, b| a.error.total_cmp(&b.error)) {
             Some(worst) if worst.error * JUMP >= own.error || !float.element.is_float() => Drift {
                 error: own.error,
                 ..worst.clone()
             },
             _ => own,
         };
+        drift.special = special;
+
         let magnifies = matches!(
             instruction.op,
             Op::Unary(Unary::Sqrt | Unary::Rsqrt | Unary::Log) | Op::Binary(Binary::Divide)
@@ -245,23 +272,27 @@ impl<'a> Analysis<'a> {
     }
 
     /// Takes each result in fixed point and in floats.
-    pub fn finish(mut self, results: &[(Literal, Literal)]) -> Findings {
+    pub fn finish(mut self, results: &[Both]) -> Findings {
         let mut errors = Vec::new();
-        for ((fixed, float), value) in results.iter().zip(&self.program.main.results) {
+        for (Both { float, fixed }, value) in results.iter().zip(&self.program.main.results) {
             let relative = relative_error(float, fixed, self.format.limit());
-            if let Some(drift) = self.drifts.get(value)
-                && relative > self.tolerance
-            {
-                let problem = self.suspect.take().unwrap_or(drift.as_problem(relative));
-                self.problem.get_or_insert(problem);
-            }
             let finite = pairs(float, fixed).into_iter().filter(|pair| pair.fixed.is_finite());
-            errors.push(ResultError {
+            let own_cause = self.drifts.get(value).map(|drift| drift.as_problem(relative));
+            let error = ResultError {
                 declared: float.tensor_type(),
                 worst: finite.map(Pair::error).fold(0.0, f64::max),
                 relative,
                 differing: ResultError::differing(float, fixed),
-            });
+                gap: gap(float, fixed),
+                lost_specials: std::iter::zip(float.floats(), fixed.floats())
+                    .filter(|&(float, fixed)| !float.is_finite() && !is_same(float, fixed))
+                    .count(),
+                cause: self.suspect.clone().or(own_cause),
+            };
+            if error.is_wrong(self.tolerance) && self.problem.is_none() {
+                self.problem = error.cause.clone();
+            }
+            errors.push(error);
         }
         let largest = self.largest.as_ref().map_or(1.0, |(size, _)| *size);
         let cure_for = |problem: &Problem| problem.cure(self.format, self.tolerance, largest);
@@ -269,6 +300,7 @@ impl<'a> Analysis<'a> {
             format: self.format,
             cure: self.problem.as_ref().and_then(cure_for),
             is_cure_partial: false,
+            has_decisions: self.has_decisions,
             results: errors,
             largest: self.largest,
             problem: self.problem,

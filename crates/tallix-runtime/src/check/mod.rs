@@ -1,15 +1,20 @@
-//! Runs sample data in the clear, op by op, both in floats and in fixed point, and says where the two part.
+//! Runs sample data in the clear, op by op, both in plain floats and in the number format, and says where the two
+//! part.
 
 mod analysis;
 mod findings;
+pub mod plain;
+mod ties;
+mod trial;
 mod walk;
 
 use tallix_ir::Program;
 use tallix_mpc::LinkError;
-use tallix_tensor::{NumberFormat, Z64, Z128};
+use tallix_tensor::NumberFormat;
 
 pub use self::findings::{Findings, ResultError};
-use self::walk::walk;
+pub use self::trial::{Tried, Verdict};
+use self::walk::{Ties, walk};
 use crate::simulate::Argument;
 
 pub const DEFAULT_TOLERANCE: f64 = 0.01;
@@ -24,14 +29,7 @@ pub fn check(
     format: NumberFormat,
     tolerance: f64,
 ) -> Result<Findings, LinkError> {
-    let check = |format: NumberFormat| {
-        let walk = if format.ring_bits() == 64 {
-            walk::<Z64>
-        } else {
-            walk::<Z128>
-        };
-        walk(program, arguments, format, tolerance)
-    };
+    let check = |format| walk(program, arguments, format, tolerance, Ties::Count);
     let mut findings = check(format)?;
     // One cure may uncover the next loss, so each is tried.
     for _ in 0..CURES_TRIED {
@@ -42,14 +40,15 @@ pub fn check(
         }
         findings.cure = cured.cure;
     }
-    // No format is more exact than the finest one with room for the sample, so that one decides whether there is a
-    // cure.
+    // No fixed point is more exact than the finest with room for the sample. After that, only floats are left.
     findings.cure = None;
-    if let Some(finest) = findings.finest_format().filter(|&finest| finest != format) {
-        let at_finest = check(finest)?;
-        if at_finest.results.iter().all(|result| result.relative <= tolerance) {
-            findings.cure = Some(finest);
-            findings.is_cure_partial = at_finest.problem.is_some();
+    let last_resorts = findings.finest_format().into_iter().chain([NumberFormat::FLOAT]);
+    for resort in last_resorts.filter(|&resort| resort != format) {
+        let there = check(resort)?;
+        if there.results.iter().all(|result| !result.is_wrong(tolerance)) {
+            findings.cure = Some(resort);
+            findings.is_cure_partial = there.problem.is_some();
+            break;
         }
     }
     Ok(findings)

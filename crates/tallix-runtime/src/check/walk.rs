@@ -5,23 +5,49 @@ use tallix_ir::{Instruction, Op, Program, Region, Value as Name};
 use tallix_mpc::local::Simulation;
 use tallix_mpc::{LinkError, Protocol};
 use tallix_tensor::units::{decode, result_width};
-use tallix_tensor::{Cells, ElementType, Literal, NumberFormat};
+use tallix_tensor::{Cells, ElementType, FixedPoint, Literal, NumberFormat, Z64, Z128};
 use tallix_vm::memory::Sizes;
 use tallix_vm::{Options, Released, Value};
 
 use super::analysis::Analysis;
 use super::findings::Findings;
+use super::ties::{Both, are_ties, decides};
 use crate::machine::{Machine, MachineRing, PartyValue};
 use crate::simulate::{Argument, receive_all, share_all};
 
 /// The one party of `plain` that sees the data. The other only deals to it.
 const SEER: usize = 0;
 
-pub(super) fn walk<R: MachineRing>(
+/// What becomes of a tie that the two runs decide differently.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ties {
+    /// It is an error like any other.
+    Count,
+    /// The run in floats goes on with the other's decision.
+    Forgiven,
+}
+
+pub(super) fn walk(
     program: &Program,
     arguments: &[Argument],
     format: NumberFormat,
     tolerance: f64,
+    ties: Ties,
+) -> Result<Findings, LinkError> {
+    let walk = if format.ring_bits() == 64 {
+        walk_in::<Z64>
+    } else {
+        walk_in::<Z128>
+    };
+    walk(program, arguments, format, tolerance, ties)
+}
+
+fn walk_in<R: MachineRing>(
+    program: &Program,
+    arguments: &[Argument],
+    format: NumberFormat,
+    tolerance: f64,
+    ties: Ties,
 ) -> Result<Findings, LinkError> {
     let options = Options::new(format);
     let mut simulation = Simulation::new(Protocol::Plain, 0);
@@ -37,6 +63,7 @@ pub(super) fn walk<R: MachineRing>(
             sizes: machine.sizes(program, &values),
             machine,
             format,
+            ties,
             fixed: vec![None; program.value_count()],
             comparison,
         };
@@ -46,10 +73,10 @@ pub(super) fn walk<R: MachineRing>(
                 program.main.parameters[position],
                 &arguments[position].0,
                 value,
-            );
+            )?;
         }
         walk.region(&program.main)?;
-        Ok(walk.finish(&program.main.results))
+        walk.finish(&program.main.results)
     });
     Ok(outcomes
         .swap_remove(SEER)?
@@ -66,6 +93,7 @@ struct Walk<'a, R: MachineRing> {
     sizes: Sizes<'a>,
     machine: Machine<'a, R>,
     format: NumberFormat,
+    ties: Ties,
     /// The run in fixed point, by the index of each name.
     fixed: Vec<Option<PartyValue<R>>>,
     comparison: Option<Comparison<'a>>,
@@ -79,30 +107,53 @@ impl<R: MachineRing> Walk<'_, R> {
     }
 
     /// What a secret holds, at the party that sees it. Both parties must call this, to keep in step.
-    fn in_the_clear(&self, value: &PartyValue<R>) -> Option<Literal> {
-        let Released::Shares { bytes, may_be_infinite } = self.machine.release(value, 0..value.count()) else {
-            return None;
+    fn in_the_clear(&self, value: &PartyValue<R>) -> Result<Option<Literal>, LinkError> {
+        let value = self.machine.clear(value.clone())?;
+        let Released::Shares { bytes, may_be_infinite } = self.machine.release(&value, 0..value.count()) else {
+            return Ok(None);
         };
-        self.comparison.as_ref()?;
+        if self.comparison.is_none() {
+            return Ok(None);
+        }
         let mut element = value.element();
         let mut units = Simulation::reconstruct::<R>([&bytes[..]], value.count(), result_width(element, self.format));
-        if let Value::Secret(x) = value
-            && element.is_float()
+        if let Value::Secret(x) = &value
+            && self.format.is_fixed(element)
         {
             // A whole factor has no fraction bits.
             let lacking = self.format.fraction_bits() as usize - x.scale();
             units = units.into_iter().map(|units| units << lacking).collect();
             element = ElementType::F64;
         }
-        Some(Literal::new(
+        Ok(Some(Literal::new(
             element,
             value.shape(),
             decode(&units, element, self.format, may_be_infinite),
-        ))
+        )))
     }
 
-    fn argument(&mut self, position: usize, name: Name, float: &Literal, value: PartyValue<R>) {
-        let fixed = self.in_the_clear(&value);
+    /// Those of the values that are secret, at the party that sees them.
+    fn both_ways(&self, names: &[Name]) -> Result<Vec<(Name, Both)>, LinkError> {
+        let mut secrets = Vec::new();
+        for &name in names {
+            if let (Some(fixed), Some(Comparison { floats, .. })) =
+                (self.in_the_clear(&self.fixed(name))?, &self.comparison)
+            {
+                let float = floats.value(name).clone();
+                secrets.push((name, Both { float, fixed }));
+            }
+        }
+        Ok(secrets)
+    }
+
+    fn argument(
+        &mut self,
+        position: usize,
+        name: Name,
+        float: &Literal,
+        value: PartyValue<R>,
+    ) -> Result<(), LinkError> {
+        let fixed = self.in_the_clear(&value)?;
         if let Some(Comparison { floats, analysis }) = &mut self.comparison {
             floats.bind(name, float.clone());
             if let Some(fixed) = fixed {
@@ -110,6 +161,7 @@ impl<R: MachineRing> Walk<'_, R> {
             }
         }
         self.fixed[name.index()] = Some(value);
+        Ok(())
     }
 
     /// Gives the values of `from` the names `to` as well. All are read before any is written.
@@ -183,26 +235,52 @@ impl<R: MachineRing> Walk<'_, R> {
             }
         }
         for (&name, result) in region.results.iter().zip(results) {
-            if let Some(fixed) = self.in_the_clear(&result)
-                && let Some(Comparison { floats, analysis }) = &mut self.comparison
-            {
-                analysis.result(&region.body[0], name, floats.value(name), &fixed);
-            }
             self.fixed[name.index()] = Some(result);
+        }
+
+        let instruction = &region.body[0];
+        let (names, mut results): (Vec<_>, Vec<_>) = self.both_ways(&region.results)?.into_iter().unzip();
+        let may_be_tied = self.ties == Ties::Forgiven && decides(instruction);
+        let (_, operands): (Vec<_>, Vec<_>) = self
+            .both_ways(if may_be_tied { &instruction.operands } else { &[] })?
+            .into_iter()
+            .unzip();
+        let Some(Comparison { floats, analysis }) = &mut self.comparison else {
+            return Ok(());
+        };
+        let has_floats = operands.iter().any(|operand| operand.float.element.is_float());
+        if has_floats && !results.is_empty() {
+            analysis.has_decisions = true;
+            if are_ties(&instruction.op, &operands, &results) {
+                for (&name, result) in names.iter().zip(&mut results) {
+                    result.float = result.fixed.convert(result.float.element);
+                    floats.bind(name, result.float.clone());
+                }
+            }
+        }
+        for (name, Both { float, fixed }) in names.into_iter().zip(results) {
+            analysis.result(instruction, name, &float, &fixed);
         }
         Ok(())
     }
 
-    fn finish(self, results: &[Name]) -> Option<Findings> {
-        let fixed: Vec<_> = results
+    fn finish(self, results: &[Name]) -> Result<Option<Findings>, LinkError> {
+        let fixed = results
             .iter()
             .map(|&name| self.in_the_clear(&self.fixed(name)))
-            .collect();
-        let Comparison { floats, analysis } = self.comparison?;
+            .collect::<Result<Vec<_>, _>>()?;
+        let Some(Comparison { floats, analysis }) = self.comparison else {
+            return Ok(None);
+        };
         let both = |(&name, fixed): (&Name, Option<Literal>)| {
             let float = floats.value(name).clone();
-            (fixed.unwrap_or_else(|| float.clone()), float)
+            Both {
+                fixed: fixed.unwrap_or_else(|| float.clone()),
+                float,
+            }
         };
-        Some(analysis.finish(&results.iter().zip(fixed).map(both).collect::<Vec<_>>()))
+        Ok(Some(
+            analysis.finish(&results.iter().zip(fixed).map(both).collect::<Vec<_>>()),
+        ))
     }
 }
