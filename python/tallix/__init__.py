@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from tallix._errors import (
+    AccuracyWarning,
     ConfigError,
     InputError,
     JobError,
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from tallix._ref import Ref
 
 __all__ = [
+    "AccuracyWarning",
     "CheckResult",
     "Client",
     "ConfigError",

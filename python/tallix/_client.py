@@ -190,6 +190,8 @@ def jit(function: Callable[..., Any] | None = None, /, **options: Any) -> Functi
         keep: A name under which the parties keep the results, so that the call returns a `Ref`. A pytree of names and
             None, such as `(None, "cache")`, keeps only some.
         recipients: The other clients who may get what is kept.
+        compare: Whether the first call for each shape also computes the plain answer, and gives an `AccuracyWarning` if
+            the two differ. Only a trial does.
     """
     client = embedded(options.pop("protocol", "aby3"), options.pop("parties", None))
     return client.jit(**options) if function is None else client.jit(function, **options)

@@ -32,3 +32,7 @@ class JobError(TallixError):
 
 class PublicConstantWarning(UserWarning):
     """The function holds an array, which every party can read."""
+
+
+class AccuracyWarning(UserWarning):
+    """A trial's results differ from the plain ones. The message names the op, its line, and the setting that cures it."""

@@ -5,14 +5,17 @@ from __future__ import annotations
 import dataclasses
 import functools
 import json
+import logging
+import os
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 
 from tallix import _arrays, _call, _constants, _lowering, _native, _ref
-from tallix._errors import ConfigError, InputError
+from tallix._errors import AccuracyWarning, ConfigError, InputError
 from tallix._progress import progress_line
 from tallix._ref import Ref, StoredLeaf
 
@@ -35,6 +38,7 @@ class Options:
     fraction_bits: int = 18
     keep: Any = None
     recipients: Sequence[str] = ()
+    compare: bool = True
 
     @classmethod
     def from_keywords(cls, keywords: dict[str, Any]) -> Options:
@@ -88,12 +92,23 @@ class Explanation(dict[str, Any]):
         return self._text
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class Traced:
     program: _native.Program
     secret: list[bool]
     #: A `jax.ShapeDtypeStruct` for each result.
     results: Any
+    has_run: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class _Settings:
+    """How to run one job."""
+
+    format: tuple[int, int] | None
+    compile_seconds: float
+    #: Whether a trial holds its results against the plain ones.
+    compares: bool
 
 
 @dataclasses.dataclass(frozen=True)
@@ -210,12 +225,17 @@ class Function:
         operands = [
             (leaf.value, leaf.label) if isinstance(leaf, StoredLeaf) else _arrays.to_tensor(leaf) for leaf in leaves
         ]
+        compares = self._options.compare and not traced.has_run and os.environ.get("TALLIX_NO_COMPARE") != "1"
+        settings = _Settings(self._options.format, compile_seconds, compares)
         with progress_line(self._name) as show:
-            tensors, report = self._client.run(
-                traced.program, operands, keep, self._options.format, compile_seconds, show
-            )
-        self.last_report = json.loads(report)
-        received = (tensor for tensor in tensors if tensor is not None)
+            outcome = self._client.run(traced.program, operands, keep, settings, show)
+        traced.has_run = True
+        self.last_report = json.loads(outcome.report)
+        if outcome.note is not None:
+            logging.getLogger("tallix").warning("%s: %s", self._name, outcome.note)
+        if outcome.warning is not None:
+            warnings.warn(outcome.warning.rstrip(), AccuracyWarning, stacklevel=2)
+        received = (tensor for tensor in outcome.results if tensor is not None)
 
         def result(name: str | None, like: Any) -> Any:
             if name is not None:

@@ -2,7 +2,7 @@ from collections.abc import Callable, Sequence
 from os import PathLike
 
 from tallix._client import _Terms
-from tallix._function import _Keep
+from tallix._function import _Keep, _Settings
 
 _Format = tuple[int, int] | None
 _Protocol = tuple[str, int | None]
@@ -27,6 +27,12 @@ class Program:
     ) -> tuple[str, str]: ...
     def check(self, arguments: Sequence[Tensor], format: _Format) -> tuple[str, str | None]: ...
 
+class _Outcome:
+    results: list[Tensor | None]
+    report: str
+    warning: str | None
+    note: str | None
+
 class Client:
     @staticmethod
     def from_file(path: str | PathLike[str]) -> Client: ...
@@ -39,10 +45,9 @@ class Client:
         program: Program,
         arguments: Sequence[Tensor | tuple[str, str]],
         keep: Sequence[_Keep],
-        format: _Format,
-        compile_seconds: float,
+        settings: _Settings,
         progress: Callable[[int, int, int], None],
-    ) -> tuple[list[Tensor | None], str]: ...
+    ) -> _Outcome: ...
     def put(self, name: str, tensors: Sequence[tuple[str, Tensor]], format: _Format, note: str) -> None: ...
     def get(self, name: str) -> list[tuple[str, Tensor]]: ...
     def describe(self, name: str) -> str: ...

@@ -119,6 +119,10 @@ impl Job {
         }
     }
 
+    pub(crate) fn program(&self) -> Option<&Program> {
+        self.program.as_ref()
+    }
+
     pub(crate) fn inputs(&self) -> Vec<Input<'_>> {
         let mut inputs = Vec::new();
         for (position, argument) in self.arguments.iter().enumerate() {

@@ -16,6 +16,7 @@
 mod calls;
 mod check;
 mod client;
+mod comparison;
 mod error;
 mod explain;
 mod grants;
@@ -33,6 +34,7 @@ mod values;
 
 pub use check::{DEFAULT_TOLERANCE, Findings};
 pub use client::Client;
+pub use comparison::Comparison;
 pub use error::{Error, Refusal};
 pub use explain::{Explanation, LinkSpeed};
 pub use grants::{Allowance, Grant};

@@ -7,6 +7,7 @@ use serde_json::json;
 use tallix_wire::proto::Finished;
 use tallix_wire::{Cluster, Server};
 
+use crate::comparison::Comparison;
 use crate::program::Source;
 
 #[derive(Clone, Debug)]
@@ -20,6 +21,8 @@ pub struct Report {
     pub parties: Vec<PartyReport>,
     /// In the order of the program text.
     pub ops: Vec<OpReport>,
+    /// From [`crate::Trial::run`].
+    pub comparison: Option<Comparison>,
 }
 
 #[derive(Clone, Debug)]
@@ -85,6 +88,7 @@ impl Report {
             client_bytes,
             parties: cluster.parties.iter().zip(accounts).map(party).collect(),
             ops: merged_ops(accounts),
+            comparison: None,
         }
     }
 
@@ -102,7 +106,7 @@ impl Report {
             let location = locate(op.source.as_deref(), op.offset);
             json!({"op": op.op, "location": location, "seconds": op.seconds, "bytes": op.bytes, "rounds": op.rounds})
         };
-        let report = json!({
+        let mut report = json!({
             "seconds": {
                 "compile": compile_seconds,
                 "share": self.share_seconds,
@@ -115,6 +119,9 @@ impl Report {
             "parties": Vec::from_iter(self.parties.iter().map(party)),
             "ops": Vec::from_iter(self.ops.iter().map(op)),
         });
+        if let Some(comparison @ (Comparison::Agrees | Comparison::Disagrees(_))) = &self.comparison {
+            report["comparison"] = json!({"agrees": *comparison == Comparison::Agrees});
+        }
         format!("{report:#}")
     }
 

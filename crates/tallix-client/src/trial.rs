@@ -4,7 +4,9 @@ use tallix_mpc::Protocol;
 use tallix_node::LocalCluster;
 
 use crate::client::Client;
+use crate::comparison::run_and_compare;
 use crate::error::{Error, check_protocol};
+use crate::job::{Job, Outcome, Progress};
 
 /// A whole cluster in this process, for trying a program out. It is private from nobody.
 ///
@@ -28,5 +30,10 @@ impl Trial {
     /// The cluster's one client.
     pub fn client(&self) -> &Client {
         &self.client
+    }
+
+    /// [`Client::run`], with a [`crate::Comparison`] in the report. A disagreement is no error.
+    pub async fn run(&self, job: Job, progress: impl Fn(Progress) + Sync) -> Result<Outcome, Error> {
+        run_and_compare(&self.client, job, progress).await
     }
 }

@@ -1,12 +1,14 @@
 //! A client of a real cluster, or of parties that run in this process. Records cross to Python as JSON.
 
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use pyo3::prelude::*;
 use serde_json::{Value, json};
-use tallix_client::{Allowance, Argument, Grant, Job, Keep, Progress, Protocol, Put, StoredValue, Trial, Wording};
+use tallix_client::{
+    Allowance, Argument, Comparison, Grant, Job, Keep, Progress, Protocol, Put, StoredValue, Trial, Wording,
+};
 
 use crate::convert::{self, Format, ProtocolChoice, Tensor, number_format, raise};
 use crate::program::Program;
@@ -25,6 +27,26 @@ struct Kept {
     results: Vec<(usize, String)>,
     recipients: Vec<String>,
     note: String,
+}
+
+/// Python's `_Settings`.
+#[derive(FromPyObject)]
+struct Settings {
+    format: Format,
+    compile_seconds: f64,
+    compares: bool,
+}
+
+/// What a run gives.
+#[pyclass(frozen, get_all)]
+pub struct Outcome {
+    results: Vec<Option<Tensor>>,
+    /// As JSON.
+    report: String,
+    /// Why the results differ from the plain ones.
+    warning: Option<String>,
+    /// Why they were not compared, though that was asked for.
+    note: Option<String>,
 }
 
 /// Python's `_Terms`.
@@ -58,7 +80,7 @@ fn grant_record(grant: Grant) -> Value {
 #[pyclass(frozen)]
 pub struct Client {
     client: tallix_client::Client,
-    trial: Mutex<Option<Trial>>,
+    trial: Mutex<Option<Arc<Trial>>>,
 }
 
 #[pymethods]
@@ -76,7 +98,7 @@ impl Client {
         let trial = Trial::start(convert::protocol(&protocol)?).map_err(raise)?;
         Ok(Self {
             client: trial.client().clone(),
-            trial: Mutex::new(Some(trial)),
+            trial: Mutex::new(Some(Arc::new(trial))),
         })
     }
 
@@ -92,16 +114,20 @@ impl Client {
         }
     }
 
-    /// The results, and the report as JSON. `progress` is called with the ops done, all ops, and the rounds.
+    /// `progress` is called with the ops done, all ops, and the rounds.
     fn run(
         &self,
         program: &Program,
         arguments: Vec<Operand>,
         keep: Vec<Kept>,
-        format: Format,
-        compile_seconds: f64,
+        settings: Settings,
         progress: Bound<PyAny>,
-    ) -> PyResult<(Vec<Option<Tensor>>, String)> {
+    ) -> PyResult<Outcome> {
+        let Settings {
+            format,
+            compile_seconds,
+            compares,
+        } = settings;
         let argument = |operand| match operand {
             Operand::Input(tensor) => Argument::Input(tensor.0),
             Operand::Stored(value, label) => Argument::Stored { value, label },
@@ -125,14 +151,34 @@ impl Client {
             } = *latest.borrow();
             progress.call1(py, (done, total, rounds)).map(drop)
         };
-        let outcome = ticking(py, self.client.run(job, |news| _ = sender.send(news)), show)?;
+        let trial = self
+            .trial
+            .lock()
+            .ok()
+            .and_then(|trial| trial.clone())
+            .filter(|_| compares);
+        let tell = |news| _ = sender.send(news);
+        let outcome = match &trial {
+            Some(trial) => ticking(py, trial.run(job, tell), show)?,
+            None => ticking(py, self.client.run(job, tell), show)?,
+        };
 
         let total_seconds = compile_seconds + start.elapsed().as_secs_f64();
         let report = outcome
             .report
             .to_json(program.0.source(), compile_seconds, total_seconds);
         let results = outcome.results.into_iter().map(|result| result.map(Tensor));
-        Ok((results.collect(), report))
+        let (warning, note) = match outcome.report.comparison {
+            Some(Comparison::Disagrees(warning)) => (Some(warning), None),
+            Some(Comparison::TooLarge(note)) => (None, Some(note)),
+            _ => (None, None),
+        };
+        Ok(Outcome {
+            results: results.collect(),
+            report,
+            warning,
+            note,
+        })
     }
 
     fn put(

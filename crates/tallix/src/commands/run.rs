@@ -6,7 +6,9 @@ use std::time::Instant;
 
 use clap::Args;
 use indicatif::{DecimalBytes, ProgressBar, ProgressStyle};
-use tallix_client::{Argument, Client, Job, Keep, NumberFormat, Outcome, Program, Protocol, Trial};
+use tallix_client::{
+    Argument, Client, Comparison, Error, Job, Keep, NumberFormat, Outcome, Program, Progress, Protocol, Trial,
+};
 
 use crate::arguments::{Arguments, bind};
 use crate::failure::Failure;
@@ -43,13 +45,23 @@ pub struct Options {
     /// Another client who may get the kept value
     #[arg(long, value_name = "CLIENT", requires = "keep")]
     recipient: Vec<String>,
+    /// Stops a trial from comparing its results with the plain ones. So does TALLIX_NO_COMPARE=1
+    #[arg(long)]
+    no_compare: bool,
 }
 
-fn execute(client: &Client, job: Job) -> Result<Outcome, Failure> {
+impl Options {
+    fn compares(&self) -> bool {
+        !self.no_compare && std::env::var_os("TALLIX_NO_COMPARE").is_none_or(|value| value != "1")
+    }
+}
+
+/// Shows a bar while `run` runs.
+fn execute(run: impl AsyncFnOnce(&(dyn Fn(Progress) + Sync)) -> Result<Outcome, Error>) -> Result<Outcome, Failure> {
     let style =
         ProgressStyle::with_template("{bar:30} {pos}/{len} ops, {msg}, {elapsed}").expect("the template is valid");
     let bar = ProgressBar::no_length().with_style(style);
-    let outcome = block_on(client.run(job, |progress| {
+    let outcome = block_on(run(&|progress| {
         bar.set_length(progress.total);
         bar.set_position(progress.done);
         bar.set_message(format!("{} rounds", progress.rounds));
@@ -58,12 +70,16 @@ fn execute(client: &Client, job: Job) -> Result<Outcome, Failure> {
     Ok(outcome??)
 }
 
-fn try_out(protocol: Protocol, job: Job) -> Result<Outcome, Failure> {
+fn try_out(protocol: Protocol, job: Job, compares: bool) -> Result<Outcome, Failure> {
     say(&format!(
         "trial: all parties of {protocol} run in this process, so this run is not private"
     ));
     let trial = Trial::start(protocol).map_err(Failure::job)?;
-    execute(trial.client(), job)
+    if compares {
+        execute(async |progress| trial.run(job, progress).await)
+    } else {
+        execute(async |progress| trial.client().run(job, progress).await)
+    }
 }
 
 /// The files that a run writes. Whatever would stop them from being saved is found before the work is done.
@@ -133,8 +149,8 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     }
 
     let Outcome { results, report, .. } = match &cluster {
-        Some(client) => execute(client, job)?,
-        None => try_out(protocol, job)?,
+        Some(client) => execute(async |progress| client.run(job, progress).await)?,
+        None => try_out(protocol, job, options.compares())?,
     };
 
     files
@@ -157,5 +173,10 @@ pub fn run(options: &Options) -> Result<(), Failure> {
         "done in {:.3} s: {bytes} between the parties, {} rounds",
         report.execute_seconds, report.rounds
     ));
+    match &report.comparison {
+        Some(Comparison::Disagrees(warning)) => say(&format!("warning: {}", warning.trim_end())),
+        Some(Comparison::TooLarge(note)) => say(&format!("note: {note}")),
+        _ => {}
+    }
     Ok(())
 }
