@@ -3,7 +3,7 @@
 use std::num::Wrapping;
 
 use tallix_engine::{Choice, Engine, Exponential, Polynomial, SecretVector, Sharing};
-use tallix_tensor::Z64;
+use tallix_tensor::{Z64, Z128};
 
 use super::{COUNT, Kernel};
 use crate::shares::{Bits, Secret, Share};
@@ -35,6 +35,24 @@ async fn exponential(engine: &PartyEngine<Z64>, x: &Secret<Z64>, truncates_betwe
     engine.exponential(x, &how).await;
 }
 
+/// Its words are then far from uniform in their high halves, which no message may show.
+fn extended(engine: &PartyEngine<Z64>, x: &Secret<Z64>) -> (PartyEngine<Z128>, Secret<Z128>) {
+    let wide = engine.wide();
+    let shares: Vec<_> = shares_of(x).into_iter().map(PartyEngine::<Z64>::extended).collect();
+    let x = wide.load(&shares);
+    (wide, x)
+}
+
+async fn widen_by_truncation(engine: &PartyEngine<Z64>, x: &Secret<Z64>) {
+    let (wide, x) = extended(engine, x);
+    wide.shift_down(x.times(1 << 64), 64).await;
+}
+
+async fn widen_by_low_bits(engine: &PartyEngine<Z64>, x: &Secret<Z64>) {
+    let (wide, x) = extended(engine, x);
+    wide.low_bits(&x, 5).await;
+}
+
 /// Each call has the engine, a secret number, and a secret bit.
 macro_rules! kernels {
     (|$engine:ident, $x:ident, $bit:ident| $($name:literal: $call:expr;)*) => {
@@ -58,6 +76,8 @@ pub(super) fn all(protocol: Protocol) -> Vec<(&'static str, Kernel)> {
         "truncate": engine.truncate(engine.product(x, x), 18);
         "shift_down": engine.shift_down(x.clone(), 40);
         "shift_down by each": engine.shift_down(x.clone(), &Vec::from_iter((0..COUNT).map(|i| 1 + i % 30))[..]);
+        "widening by a truncation": widen_by_truncation(engine, x);
+        "widening by low bits": widen_by_low_bits(engine, x);
         "below": engine.below(x, 15, &[0, 9]);
         "is_zero": engine.is_zero(x, 7);
         "low_bits": engine.low_bits(x, 5);

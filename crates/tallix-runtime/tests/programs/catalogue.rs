@@ -1,6 +1,6 @@
 //! Every op that runs on secrets, with a way to draw random uses of it. `docs/ops.md` is made from this list.
 
-use tallix_ir::{Binary, BitAlgorithm, Direction, Distribution, Domain, DotAxes, Indexing, Op, Unary, Window};
+use tallix_ir::{Affine, Binary, BitAlgorithm, Direction, Distribution, Domain, DotAxes, Indexing, Op, Unary, Window};
 use tallix_tensor::shape::{self, other_axes, pick, resized};
 use tallix_tensor::{Cells, ElementType, Literal, Movement, Padding, Slide, Span, TensorType};
 
@@ -46,6 +46,8 @@ pub fn name_of(op: &Op) -> &'static str {
         Op::DynamicSlice(_) => "dynamic_slice",
         Op::DynamicUpdateSlice => "dynamic_update_slice",
         Op::Dot(_) => "dot_general, dot",
+        Op::Moment { .. } => "variance, length",
+        Op::Normalise { .. } => "normalisation",
         Op::Gather { .. } => "gather",
         Op::Scatter(_) => "scatter",
         Op::Map => "map",
@@ -88,7 +90,7 @@ fn binary(op: Binary) -> Row {
                 draw.floats(element, &shape, (-3.0, 3.0)),
             ];
         }
-        // A secret has no infinity or NaN to give for these. `numbers.rs` has what it gives instead.
+        // Fixed point makes no infinity or NaN of its own. `numbers.rs` has what it gives instead.
         if matches!(op, Binary::Divide | Binary::Remainder) && element.is_float() {
             let nonzero = |divisor| if divisor == 0.0 { 1.0 } else { divisor };
             inputs[1] = Literal::from_floats(element, &shape, inputs[1].floats().into_iter().map(nonzero));
@@ -473,6 +475,37 @@ pub fn rows() -> Vec<Row> {
             })
         },
         primitive(Domain::Numbers, dot),
+        primitive(Domain::Floats, |draw| {
+            let mut inputs = vec![draw.tensor(Domain::Floats)];
+            let is_rooted = !draw.flag();
+            if !is_rooted && draw.flag() {
+                inputs.push(draw.data(inputs[0].element, inputs[0].shape()));
+            }
+            let rank = inputs[0].shape().len();
+            let axes = DotAxes::elementwise(rank, &[draw.within(0..=rank - 1)]);
+            single(
+                Op::Moment {
+                    axes,
+                    affine: Affine::new(0.25, 0.125),
+                    is_rooted,
+                },
+                inputs,
+            )
+        }),
+        primitive(Domain::Floats, |draw| {
+            let mut inputs = vec![draw.tensor(Domain::Floats)];
+            if draw.flag() {
+                inputs.push(draw.data(inputs[0].element, inputs[0].shape()));
+            }
+            let axes = vec![draw.within(0..=inputs[0].shape().len() - 1)];
+            single(
+                Op::Normalise {
+                    axes,
+                    affine: Affine::new(0.25, 0.125),
+                },
+                inputs,
+            )
+        }),
         primitive(Domain::Any, |draw| {
             let x = draw.tensor(Domain::Any);
             let (indexing, sizes, indices, _) = indexing(draw, &x);

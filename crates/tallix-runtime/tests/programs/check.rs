@@ -88,7 +88,7 @@ fn the_finest_format_is_offered_whenever_it_mends_the_results() {
     );
     // One step is far too long even then, which matters only if the weights are small.
     assert!(help(100.0, 1e-7).starts_with("pass --ring 128 --fraction-bits 48, which brings the results within"));
-    assert_eq!(help(0.01, 1e-7), "no number format cures this: rescale the data");
+    assert_eq!(help(0.01, 1e-7), "pass --numbers float");
 }
 
 #[test]
@@ -117,4 +117,22 @@ fn harmless_extremes_are_no_problem() {
         ),
         None
     );
+}
+
+#[test]
+fn a_lost_nan_is_named_even_if_it_only_changes_a_number() {
+    let body =
+        "%zero = $constant dense<0.0>; %root = $sqrt %x; %is_nan = $compare NE, %root, %root : (T, T) -> tensor<4xi1>
+        %y = $select %is_nan, %zero, %x : tensor<4xi1>, T";
+    for result in ["root", "y"] {
+        let program = program(FOUR, &["x"], body, &[result]);
+        let arguments = secrets(&[&[4.0, -9.0, 1.0, 16.0]]);
+        let found = problem(&program, &arguments, NumberFormat::default()).expect("there is a problem");
+        assert!(
+            found.message.starts_with("`sqrt` gives") && found.message.ends_with("NaN"),
+            "{found}"
+        );
+        assert_eq!(found.help.unwrap().worded(Wording::Flags), "pass --numbers float");
+        assert_eq!(problem(&program, &arguments, NumberFormat::FLOAT), None);
+    }
 }

@@ -88,16 +88,14 @@ fn every_op_agrees_when_owners_mix() {
 
 #[test]
 fn traffic_does_not_depend_on_secrets() {
-    for (row, protocol) in rows()
-        .iter()
-        .flat_map(|row| [Protocol::Aby3, Protocol::Semi2k(3)].map(|protocol| (row, protocol)))
-    {
+    let settings = [
+        (Protocol::Aby3, NumberFormat::default()),
+        (Protocol::Semi2k(3), NumberFormat::default()),
+        (Protocol::Semi2k(2), NumberFormat::FLOAT),
+    ];
+    for (row, (protocol, format)) in rows().iter().flat_map(|row| settings.map(|setting| (row, setting))) {
         let (program, arguments) = draw_case(row, &mut Draw::new(5, false));
-        let bytes = |arguments: &Arguments| {
-            run_in(&program, arguments, protocol, NumberFormat::default(), false)
-                .1
-                .bytes
-        };
+        let bytes = |arguments: &Arguments| run_in(&program, arguments, protocol, format, false).1.bytes;
         let traffic = |value: f64| {
             let mut arguments = arguments.clone();
             for (input, _) in arguments.iter_mut().filter(|(_, is_secret)| *is_secret) {
@@ -107,7 +105,8 @@ fn traffic_does_not_depend_on_secrets() {
         };
         let drawn = bytes(&arguments);
         assert!(
-            [traffic(0.0), traffic(-1e11)] == [drawn; 2] || (protocol == Protocol::Aby3 && row.name == "sort"),
+            [traffic(0.0), traffic(-1e11), traffic(f64::NAN)] == [drawn; 3]
+                || (protocol == Protocol::Aby3 && row.name == "sort"),
             "{} under {protocol}",
             row.name
         );
@@ -159,9 +158,8 @@ fn every_op_of_the_ir_has_a_row() {
 }
 
 /// The measured traffic of a row's typical use, which the forecast must match.
-fn cost(row: &Row, protocol: Protocol) -> String {
+fn cost(row: &Row, protocol: Protocol, format: NumberFormat) -> String {
     let (program, arguments) = draw_case(row, &mut Draw::new(0, true));
-    let format = NumberFormat::default();
     let (_, traffic) = run_in(&program, &arguments, protocol, format, false);
     let public: Vec<_> = arguments
         .iter()
@@ -194,7 +192,7 @@ fn cost(row: &Row, protocol: Protocol) -> String {
 #[test]
 fn the_ops_are_documented() {
     let mut table =
-        "| Op | Types | Rule | aby3 | semi2k, 2 | semi2k, 3 |\n| --- | --- | --- | --- | --- | --- |\n".to_owned();
+        "| Op | Types | Rule | aby3 | semi2k, 2 | semi2k, 3 | aby3, floats |\n| --- | --- | --- | --- | --- | --- | --- |\n".to_owned();
     for row in rows() {
         let types = match row.domain {
             Domain::Any => "all",
@@ -204,9 +202,15 @@ fn the_ops_are_documented() {
             Domain::Bits => "integers, booleans",
         };
         let costs = [Protocol::Aby3, Protocol::Semi2k(2), Protocol::Semi2k(3)]
-            .map(|protocol| cost(&row, protocol))
+            .map(|protocol| cost(&row, protocol, NumberFormat::default()))
             .join(" | ");
-        writeln!(table, "| {} | {types} | {} | {costs} |", row.name, row.rule).unwrap();
+        let with_floats = cost(&row, Protocol::Aby3, NumberFormat::FLOAT);
+        writeln!(
+            table,
+            "| {} | {types} | {} | {costs} | {with_floats} |",
+            row.name, row.rule
+        )
+        .unwrap();
     }
     assert_documented("ops.md", &table);
 }

@@ -1,5 +1,6 @@
 //! Random shapes, types and data.
 
+use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use rand::seq::SliceRandom;
@@ -29,6 +30,28 @@ pub fn sample(inputs: Vec<Literal>, body: impl FnOnce(&mut Builder, &[Value]) ->
 
 pub fn single(op: Op, inputs: Vec<Literal>) -> Sample {
     sample(inputs, |builder, operands| builder.emit(op, operands, Vec::new()))
+}
+
+/// Emits a region of another program again, and returns its results. `names` has the new name of each value so far.
+pub fn inlined(
+    builder: &mut Builder,
+    program: &Program,
+    region: &Region,
+    names: &mut HashMap<Value, Value>,
+) -> Result<Vec<Value>, Fault> {
+    for instruction in &region.body {
+        let mut regions = Vec::new();
+        for inner in &instruction.regions {
+            let parameters = builder.begin_region(program.types_of(&inner.parameters));
+            names.extend(inner.parameters.iter().copied().zip(parameters));
+            let results = inlined(builder, program, inner, names)?;
+            regions.push(builder.end_region(results));
+        }
+        let operands: Vec<_> = instruction.operands.iter().map(|operand| names[operand]).collect();
+        let results = builder.emit(instruction.op.clone(), &operands, regions)?;
+        names.extend(instruction.results.iter().copied().zip(results));
+    }
+    Ok(region.results.iter().map(|result| names[result]).collect())
 }
 
 /// A region that applies an op to two scalars.

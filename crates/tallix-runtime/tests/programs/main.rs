@@ -14,4 +14,6 @@ mod memory;
 mod meter;
 mod numbers;
 mod rewrites;
+mod specials;
+mod trial;
 mod xla;

@@ -103,6 +103,16 @@ fn every_op_stays_within_its_estimate_in_other_settings() {
 }
 
 #[test]
+fn every_op_stays_within_its_estimate_with_floats() {
+    let protocols = [Protocol::Aby3, Protocol::Aby3, Protocol::Semi2k(3)];
+    every_op_is_estimated(20_000, |turn| Setting {
+        protocol: protocols[turn % protocols.len()],
+        format: NumberFormat::FLOAT,
+        is_guarded: false,
+    });
+}
+
+#[test]
 fn long_division_is_worked_in_waves() {
     let program = program("tensor<500000xi32>", &["x", "y"], "%q = $divide %x, %y;", &["q"]);
     assert!(assert_estimated(&program, &secret_ones(&program), plainest(), "divide") < 300 * MIB);

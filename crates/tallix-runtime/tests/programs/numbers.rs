@@ -1,9 +1,12 @@
 //! The rules for range, rounding and special values, and faults that other runtimes are known for.
 
+use tallix_ir::{Binary, Unary};
+use tallix_mpc::Protocol;
 use tallix_mpc::local::Simulation;
 use tallix_tensor::{ElementType, Literal, NumberFormat};
 
-use crate::harness::{assert_gives, program, run_in, secrets};
+use crate::draw::{Draw, sample};
+use crate::harness::{assert_close, assert_gives, in_the_clear, program, run_in, secrets};
 
 const FOUR: &str = "tensor<4xf32>";
 
@@ -113,7 +116,7 @@ fn truncation_errors_do_not_add_up() {
     let (results, _) = run_in(
         &program("tensor<9000xf32>", &["x", "y"], "%z = $multiply %x, %y;", &["z"]),
         &secrets(&[&x, &y]),
-        tallix_mpc::Protocol::Aby3,
+        Protocol::Aby3,
         NumberFormat::default(),
         false,
     );
@@ -121,9 +124,116 @@ fn truncation_errors_do_not_add_up() {
 }
 
 #[test]
-fn a_secret_divisor_of_zero_counts_as_one_unit() {
+fn a_secret_divisor_of_zero_gives_a_number_and_keeps_zero() {
     let program = program("tensor<3xf32>", &["x", "y"], "%q = $divide %x, %y;", &["q"]);
-    let arguments = secrets(&[&[7.5, -1.0, 0.0], &[0.0; 3]]);
-    let unit = NumberFormat::default().unit();
-    assert_gives(&program, &arguments, &[&[7.5 / unit, -1.0 / unit, 0.0]], 1e-4);
+    let (results, _) = run_in(
+        &program,
+        &secrets(&[&[7.5, -1.0, 0.0], &[0.0; 3]]),
+        Protocol::Aby3,
+        NumberFormat::default(),
+        false,
+    );
+    let quotients = results[0].floats();
+    assert!(
+        quotients[0] > 1e6 && quotients[1] < -1e5 && quotients[2] == 0.0,
+        "{quotients:?}"
+    );
+}
+
+fn other_formats() -> [NumberFormat; 5] {
+    [(64, 8), (64, 24), (128, 18), (128, 32), (128, 48)]
+        .map(|(ring, fraction)| NumberFormat::new(ring, fraction).unwrap())
+}
+
+#[test]
+fn a_quotient_that_fixed_point_can_hold_is_exact() {
+    let mut draw = Draw::new(1, false);
+    let mut whole = |most: f64| {
+        let bits = draw.within(1..=most.log2() as usize);
+        draw.pick(&[1.0, -1.0]) * draw.within(1..=1 << bits) as f64
+    };
+    for format in other_formats().into_iter().chain([NumberFormat::default()]) {
+        // As far as the reciprocal's table reaches, twice over.
+        let most = format
+            .limit()
+            .min(libm::exp2(f64::from(format.fraction_bits()) + 2.0))
+            .min(1e9);
+        let divisors: Vec<_> = (0..2000).map(|_| whole(format.limit().min(1e15) / 4.0)).collect();
+        let quotients: Vec<_> = divisors
+            .iter()
+            .map(|y| whole((format.limit().min(1e15) / y.abs()).min(most)) / 2.0)
+            .collect();
+        let dividends: Vec<_> = quotients.iter().zip(&divisors).map(|(q, y)| q * y).collect();
+        let program = program("tensor<2000xf64>", &["x", "y"], "%q = $divide %x, %y;", &["q"]);
+        let literal = |values: &[f64]| Literal::from_floats(ElementType::F64, &[values.len()], values.iter().copied());
+        for protocol in [Protocol::Aby3, Protocol::Semi2k(3)] {
+            let arguments = vec![(literal(&dividends), true), (literal(&divisors), true)];
+            let (results, _) = run_in(&program, &arguments, protocol, format, false);
+            assert_close(
+                &results[0],
+                &literal(&quotients),
+                0.0,
+                &format!("{format} under {protocol}"),
+            );
+        }
+    }
+}
+
+#[test]
+fn a_quotient_by_a_public_number_is_exact_too() {
+    let quotients: Vec<_> = (0..500).map(|i| f64::from(i * 7 - 1700) / 4.0).collect();
+    for divisor in [3.0, -7.0, 10.0, 255.0, 768.0, 1.5, 8640.0] {
+        let body = format!("%y = $constant dense<{divisor:?}>; %q = $divide %x, %y;");
+        let dividends: Vec<_> = quotients.iter().map(|q| q * divisor).collect();
+        assert_gives(
+            &program("tensor<500xf32>", &["x"], &body, &["q"]),
+            &secrets(&[&dividends]),
+            &[&quotients],
+            0.0,
+        );
+    }
+}
+
+#[test]
+fn sizes_and_normalisations_are_right_for_any_numbers_in_the_range() {
+    for format in other_formats().into_iter().chain([NumberFormat::default()]) {
+        for terms in [1, 3, 768, 2500] {
+            let largest = format.limit().min(1e12) / 2.0;
+            let sizes = [1.0, 30.0, largest.sqrt(), largest / 8.0];
+            let mut draw = Draw::new(terms as u64, false);
+            let mut row = |size: f64| {
+                Vec::from_iter(
+                    draw.floats(ElementType::F64, &[terms], (0.25, 1.0))
+                        .floats()
+                        .iter()
+                        .map(|x| x * size),
+                )
+            };
+            let x = Literal::from_floats(
+                ElementType::F64,
+                &[sizes.len(), terms],
+                sizes.into_iter().flat_map(&mut row),
+            );
+            let (program, inputs) = sample(vec![x], |builder, x| {
+                let squares = builder.binary(Binary::Multiply, x[0], x[0])?;
+                let sum = builder.sum(squares, &[1])?;
+                let mean = builder.binary_constant(Binary::Divide, sum, terms as f64)?;
+                let size = builder.unary(Unary::Sqrt, mean)?;
+                let padded = builder.binary_constant(Binary::Add, mean, 1e-6)?;
+                let reciprocal = builder.unary(Unary::Rsqrt, padded)?;
+                let spread = builder.broadcast(reciprocal, &[sizes.len(), terms], &[0])?;
+                Ok(vec![size, builder.binary(Binary::Multiply, x[0], spread)?])
+            });
+            let arguments = vec![(inputs[0].clone(), true)];
+            let (results, _) = run_in(&program, &arguments, Protocol::Aby3, format, false);
+            for (got, expected) in results.iter().zip(in_the_clear(&program, &arguments)) {
+                assert_close(
+                    got,
+                    &expected,
+                    3e-4 + 4.0 * format.unit(),
+                    &format!("{terms} terms, with {format}"),
+                );
+            }
+        }
+    }
 }
