@@ -130,6 +130,15 @@ impl<T: Element> Tensor<T> {
         self.view(shape.to_vec(), strides, 0)
     }
 
+    /// The stretch of the buffer that a view reads, as a vector, if the view has at least twice its elements.
+    pub fn overlapped(&self) -> Option<Self> {
+        let mut length = 1;
+        for (&size, &stride) in self.shape.iter().zip(&self.strides) {
+            length += size.checked_sub(1)? * usize::try_from(stride).ok()?;
+        }
+        (2 * length <= self.count()).then(|| self.view(vec![length], vec![1], 0))
+    }
+
     /// The sizes and strides of the fewest axes that visit the same elements.
     fn merged_axes(&self) -> Vec<(usize, isize)> {
         let mut axes: Vec<(usize, isize)> = Vec::new();

@@ -6,7 +6,7 @@
 use tallix_ir::{Binary, Op, Unary};
 use tallix_tensor::{ElementType, NumberFormat};
 
-use crate::floats::elementwise::{is_float_op, is_function, needs_wide_ring};
+use crate::floats::elementwise::{is_float_op, needs_wide_ring};
 
 /// The elements of a tile: enough to spread the cost of a call, and few enough to stay in the second-level cache. It is
 /// part of the schedule, so it is the same on every machine.
@@ -28,10 +28,10 @@ impl Weight {
     pub const FUNCTION: Self = Self(16);
     /// Two functions side by side.
     pub const TWO_FUNCTIONS: Self = Self(32);
-    /// Two floats in parts, and a function's worth beside them.
-    pub const FLOAT_ARITHMETIC: Self = Self(32);
-    /// Several floats in parts.
-    const FLOAT_FUNCTION: Self = Self(128);
+    /// One float in parts, with what is worked out beside it. These weights are generous: a float sends so much that a
+    /// shorter wave still hides a round, and its memory is used again sooner.
+    pub const FLOAT_PARTS: Self = Self(64);
+    pub const FLOAT_ARITHMETIC: Self = Self(128);
 
     /// How many elements may wait together.
     pub fn wave(self) -> usize {
@@ -64,10 +64,12 @@ impl Weight {
     }
 
     fn of_floats(op: &Op, element: ElementType) -> Self {
-        let weight = if is_function(op) {
-            Self::FLOAT_FUNCTION
-        } else {
-            Self::FLOAT_ARITHMETIC
+        use {Binary::*, Unary::*};
+        let weight = match op {
+            Op::Unary(Abs | Negate | Sign | IsFinite | IsNan | Canonical)
+            | Op::Binary(Maximum | Minimum)
+            | Op::Compare { .. } => Self::TWO_FUNCTIONS,
+            _ => Self::FLOAT_ARITHMETIC,
         };
         // A share in the wide ring is two of these.
         if needs_wide_ring(op, element) {

@@ -33,7 +33,7 @@
 //! (PETS 2022), with the vector dealt whole.
 
 use tallix_engine::Cost;
-use tallix_tensor::{Ring, Word, Xor, simd};
+use tallix_tensor::{Ring, Word, Xor, Z64, simd};
 
 use super::one_hot::high_part;
 use crate::Protocol;
@@ -120,7 +120,40 @@ fn inner_products<R: Ring>(rows: &[R], length: usize, column: &[R]) -> Vec<R> {
 }
 
 /// For each word, `side` times the sum of the entries at its set bits.
+///
+/// Vector registers have no 128-bit lanes. So a wide word is read in halves, and an entry in signed limbs whose sums fit
+/// 64 bits. Most tables need only one limb.
 fn sum_at_set_bits<R: Ring>(words: &[R], column: &[R], side: R) -> Vec<R> {
+    const LANE_BITS: usize = u64::BITS as usize;
+    /// Sixty-four of these add up to less than 2^63.
+    const LIMB_BITS: usize = 57;
+    if R::BITS == LANE_BITS {
+        return sum_in_lanes(words, column, side);
+    }
+    let mut sums = vec![R::ZERO; words.len()];
+    for (half, entries) in column.chunks(LANE_BITS).enumerate() {
+        let lanes = simd::map(words, move |word| Z64::from_bits((word >> (half * LANE_BITS)).bits()));
+        let mut rests: Vec<_> = entries.iter().map(|&entry| entry * side).collect();
+        for shift in (0..R::BITS).step_by(LIMB_BITS) {
+            let limb_of = |&rest: &R| ((rest >> shift) << (R::BITS - LIMB_BITS)).signed() >> (R::BITS - LIMB_BITS);
+            let limbs: Vec<_> = rests.iter().map(limb_of).collect();
+            if limbs.iter().all(|&limb| limb == 0) {
+                continue;
+            }
+            for (rest, &limb) in rests.iter_mut().zip(&limbs) {
+                *rest = *rest - (R::from_signed(limb) << shift);
+            }
+            let limbs: Vec<_> = limbs.into_iter().map(Z64::from_signed).collect();
+            let parts = sum_in_lanes(&lanes, &limbs, Z64::ONE);
+            simd::update(&mut sums, &parts, move |sum, part| {
+                sum + (R::from_signed(part.signed()) << shift)
+            });
+        }
+    }
+    sums
+}
+
+fn sum_in_lanes<R: Ring>(words: &[R], column: &[R], side: R) -> Vec<R> {
     /// So many words and their sums stay in vector registers while the column goes by.
     const BLOCK: usize = 64;
     let mut sums = Vec::with_capacity(words.len());

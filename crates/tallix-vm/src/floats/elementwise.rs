@@ -33,7 +33,7 @@ pub fn is_wide(element: ElementType) -> bool {
 }
 
 /// Whether `functions` computes the op.
-pub fn is_function(op: &Op) -> bool {
+fn is_function(op: &Op) -> bool {
     use {Binary::*, Unary::*};
     match *op {
         Op::Unary(Abs | Negate | Sign | Floor | Ceil | RoundAway | RoundEven | Sqrt | IsFinite | IsNan | Canonical) => {
@@ -44,9 +44,12 @@ pub fn is_function(op: &Op) -> bool {
     }
 }
 
+fn has_wide_type(op: &Op, element: ElementType) -> bool {
+    is_wide(element) || matches!(*op, Op::Convert(to) | Op::WholeFactor(to) if is_wide(to))
+}
+
 pub fn needs_wide_ring(op: &Op, element: ElementType) -> bool {
-    let makes_wide = matches!(*op, Op::Convert(to) | Op::WholeFactor(to) if is_wide(to));
-    is_function(op) || is_wide(element) || makes_wide
+    is_function(op) || has_wide_type(op, element)
 }
 
 /// For an op of which [`is_float_op`] holds. At least one operand is secret.
@@ -56,22 +59,29 @@ pub async fn apply<E: Engine>(cx: &Context<E>, op: &Op, element: ElementType, op
         operand => operand,
     };
     let operands = join_all(operands.into_iter().map(wrapped)).await;
-    if !needs_wide_ring(op, element) {
-        return exact_op(cx, op, element, operands).await;
+    if !has_wide_type(op, element) {
+        return in_ring(cx, op, element, operands).await;
     }
-
     let wide = cx.wide();
     let operands = join_all(operands.into_iter().map(|x| widened_tile(cx, &wide, x))).await;
-    let result = match *op {
-        _ if !is_function(op) => exact_op(&wide, op, element, operands).await,
-        Op::Unary(op) => Tile::Number(Box::pin(functions::unary(&wide, op, only(operands), element)).await),
+    narrowed_tile(cx, in_ring(&wide, op, element, operands).await)
+}
+
+fn in_ring<'a, E: Engine>(
+    cx: &'a Context<E>,
+    op: &'a Op,
+    element: ElementType,
+    operands: Vec<Tile<E>>,
+) -> Boxed<'a, Tile<E>> {
+    match *op {
+        _ if !is_function(op) => exact_op(cx, op, element, operands),
+        Op::Unary(op) => Box::pin(async move { Tile::Number(functions::unary(cx, op, only(operands), element).await) }),
         Op::Binary(op) => {
             let fields = Fields::of_float(element);
-            Tile::Number(Box::pin(functions::binary(&wide, op, unpack(operands), fields)).await)
+            Box::pin(async move { Tile::Number(functions::binary(cx, op, unpack(operands), fields).await) })
         }
         _ => unreachable!("{op:?} is not a function"),
-    };
-    narrowed_tile(cx, result)
+    }
 }
 
 /// An op whose result is the exact one, correctly rounded.
@@ -137,6 +147,11 @@ async fn binary<E: Engine>(cx: &Context<E>, op: Binary, operands: [Tile<E>; 2], 
     }
     let [x, y] = operands;
     let (x, y) = join(unpacked(cx, x, fields), unpacked(cx, y, fields)).await;
+    arithmetic(cx, op, x, y, fields).await
+}
+
+/// The pattern of a sum, a difference, a product or a quotient.
+pub async fn arithmetic<E: Engine>(cx: &Context<E>, op: Binary, x: Float<E>, y: Float<E>, fields: Fields) -> Number<E> {
     let result = match op {
         Binary::Add => x.plus(cx, &y).await,
         Binary::Subtract | Binary::SubtractMaximum => x.plus(cx, &y.negated()).await,

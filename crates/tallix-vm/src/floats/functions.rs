@@ -1,4 +1,5 @@
-//! Sends each function to the code that computes it. They all run in the wide ring.
+//! Sends each function to the code that computes it. That runs in the wide ring. Taking a pattern apart and
+//! putting one together stay in the ring that the type needs, which for `f32` costs half as much.
 //!
 //! That code is for regular arguments. For the others there are only five results, which are known in advance.
 
@@ -22,11 +23,57 @@ use crate::arithmetic::booleans::both;
 use crate::arithmetic::class::Class;
 use crate::arithmetic::compare::Extreme;
 use crate::arithmetic::fields::Fields;
+use crate::arithmetic::rings::{narrowed, widened};
 use crate::arithmetic::{Context, Number, Tile};
 use crate::support::Boxed;
 
-async fn argument<E: Engine>(cx: &Context<E>, x: Tile<E>, fields: Fields) -> Float<E> {
-    let x = unpacked(cx, x, fields).await;
+async fn widened_float<E: Engine>(cx: &Context<E>, wide: &Context<E::Wide>, x: Float<E>) -> Float<E::Wide> {
+    let Class {
+        is_negative,
+        is_zero,
+        is_infinite,
+        is_nan,
+    } = x.class;
+    let (mantissa, exponent) = join(widened(cx, wide, x.mantissa), widened(cx, wide, x.exponent)).await;
+    Float {
+        class: Class {
+            is_negative,
+            is_zero,
+            is_infinite,
+            is_nan,
+        },
+        mantissa,
+        exponent,
+        precision: x.precision,
+    }
+}
+
+async fn narrowed_float<E: Engine>(cx: &Context<E>, wide: &Context<E::Wide>, x: Float<E::Wide>) -> Float<E> {
+    let x = if cx.ring_bits() < wide.ring_bits() {
+        x.shortened(wide).await
+    } else {
+        x
+    };
+    let Class {
+        is_negative,
+        is_zero,
+        is_infinite,
+        is_nan,
+    } = x.class;
+    Float {
+        class: Class {
+            is_negative,
+            is_zero,
+            is_infinite,
+            is_nan,
+        },
+        mantissa: narrowed(cx, x.mantissa),
+        exponent: narrowed(cx, x.exponent),
+        precision: x.precision,
+    }
+}
+
+fn for_working<E: Engine>(x: Float<E>) -> Float<E> {
     let precision = working_precision(x.precision);
     x.with_precision(precision)
 }
@@ -34,8 +81,11 @@ async fn argument<E: Engine>(cx: &Context<E>, x: Tile<E>, fields: Fields) -> Flo
 /// The pattern of a unary function.
 pub async fn unary<E: Engine>(cx: &Context<E>, op: Unary, x: Tile<E>, element: ElementType) -> Number<E> {
     let fields = Fields::of_float(element);
-    let x = argument(cx, x, fields).await;
-    let mut result = packed(cx, of_regular(cx, op, &x).await, fields).await;
+    let wide = cx.wide();
+    let x = unpacked(cx, x, fields).await;
+    let class = x.class.clone();
+    let result = of_regular(&wide, op, &for_working(widened_float(cx, &wide, x).await)).await;
+    let mut result = packed(cx, narrowed_float(cx, &wide, result).await, fields).await;
 
     // Only an `f64` has bits below a table's error, which could take these past 1.
     let is_within_one = matches!(op, Unary::Sin | Unary::Cos | Unary::Tanh | Unary::Erf | Unary::Logistic);
@@ -45,7 +95,7 @@ pub async fn unary<E: Engine>(cx: &Context<E>, op: Unary, x: Tile<E>, element: E
         result = extreme(cx, Extreme::Smaller, [result, one], fields).await;
         result = extreme(cx, Extreme::Larger, [result, minus_one], fields).await;
     }
-    with_limits(cx, op, &x.class, result, element).await
+    with_limits(cx, op, &class, result, element).await
 }
 
 /// `result` where the argument is regular, and elsewhere what the function gives for it in the clear.
@@ -132,15 +182,17 @@ fn of_regular<'a, E: Engine>(cx: &'a Context<E>, op: Unary, x: &'a Float<E>) -> 
 
 /// The pattern of `Power`, `Atan2` or `Remainder`.
 pub async fn binary<E: Engine>(cx: &Context<E>, op: Binary, [x, y]: [Tile<E>; 2], fields: Fields) -> Number<E> {
-    let result = if op == Binary::Remainder {
-        let (x, y) = join(unpacked(cx, x, fields), unpacked(cx, y, fields)).await;
-        Box::pin(remainder(cx, &x, &y)).await
-    } else {
-        let (x, y) = join(argument(cx, x, fields), argument(cx, y, fields)).await;
-        match op {
-            Binary::Power => Box::pin(power(cx, &x, &y)).await,
-            _ => atan2(cx, &x, &y).await,
-        }
-    };
-    packed(cx, result, fields).await
+    let wide = cx.wide();
+    let operand = async |x| widened_float(cx, &wide, unpacked(cx, x, fields).await).await;
+    let (x, y) = join(operand(x), operand(y)).await;
+    let result = of_two(&wide, op, x, y).await;
+    packed(cx, narrowed_float(cx, &wide, result).await, fields).await
+}
+
+fn of_two<E: Engine>(cx: &Context<E>, op: Binary, x: Float<E>, y: Float<E>) -> Boxed<'_, Float<E>> {
+    match op {
+        Binary::Remainder => Box::pin(async move { remainder(cx, &x, &y).await }),
+        Binary::Power => Box::pin(async move { power(cx, &for_working(x), &for_working(y)).await }),
+        _ => Box::pin(async move { atan2(cx, &for_working(x), &for_working(y)).await }),
+    }
 }

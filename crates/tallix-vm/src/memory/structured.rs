@@ -80,7 +80,8 @@ impl Product {
 
     /// Of floats: the parts of both operands, a product in each ring, and the rounding of the results.
     fn of_patterns(&self, work: &Work) -> Bytes {
-        let parts = aligning(work, self.operand_elements()) + work.waiting(self.operand_elements(), Weight::FUNCTION);
+        let parts =
+            aligning(work, self.operand_elements()) + work.waiting(self.operand_elements(), Weight::FLOAT_PARTS);
         let results = work.copies(4, self.results()) + work.waiting(self.results(), Weight::FLOAT_ARITHMETIC);
         parts + widths(work) * results + 3 * self.in_own_ring(work)
     }
@@ -99,7 +100,7 @@ fn widths(work: &Work) -> Bytes {
 fn aligning(work: &Work, count: Bytes) -> Bytes {
     /// A float's copy in rows, its five numbers, its gap, and its aligned form in both rings.
     const TENSORS: Bytes = 10;
-    widths(work) * (work.copies(TENSORS, count) + work.waiting(count, Weight::FUNCTION))
+    widths(work) * (work.copies(TENSORS, count) + work.waiting(count, Weight::FLOAT_PARTS))
 }
 
 pub(super) fn dot(work: &Work, axes: &DotAxes) -> Bytes {

@@ -7,6 +7,7 @@ use tallix_ir::{Binary, Direction, Op, Unary};
 use tallix_tensor::{Cells, ElementType, Literal};
 
 use super::divide::divide_by_secret;
+use super::floats::with_broadcast;
 use super::specials;
 use super::tiles::tiled;
 use super::value::Value;
@@ -40,6 +41,11 @@ pub fn ordinary<'a, E: Engine>(cx: &'a Context<E>, op: &'a Op, operands: Vec<Val
         }
         if *op == Op::SumOfProducts && cx.is_pattern(element) {
             return product_by_product(cx, &operands).await;
+        }
+        if cx.is_pattern(element)
+            && let Some(result) = Box::pin(with_broadcast(cx, op, &operands)).await
+        {
+            return result;
         }
         let result_element = match *op {
             Op::Convert(to) | Op::WholeFactor(to) => to,

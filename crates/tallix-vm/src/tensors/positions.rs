@@ -72,3 +72,15 @@ impl Rearrangement for Put<'_, '_> {
         Tensor::new(&shape, elements)
     }
 }
+
+/// Reads a row-major vector as a view with these strides does. See [`Tensor::overlapped`].
+pub(super) struct Strided {
+    pub shape: Vec<usize>,
+    pub strides: Vec<isize>,
+}
+
+impl Rearrangement for Strided {
+    fn apply<T: Element>(&self, inputs: Vec<Tensor<T>>) -> Tensor<T> {
+        inputs[0].view(self.shape.clone(), self.strides.clone(), 0)
+    }
+}

@@ -26,6 +26,7 @@ use crate::support::{only, unpack};
 use crate::tensors::dot::secret_dot;
 use crate::tensors::elementwise::binary;
 use crate::tensors::lines::{DEPTH_AXIS, LINE_AXIS, along, in_lines, line_axes, outer};
+use crate::tensors::positions::Strided;
 use crate::tensors::rings::{narrowed, widened};
 use crate::tensors::signals::{Signals, infinities_of_product};
 use crate::tensors::tiles::tiled;
@@ -43,27 +44,60 @@ pub async fn dot<E: Engine>(cx: &Context<E>, [left, right]: [Value<E>; 2], axes:
     if left.count() == 0 || right.count() == 0 {
         return Value::Public(Literal::splat(element, &shape, 0.0));
     }
-    let lines = [in_lines(&left, axes, 0), in_lines(&right, axes, 1)];
-    drop((left, right));
     if !is_wide(element) {
-        return Box::pin(in_ring(cx, lines)).await.reshape(&shape);
+        return Box::pin(in_ring(cx, [left, right], axes)).await.reshape(&shape);
     }
     let wide = cx.wide();
-    let [left, right] = lines;
     let (left, right) = join(widened(cx, &wide, left, 0), widened(cx, &wide, right, 0)).await;
-    narrowed::<E>(Box::pin(in_ring(&wide, [left, right])).await).reshape(&shape)
+    narrowed::<E>(Box::pin(in_ring(&wide, [left, right], axes)).await).reshape(&shape)
+}
+
+/// What `kernel` makes of each element of the operand on `side`, as [batch, line, depth]. A convolution's windows overlap,
+/// and each of their elements is worked on only once.
+async fn in_parts<E: Engine>(
+    cx: &Context<E>,
+    x: Value<E>,
+    axes: &DotAxes,
+    side: usize,
+    kernel: impl AsyncFn(&Context<E>, Vec<Tile<E>>) -> Vec<Tile<E>>,
+) -> Vec<Value<E>> {
+    let overlap = x.numbers().and_then(|x| {
+        let windows = Strided {
+            shape: x.shares.shape().to_vec(),
+            strides: x.shares.strides().to_vec(),
+        };
+        Some((Value::Secret(x.with_shares(x.shares.overlapped()?)), windows))
+    });
+    let (source, windows) = match overlap {
+        Some((source, windows)) => (source, Some(windows)),
+        None => (in_lines(&x, axes, side), None),
+    };
+    drop(x);
+    let parts = tiled(cx, vec![source], ElementType::I64, Weight::FLOAT_PARTS, kernel).await;
+    match windows {
+        Some(windows) => parts
+            .iter()
+            .map(|part| in_lines(&part.moved(&windows), axes, side))
+            .collect(),
+        None => parts,
+    }
 }
 
 /// An operand's regular elements, as [batch, line, depth].
 struct Operand<E: Engine> {
     terms: [Value<E>; 3],
-    /// With the lowering.
-    exponents: Value<E>,
-    lowering: Value<E>,
+    /// With the lowering. The operand that hands its exponents over also has them lowered twice.
+    exponents: Vec<Value<E>>,
 }
 
 impl<E: Engine> Operand<E> {
-    async fn of(cx: &Context<E>, x: Value<E>) -> (Self, Signals<Value<E>>) {
+    async fn of(
+        cx: &Context<E>,
+        x: Value<E>,
+        axes: &DotAxes,
+        side: usize,
+        hands_over: bool,
+    ) -> (Self, Signals<Value<E>>) {
         let fields = Fields::of_float(x.element());
         let take_apart = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
             let x = unpacked(cx, only(tiles), fields).await;
@@ -71,41 +105,38 @@ impl<E: Engine> Operand<E> {
             let distance = [-1 << (fields.exponent + LOWERING_BITS)];
             let parts = join(Term::of(cx, &x), weigh(cx, &is_irregular, &distance, 0));
             let ((term, lowering), signals) = join(parts, Signals::of(cx, &x.class)).await;
-            let numbers = [x.exponent + &lowering, lowering, signals.signal, signals.count];
+            let lowered = x.exponent + &lowering;
+            let twice = hands_over.then(|| lowering + &lowered);
+            let numbers = [signals.signal, signals.count, lowered].into_iter().chain(twice);
             term_tiles(term).into_iter().chain(numbers.map(Tile::Number)).collect()
         };
-        let parts = tiled(cx, vec![x], ElementType::I64, Weight::FUNCTION, take_apart).await;
-        let [is_positive, is_negative, mantissas, exponents, lowering, signal, count] = unpack(parts);
-        let operand = Self {
-            terms: [is_positive, is_negative, mantissas],
-            exponents,
-            lowering,
-        };
-        (operand, Signals { signal, count })
+        let mut parts = in_parts(cx, x, axes, side, take_apart).await;
+        let exponents = parts.split_off(parts.len() - 1 - usize::from(hands_over));
+        let [is_positive, is_negative, mantissas, signal, count] = unpack(parts);
+        (
+            Self {
+                terms: [is_positive, is_negative, mantissas],
+                exponents,
+            },
+            Signals { signal, count },
+        )
     }
 
     /// Hands the largest exponent at each depth to `other`.
     async fn balance(&mut self, cx: &Context<E>, other: &mut Self) {
-        let largest = along(cx, Binary::Maximum, &self.exponents, LINE_AXIS).await;
-        let spread = |like: &Self| largest.stretch(like.exponents.shape());
-        other.exponents = binary(cx, Binary::Add, &other.exponents, &spread(other)).await;
-        // At a depth with no regular element, the subtraction undoes the lowering. So that is applied once more.
-        let lowered = binary(cx, Binary::Add, &self.exponents, &self.lowering).await;
-        self.exponents = binary(cx, Binary::Subtract, &lowered, &spread(self)).await;
+        // At a depth with no regular element, the subtraction undoes one lowering.
+        let [once, twice] = unpack(std::mem::take(&mut self.exponents));
+        let largest = along(cx, Binary::Maximum, &once, LINE_AXIS).await;
+        self.exponents = vec![binary(cx, Binary::Subtract, &twice, &largest.stretch(twice.shape())).await];
+        let own = other.exponents.remove(0);
+        other.exponents = vec![binary(cx, Binary::Add, &own, &largest.stretch(own.shape())).await];
     }
 
     /// With at most `bits` bits each.
     async fn aligned(self, cx: &Context<E>, wide: &Context<E::Wide>, bits: usize) -> Aligned<E> {
-        let Self {
-            terms,
-            exponents,
-            lowering,
-        } = self;
-        drop(lowering);
+        let exponents = only(self.exponents);
         let top = along(cx, Binary::Maximum, &exponents, DEPTH_AXIS).await;
-        let gaps = binary(cx, Binary::Subtract, &top.stretch(exponents.shape()), &exponents).await;
-        drop(exponents);
-        let terms = aligned(cx, terms, gaps, 0).await;
+        let terms = aligned(cx, self.terms, exponents, &top, 0).await;
         let dropped = (cx.ring_bits() - ROUNDING_HEADROOM).saturating_sub(bits);
         Aligned {
             terms: widened(cx, wide, terms, dropped).await.into_secret(wide),
@@ -120,10 +151,15 @@ struct Aligned<E: Engine> {
     top: Value<E>,
 }
 
-/// From two operands in lines to [batch, left line, right line].
-async fn in_ring<E: Engine>(cx: &Context<E>, [left, right]: [Value<E>; 2]) -> Value<E> {
+/// The result is [batch, left line, right line].
+async fn in_ring<E: Engine>(cx: &Context<E>, [left, right]: [Value<E>; 2], axes: &DotAxes) -> Value<E> {
+    let left_hands_over = left.count() < right.count();
     let element = left.element();
-    let ((left, left_signals), (right, right_signals)) = join(Operand::of(cx, left), Operand::of(cx, right)).await;
+    let ((left, left_signals), (right, right_signals)) = join(
+        Operand::of(cx, left, axes, 0, left_hands_over),
+        Operand::of(cx, right, axes, 1, !left_hands_over),
+    )
+    .await;
     let infinities = infinities_of_product(cx, left_signals, right_signals);
     let ((sums, exponents), infinities) = join(finite_product(cx, left, right), infinities).await;
     let totals = Totals {
@@ -140,8 +176,8 @@ async fn finite_product<E: Engine>(
     mut left: Operand<E>,
     mut right: Operand<E>,
 ) -> (Value<E>, Value<E>) {
-    let depth = left.exponents.shape()[DEPTH_AXIS];
-    if left.exponents.count() < right.exponents.count() {
+    let depth = left.exponents[0].shape()[DEPTH_AXIS];
+    if left.exponents.len() > right.exponents.len() {
         left.balance(cx, &mut right).await;
     } else {
         right.balance(cx, &mut left).await;

@@ -11,7 +11,7 @@ use crate::floats::elementwise::is_wide;
 use crate::floats::patterns::unpacked;
 use crate::floats::sums::Term;
 use crate::support::{only, unpack};
-use crate::tensors::elementwise::binary;
+
 use crate::tensors::lines::{added_along, along};
 use crate::tensors::rings::{narrowed, widened};
 use crate::tensors::tiles::tiled;
@@ -43,7 +43,7 @@ async fn in_ring<E: Engine>(cx: &Context<E>, rows: Value<E>) -> Value<E> {
         ];
         term_tiles(term).into_iter().chain(others).collect()
     };
-    let parts = tiled(cx, vec![rows], ElementType::I64, Weight::FUNCTION, take_apart).await;
+    let parts = tiled(cx, vec![rows], ElementType::I64, Weight::FLOAT_PARTS, take_apart).await;
     let [
         is_positive,
         is_negative,
@@ -59,12 +59,10 @@ async fn in_ring<E: Engine>(cx: &Context<E>, rows: Value<E>) -> Value<E> {
         along(cx, Binary::Or, &has_negative, TERM_AXIS),
     ];
     let [top, has_positive, has_negative] = unpack(join_all(reductions).await);
-    let gaps = binary(cx, Binary::Subtract, &top.stretch(&shape), &exponents).await;
-    drop(exponents);
 
     // Each term gives up as many bits as the sum can grow by.
     let growth = shape[TERM_AXIS].next_power_of_two().ilog2() as usize;
-    let terms = aligned(cx, [is_positive, is_negative, mantissas], gaps, growth).await;
+    let terms = aligned(cx, [is_positive, is_negative, mantissas], exponents, &top, growth).await;
     let totals = Totals {
         sums: added_along(cx, terms, TERM_AXIS),
         exponents: top,

@@ -23,22 +23,30 @@ pub fn term_tiles<E: Engine>(term: Term<E>) -> [Tile<E>; 3] {
     ]
 }
 
-/// Each term times 2^−gap, as long as the ring allows and less its lowest `dropped` bits.
-pub async fn aligned<E: Engine>(cx: &Context<E>, terms: [Value<E>; 3], gaps: Value<E>, dropped: usize) -> Value<E> {
+/// Each term as a multiple of 2^`top`, as long as the ring allows and less its lowest `dropped` bits.
+pub async fn aligned<E: Engine>(
+    cx: &Context<E>,
+    terms: [Value<E>; 3],
+    exponents: Value<E>,
+    top: &Value<E>,
+    dropped: usize,
+) -> Value<E> {
     let kernel = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
-        let [is_positive, is_negative, mantissa, gap] = unpack(tiles);
+        let [is_positive, is_negative, mantissa, exponent, top] = unpack(tiles);
+        let gap = top.into_number(cx) - &exponent.into_number(cx);
         let term = Term {
             is_positive: is_positive.into_bits(cx),
             is_negative: is_negative.into_bits(cx),
             mantissa: mantissa.into_number(cx),
         };
-        let product = term.aligned(cx, &gap.into_number(cx), term.longest_reach(cx)).await;
-        drop(term);
+        let product = term.aligned(cx, &gap, term.longest_reach(cx)).await;
+        drop((term, gap));
         let scale = product.scale - dropped;
         vec![Tile::Number(product.settle(cx, scale).await)]
     };
-    let operands = terms.into_iter().chain([gaps]).collect();
-    only(tiled(cx, operands, ElementType::I64, Weight::FUNCTION, kernel).await)
+    let top = top.stretch(exponents.shape());
+    let operands = terms.into_iter().chain([exponents, top]).collect();
+    only(tiled(cx, operands, ElementType::I64, Weight::FLOAT_PARTS, kernel).await)
 }
 
 /// Sums of aligned terms. All have one shape.
