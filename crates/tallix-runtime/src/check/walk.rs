@@ -132,18 +132,23 @@ impl<R: MachineRing> Walk<'_, R> {
         )))
     }
 
-    /// Those of the values that are secret, at the party that sees them.
+    /// Those of the values that are secret, at the party that sees them. A public one counts too if the runs differ in
+    /// it: fixed point knows without looking that most secrets are not NaN.
     fn both_ways(&self, names: &[Name]) -> Result<Vec<(Name, Both)>, LinkError> {
-        let mut secrets = Vec::new();
+        let mut compared = Vec::new();
         for &name in names {
-            if let (Some(fixed), Some(Comparison { floats, .. })) =
-                (self.in_the_clear(&self.fixed(name))?, &self.comparison)
-            {
-                let float = floats.value(name).clone();
-                secrets.push((name, Both { float, fixed }));
+            let value = self.fixed(name);
+            let secret = self.in_the_clear(&value)?;
+            let Some(Comparison { floats, .. }) = &self.comparison else {
+                continue;
+            };
+            let float = floats.value(name).clone();
+            let differing = value.public().filter(|&public| *public != float);
+            if let Some(fixed) = secret.or_else(|| differing.cloned()) {
+                compared.push((name, Both { float, fixed }));
             }
         }
-        Ok(secrets)
+        Ok(compared)
     }
 
     fn argument(
@@ -224,8 +229,10 @@ impl<R: MachineRing> Walk<'_, R> {
         let inputs = region.captures().into_iter().map(|name| self.fixed(name)).collect();
         let results = self.machine.run_region(&self.sizes, region, inputs)?;
         if let Some(Comparison { floats, .. }) = &mut self.comparison {
-            match Value::all_public(&results) {
-                // Public results are the same both ways, and random ones must not be drawn again.
+            let mut is_random = false;
+            region.walk(&mut |instruction| is_random |= matches!(instruction.op, Op::Random { .. }));
+            match Value::all_public(&results).filter(|_| is_random) {
+                // Public random numbers must not be drawn again.
                 Some(public) => region
                     .results
                     .iter()
@@ -265,17 +272,18 @@ impl<R: MachineRing> Walk<'_, R> {
     }
 
     fn finish(self, results: &[Name]) -> Result<Option<Findings>, LinkError> {
-        let fixed = results
-            .iter()
-            .map(|&name| self.in_the_clear(&self.fixed(name)))
-            .collect::<Result<Vec<_>, _>>()?;
+        let mut fixed = Vec::new();
+        for &name in results {
+            let value = self.fixed(name);
+            fixed.push(self.in_the_clear(&value)?.or_else(|| value.public().cloned()));
+        }
         let Some(Comparison { floats, analysis }) = self.comparison else {
             return Ok(None);
         };
         let both = |(&name, fixed): (&Name, Option<Literal>)| {
             let float = floats.value(name).clone();
             Both {
-                fixed: fixed.unwrap_or_else(|| float.clone()),
+                fixed: fixed.expect("a result is secret or public"),
                 float,
             }
         };
