@@ -6,6 +6,17 @@
 /// A stand-in counts as one until it has been halved five times. The last is left for its drift.
 pub(crate) const MOST_HALVINGS: u32 = 4;
 
+/// The worst that may have happened to a stand-in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Drift {
+    #[default]
+    None,
+    /// Only by public factors.
+    Scaled,
+    /// Its low bits tell of numbers that it should have absorbed.
+    AddedTo,
+}
+
 /// Of a secret that may have some.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct StandIns {
@@ -14,8 +25,7 @@ pub struct StandIns {
     /// Whether one may stand for a true infinity. Otherwise all are huge constants such as `finfo.min`, whose product
     /// with 0 and whose difference are not NaN.
     pub is_infinite: bool,
-    /// Whether one may have been added to or scaled. Its low bits then tell of numbers that it should have absorbed.
-    pub has_drifted: bool,
+    pub drift: Drift,
     /// How many times one may have been halved.
     pub halvings: u32,
     /// Whether the number that stands for NaN may be there too. That is only so outside a job, and inside a sort.
@@ -29,7 +39,7 @@ impl StandIns {
             has_positive: has_infinity,
             has_negative: has_infinity,
             is_infinite: has_infinity,
-            has_drifted: has_infinity,
+            drift: if has_infinity { Drift::AddedTo } else { Drift::None },
             halvings: if has_infinity { MOST_HALVINGS } else { 0 },
             has_nan,
         }
@@ -58,7 +68,7 @@ impl StandIns {
             has_positive: x.has_positive || y.has_positive,
             has_negative: x.has_negative || y.has_negative,
             is_infinite: x.is_infinite || y.is_infinite,
-            has_drifted: x.has_drifted || y.has_drifted,
+            drift: x.drift.max(y.drift),
             halvings: x.halvings.max(y.halvings),
             has_nan: x.has_nan || y.has_nan,
         }

@@ -8,7 +8,7 @@ use super::clear::without_drift;
 use super::stand_ins;
 use crate::arithmetic::Context;
 use crate::bounds::Bounds;
-use crate::stand_ins::{MOST_HALVINGS, StandIns};
+use crate::stand_ins::{Drift, MOST_HALVINGS, StandIns};
 use crate::support::exponent_of;
 use crate::tensors::elementwise::{binary, ordinary, select};
 use crate::tensors::value::Value;
@@ -27,10 +27,10 @@ fn bounds<E: Engine>(cx: &Context<E>, x: &Value<E>) -> Bounds {
     }
 }
 
-pub(super) fn drifted<E: Engine>(mut x: Value<E>, stand_ins: StandIns) -> Value<E> {
+pub(super) fn drifted<E: Engine>(mut x: Value<E>, stand_ins: StandIns, drift: Drift) -> Value<E> {
     if let Some(x) = x.numbers_mut() {
         x.bounds.stand_ins = Some(StandIns {
-            has_drifted: true,
+            drift: stand_ins.drift.max(drift),
             ..stand_ins
         });
     }
@@ -60,7 +60,7 @@ pub(super) async fn elementwise<E: Engine>(cx: &Context<E>, op: &Op, operands: &
         (&Op::Binary(op @ (Add | Subtract)), [x, y]) => sum(cx, op, x, y).await,
         (Op::Binary(Multiply), [x, Value::Public(factor)] | [Value::Public(factor), x]) => {
             let scaled = scaled(cx, x, factor.uniform()?)?;
-            Some(drifted(as_it_is().await, scaled))
+            Some(drifted(as_it_is().await, scaled, Drift::Scaled))
         }
         (Op::Binary(Divide), [x, Value::Public(divisor)]) => {
             let factor = divisor.uniform()?.recip();
@@ -69,6 +69,7 @@ pub(super) async fn elementwise<E: Engine>(cx: &Context<E>, op: &Op, operands: &
             Some(drifted(
                 ordinary(cx, &Op::Binary(Multiply), vec![x.clone(), factor]).await,
                 scaled,
+                Drift::Scaled,
             ))
         }
         _ => None,
@@ -95,7 +96,7 @@ async fn sum<E: Engine>(cx: &Context<E>, op: Binary, x: &Value<E>, y: &Value<E>)
         let is_masked = Value::Public(Literal::from_cells(ElementType::Bool, literal.cells().map(is_huge)));
         return Some(select(cx, &is_masked, mask, &sum).await);
     }
-    Some(drifted(sum, total.stand_ins?))
+    Some(drifted(sum, total.stand_ins?, Drift::AddedTo))
 }
 
 /// The stand-ins of x times a public factor, if they are still clear of the numbers and of the ring's end.
@@ -114,7 +115,7 @@ fn scaled<E: Engine>(cx: &Context<E>, x: &Value<E>, factor: f64) -> Option<Stand
 async fn less_maximum<E: Engine>(cx: &Context<E>, x: &Value<E>, maximum: &Value<E>) -> Option<Value<E>> {
     let own = stand_ins(cx, x)?;
     let mut maximum = maximum.clone();
-    if own.has_drifted && own.is_infinite {
+    if own.drift == Drift::AddedTo && own.is_infinite {
         // Two stand-ins would cancel, and leave the numbers that they have absorbed.
         let below_every_number = cx.format.decode(-cx.format.infinity_threshold() / 2, false);
         maximum = binary(
@@ -126,5 +127,5 @@ async fn less_maximum<E: Engine>(cx: &Context<E>, x: &Value<E>, maximum: &Value<
         .await;
     }
     let difference = ordinary(cx, &Op::Binary(Binary::Subtract), vec![x.clone(), maximum]).await;
-    Some(drifted(difference, own))
+    Some(drifted(difference, own, Drift::AddedTo))
 }

@@ -14,7 +14,7 @@ use crate::arithmetic::booleans::not;
 use crate::arithmetic::compare::{below, place};
 use crate::arithmetic::{Context, Number, Tile};
 use crate::bounds::Bounds;
-use crate::stand_ins::StandIns;
+use crate::stand_ins::{Drift, StandIns};
 use crate::support::only;
 use crate::tensors;
 use crate::tensors::elementwise::{ordinary, select};
@@ -24,7 +24,7 @@ use crate::weight::Weight;
 
 /// x, which has no marks, with the exact stand-in for each infinity.
 pub(super) async fn without_drift<E: Engine>(cx: &Context<E>, x: Value<E>) -> Value<E> {
-    let Some(own) = stand_ins(cx, &x).filter(|own| own.has_drifted) else {
+    let Some(own) = stand_ins(cx, &x).filter(|own| own.drift != Drift::None) else {
         return x;
     };
     let threshold = cx.format.infinity_threshold();
@@ -45,7 +45,7 @@ pub(super) async fn without_drift<E: Engine>(cx: &Context<E>, x: Value<E>) -> Va
             }
         };
         let exact = StandIns {
-            has_drifted: false,
+            drift: Drift::None,
             halvings: 0,
             ..own
         };
@@ -62,7 +62,7 @@ pub(super) async fn without_drift<E: Engine>(cx: &Context<E>, x: Value<E>) -> Va
 pub fn is_cleared<E: Engine>(x: &Value<E>) -> bool {
     match x {
         Value::Marked(_) => false,
-        Value::Secret(x) => x.bounds.stand_ins.is_none_or(|own| !own.has_drifted),
+        Value::Secret(x) => x.bounds.stand_ins.is_none_or(|own| own.drift == Drift::None),
         _ => true,
     }
 }

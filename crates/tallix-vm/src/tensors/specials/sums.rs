@@ -12,6 +12,7 @@ use super::{stand_ins, taken_as_finite};
 use crate::arithmetic::class::Class;
 use crate::arithmetic::compare::below;
 use crate::arithmetic::{Context, Tile};
+use crate::stand_ins::Drift;
 use crate::support::{only, unpack};
 use crate::tensors;
 use crate::tensors::elementwise::{binary, select};
@@ -53,7 +54,7 @@ async fn sum_of_numbers<E: Engine>(cx: &Context<E>, rows: Value<E>) -> Value<E> 
     };
     let fits = sums.numbers().is_some_and(|sums| has_room(cx, sums.bounds));
     if fits && own.has_positive != own.has_negative {
-        return drifted(sums, own);
+        return drifted(sums, own, Drift::AddedTo);
     }
 
     let cases = cases_of(cx, &rows, false).await;
