@@ -236,7 +236,7 @@ mod tests {
     fn special_values_have_stand_ins() {
         let format = NumberFormat::default();
         assert_eq!(format.encode(f32::MIN.into()), -(1 << 58));
-        assert_eq!(format.encode(f64::NAN), 0);
+        assert!(format.decode(format.encode(f64::NAN), true).is_nan());
         assert_eq!(format.encode(1e-8), 0);
         assert_eq!(format.encode_constant(1e-8), 1);
         assert_eq!(

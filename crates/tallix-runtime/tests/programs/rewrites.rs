@@ -248,14 +248,26 @@ fn relu_moves_after_max_pooling() {
 
 #[test]
 fn jaxs_sort_comparator_is_one_comparison() {
-    let body = r#"%z = "$sort"(%x) <{dimension = 1 : i64, is_stable = true}> ({
+    let canonical = |x: &str| {
+        format!(
+            "%{x}_is_zero = $compare EQ, %{x}, %zero : (tensor<f32>, tensor<f32>) -> tensor<i1>
+            %{x}_unsigned = $select %{x}_is_zero, %zero, %{x} : tensor<i1>, tensor<f32>
+            %{x}_is_nan = $compare NE, %{x}, %{x} : (tensor<f32>, tensor<f32>) -> tensor<i1>
+            %{x}_key = $select %{x}_is_nan, %nan, %{x}_unsigned : tensor<i1>, tensor<f32>"
+        )
+    };
+    let [a, b] = ["a", "b"].map(canonical);
+    let body = format!(
+        r#"%z = "$sort"(%x) <{{dimension = 1 : i64, is_stable = true}}> ({{
         ^bb0(%a: tensor<f32>, %b: tensor<f32>):
           %zero = $constant dense<0.0> : tensor<f32>
-          %is_zero = $compare EQ, %a, %zero : (tensor<f32>, tensor<f32>) -> tensor<i1>
-          %key = $select %is_zero, %zero, %a : tensor<i1>, tensor<f32>
-          %less = $compare LT, %key, %b, TOTALORDER : (tensor<f32>, tensor<f32>) -> tensor<i1>
+          %nan = $constant dense<0x7FC00000> : tensor<f32>
+          {a}
+          {b}
+          %less = $compare LT, %a_key, %b_key, TOTALORDER : (tensor<f32>, tensor<f32>) -> tensor<i1>
           $return %less : tensor<i1>
-        }) : (T) -> T"#;
+        }}) : (T) -> T"#
+    );
     assert_eq!(
         with_and_without(
             &body.replace(" TOTALORDER", "TOTALORDER"),

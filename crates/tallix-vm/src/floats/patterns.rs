@@ -114,6 +114,10 @@ fn of_public<E: Engine>(cx: &Context<E>, literal: &Literal, fields: Fields) -> F
     };
     let test = |holds: &dyn Fn(f64) -> bool| part(ElementType::Bool, &|x| u8::from(holds(x)).into()).into_bits(cx);
     let mantissa = part(ElementType::I64, &|x| libm::scalbn(mantissa(x), fields.mantissa as i32));
+    let mantissa = mantissa.into_number(cx).read_at(fields.mantissa);
+    // The bounds of an empty tile are zero.
+    let Bounds { low, high, .. } = mantissa.bounds;
+    let one = 1 << fields.mantissa;
     Float {
         class: Class {
             is_negative: test(&f64::is_sign_negative),
@@ -121,7 +125,7 @@ fn of_public<E: Engine>(cx: &Context<E>, literal: &Literal, fields: Fields) -> F
             is_infinite: test(&f64::is_infinite),
             is_nan: test(&f64::is_nan),
         },
-        mantissa: mantissa.into_number(cx).read_at(fields.mantissa),
+        mantissa: mantissa.known_within(Bounds::new(low.max(one), high.max(one))),
         exponent: part(ElementType::I64, &|x| exponent(x).into()).into_number(cx),
         precision: precision(fields),
     }

@@ -92,7 +92,11 @@ impl<'o, E: Engine> Interpreter<'o, E> {
 
     /// Makes a stored tensor an argument of this type. A float may have been stored with another width.
     pub async fn admit(&self, value: Value<E>, element: ElementType) -> Value<E> {
-        convert(self.cx(), &with_marks(self.cx(), value).await, element).await
+        let value = with_marks(self.cx(), value).await;
+        if value.element() == element {
+            return value;
+        }
+        convert(self.cx(), &value, element).await
     }
 
     /// Clears a value of what its infinities and NaNs have absorbed. Only then can it be released or kept.

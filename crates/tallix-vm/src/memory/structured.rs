@@ -17,6 +17,9 @@ use crate::weight::Weight;
 /// A `Vec` in a list of them, with the allocator's least block.
 const LIST: Bytes = 64;
 
+/// A float's copy in rows, its five numbers, its gap, and its aligned form in both rings.
+const ALIGNING_TENSORS: Bytes = 10;
+
 fn product(shape: &[usize], axes: &[usize]) -> usize {
     shape::count(&pick(shape, axes))
 }
@@ -83,7 +86,9 @@ impl Product {
         let parts =
             aligning(work, self.operand_elements()) + work.waiting(self.operand_elements(), Weight::FLOAT_PARTS);
         let results = work.copies(4, self.results()) + work.waiting(self.results(), Weight::FLOAT_ARITHMETIC);
-        parts + widths(work) * results + 3 * self.in_own_ring(work)
+        // By the time of the rounding, no part waits any more.
+        let rounding = widths(work) * (work.copies(ALIGNING_TENSORS, self.operand_elements()) + results);
+        parts.max(rounding) + 3 * self.in_own_ring(work)
     }
 }
 
@@ -98,9 +103,7 @@ fn widths(work: &Work) -> Bytes {
 
 /// Taking floats apart, and aligning them.
 fn aligning(work: &Work, count: Bytes) -> Bytes {
-    /// A float's copy in rows, its five numbers, its gap, and its aligned form in both rings.
-    const TENSORS: Bytes = 10;
-    widths(work) * (work.copies(TENSORS, count) + work.waiting(count, Weight::FLOAT_PARTS))
+    widths(work) * (work.copies(ALIGNING_TENSORS, count) + work.waiting(count, Weight::FLOAT_PARTS))
 }
 
 pub(super) fn dot(work: &Work, axes: &DotAxes) -> Bytes {
@@ -202,7 +205,7 @@ pub(super) fn scatter(work: &Work, indexing: &Indexing) -> Bytes {
             depth,
         };
         let summing = if has_patterns(work) {
-            product.of_patterns(work) + work.region(0, work.count(0))
+            product.of_patterns(work).max(work.region(0, work.count(0)))
         } else {
             product.in_own_ring(work)
         };

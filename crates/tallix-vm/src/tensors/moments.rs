@@ -132,12 +132,14 @@ pub async fn normalise<E: Engine>(
     }
 
     let y = &operands[operands.len() - 1];
-    let cut = Cut::new(cx, shape::count(&pick(&shape, axes)).max(1));
-    let suits_a_reciprocal = cut.bits <= cx.fraction_bits() && 2 * cut.bits >= cx.range_bits() + LEAST_RECIPROCAL_BITS;
-    if takes_plain_steps(cx, &operands) || !suits_a_reciprocal {
+    let suits_a_reciprocal =
+        |cut: &Cut| cut.bits <= cx.fraction_bits() && 2 * cut.bits >= cx.range_bits() + LEAST_RECIPROCAL_BITS;
+    let terms = shape::count(&pick(&shape, axes));
+    let cut = (!takes_plain_steps(cx, &operands)).then(|| Cut::new(cx, terms));
+    let Some(cut) = cut.filter(suits_a_reciprocal) else {
         let sizes = moment(cx, operands[..1].to_vec(), &along_rows, affine, true).await;
         return binary(cx, Binary::Divide, y, &spread(sizes)).await;
-    }
+    };
 
     let mut halves = join_all(operands.iter().map(|x| Halves::of(cx, x, cut))).await;
     let y_high = halves[halves.len() - 1].high.clone();
