@@ -213,6 +213,52 @@ fn squares(rewriter: &mut Rewriter, value: Value) -> Result<Option<Sum>, Fault> 
     Ok(Some(Sum::new([rows, rows], DotAxes::elementwise(column.len(), &[1]))))
 }
 
+/// A tensor whose elements are each repeated, as `jnp.repeat` spells it. Flax's group norm does so with its variances.
+struct Repetition {
+    source: Value,
+    broadcast: Op,
+}
+
+impl Repetition {
+    fn of(rewriter: &Rewriter, value: Value) -> Option<Self> {
+        let reshape = rewriter.definition(value)?;
+        let broadcast = rewriter.definition(*reshape.operands.first()?)?;
+        let ops = (&broadcast.op, &reshape.op);
+        matches!(
+            ops,
+            (Op::Move(Movement::Broadcast { .. }), Op::Move(Movement::Reshape(_)))
+        )
+        .then(|| Self {
+            source: broadcast.operands[0],
+            broadcast: broadcast.op.clone(),
+        })
+    }
+}
+
+/// The root of `value`, if that is a repeated sum of squares plus an epsilon.
+fn repeated_size(rewriter: &mut Rewriter, value: Value) -> Result<Option<Value>, Fault> {
+    let parts = || {
+        let [repeated, epsilon] = rewriter.operands(value, &Op::Binary(Binary::Add))?;
+        let repetition = Repetition::of(rewriter, repeated)?;
+        let mut sum = as_sum(rewriter, repetition.source, MOST_DEPTH)?;
+        sum.addend += rewriter.uniform(epsilon).filter(|epsilon| epsilon.abs() < 1.0)?;
+        sum.is_of_squares(rewriter).then_some((sum, repetition))
+    };
+    let Some((sum, repetition)) = parts() else {
+        return Ok(None);
+    };
+    let size = sum.emit(rewriter, true)?;
+    let builder = &mut rewriter.builder;
+    let size = builder.reshape(size, &builder.shape(repetition.source))?;
+    let spread = builder.op(repetition.broadcast, &[size])?;
+    builder.reshape(spread, &builder.shape(value)).map(Some)
+}
+
+fn is_repeated_size(rewriter: &Rewriter, value: Value) -> bool {
+    let source = Repetition::of(rewriter, value).map(|repetition| unviewed(rewriter, repetition.source));
+    source.is_some_and(|source| Size::of(rewriter, source, Vec::new()).is_some())
+}
+
 /// mean(x²) − mean(x)², as the mean of the squares of x less its mean.
 fn variance(rewriter: &mut Rewriter, of_squares: Value, squared: Value) -> Result<Option<Sum>, Fault> {
     let parts = || {
@@ -324,6 +370,13 @@ fn product(rewriter: &mut Rewriter, y: Value, factor: Value) -> Result<Option<Va
     let Some([gain, spread]) = rewriter.operands(factor, &Op::Binary(Binary::Divide)) else {
         return Ok(None);
     };
+    if is_repeated_size(rewriter, spread) {
+        let normalised = rewriter.builder.binary(Binary::Divide, y, spread)?;
+        return match rewriter.uniform(gain) {
+            Some(1.0) => Ok(Some(normalised)),
+            _ => rewriter.builder.binary(Binary::Multiply, normalised, gain).map(Some),
+        };
+    }
     let (size, varies_along) = rewriter.before_broadcast(spread);
     let Some(size) = Size::of(rewriter, size, varies_along) else {
         return Ok(None);
@@ -347,6 +400,10 @@ pub(super) fn rewrite(rewriter: &mut Rewriter, candidate: &Candidate) -> Replace
         (Op::Unary(Unary::Sqrt), &[x]) => squares(rewriter, x)?.map(|sum| sum.emit(rewriter, true)).transpose()?,
         (Op::Unary(Unary::Rsqrt), &[x]) if let Some(sum) = squares(rewriter, x)? => {
             let size = sum.emit(rewriter, true)?;
+            let one = rewriter.builder.full(size, 1.0)?;
+            Some(rewriter.builder.binary(Binary::Divide, one, size)?)
+        }
+        (Op::Unary(Unary::Rsqrt), &[x]) if let Some(size) = repeated_size(rewriter, x)? => {
             let one = rewriter.builder.full(size, 1.0)?;
             Some(rewriter.builder.binary(Binary::Divide, one, size)?)
         }
