@@ -67,7 +67,7 @@ class Client:
             raise ConfigError(f"the cluster runs {protocol}; leave out `protocol` and `parties`")
         return Function(function, self._native, self._is_trial, Options.from_keywords(options))
 
-    def put(self, name: str, tree: Any, *, numbers: str = "fixed", ring: int = 64, fraction_bits: int = 18) -> Ref:
+    def put(self, name: str, tree: Any, *, ring: int = 64, fraction_bits: int = 18, numbers: str = "fixed") -> Ref:
         """Shares a pytree once, for the parties to keep. It replaces this client's value of that name."""
         like = jax.tree.map(lambda leaf: _arrays.strong(_arrays.abstract(leaf)), tree)
         tensors = [(label, _arrays.to_tensor(leaf)) for label, leaf in _ref.labelled(tree)]

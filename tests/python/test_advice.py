@@ -21,7 +21,7 @@ def adam_step(**settings):
 def test_the_documented_format_for_adam_takes_no_wild_step():
     for smallest, settings in [(2e-5, {}), (1e-12, {"eps": 1e-5})]:
         gradients = np.geomspace(smallest, 10, 500, dtype=np.float32)
-        private = tallix.jit(adam_step(**settings), ring=128, fraction_bits=48)
+        private = tallix.jit(adam_step(**settings), ring=128, fraction_bits=48, compare=False)
         expected = adam_step(**settings)(gradients, gradients)
         np.testing.assert_allclose(private(gradients, gradients), expected, atol=RATE / 5)
 

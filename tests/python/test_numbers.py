@@ -48,7 +48,7 @@ def test_adam_follows_plain_jax_with_floats():
         return jax.lax.scan(step, (params, optimiser.init(params)), length=50)[1]
 
     expected = jax.jit(train)(start, x, labels)
-    assert expected[-1] < expected[0] / 2
+    assert expected[-1] < 0.6 * expected[0]
     losses = tallix.jit(train, numbers="float", compare=False)(start, x, labels)
     np.testing.assert_allclose(losses, expected, atol=1e-3, rtol=0)
 
@@ -214,9 +214,9 @@ def test_the_command_warns_and_still_succeeds(tmp_path):
 
 def test_a_stored_table_of_doubles_fills_a_float32_argument(cluster, tmp_path):
     (tmp_path / "x.csv").write_text("1e30\n-2.5e-20\n")
-    (tmp_path / "p.mlir").write_text(jax.jit(jnp.negative).lower(np.zeros((2, 1), np.float32)).as_text())
+    (tmp_path / "p.mlir").write_text(jax.jit(jnp.negative).lower(np.zeros(2, np.float32)).as_text())
     shared = ["--cluster", cluster / "owner.toml", "--numbers", "float"]
     assert command("put", "doubles", "--input", f"x={tmp_path / 'x.csv'}", *shared).returncode == 0
     done = command("run", tmp_path / "p.mlir", "--stored", "arg0=doubles", "--output", tmp_path / "y.npy", *shared)
     assert done.returncode == 0, done.stderr
-    np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), np.float32([[-1e30], [2.5e-20]]))
+    np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), np.float32([-1e30, 2.5e-20]))

@@ -45,7 +45,7 @@ pub(crate) struct TensorHeader {
     pub high: i128,
     pub infinite: bool,
     /// Format 1 has no NaN.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub nan: bool,
 }
 

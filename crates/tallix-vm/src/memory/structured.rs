@@ -83,8 +83,8 @@ impl Product {
 
     /// Of floats: the parts of both operands, a product in each ring, and the rounding of the results.
     fn of_patterns(&self, work: &Work) -> Bytes {
-        let parts =
-            aligning(work, self.operand_elements()) + work.waiting(self.operand_elements(), Weight::FLOAT_PARTS);
+        let side = |lines: usize| aligning(work, self.batches as Bytes * lines as Bytes * self.depth as Bytes);
+        let parts = side(self.rows) + side(self.columns);
         let results = work.copies(4, self.results()) + work.waiting(self.results(), Weight::FLOAT_ARITHMETIC);
         // By the time of the rounding, no part waits any more.
         let rounding = widths(work) * (work.copies(ALIGNING_TENSORS, self.operand_elements()) + results);
