@@ -4,6 +4,7 @@ mod comparisons;
 mod fold;
 mod idioms;
 mod multiply_adds;
+mod ranges;
 mod rewrite;
 mod rules;
 mod single_trips;
@@ -13,6 +14,7 @@ mod work;
 use tallix_ir::{Diagnostic, Program};
 
 use self::rewrite::rewrite;
+pub use ranges::{Range, largest_float, with_ranges};
 pub use rules::Rules;
 pub use visibility::Visibility;
 

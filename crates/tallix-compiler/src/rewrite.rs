@@ -63,6 +63,16 @@ fn count_uses(program: &Program) -> Vec<usize> {
 
 /// Offers each instruction to `pass`, and keeps those that it does not replace.
 pub(crate) fn rewrite(program: &Program, secret: &[bool], pass: Pass) -> Result<Program, Diagnostic> {
+    rewrite_with(program, secret, |_, arguments| Ok(arguments), pass)
+}
+
+/// The same, where the program reads what `prologue` makes of its arguments.
+pub(crate) fn rewrite_with(
+    program: &Program,
+    secret: &[bool],
+    prologue: impl FnOnce(&mut Builder, Vec<Value>) -> Result<Vec<Value>, Diagnostic>,
+    pass: Pass,
+) -> Result<Program, Diagnostic> {
     let mut walk = Walk {
         program,
         visibility: Visibility::infer(program, secret),
@@ -71,7 +81,10 @@ pub(crate) fn rewrite(program: &Program, secret: &[bool], pass: Pass) -> Result<
         pass,
         rewriter: Rewriter::default(),
     };
-    let main = walk.region(&program.main)?;
+    let builder = &mut walk.rewriter.builder;
+    let arguments = builder.begin_region(program.argument_types());
+    let arguments = prologue(builder, arguments)?;
+    let main = walk.finish_region(&program.main, &arguments)?;
     Ok(walk.rewriter.builder.finish(main, program.argument_names.clone()))
 }
 
@@ -97,7 +110,12 @@ impl Walk<'_> {
     fn region(&mut self, region: &Region) -> Result<Region, Diagnostic> {
         let types = self.program.types_of(&region.parameters);
         let parameters = self.rewriter.builder.begin_region(types);
-        self.rename(&region.parameters, &parameters);
+        self.finish_region(region, &parameters)
+    }
+
+    /// For a region that has been begun.
+    fn finish_region(&mut self, region: &Region, parameters: &[Value]) -> Result<Region, Diagnostic> {
+        self.rename(&region.parameters, parameters);
         self.instructions(region)?;
         let results = self.renamed(&region.results);
         Ok(without_dead_code(self.rewriter.builder.end_region(results)))

@@ -5,7 +5,7 @@ use tallix_engine::{Profile, STACK_BYTES};
 use tallix_ir::Program;
 use tallix_mpc::{Protocol, ProtocolProfile};
 use tallix_tensor::{Literal, NumberFormat};
-use tallix_vm::{OpCost, memory};
+use tallix_vm::{OpCost, Options, memory};
 
 /// How a job is run.
 #[derive(Clone, Copy, Debug)]
@@ -47,10 +47,14 @@ impl Setting {
         memory::to_store(counts, self.for_memory())
     }
 
-    /// The traffic of a compiled program and of each op, without what a guard adds. `public` has the value of each
+    /// The traffic of a compiled program and of each op, without confining its arguments. `public` has the value of each
     /// argument that is not secret.
     pub fn forecast(self, program: &Program, public: &[Option<Literal>]) -> (Forecast, Vec<OpCost>) {
-        let count = || tallix_vm::forecast(&Counter::new(self.profile()), program, public, self.format);
+        let options = Options {
+            is_guarded: self.is_guarded,
+            ..Options::new(self.format)
+        };
+        let count = || tallix_vm::forecast(&Counter::new(self.profile()), program, public, options);
         std::thread::scope(|scope| {
             let thread = std::thread::Builder::new()
                 .stack_size(STACK_BYTES)

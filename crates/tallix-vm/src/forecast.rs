@@ -2,7 +2,7 @@
 
 use tallix_engine::counting::{Counter, Forecast};
 use tallix_ir::Program;
-use tallix_tensor::{Literal, NumberFormat, TensorType};
+use tallix_tensor::{Literal, TensorType};
 
 use crate::interpreter::{Interpreter, OpCost, Options};
 use crate::tensors::value::Value;
@@ -12,9 +12,9 @@ pub fn forecast(
     counter: &Counter,
     program: &Program,
     public: &[Option<Literal>],
-    format: NumberFormat,
+    options: Options,
 ) -> (Forecast, Vec<OpCost>) {
-    let interpreter = Interpreter::new(counter.clone(), Options::new(format), &());
+    let interpreter = Interpreter::new(counter.clone(), options, &());
     let argument = |(declared, public): (&TensorType, &Option<Literal>)| match public {
         Some(literal) => Value::Public(literal.clone()),
         None => interpreter.input(declared, declared.count()),

@@ -4,6 +4,7 @@ use tallix_client::{Argument, Client, Error, Program, Source};
 use tallix_ir::JAX_CONSTANT;
 use tallix_tensor::units::check_range;
 use tallix_tensor::{CellType, Cells, Literal, NumberFormat, TensorType};
+use tallix_text::matches;
 
 use crate::failure::Failure;
 use crate::files::{self, Input};
@@ -57,21 +58,6 @@ fn about_constants(source: &Source) -> String {
          \nhelp: give each with --input; it is secret unless --public names it. Or, if all parties may see them, call \
          jax.config.update(\"jax_embedded_constants_max_bytes\", -1) and lower the function again"
     )
-}
-
-/// Only `*` and `?` are special, since names hold brackets and quotes.
-fn matches(pattern: &str, name: &str) -> bool {
-    let name: Vec<_> = name.chars().collect();
-    // Entry i says whether the pattern so far matches the first i characters.
-    let mut before: Vec<_> = (0..=name.len()).map(|length| length == 0).collect();
-    for symbol in pattern.chars() {
-        let matched = |i: usize| match symbol {
-            '*' => before[..=i].contains(&true),
-            _ => i > 0 && before[i - 1] && (symbol == '?' || symbol == name[i - 1]),
-        };
-        before = (0..=name.len()).map(matched).collect();
-    }
-    before[name.len()]
 }
 
 /// Whether each argument is secret.
@@ -236,15 +222,4 @@ pub async fn bind(client: &Client, source: &Source, stored: &str) -> Result<(Str
         ))),
     };
     Ok((value.into(), labels.into_iter().map(binding).collect::<Result<_, _>>()?))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::matches;
-
-    #[test]
-    fn only_star_and_question_mark_are_special() {
-        assert!(matches("params['*']", "params['w']") && matches("arg?", "arg1") && matches("*", ""));
-        assert!(!matches("arg[01]", "arg1") && !matches("arg?", "arg10") && !matches("arg", "arg1"));
-    }
 }
