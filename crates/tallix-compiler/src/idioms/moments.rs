@@ -370,6 +370,11 @@ fn product(rewriter: &mut Rewriter, y: Value, factor: Value) -> Result<Option<Va
     let Some([gain, spread]) = rewriter.operands(factor, &Op::Binary(Binary::Divide)) else {
         return Ok(None);
     };
+    // If y is the gain, the rows have been divided already.
+    let distinct = |value| rewriter.builder.type_of(rewriter.before_broadcast(value).0).count();
+    if distinct(y) < distinct(gain) && rewriter.uniform(gain).is_none() {
+        return Ok(None);
+    }
     if is_repeated_size(rewriter, spread) {
         let normalised = rewriter.builder.binary(Binary::Divide, y, spread)?;
         return match rewriter.uniform(gain) {
