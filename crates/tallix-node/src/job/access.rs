@@ -9,7 +9,7 @@ use tallix_wire::proto::{self, Keep, Version};
 
 use super::error::{JobError, Misfit};
 use super::link::GrpcLink;
-use super::plan::{Kind, Plan, reads, stored_arguments};
+use super::order::{Kind, Order, reads, stored_arguments};
 use super::versions::Agreed;
 use crate::grants::Bindings;
 use crate::node::{Node, NodeError};
@@ -21,16 +21,16 @@ const HEADER_BYTES: u64 = 4096;
 const ENTRY_BYTES: u64 = 128;
 
 /// The right to write each value that the job keeps.
-pub(super) fn claim<'n>(node: &'n Node, client: &str, plan: &Plan) -> Result<Vec<Claim<'n>>, NodeError> {
+pub(super) fn claim<'n>(node: &'n Node, client: &str, order: &Order) -> Result<Vec<Claim<'n>>, NodeError> {
     let claim = |keep: &Keep| {
         let mut bytes = HEADER_BYTES + keep.note.len() as u64;
         for kept in &keep.results {
-            let shares = plan.format.share_bytes(plan.results[kept.result as usize].count());
+            let shares = order.format.share_bytes(order.results[kept.result as usize].count());
             bytes += shares + ENTRY_BYTES + kept.label.len() as u64;
         }
         node.claim(&keep.name, client, bytes)
     };
-    plan.job.keep.iter().map(claim).collect()
+    order.job.keep.iter().map(claim).collect()
 }
 
 /// An argument of the job.
@@ -63,20 +63,20 @@ struct Located {
     element: ElementType,
 }
 
-fn locate(plan: &Plan, position: usize, header: &Header, label: &str) -> Result<Located, JobError> {
+fn locate(order: &Order, position: usize, header: &Header, label: &str) -> Result<Located, JobError> {
     let unfit = |misfit| JobError::Misfit {
         value: header.name.clone(),
         misfit: Box::new(misfit),
     };
     let format = header.format().checked()?;
-    if format != plan.format {
+    if format != order.format {
         return Err(unfit(Misfit::Format(format)));
     }
     let index = header.tensors.iter().position(|tensor| tensor.label == label);
     let index = index.ok_or_else(|| unfit(Misfit::Label(label.into())))?;
 
     let stored = header.tensors[index].declared().checked()?;
-    let wanted = plan.arguments.get(position).unwrap_or(&stored).clone();
+    let wanted = order.arguments.get(position).unwrap_or(&stored).clone();
     // A float of any width fills any float parameter.
     let are_floats = stored.element.is_float() && wanted.element.is_float();
     if stored.shape != wanted.shape || !(stored.element == wanted.element || are_floats) {
@@ -93,25 +93,25 @@ fn locate(plan: &Plan, position: usize, header: &Header, label: &str) -> Result<
     })
 }
 
-fn bindings(plan: &Plan, name: &str) -> Bindings {
-    let of_value = stored_arguments(plan.job).filter(|(_, stored)| stored.value == name);
+fn bindings(order: &Order, name: &str) -> Bindings {
+    let of_value = stored_arguments(order.job).filter(|(_, stored)| stored.value == name);
     of_value
         .map(|(position, stored)| (position as u32, stored.label.clone()))
         .collect()
 }
 
-fn permit(node: &Node, client: &str, plan: &Plan, reads: &BTreeMap<String, Opened>) -> Result<Permit, JobError> {
+fn permit(node: &Node, client: &str, order: &Order, reads: &BTreeMap<String, Opened>) -> Result<Permit, JobError> {
     let mut uses = Vec::new();
     for (name, opened) in reads {
         uses.push(Use {
             header: opened.held.sound_header()?,
-            bindings: bindings(plan, name),
+            bindings: bindings(order, name),
         });
     }
-    let Some(digest) = &plan.digest else {
+    let Some(digest) = &order.digest else {
         return Ok(policy::permit_get(client, &uses)?);
     };
-    let receives = (0..plan.results.len()).any(|result| !plan.is_kept(result));
+    let receives = (0..order.results.len()).any(|result| !order.is_kept(result));
     Ok(policy::permit_run(client, digest, &uses, receives, &node.grants)?)
 }
 
@@ -119,19 +119,19 @@ impl<'n> Access<'n> {
     pub fn new(
         node: &'n Node,
         client: &'n str,
-        plan: &Plan,
+        order: &Order,
         agreed: Agreed,
         claims: Vec<Claim<'n>>,
     ) -> Result<Self, JobError> {
         let mut opened = BTreeMap::new();
-        for (name, version) in reads(plan.job).into_iter().zip(agreed.reads) {
+        for (name, version) in reads(order.job).into_iter().zip(agreed.reads) {
             opened.insert(name.to_owned(), version?);
         }
         // Policy comes first, so that a client who may not use a value learns nothing of its tensors.
-        let permit = permit(node, client, plan, &opened)?;
-        for (position, stored) in stored_arguments(plan.job) {
+        let permit = permit(node, client, order, &opened)?;
+        for (position, stored) in stored_arguments(order.job) {
             locate(
-                plan,
+                order,
                 position,
                 opened[&stored.value].held.sound_header()?,
                 &stored.label,
@@ -140,7 +140,7 @@ impl<'n> Access<'n> {
 
         // A put confines its tensors once, so that later jobs with other owners need not.
         let mixes_owners = !permit.custody.is_empty();
-        let may_be_shared = Kind::of(plan.job) == Kind::Put && agreed.has_other_clients;
+        let may_be_shared = Kind::of(order.job) == Kind::Put && agreed.has_other_clients;
         let writes = claims
             .into_iter()
             .zip(agreed.writes)
@@ -160,15 +160,15 @@ impl<'n> Access<'n> {
     }
 
     /// The stored arguments, by position.
-    pub fn load<R: Ring>(&mut self, plan: &Plan) -> Result<HashMap<usize, Loaded<R>>, JobError> {
+    pub fn load<R: Ring>(&mut self, order: &Order) -> Result<HashMap<usize, Loaded<R>>, JobError> {
         let mut arguments = HashMap::new();
         for (name, opened) in std::mem::take(&mut self.reads) {
             let held = Arc::clone(&opened.held);
             let header = held.sound_header()?;
             let shares = self.node.store.load::<R>(opened)?;
-            for (position, stored) in stored_arguments(plan.job).filter(|(_, stored)| stored.value == name) {
-                let Located { index, element } = locate(plan, position, header, &stored.label)?;
-                let value = Value::from_shares(element, shares[index].clone(), plan.format);
+            for (position, stored) in stored_arguments(order.job).filter(|(_, stored)| stored.value == name) {
+                let Located { index, element } = locate(order, position, header, &stored.label)?;
+                let value = Value::from_shares(element, shares[index].clone(), order.format);
                 let value = value.within(header.tensors[index].bounds());
                 arguments.insert(
                     position,
@@ -186,15 +186,15 @@ impl<'n> Access<'n> {
     pub fn keep<R: Ring>(
         &self,
         link: &GrpcLink,
-        plan: &Plan,
+        order: &Order,
         machine: &Machine<R>,
         results: &[PartyValue<R>],
     ) -> Result<(), JobError> {
         if self.writes.is_empty() {
             return Ok(());
         }
-        for (keep, write) in plan.job.keep.iter().zip(&self.writes) {
-            self.write(plan, keep, write, machine, results)?;
+        for (keep, write) in order.job.keep.iter().zip(&self.writes) {
+            self.write(order, keep, write, machine, results)?;
         }
         link.barrier()?;
         for Write { claim, version } in &self.writes {
@@ -205,7 +205,7 @@ impl<'n> Access<'n> {
 
     fn write<R: Ring>(
         &self,
-        plan: &Plan,
+        order: &Order,
         keep: &Keep,
         write: &Write,
         machine: &Machine<R>,
@@ -214,7 +214,7 @@ impl<'n> Access<'n> {
         let mut tensors = Vec::new();
         let mut all_shares = Vec::new();
         for kept in &keep.results {
-            let proto::TensorType { element, shape } = (&plan.results[kept.result as usize]).into();
+            let proto::TensorType { element, shape } = (&order.results[kept.result as usize]).into();
             let (shares, bounds) = machine.to_keep(&results[kept.result as usize]);
             let stand_ins = bounds.stand_ins.unwrap_or_default();
             tensors.push(TensorHeader {
@@ -238,8 +238,8 @@ impl<'n> Access<'n> {
             evaluators: self.node.config.cluster.protocol.evaluators(),
             keeper: self.client.into(),
             custody,
-            ring_bits: plan.format.ring_bits(),
-            fraction_bits: plan.format.fraction_bits(),
+            ring_bits: order.format.ring_bits(),
+            fraction_bits: order.format.fraction_bits(),
             confined: self.is_guarded,
             note: keep.note.clone(),
             tensors,

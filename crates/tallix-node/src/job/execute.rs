@@ -15,7 +15,7 @@ use super::error::JobError;
 use super::inputs::Receiver;
 use super::link::Wait;
 use super::meeting::Meeting;
-use super::plan::Plan;
+use super::order::Order;
 use super::session::{Events, Session};
 use crate::ledger::Entry;
 
@@ -49,7 +49,7 @@ impl Observer for Reporter<'_> {
 
 pub(super) fn execute<R: MachineRing>(
     session: &mut Session,
-    plan: &Plan,
+    order: &Order,
     mut access: Access,
     meeting: &Meeting,
     entry: &Entry,
@@ -62,36 +62,36 @@ pub(super) fn execute<R: MachineRing>(
         last: Cell::new(Instant::now()),
     };
     let options = Options {
-        format: plan.format,
+        format: order.format,
         is_guarded: access.is_guarded,
         public_seed: meeting.public_seed,
     };
     let machine = Machine::<R>::new(party, options, &reporter);
 
-    let mut stored = access.load(plan)?;
+    let mut stored = access.load(order)?;
     session.accept(entry)?;
     let mut receiver = Receiver::new(session);
     let mut arguments = Vec::new();
-    for position in 0..plan.job.arguments.len() {
+    for position in 0..order.job.arguments.len() {
         arguments.push(match stored.remove(&position) {
             Some(loaded) => loaded,
-            None => receive(&mut receiver, plan, position, &machine)?,
+            None => receive(&mut receiver, order, position, &machine)?,
         });
     }
     receiver.cross_check(link)?;
 
     link.barrier()?;
     let start = Instant::now();
-    link.waits.replace(plan.job.trace.then(Vec::new));
-    let results = compute(&machine, plan, arguments, access.is_guarded)?;
+    link.waits.replace(order.job.trace.then(Vec::new));
+    let results = compute(&machine, order, arguments, access.is_guarded)?;
     link.barrier()?;
     let execute_seconds = start.elapsed().as_secs_f64();
     let waits = link.waits.take().unwrap_or_default();
 
-    access.keep(link, plan, &machine, &results)?;
+    access.keep(link, order, &machine, &results)?;
     link.close();
     for (index, result) in results.iter().enumerate() {
-        if !link.mesh.is_helper() && !plan.is_kept(index) {
+        if !link.mesh.is_helper() && !order.is_kept(index) {
             send_result(session, &machine, index, result)?;
         }
     }
@@ -110,12 +110,12 @@ pub(super) fn execute<R: MachineRing>(
 
 fn receive<R: MachineRing>(
     receiver: &mut Receiver,
-    plan: &Plan,
+    order: &Order,
     position: usize,
     machine: &Machine<R>,
 ) -> Result<Loaded<R>, JobError> {
-    let declared = &plan.arguments[position];
-    let value = if plan.is_secret(position) {
+    let declared = &order.arguments[position];
+    let value = if order.is_secret(position) {
         machine.input(declared, receiver.secret(declared)?)
     } else {
         Value::Public(receiver.public(declared)?)
@@ -129,7 +129,7 @@ fn receive<R: MachineRing>(
 /// Without a program, the results are the arguments.
 fn compute<R: MachineRing>(
     machine: &Machine<R>,
-    plan: &Plan,
+    order: &Order,
     arguments: Vec<Loaded<R>>,
     is_guarded: bool,
 ) -> Result<Vec<PartyValue<R>>, JobError> {
@@ -138,13 +138,13 @@ fn compute<R: MachineRing>(
         if is_guarded && !is_confined {
             value = machine.confine(value)?;
         }
-        let element = plan
+        let element = order
             .arguments
             .get(position)
             .map_or(value.element(), |wanted| wanted.element);
         values.push(machine.admit(value, element)?);
     }
-    match &plan.compiled {
+    match &order.compiled {
         Some(compiled) => Ok(machine.run(&compiled.program, values)?),
         None => Ok(values
             .into_iter()

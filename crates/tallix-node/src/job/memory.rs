@@ -5,7 +5,7 @@ use tallix_runtime::Setting;
 use tallix_tensor::TensorType;
 
 use super::access::Access;
-use super::plan::Plan;
+use super::order::Order;
 
 /// Buffers of the links, and the thread.
 const BASE_BYTES: u64 = 16 << 20;
@@ -15,20 +15,20 @@ const TENSOR_BYTES: u64 = 2 << 10;
 /// it holds for that, up to this.
 const MOST_FREED_BYTES: u64 = 512 << 20;
 
-pub(super) fn memory_bytes(plan: &Plan, access: &Access, protocol: Protocol) -> u64 {
+pub(super) fn memory_bytes(order: &Order, access: &Access, protocol: Protocol) -> u64 {
     let setting = Setting {
         protocol,
-        format: plan.format,
+        format: order.format,
         is_guarded: access.is_guarded,
     };
-    let computing = match plan.compiled.as_ref().zip(plan.job.program.as_ref()) {
+    let computing = match order.compiled.as_ref().zip(order.job.program.as_ref()) {
         Some((compiled, source)) => setting.memory_to_run(&compiled.program, &source.secret),
-        None => setting.memory_to_store(&Vec::from_iter(plan.arguments.iter().map(TensorType::count))),
+        None => setting.memory_to_store(&Vec::from_iter(order.arguments.iter().map(TensorType::count))),
     };
     // A stored value is loaded whole, and its booleans are then copied at an eighth of their size.
     let loading = access.stored_bytes() + access.stored_bytes() / 8;
     let held = computing.max(loading);
     let freed = (held / 2).min(MOST_FREED_BYTES);
-    let tensors = (plan.job.arguments.len() + plan.results.len()) as u64 * TENSOR_BYTES;
+    let tensors = (order.job.arguments.len() + order.results.len()) as u64 * TENSOR_BYTES;
     held.saturating_add(freed + tensors + BASE_BYTES)
 }

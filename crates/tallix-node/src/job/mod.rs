@@ -8,7 +8,7 @@ mod inputs;
 mod link;
 mod meeting;
 mod memory;
-mod plan;
+mod order;
 mod session;
 mod versions;
 
@@ -31,7 +31,7 @@ use self::error::Malformed;
 use self::execute::execute;
 use self::meeting::Meeting;
 use self::memory::memory_bytes;
-use self::plan::{Kind, Plan};
+use self::order::{Kind, Order};
 use self::session::{Events, Session};
 use crate::ledger::Entry;
 use crate::node::Node;
@@ -112,8 +112,8 @@ impl Decisions<'_> {
         let subject = json!({
             "job": hex::encode(&self.job.id),
             "digest": self.digest,
-            "reads": logged(plan::reads(self.job)),
-            "writes": logged(plan::writes(self.job)),
+            "reads": logged(order::reads(self.job)),
+            "writes": logged(order::writes(self.job)),
         });
         let action = Kind::of(self.job).name();
         self.node
@@ -136,14 +136,14 @@ fn run(session: &mut Session, job: &Job, entry: &Entry) -> Result<Finished, JobE
         job,
         digest: None,
     };
-    let plan = decisions.check(Plan::new(&node, &client, job))?;
-    decisions.digest = plan.digest.clone();
-    let claims = decisions.check(access::claim(&node, &client, &plan))?;
+    let order = decisions.check(Order::new(&node, &client, job))?;
+    decisions.digest = order.digest.clone();
+    let claims = decisions.check(access::claim(&node, &client, &order))?;
 
     let meeting = Meeting::convene(session, job)?;
     let versions = versions::agree(&node, &meeting, job)?;
-    let access = decisions.check(Access::new(&node, &client, &plan, versions, claims))?;
-    let bytes = memory_bytes(&plan, &access, node.config.cluster.protocol);
+    let access = decisions.check(Access::new(&node, &client, &order, versions, claims))?;
+    let bytes = memory_bytes(&order, &access, node.config.cluster.protocol);
     let megabytes = decisions.check(node.config.limits.memory_for(bytes))?;
 
     // Runs are charged in turn too, so that all parties give a grant's last run to the same job.
@@ -153,10 +153,10 @@ fn run(session: &mut Session, job: &Job, entry: &Entry) -> Result<Finished, JobE
         Ok(room)
     })?;
 
-    let execute = if plan.format.ring_bits() == 64 {
+    let execute = if order.format.ring_bits() == 64 {
         execute::<Z64>
     } else {
         execute::<Z128>
     };
-    execute(session, &plan, access, &meeting, entry)
+    execute(session, &order, access, &meeting, entry)
 }

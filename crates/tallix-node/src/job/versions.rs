@@ -8,7 +8,7 @@ use tallix_wire::proto::{Holdings, Job, Version};
 use super::error::JobError;
 use super::link::GrpcLink;
 use super::meeting::Meeting;
-use super::plan::{reads, writes};
+use super::order::{reads, writes};
 use crate::node::{Node, NodeError};
 use crate::store::Opened;
 

@@ -62,7 +62,7 @@ pub(super) fn writes(job: &Job) -> Vec<&str> {
     copied.chain(job.keep.iter().map(|keep| keep.name.as_str())).collect()
 }
 
-pub(super) struct Plan<'a> {
+pub(super) struct Order<'a> {
     pub job: &'a Job,
     pub format: NumberFormat,
     pub compiled: Option<Arc<Compiled>>,
@@ -117,7 +117,7 @@ fn check_keep(keep: &Keep, result_count: usize) -> Result<(), Malformed> {
     require(keep.note.len() <= MOST_NOTE_BYTES, Malformed::LongNote)
 }
 
-impl<'a> Plan<'a> {
+impl<'a> Order<'a> {
     pub fn new(node: &Node, client: &str, job: &'a Job) -> Result<Self, JobError> {
         let format = job.format.unwrap_or_default().checked()?;
         if job.arguments.len() > MOST_ARGUMENTS || reads(job).len() + job.keep.len() > MOST_VALUES {
@@ -135,7 +135,7 @@ impl<'a> Plan<'a> {
             .iter()
             .flat_map(|keep| &keep.results)
             .map(|kept| kept.result as usize);
-        let mut plan = Self {
+        let mut order = Self {
             job,
             format,
             compiled: None,
@@ -146,11 +146,11 @@ impl<'a> Plan<'a> {
         };
         if let Some(program) = &job.program {
             let compiled = node.programs.compile(client, program)?;
-            plan.arguments = compiled.program.argument_types();
-            plan.results = compiled.program.result_types();
-            plan.digest = Some(compiled.digest(format));
-            plan.compiled = Some(compiled);
-            check_arguments(&inputs, &plan.arguments, &program.secret)?;
+            order.arguments = compiled.program.argument_types();
+            order.results = compiled.program.result_types();
+            order.digest = Some(compiled.digest(format));
+            order.compiled = Some(compiled);
+            check_arguments(&inputs, &order.arguments, &program.secret)?;
         } else {
             // A copy of a stored value would escape its owners' grants.
             let is_put = Kind::of(job) == Kind::Put;
@@ -158,14 +158,14 @@ impl<'a> Plan<'a> {
                 inputs.iter().all(|input| input.is_some() == is_put),
                 Malformed::NeitherPutNorGet,
             )?;
-            plan.arguments = inputs.into_iter().flatten().collect();
-            plan.results = plan.arguments.clone();
+            order.arguments = inputs.into_iter().flatten().collect();
+            order.results = order.arguments.clone();
         }
         for keep in &job.keep {
-            check_keep(keep, plan.results.len())?;
+            check_keep(keep, order.results.len())?;
             node.check_clients(&keep.recipients)?;
         }
-        Ok(plan)
+        Ok(order)
     }
 
     pub fn is_secret(&self, position: usize) -> bool {
