@@ -15,6 +15,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     messages.enable_type_names();
     let services = tonic_prost_build::configure()
         .bytes(".")
+        // A call has one job among its inputs, so a box would save nothing.
+        .enum_attribute(".tallix.v1.RunRequest.kind", "#[allow(clippy::large_enum_variant)]")
         .skip_debug(with_secrets)
         .codec_path("crate::codec::Counting");
     Ok(services.compile_fds_with_config(descriptors, messages)?)
