@@ -1,7 +1,7 @@
 //! Small things that every layer uses.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 /// A panic under a lock leaves nothing half done here, so the lock stays usable.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -19,4 +19,9 @@ pub fn seconds(count: u32) -> Duration {
 /// The start of a client's text, for a message or the audit log.
 pub fn shortened(text: &str, most_characters: usize) -> String {
     text.chars().take(most_characters).collect()
+}
+
+/// In seconds since 1970.
+pub fn now() -> f64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
 }

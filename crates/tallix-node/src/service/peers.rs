@@ -13,6 +13,7 @@ use tonic::{Request, Response, Streaming};
 
 use super::callers::Gate;
 use super::error::{Answer, CallError, Item};
+use crate::audit::Matter;
 use crate::node::Node;
 use crate::store::disk::Reader;
 
@@ -28,13 +29,14 @@ fn open_for_sibling(node: &Node, FetchRequest { value, keeper }: FetchRequest) -
     let wanted = value.unwrap_or_default();
     let mut versions = node.store.open_versions(&wanted.name).into_iter();
     let found = versions.find(|opened| opened.held.version().id == wanted.version && opened.held.is_kept_by(&keeper));
-    let subject = serde_json::json!({"value": wanted.name});
-    let opened = node.audit.decide(
-        &keeper,
-        "copy to another lane",
-        subject,
-        found.ok_or(CallError::NoSuchVersion),
-    )?;
+    let matter = Matter {
+        action: "copy to another lane",
+        subject: serde_json::json!({"value": wanted.name}),
+        owners: node.owners_of([wanted.name.as_str()]),
+    };
+    let opened = node
+        .audit
+        .decide(&keeper, matter, found.ok_or(CallError::NoSuchVersion))?;
     Ok((opened.reader?, opened.held.bytes))
 }
 
