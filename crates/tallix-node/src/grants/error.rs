@@ -20,10 +20,15 @@ pub(crate) enum GrantError {
     LongLabels,
     #[error("{owner} has given no grant {id:?}")]
     NotGiven { owner: String, id: String },
-    #[error("{owner}'s grant on {value:?} has been revoked or replaced")]
-    Revoked { owner: String, value: String },
-    #[error("{owner}'s grant on {value:?} has no runs left")]
-    UsedUp { owner: String, value: String },
+    #[error("an approval or a release has no program, bindings or recipients, and is not both")]
+    Mixed,
+    /// These three hold the grant's title.
+    #[error("{0} has been revoked or replaced")]
+    Revoked(String),
+    #[error("{0} has no runs left")]
+    UsedUp(String),
+    #[error("{0} has expired")]
+    Expired(String),
     #[error(transparent)]
     Format(#[from] Unfit),
     #[error(transparent)]
@@ -35,9 +40,9 @@ pub(crate) enum GrantError {
 impl GrantError {
     pub fn cause(&self) -> Cause {
         match self {
-            Self::NoProgram | Self::Malformed | Self::LongLabels => Cause::Malformed,
+            Self::NoProgram | Self::Mixed | Self::Malformed | Self::LongLabels => Cause::Malformed,
             Self::NotGiven { .. } => Cause::NotFound,
-            Self::Revoked { .. } | Self::UsedUp { .. } => Cause::Denied,
+            Self::Revoked(_) | Self::UsedUp(_) | Self::Expired(_) => Cause::Denied,
             Self::Format(error) => error.cause(),
             Self::Program(error) => error.cause(),
             Self::Store(error) => error.cause(),

@@ -1,19 +1,19 @@
-//! One grant, and its two files.
-//!
-//! One file holds the program's text, and the digest is worked out anew at each start. So a grant outlives a change in
-//! how programs are represented.
+//! One owner's consent, and its file.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 use tallix_wire::ID_BYTES;
 use tallix_wire::proto::{self, AllowRequest};
 
+use super::approved::Approved;
 use super::error::{GrantError, MOST_BINDING_BYTES};
 use crate::programs::Compiled;
 use crate::store::disk::{self, Reader};
 use crate::store::{Damage, StoreError, check_name};
+use crate::support::now;
 
 /// What a binding takes in a header besides its label.
 const BINDING_BYTES: usize = 16;
@@ -31,83 +31,52 @@ pub(crate) struct Grant {
     /// The id of the request that gave it, which tells a replacement from a repeat.
     pub(super) request: String,
     pub owner: String,
-    pub value: String,
-    pub client: String,
-    pub bindings: Bindings,
-    pub recipients: BTreeSet<String>,
+    pub scope: Scope,
     pub runs_left: Option<u64>,
-    #[serde(skip)]
-    pub digest: String,
+    /// In seconds since 1970.
+    pub expires: Option<u64>,
     #[serde(skip)]
     pub bytes: u64,
 }
 
-/// What a grant lets its client run.
-pub(crate) struct Approved {
-    pub program: proto::Program,
-    pub format: proto::NumberFormat,
+/// The jobs that a grant consents to.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Scope {
+    Plan(Approval),
+    Open(OpenTerms),
+    Release(Release),
 }
 
-/// The header of the file whose body is the program's text.
-#[derive(Serialize, Deserialize)]
-struct ProgramHeader {
-    secret: Vec<bool>,
-    extended_rules: bool,
-    ring_bits: u32,
-    fraction_bits: u32,
-    text_checksum: String,
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Approval {
+    pub plan: String,
+    pub digest: String,
+    pub accepts_overflow: bool,
 }
 
-fn checksum(text: &[u8]) -> String {
-    blake3::hash(text).to_hex().to_string()
+/// A plan that fixes only the program, its runner, the place of one value, and who may get results.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct OpenTerms {
+    pub value: String,
+    pub client: String,
+    pub bindings: Bindings,
+    pub recipients: BTreeSet<String>,
+    #[serde(skip)]
+    pub digest: String,
 }
 
-impl Approved {
-    pub fn take_from(request: &mut AllowRequest) -> Result<Self, GrantError> {
-        Ok(Self {
-            program: request.program.take().ok_or(GrantError::NoProgram)?,
-            format: request.format.unwrap_or_default(),
-        })
-    }
-
-    pub(super) fn read(path: &Path) -> Result<Self, StoreError> {
-        let mut reader = Reader::open(path)?;
-        let (header, _): (ProgramHeader, _) = reader.header()?;
-        let text = reader.read(reader.remaining()? as usize)?;
-        let text = String::from_utf8(text)
-            .ok()
-            .filter(|text| checksum(text.as_bytes()) == header.text_checksum);
-        let text = text.ok_or_else(|| Damage::Checksum.of(path))?;
-        Ok(Self {
-            program: proto::Program {
-                text,
-                secret: header.secret,
-                extended_rules: header.extended_rules,
-            },
-            format: proto::NumberFormat::from_parts(header.ring_bits, header.fraction_bits),
-        })
-    }
-
-    pub(super) fn write(&self, path: &Path) -> Result<(), StoreError> {
-        let Self { program, format } = self;
-        let header = ProgramHeader {
-            secret: program.secret.clone(),
-            extended_rules: program.extended_rules,
-            ring_bits: format.ring_bits,
-            fraction_bits: format.fraction_bits,
-            text_checksum: checksum(program.text.as_bytes()),
-        };
-        disk::write(path, &header, |file, _| file.write_all(program.text.as_bytes())).map(drop)
-    }
+/// A client may get one version of a value.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Release {
+    pub value: String,
+    /// Its id, in hexadecimal.
+    pub version: String,
+    pub client: String,
 }
 
-impl Grant {
-    pub fn new(
-        owner: &str,
-        request: &AllowRequest,
-        approved: &Approved,
-        compiled: &Compiled,
-    ) -> Result<Self, GrantError> {
+impl OpenTerms {
+    pub fn new(request: &AllowRequest, approved: &Approved, compiled: &Compiled) -> Result<Self, GrantError> {
         check_name(&request.value)?;
         let digest = compiled.digest(approved.format.checked()?);
         let bindings: Bindings = request
@@ -116,7 +85,7 @@ impl Grant {
             .map(|binding| (binding.position, binding.label.clone()))
             .collect();
         let is_secret = |&position: &u32| approved.program.secret.get(position as usize) == Some(&true);
-        if request.request_id.len() != ID_BYTES || bindings.is_empty() || !bindings.keys().all(is_secret) {
+        if bindings.is_empty() || !bindings.keys().all(is_secret) {
             return Err(GrantError::Malformed);
         }
         if bindings
@@ -127,67 +96,184 @@ impl Grant {
         {
             return Err(GrantError::LongLabels);
         }
-
-        // A grant with the same identity replaces this one.
-        let identity = serde_json::json!([owner, request.value, request.client, digest, bindings]).to_string();
         Ok(Self {
-            id: checksum(identity.as_bytes())[..ID_DIGITS].into(),
-            request: hex::encode(&request.request_id),
-            owner: owner.into(),
             value: request.value.clone(),
             client: request.client.clone(),
             recipients: request.recipients.iter().cloned().collect(),
-            runs_left: request.runs,
-            bytes: (BASE_BYTES + identity.len() + approved.program.text.len()) as u64,
             bindings,
             digest,
         })
     }
+}
+
+/// In store format 1 every grant is open, and has its terms beside its other fields.
+fn migrated(mut fields: Map<String, Value>) -> Value {
+    if !fields.contains_key("scope") {
+        let terms = fields.clone();
+        fields.insert("scope".into(), json!({ "open": terms }));
+    }
+    fields.into()
+}
+
+impl Grant {
+    pub fn new(
+        owner: &str,
+        request: &AllowRequest,
+        scope: Scope,
+        approved: Option<&Approved>,
+    ) -> Result<Self, GrantError> {
+        if request.request_id.len() != ID_BYTES {
+            return Err(GrantError::Malformed);
+        }
+        // A grant with the same identity replaces this one.
+        let identity = match &scope {
+            Scope::Plan(approval) => json!([owner, approval.plan]),
+            Scope::Open(open) => json!([owner, open.value, open.client, open.digest, open.bindings]),
+            Scope::Release(release) => json!([owner, release.value, release.client, release.version]),
+        };
+        let identity = identity.to_string();
+        let text_bytes = approved.map_or(0, |approved| approved.program.text.len());
+        Ok(Self {
+            id: blake3::hash(identity.as_bytes()).to_hex()[..ID_DIGITS].into(),
+            request: hex::encode(&request.request_id),
+            owner: owner.into(),
+            scope,
+            runs_left: request.runs,
+            expires: request.expires,
+            bytes: (BASE_BYTES + identity.len() + text_bytes) as u64,
+        })
+    }
 
     pub(super) fn read(path: &Path) -> Result<Self, GrantError> {
-        let (grant, _): (Self, _) = Reader::open(path)?.header()?;
-        let Approved { program, format } = Approved::read(&path.with_extension("program"))?;
-        let digest = Compiled::new(&program)?.digest(format.checked()?);
-        Ok(Self {
-            digest,
-            bytes: (BASE_BYTES + program.text.len()) as u64,
-            ..grant
-        })
+        let (fields, _) = Reader::open(path)?.header()?;
+        let mut grant: Self = serde_json::from_value(migrated(fields)).map_err(|_| Damage::Header.of(path))?;
+        grant.bytes = BASE_BYTES as u64;
+        if let Scope::Open(open) = &mut grant.scope {
+            let Approved { program, format } = Approved::read(&path.with_extension("program"))?;
+            open.digest = Compiled::new(&program)?.digest(format.checked()?);
+            grant.bytes += program.text.len() as u64;
+        }
+        Ok(grant)
     }
 
     pub(super) fn write(&self, path: &Path) -> Result<(), StoreError> {
         disk::write(path, self, |_, _| Ok(())).map(drop)
     }
 
+    pub fn approval(&self) -> Option<&Approval> {
+        if let Scope::Plan(approval) = &self.scope {
+            Some(approval)
+        } else {
+            None
+        }
+    }
+
+    pub fn open_terms(&self) -> Option<&OpenTerms> {
+        if let Scope::Open(open) = &self.scope {
+            Some(open)
+        } else {
+            None
+        }
+    }
+
+    pub fn release(&self) -> Option<&Release> {
+        if let Scope::Release(release) = &self.scope {
+            Some(release)
+        } else {
+            None
+        }
+    }
+
+    pub fn has_expired(&self) -> bool {
+        self.expires.is_some_and(|expires| now() >= expires as f64)
+    }
+
+    /// What messages call it.
+    pub(super) fn title(&self) -> String {
+        let owner = &self.owner;
+        match &self.scope {
+            Scope::Plan(approval) => format!("{owner}'s approval of {:?}", approval.plan),
+            Scope::Open(open) => format!("{owner}'s grant on {:?}", open.value),
+            Scope::Release(release) => format!("{owner}'s release of {:?}", release.value),
+        }
+    }
+
     pub fn listing(&self) -> proto::Grant {
-        let grant = self.clone();
-        proto::Grant {
-            id: grant.id,
-            owner: grant.owner,
-            value: grant.value,
-            client: grant.client,
-            digest: grant.digest,
-            recipients: grant.recipients.into_iter().collect(),
-            runs_left: grant.runs_left,
+        let Self {
+            id,
+            owner,
+            scope,
+            runs_left,
+            expires,
+            ..
+        } = self.clone();
+        let listing = proto::Grant {
+            id,
+            owner,
+            runs_left,
+            expires,
+            ..Default::default()
+        };
+        match scope {
+            Scope::Plan(Approval { plan, digest, .. }) => proto::Grant {
+                plan,
+                digest,
+                ..listing
+            },
+            Scope::Open(open) => proto::Grant {
+                value: open.value,
+                client: open.client,
+                digest: open.digest,
+                recipients: open.recipients.into_iter().collect(),
+                ..listing
+            },
+            Scope::Release(Release { value, client, .. }) => proto::Grant {
+                value,
+                recipients: vec![client.clone()],
+                client,
+                ..listing
+            },
         }
     }
 
     /// The request that gives the same grant, with so many `runs`.
-    pub(super) fn request_for(&self, approved: Approved, runs: Option<u64>) -> AllowRequest {
-        let grant = self.clone();
-        AllowRequest {
-            request_id: Default::default(),
-            value: grant.value,
-            client: grant.client,
-            program: Some(approved.program),
-            format: Some(approved.format),
-            bindings: grant
-                .bindings
-                .into_iter()
-                .map(|(position, label)| proto::Binding { position, label })
-                .collect(),
-            recipients: grant.recipients.into_iter().collect(),
+    pub(super) fn request_for(&self, approved: Option<Approved>, runs: Option<u64>) -> AllowRequest {
+        let request = AllowRequest {
             runs,
+            expires: self.expires,
+            format: approved.as_ref().map(|approved| approved.format),
+            program: approved.map(|approved| approved.program),
+            ..Default::default()
+        };
+        match self.scope.clone() {
+            Scope::Plan(Approval {
+                plan,
+                digest,
+                accepts_overflow,
+            }) => AllowRequest {
+                approval: Some(proto::Approval {
+                    plan: Some(proto::PlanId { name: plan, digest }),
+                    accept_overflow: accepts_overflow,
+                }),
+                ..request
+            },
+            Scope::Open(open) => AllowRequest {
+                value: open.value,
+                client: open.client,
+                bindings: open
+                    .bindings
+                    .into_iter()
+                    .map(|(position, label)| proto::Binding { position, label })
+                    .collect(),
+                recipients: open.recipients.into_iter().collect(),
+                ..request
+            },
+            Scope::Release(Release { value, version, client }) => AllowRequest {
+                value,
+                client,
+                released_version: hex::decode(version).unwrap_or_default().into(),
+                ..request
+            },
         }
     }
 }

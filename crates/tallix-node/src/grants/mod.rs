@@ -1,5 +1,6 @@
-//! What owners have allowed others to do with their values.
+//! What owners have consented to: plans, programs on open terms, and releases. All are counted, listed and revoked alike.
 
+mod approved;
 mod error;
 mod grant;
 
@@ -9,8 +10,9 @@ use std::sync::Mutex;
 
 use tallix_wire::proto::{self, AllowRequest};
 
+pub(crate) use self::approved::Approved;
 pub(crate) use self::error::GrantError;
-pub(crate) use self::grant::{Approved, Bindings, Grant};
+pub(crate) use self::grant::{Approval, Bindings, Grant, OpenTerms, Release, Scope};
 use crate::store::{StoreError, disk};
 use crate::support::lock;
 
@@ -71,12 +73,14 @@ impl Grants {
     }
 
     /// Repeating a request changes nothing, so it gives no runs back.
-    pub fn add(&self, grant: Grant, approved: &Approved) -> Result<proto::Grant, StoreError> {
+    pub fn add(&self, grant: Grant, approved: Option<&Approved>) -> Result<proto::Grant, StoreError> {
         let mut grants = lock(&self.grants);
         if let Some(repeated) = grants.get(&grant.id).filter(|known| known.request == grant.request) {
             return Ok(repeated.listing());
         }
-        approved.write(&self.path(&grant, "program"))?;
+        if let Some(approved) = approved {
+            approved.write(&self.path(&grant, "program"))?;
+        }
         grant.write(&self.path(&grant, "grant"))?;
         let listing = grant.listing();
         grants.insert(grant.id.clone(), grant);
@@ -104,22 +108,22 @@ impl Grants {
                 id: id.into(),
             });
         };
-        let approved = Approved::read(&self.path(grant, "program"))?;
+        let approved = grant.open_terms().map(|_| Approved::read(&self.path(grant, "program")));
+        let approved = approved.transpose()?;
         let given = grant.runs_left.map(|left| left.min(runs));
         grant.runs_left = grant.runs_left.map(|left| left.saturating_sub(runs));
         grant.write(&self.path(grant, "grant"))?;
         Ok(grant.request_for(approved, given))
     }
 
-    /// Takes a run from each grant, if all are still as they were given and have one left.
+    /// Takes a run from each grant, if all are still as they were given, are in date, and have one left.
     pub fn charge(&self, used: &[Grant]) -> Result<(), GrantError> {
         let mut grants = lock(&self.grants);
         for grant in used {
-            let owner = grant.owner.clone();
-            let value = grant.value.clone();
             match grants.get(&grant.id).filter(|current| current.request == grant.request) {
-                None => return Err(GrantError::Revoked { owner, value }),
-                Some(current) if current.runs_left == Some(0) => return Err(GrantError::UsedUp { owner, value }),
+                None => return Err(GrantError::Revoked(grant.title())),
+                Some(current) if current.has_expired() => return Err(GrantError::Expired(grant.title())),
+                Some(current) if current.runs_left == Some(0) => return Err(GrantError::UsedUp(grant.title())),
                 Some(_) => {}
             }
         }
