@@ -8,7 +8,7 @@
 //! | `service` | the gRPC and HTTP routes |
 //! | `job` | one job, from its request to its results |
 //! | `node` | all that a party holds |
-//! | `policy`, `grants`, `audit` | who may do what |
+//! | `policy`, `plans`, `grants`, `audit` | who may do what |
 //! | `mesh`, `admission`, `ledger`, `programs`, `metrics` | peers, room, the list of jobs, compiled programs and counts |
 //! | `store` | files |
 
@@ -24,6 +24,7 @@ mod local;
 mod mesh;
 mod metrics;
 mod node;
+mod plans;
 mod policy;
 mod programs;
 mod queue;

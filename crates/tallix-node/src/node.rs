@@ -1,21 +1,27 @@
 //! All that one party holds, and the checks that need several parts of it.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
+use tallix_terms::STATE_SEPARATOR;
+use tallix_wire::proto::Version;
 use tallix_wire::{Cause, Config};
 use thiserror::Error;
 
 use crate::admission::Admission;
 use crate::audit::Audit;
-use crate::grants::Grants;
+use crate::grants::{Grant, Grants};
 use crate::ledger::Ledger;
 use crate::mesh::Mesh;
 use crate::metrics::Metrics;
+use crate::plans::Plans;
 use crate::programs::Programs;
-use crate::store::{Claim, Store, StoreError};
+use crate::store::{Claim, Header, Store, StoreError};
 use crate::support::{megabytes, shortened};
 
+/// The audit log and messages take no more of a name. That of a plan's state is the longest.
+pub(crate) const MOST_NAME_CHARACTERS: usize = 512;
 /// No member's name and no id is longer, so a message need not repeat more of one.
 pub(crate) const MOST_QUOTED_CHARACTERS: usize = 64;
 
@@ -48,6 +54,7 @@ pub(crate) struct Node {
     pub ledger: Ledger,
     pub programs: Programs,
     pub store: Store,
+    pub plans: Plans,
     pub grants: Grants,
     pub audit: Audit,
     pub metrics: Metrics,
@@ -58,6 +65,7 @@ impl Node {
         let config = Arc::new(config);
         Ok(Self {
             store: Store::open(folder, &config, index)?,
+            plans: Plans::open(folder)?,
             grants: Grants::open(folder)?,
             audit: Audit::open(folder)?,
             admission: Admission::new(&config.limits),
@@ -69,12 +77,53 @@ impl Node {
         })
     }
 
+    pub fn is_client(&self, name: &str) -> bool {
+        self.config.cluster.clients.iter().any(|client| client.name == name)
+    }
+
     pub fn check_clients<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> Result<(), NodeError> {
-        let is_known = |name: &String| self.config.cluster.clients.iter().any(|client| client.name == *name);
-        match names.into_iter().find(|name| !is_known(name)) {
+        match names.into_iter().find(|name| !self.is_client(name)) {
             Some(unknown) => Err(NodeError::NoSuchClient(shortened(unknown, MOST_QUOTED_CHARACTERS))),
             None => Ok(()),
         }
+    }
+
+    /// Those of these names that are clients'. Only they are worth a place in the audit log.
+    pub fn known_clients<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> BTreeSet<String> {
+        names.into_iter().filter(|name| self.is_client(name)).cloned().collect()
+    }
+
+    /// The owners and the keepers of any version of these values.
+    pub fn owners_of<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {
+        let mut owners = BTreeSet::new();
+        for held in names.into_iter().flat_map(|name| self.store.versions(name)) {
+            if let Ok(header) = &held.header {
+                owners.extend(header.custody.keys().chain([&header.keeper]).cloned());
+            }
+        }
+        owners
+    }
+
+    /// Removes a value's other versions, and the releases that were for those.
+    pub fn settle_on(&self, name: &str, claim: &Claim, version: &Version) -> Result<(), StoreError> {
+        claim.remove_all_but(Some(version))?;
+        let id = hex::encode(&version.id);
+        let is_stale = |grant: &Grant| {
+            grant
+                .release()
+                .is_some_and(|release| release.value == name && release.version != id)
+        };
+        self.grants.revoke(is_stale).map(drop)
+    }
+
+    /// Ends a plan's approvals, and removes its runners' state.
+    pub fn end_plan(&self, name: &str) -> Result<(), StoreError> {
+        self.grants
+            .revoke(|grant| grant.approval().is_some_and(|approval| approval.plan == name))?;
+        let is_its_state = |header: &Header| header.plan_name() == name && header.name.contains(STATE_SEPARATOR);
+        let mut states = self.store.all();
+        states.retain(|held| held.header.as_ref().is_ok_and(is_its_state));
+        self.store.remove(states)
     }
 
     /// The right to write a value of so many bytes.
@@ -93,7 +142,8 @@ impl Node {
 
     /// Refuses what would take a client past its quota.
     pub fn check_quota(&self, client: &str, more_bytes: u64) -> Result<(), NodeError> {
-        let bytes = self.store.bytes_of(client) + self.grants.bytes_of(client) + more_bytes;
+        let bytes =
+            self.store.bytes_of(client) + self.plans.bytes_of(client) + self.grants.bytes_of(client) + more_bytes;
         let quota = self.config.limits.quota_megabytes;
         if bytes > megabytes(quota) {
             return Err(NodeError::PastQuota {

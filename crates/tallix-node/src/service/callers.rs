@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use tallix_wire::Member;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tonic::Request;
 use tonic::service::Interceptor;
+use tonic::{Request, Response};
 
-use super::error::{CallError, Item};
+use super::error::{Answer, CallError, Item};
 use crate::admission::Overload;
 use crate::node::Node;
 
@@ -26,6 +26,18 @@ impl Caller {
     pub fn of<T>(request: &Request<T>) -> Result<Arc<Self>, CallError> {
         request.extensions().get().cloned().ok_or(CallError::Unchecked)
     }
+}
+
+/// Handles a client's request on a thread that may wait for the disk.
+pub(super) async fn handle<T: Send + 'static, U: Send + 'static>(
+    node: &Arc<Node>,
+    request: Request<T>,
+    handle: fn(&Node, &str, T) -> Result<U, CallError>,
+) -> Answer<U> {
+    let node = node.clone();
+    let caller = Caller::of(&request)?;
+    let handling = tokio::task::spawn_blocking(move || handle(&node, &caller.name, request.into_inner()));
+    Ok(Response::new(handling.await.map_err(CallError::from)??))
 }
 
 /// One client's places.

@@ -10,6 +10,7 @@ use crate::job::JobError;
 use crate::ledger::LedgerError;
 use crate::mesh::PeerFault;
 use crate::node::NodeError;
+use crate::plans::PlanError;
 use crate::policy::Denial;
 use crate::programs::ProgramError;
 use crate::store::StoreError;
@@ -27,7 +28,7 @@ pub(super) enum CallError {
     NotALaterParty,
     #[error("shares are copied only between one party's own daemons")]
     NotASibling,
-    #[error("it does not hold that version")]
+    #[error("it does not hold that version of the value")]
     NoSuchVersion,
     #[error("a link starts with a hello: {0}")]
     NoHello(#[from] PeerFault),
@@ -49,6 +50,8 @@ pub(super) enum CallError {
     #[error(transparent)]
     Overload(#[from] Overload),
     #[error(transparent)]
+    Plan(#[from] PlanError),
+    #[error(transparent)]
     Program(#[from] ProgramError),
     #[error(transparent)]
     Store(#[from] StoreError),
@@ -66,6 +69,7 @@ impl CallError {
             Self::Ledger(error) => error.cause(),
             Self::Node(error) => error.cause(),
             Self::Overload(error) => error.cause(),
+            Self::Plan(error) => error.cause(),
             Self::Program(error) => error.cause(),
             Self::Store(error) => error.cause(),
         }

@@ -1,31 +1,39 @@
 //! The gRPC and HTTP routes.
 
+mod audit;
 mod callers;
 mod error;
+mod grants;
 mod jobs;
 mod monitoring;
 mod peers;
+mod plans;
 mod values;
 
 use std::sync::Arc;
 
 use tallix_wire::MAX_MESSAGE_BYTES;
+use tallix_wire::proto::audit_server::AuditServer;
 use tallix_wire::proto::cluster_server::ClusterServer;
 use tallix_wire::proto::jobs_server::JobsServer;
 use tallix_wire::proto::peers_server::PeersServer;
+use tallix_wire::proto::plans_server::PlansServer;
 use tallix_wire::proto::values_server::ValuesServer;
 use tokio::net::TcpListener;
 use tonic::service::interceptor::InterceptedService;
 use tonic_health::ServingStatus;
 
+use self::audit::AuditRoutes;
 use self::callers::Gate;
 use self::jobs::JobRoutes;
 pub(crate) use self::monitoring::monitoring_routes;
 use self::peers::PeerRoutes;
+use self::plans::PlanRoutes;
 use self::values::ValueRoutes;
 use crate::node::Node;
 use crate::start::DaemonError;
 
+/// For a grant or a plan.
 const MOST_GRANT_BYTES: usize = 64 << 20;
 /// For every request that holds no program and no shares.
 const MOST_SMALL_BYTES: usize = 16 << 10;
@@ -42,6 +50,11 @@ pub(crate) fn serve(node: Arc<Node>, listener: TcpListener) -> Result<impl Futur
         let service = ValuesServer::new(ValueRoutes(node.clone())).max_decoding_message_size(most_bytes);
         InterceptedService::new(service, gate.clone())
     };
+    let plans = |most_bytes| {
+        let service = PlansServer::new(PlanRoutes(node.clone())).max_decoding_message_size(most_bytes);
+        InterceptedService::new(service, gate.clone())
+    };
+    let audit = AuditServer::new(AuditRoutes(node.clone())).max_decoding_message_size(MOST_SMALL_BYTES);
     let reflection = || {
         tonic_reflection::server::Builder::configure()
             .register_encoded_file_descriptor_set(tallix_wire::proto::DESCRIPTORS)
@@ -50,9 +63,11 @@ pub(crate) fn serve(node: Arc<Node>, listener: TcpListener) -> Result<impl Futur
     let reflection_v1 = reflection().build_v1().map_err(DaemonError::start)?;
     let reflection_v1alpha = reflection().build_v1alpha().map_err(DaemonError::start)?;
 
-    // Every route takes only small messages, except for the three at the end.
+    // Every route takes only small messages, except for the four at the end.
     let router = tonic::service::Routes::new(jobs(MOST_SMALL_BYTES))
         .add_service(values(MOST_SMALL_BYTES))
+        .add_service(plans(MOST_SMALL_BYTES))
+        .add_service(InterceptedService::new(audit, gate.clone()))
         .add_service(ClusterServer::new(peers.clone()).max_decoding_message_size(MOST_SMALL_BYTES))
         .add_service(PeersServer::new(peers.clone()).max_decoding_message_size(MOST_SMALL_BYTES))
         .add_service(health.max_decoding_message_size(MOST_SMALL_BYTES))
@@ -61,7 +76,8 @@ pub(crate) fn serve(node: Arc<Node>, listener: TcpListener) -> Result<impl Futur
         .into_axum_router()
         .route_service("/tallix.v1.Peers/Exchange", PeersServer::new(peers))
         .route_service("/tallix.v1.Jobs/Run", jobs(MAX_MESSAGE_BYTES))
-        .route_service("/tallix.v1.Values/Allow", values(MOST_GRANT_BYTES));
+        .route_service("/tallix.v1.Values/Allow", values(MOST_GRANT_BYTES))
+        .route_service("/tallix.v1.Plans/Propose", plans(MOST_GRANT_BYTES));
     let connections = tallix_wire::incoming(&node.config, listener).map_err(DaemonError::start)?;
     let server = tallix_wire::server(&node.config)
         .add_routes(router.into())

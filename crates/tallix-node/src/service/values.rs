@@ -1,5 +1,6 @@
 //! The `Values` service.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde_json::json;
@@ -8,36 +9,25 @@ use tallix_wire::proto::{
     self, AllowRequest, Empty, GiveUpRequest, GrantId, GrantList, LabelledType, StoredValue, ValueFilter, ValueList,
     ValueName,
 };
-use tonic::{Request, Response};
+use tonic::Request;
 
-use super::callers::Caller;
+use super::callers::handle;
 use super::error::{Answer, CallError};
-use crate::grants::{Approved, Grant, GrantError};
-use crate::node::{MOST_QUOTED_CHARACTERS, Node, NodeError};
+use super::grants::{allow, give_up_runs, list_grants, revoke};
+use crate::audit::Matter;
+use crate::grants::{Grant, Scope};
+use crate::job::MOST_VALUES;
+use crate::node::{Node, NodeError};
 use crate::policy;
-use crate::store::{Header, Held, TensorHeader, check_name};
-use crate::support::shortened;
+use crate::store::{Header, Held, StoreError, TensorHeader, check_stored_name};
 
 pub(super) struct ValueRoutes(pub Arc<Node>);
-
-impl ValueRoutes {
-    /// Handles a client's request on a thread that may wait for the disk.
-    async fn handle<T: Send + 'static, U: Send + 'static>(
-        &self,
-        request: Request<T>,
-        handle: fn(&Node, &str, T) -> Result<U, CallError>,
-    ) -> Answer<U> {
-        let node = self.0.clone();
-        let caller = Caller::of(&request)?;
-        let handling = tokio::task::spawn_blocking(move || handle(&node, &caller.name, request.into_inner()));
-        Ok(Response::new(handling.await.map_err(CallError::from)??))
-    }
-}
 
 fn listing(held: &Held, header: &Header) -> StoredValue {
     let tensor = |tensor: &TensorHeader| LabelledType {
         label: tensor.label.clone(),
         r#type: Some(tensor.declared()),
+        extent: header.extent(tensor),
     };
     StoredValue {
         name: header.name.clone(),
@@ -48,120 +38,125 @@ fn listing(held: &Held, header: &Header) -> StoredValue {
         tensors: header.tensors.iter().map(tensor).collect(),
         note: header.note.clone(),
         bytes: held.bytes,
+        plan: header.plan_name().into(),
     }
+}
+
+/// A line for each set of owners, so that none reads the names of the others' values.
+fn listing_matters(headers: &[&Header]) -> Vec<Matter> {
+    let mut by_owners = BTreeMap::<BTreeSet<String>, BTreeSet<&str>>::new();
+    for header in headers {
+        let owners = header.custody.keys().chain([&header.keeper]).cloned().collect();
+        by_owners.entry(owners).or_default().insert(&header.name);
+    }
+    let mut matters = Vec::new();
+    for (owners, names) in by_owners {
+        matters.extend(Vec::from_iter(names).chunks(MOST_VALUES).map(|names| Matter {
+            action: "list",
+            subject: json!({"values": names}),
+            owners: owners.clone(),
+        }));
+    }
+    matters
 }
 
 /// A damaged value fails a request for it by name, and is left out of a list of all.
 fn list(node: &Node, client: &str, ValueFilter { name }: ValueFilter) -> Result<ValueList, CallError> {
-    let versions = if name.is_empty() {
-        node.store.all()
-    } else {
+    let is_by_name = !name.is_empty();
+    let versions = if is_by_name {
         node.store.versions(&name)
+    } else {
+        node.store.all()
     };
     let mut values = Vec::new();
-    for held in versions {
+    let mut shown = Vec::new();
+    let mut hidden = Vec::new();
+    for held in &versions {
         match held.sound_header() {
-            Err(damage) if !name.is_empty() => return Err(damage.into()),
-            Ok(header) if policy::may_see(client, header, &node.grants) => values.push(listing(&held, header)),
-            _ => {}
+            Ok(header) if policy::may_see(client, header, &node.grants) => {
+                values.push(listing(held, header));
+                shown.push(header);
+            }
+            Ok(header) => hidden.push(header),
+            Err(damage) if is_by_name => return Err(damage.into()),
+            Err(_) => {}
         }
+    }
+    if !shown.is_empty() {
+        node.audit.record(client, listing_matters(&shown), None)?;
+    } else if is_by_name && !hidden.is_empty() {
+        let refusal = format!("it is not listed to {client}");
+        node.audit.record(client, listing_matters(&hidden), Some(refusal))?;
     }
     Ok(ValueList { values })
 }
 
-fn remove(node: &Node, client: &str, ValueName { name }: ValueName) -> Result<Empty, CallError> {
-    check_name(&name)?;
-    let claim = node.store.claim(&name, client, 0);
-    let claim = node.audit.decide(client, "remove", json!({"value": name}), claim)?;
-    if node.store.versions(&name).is_empty() {
-        return Err(NodeError::NoSuchValue(name).into());
-    }
-    node.grants
-        .revoke(|grant| grant.owner == client && grant.value == name)?;
-    claim.remove_all_but(None)?;
-    Ok(Empty {})
-}
-
-fn may_give(node: &Node, grant: &Grant) -> Result<(), CallError> {
-    let versions = node.store.versions(&grant.value);
-    policy::permit_grant(&grant.owner, versions.iter().flat_map(|held| &held.header))?;
-    Ok(node.check_quota(&grant.owner, grant.bytes)?)
-}
-
-fn allow(node: &Node, owner: &str, mut request: AllowRequest) -> Result<proto::Grant, CallError> {
-    let approved = Approved::take_from(&mut request)?;
-    node.check_clients(request.recipients.iter().chain([&request.client]))?;
-    let compiled = node.programs.compile(owner, &approved.program)?;
-    let grant = Grant::new(owner, &request, &approved, &compiled)?;
-    let subject = json!({
-        "grant": grant.id,
-        "value": grant.value,
-        "to": grant.client,
-        "digest": grant.digest,
-        "recipients": grant.recipients,
-        "runs": grant.runs_left,
-    });
-    node.audit.decide(owner, "allow", subject, may_give(node, &grant))?;
-    Ok(node.grants.add(grant, &approved)?)
-}
-
-fn revoke(node: &Node, owner: &str, GrantId { id }: GrantId) -> Result<Empty, CallError> {
-    let id = shortened(&id, MOST_QUOTED_CHARACTERS);
-    let subject = json!({"grant": id});
-    let decision = match node.grants.revoke(|grant| grant.owner == owner && grant.id == id)? {
-        0 => Err(GrantError::NotGiven {
-            owner: owner.into(),
-            id,
-        }),
-        _ => Ok(Empty {}),
+/// Ends the client's grants on a value that is about to go, and everybody's releases of it.
+fn end_grants(node: &Node, client: &str, name: &str) -> Result<(), StoreError> {
+    let readers = node
+        .plans
+        .all()
+        .into_iter()
+        .filter(|plan| plan.values.iter().any(|value| value == name));
+    let readers: BTreeSet<_> = readers.map(|plan| plan.name.clone()).collect();
+    let ends = |grant: &Grant| match &grant.scope {
+        Scope::Plan(approval) => grant.owner == client && readers.contains(&approval.plan),
+        Scope::Open(open) => grant.owner == client && open.value == name,
+        Scope::Release(release) => release.value == name,
     };
-    Ok(node.audit.decide(owner, "revoke", subject, decision)?)
+    node.grants.revoke(ends).map(drop)
 }
 
-fn give_up_runs(
-    node: &Node,
-    owner: &str,
-    GiveUpRequest { id, runs }: GiveUpRequest,
-) -> Result<AllowRequest, CallError> {
-    let id = shortened(&id, MOST_QUOTED_CHARACTERS);
-    let decision = node.grants.give_up(owner, &id, runs);
-    Ok(node
-        .audit
-        .decide(owner, "give up runs", json!({"grant": id, "runs": runs}), decision)?)
-}
-
-fn list_grants(node: &Node, client: &str, _: Empty) -> Result<GrantList, CallError> {
-    let grants = node
-        .grants
-        .matching(|grant| grant.owner == client || grant.client == client);
-    Ok(GrantList {
-        grants: grants.iter().map(Grant::listing).collect(),
-    })
+/// The keeper removes a value whole. Any other owner removes the versions that hold its data.
+fn remove(node: &Node, client: &str, ValueName { name }: ValueName) -> Result<Empty, CallError> {
+    check_stored_name(&name)?;
+    let matter = Matter {
+        action: "remove",
+        subject: json!({"value": name}),
+        owners: node.owners_of([name.as_str()]),
+    };
+    let mut derived = node.store.versions(&name);
+    derived.retain(|held| held.is_owned_by(client) && !held.is_kept_by(client));
+    let claim = derived
+        .is_empty()
+        .then(|| node.store.claim(&name, client, 0))
+        .transpose();
+    let decision = match claim {
+        Ok(_) if node.store.versions(&name).is_empty() => Err(NodeError::NoSuchValue(name.clone())),
+        claim => claim.map_err(NodeError::from),
+    };
+    let claim = node.audit.decide(client, matter, decision)?;
+    end_grants(node, client, &name)?;
+    match claim {
+        Some(claim) => claim.remove_all_but(None)?,
+        None => node.store.remove(derived)?,
+    }
+    Ok(Empty {})
 }
 
 #[tonic::async_trait]
 impl Values for ValueRoutes {
     async fn list(&self, request: Request<ValueFilter>) -> Answer<ValueList> {
-        self.handle(request, list).await
+        handle(&self.0, request, list).await
     }
 
     async fn remove(&self, request: Request<ValueName>) -> Answer<Empty> {
-        self.handle(request, remove).await
+        handle(&self.0, request, remove).await
     }
 
     async fn allow(&self, request: Request<AllowRequest>) -> Answer<proto::Grant> {
-        self.handle(request, allow).await
+        handle(&self.0, request, allow).await
     }
 
     async fn revoke(&self, request: Request<GrantId>) -> Answer<Empty> {
-        self.handle(request, revoke).await
+        handle(&self.0, request, revoke).await
     }
 
     async fn give_up_runs(&self, request: Request<GiveUpRequest>) -> Answer<AllowRequest> {
-        self.handle(request, give_up_runs).await
+        handle(&self.0, request, give_up_runs).await
     }
 
     async fn list_grants(&self, request: Request<Empty>) -> Answer<GrantList> {
-        self.handle(request, list_grants).await
+        handle(&self.0, request, list_grants).await
     }
 }

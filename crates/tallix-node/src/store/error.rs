@@ -23,7 +23,7 @@ pub(crate) enum StoreError {
     NewerFormat { path: PathBuf, version: u32 },
     #[error("another daemon is using the store {}", .0.display())]
     InUse(PathBuf),
-    #[error("a value's name has 1 to {MOST_NAME_BYTES} bytes, and no control character, `=` or `#`")]
+    #[error("a name has 1 to {MOST_NAME_BYTES} bytes, and no control character, `=` or `#`")]
     BadName,
     #[error("the value {0:?} is another client's")]
     AnothersValue(String),

@@ -13,7 +13,7 @@ use super::value::Header;
 const KEY_DIGITS: usize = 32;
 
 /// Stands for a value's name in a file's name. Users' names never become paths.
-pub(super) fn key(name: &str) -> String {
+pub(crate) fn key(name: &str) -> String {
     blake3::hash(name.as_bytes()).to_hex()[..KEY_DIGITS].into()
 }
 
@@ -101,6 +101,12 @@ impl Held {
 
     pub fn is_kept_by(&self, client: &str) -> bool {
         self.name.keeper == client
+    }
+
+    pub fn is_owned_by(&self, client: &str) -> bool {
+        self.header
+            .as_ref()
+            .is_ok_and(|header| header.custody.contains_key(client))
     }
 
     pub fn sound_header(&self) -> Result<&Header, StoreError> {

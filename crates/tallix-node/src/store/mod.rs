@@ -17,6 +17,7 @@ use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use tallix_tensor::Ring;
+use tallix_terms::STATE_SEPARATOR;
 use tallix_wire::Config;
 use tallix_wire::proto::Version;
 
@@ -24,9 +25,9 @@ use self::cache::Cache;
 use self::disk::Reader;
 use self::error::MOST_NAME_BYTES;
 pub(crate) use self::error::{Damage, StoreError, cannot};
-use self::held::{FileName, key};
-pub(crate) use self::held::{Held, Opened};
-pub(crate) use self::value::{Custody, Header, Shares, TensorHeader};
+use self::held::FileName;
+pub(crate) use self::held::{Held, Opened, key};
+pub(crate) use self::value::{Custody, Header, PlanMark, Shares, TensorHeader};
 use crate::support::{lock, megabytes};
 
 /// Quota that is set aside for a value that is being written.
@@ -51,10 +52,16 @@ pub(crate) struct Claim<'a> {
     keeper: String,
 }
 
+/// Of a name that a client chooses.
 pub(crate) fn check_name(name: &str) -> Result<(), StoreError> {
-    let is_forbidden = |c: char| c.is_control() || c == '=' || c == '#';
+    let is_forbidden = |c: char| c.is_control() || c == '=' || c == STATE_SEPARATOR;
     let is_valid = (1..=MOST_NAME_BYTES).contains(&name.len()) && !name.contains(is_forbidden);
     if is_valid { Ok(()) } else { Err(StoreError::BadName) }
+}
+
+/// Of a name that may also be that of a plan's state, which has three parts.
+pub(crate) fn check_stored_name(name: &str) -> Result<(), StoreError> {
+    name.splitn(3, STATE_SEPARATOR).try_for_each(check_name)
 }
 
 fn lock_failure(error: TryLockError, folder: &Path) -> StoreError {
@@ -126,7 +133,7 @@ impl Store {
     }
 
     pub fn claim(&self, name: &str, client: &str, bytes: u64) -> Result<Claim<'_>, StoreError> {
-        check_name(name)?;
+        check_stored_name(name)?;
         let key = key(name);
         let mut claims = lock(&self.claims);
         if self.versions(name).iter().any(|held| !held.is_kept_by(client)) {
@@ -147,6 +154,20 @@ impl Store {
             key,
             keeper: client.into(),
         })
+    }
+
+    /// Removes these versions, the oldest first. It needs no claim, so a job that is writing cannot hold it up.
+    pub fn remove(&self, mut versions: Vec<Arc<Held>>) -> Result<(), StoreError> {
+        versions.sort_by_key(|held| held.version().sequence);
+        for held in versions {
+            let mut values = lock(&self.values);
+            disk::remove(&held.path)?;
+            let of_name = values.entry(held.name.key.clone()).or_default();
+            of_name.retain(|other| other.path != held.path);
+            values.retain(|_, versions| !versions.is_empty());
+            self.cache.remove(&held.path);
+        }
+        Ok(())
     }
 
     pub fn load<R: Ring>(&self, Opened { held, reader }: Opened) -> Result<Shares<R>, StoreError> {
@@ -209,21 +230,10 @@ impl Claim<'_> {
         Ok(())
     }
 
-    /// Removes every version but `kept`, the oldest first.
     pub fn remove_all_but(&self, kept: Option<&Version>) -> Result<(), StoreError> {
         let mut versions = lock(&self.store.values).get(&self.key).cloned().unwrap_or_default();
-        versions.sort_by_key(|held| held.version().sequence);
-        for held in versions.iter().filter(|held| Some(held.version()) != kept) {
-            let mut values = lock(&self.store.values);
-            disk::remove(&held.path)?;
-            values
-                .entry(self.key.clone())
-                .or_default()
-                .retain(|other| other.path != held.path);
-            values.retain(|_, versions| !versions.is_empty());
-            self.store.cache.remove(&held.path);
-        }
-        Ok(())
+        versions.retain(|held| Some(held.version()) != kept);
+        self.store.remove(versions)
     }
 }
 

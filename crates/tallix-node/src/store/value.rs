@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use tallix_mpc::shares::{Share, extend_from_stored, to_stored};
 use tallix_runtime::{Bounds, StandIns};
-use tallix_tensor::{Ring, Tensor};
+use tallix_tensor::{FixedPoint, Ring, Tensor};
 use tallix_wire::{PIECE_ELEMENTS, proto};
 
 use super::disk::{self, CHECKSUM_BYTES, Reader};
@@ -34,6 +34,18 @@ pub(crate) struct Header {
     pub confined: bool,
     pub note: String,
     pub tensors: Vec<TensorHeader>,
+    /// The plan that kept it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<PlanMark>,
+    /// The clients who may see its labels and types.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub listed_to: BTreeSet<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct PlanMark {
+    pub name: String,
+    pub digest: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -56,6 +68,34 @@ impl Header {
             tensor.declared().checked().is_ok() && (-i128::MAX..=tensor.high).contains(&tensor.low)
         };
         self.format().checked().is_ok() && self.tensors.iter().all(is_sound)
+    }
+
+    /// Empty if no plan kept it.
+    pub fn plan_name(&self) -> &str {
+        self.plan.as_ref().map_or("", |plan| &plan.name)
+    }
+
+    /// Whether the client chose what is under this name: by storing it, or by approving the plan that did.
+    pub fn is_vouched_for_by(&self, client: &str) -> bool {
+        self.keeper == client || (self.plan.is_some() && self.custody.contains_key(client))
+    }
+
+    /// What a job that mixes owners can read from one of its tensors.
+    pub fn extent(&self, tensor: &TensorHeader) -> Option<proto::Extent> {
+        let format = self.format().checked().ok()?;
+        let unit = match tensor.declared().checked().ok()?.element {
+            element if format.is_fixed(element) => format.unit(),
+            element if element.is_integer() => 1.0,
+            _ => return None,
+        };
+        let [low, high] = [tensor.low, tensor.high].map(|units| units as f64 * unit);
+        // Confining keeps as many bits as the span needs, and those hold up to twice the span.
+        let reach = if self.confined { high } else { high + (high - low) };
+        Some(proto::Extent {
+            low,
+            high: reach,
+            has_specials: tensor.infinite || tensor.nan,
+        })
     }
 
     pub fn format(&self) -> proto::NumberFormat {
