@@ -4,9 +4,11 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use lru::LruCache;
+use prost::Message;
 use tallix_compiler::Rules;
 use tallix_ir::Diagnostic;
 use tallix_tensor::NumberFormat;
+use tallix_terms::ranges_of;
 use tallix_wire::{Cause, proto};
 use thiserror::Error;
 
@@ -47,16 +49,19 @@ impl ProgramError {
 
 pub(crate) struct Compiled {
     pub program: tallix_ir::Program,
-    /// Of the program as written, its arguments' visibilities and its rules.
+    /// Of the program as written with the clamps of its ranges, its arguments' visibilities and its rules.
     digest: blake3::Hasher,
     bytes: usize,
 }
 
 impl Compiled {
     pub fn new(source: &proto::Program) -> Result<Self, ProgramError> {
-        let written = tallix_ir::parse(&source.text)?;
+        let mut written = tallix_ir::parse(&source.text)?;
         if source.secret.len() != written.main.parameters.len() {
             return Err(ProgramError::Visibilities);
+        }
+        if !source.ranges.is_empty() {
+            written = tallix_compiler::with_ranges(&written, &source.secret, &ranges_of(&source.ranges))?;
         }
         let rules = if source.extended_rules {
             Rules::Extended
@@ -91,7 +96,7 @@ fn flags(source: &proto::Program) -> Vec<u8> {
 }
 
 pub(crate) struct Programs {
-    cache: Mutex<LruCache<[blake3::Hash; 2], Arc<Compiled>>>,
+    cache: Mutex<LruCache<[blake3::Hash; 3], Arc<Compiled>>>,
     /// Each client compiles one program at a time, since that memory is outside the jobs' budget.
     turns: HashMap<String, Mutex<()>>,
 }
@@ -109,7 +114,12 @@ impl Programs {
     }
 
     pub fn compile(&self, client: &str, source: &proto::Program) -> Result<Arc<Compiled>, ProgramError> {
-        let key = [source.text.as_bytes(), &flags(source)].map(blake3::hash);
+        let ranges: Vec<_> = source
+            .ranges
+            .iter()
+            .flat_map(Message::encode_length_delimited_to_vec)
+            .collect();
+        let key = [source.text.as_bytes(), &flags(source), &ranges].map(blake3::hash);
         let _turn = lock(&self.turns[client]);
         if let Some(compiled) = lock(&self.cache).get(&key) {
             return Ok(compiled.clone());

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use tallix_runtime::{Machine, PartyValue, Value};
-use tallix_tensor::{ElementType, FixedPoint, Ring};
+use tallix_tensor::{ElementType, FixedPoint, Literal, Ring, TensorType};
+use tallix_terms::Terms;
 use tallix_wire::proto::{self, Keep, Version};
 
 use super::error::{JobError, Misfit};
@@ -12,9 +13,10 @@ use super::link::GrpcLink;
 use super::order::{Kind, Order, reads, stored_arguments};
 use super::versions::Agreed;
 use crate::grants::Bindings;
-use crate::node::{Node, NodeError};
-use crate::policy::{self, Permit, Use};
-use crate::store::{Claim, Header, Opened, StoreError, TensorHeader};
+use crate::node::{MOST_QUOTED_CHARACTERS, Node, NodeError};
+use crate::policy::{self, Denial, Permit, Use};
+use crate::store::{Claim, Header, Opened, PlanMark, StoreError, TensorHeader};
+use crate::support::shortened;
 
 /// What a value's header takes against a quota besides its note, and what each tensor's entry takes besides its label.
 const HEADER_BYTES: u64 = 4096;
@@ -40,6 +42,10 @@ pub(super) struct Loaded<R: Ring> {
     pub is_confined: bool,
 }
 
+/// For each value that a job names, the version that all parties hold.
+type Found<'a> = Vec<(&'a str, Result<Opened, JobError>)>;
+type Reads = BTreeMap<String, Opened>;
+
 struct Write<'n> {
     claim: Claim<'n>,
     version: Version,
@@ -48,8 +54,8 @@ struct Write<'n> {
 pub(super) struct Access<'n> {
     node: &'n Node,
     client: &'n str,
-    /// By name.
-    reads: BTreeMap<String, Opened>,
+    /// By name. State that starts as zeros is left out.
+    reads: Reads,
     /// One for each of the job's `keep`.
     writes: Vec<Write<'n>>,
     pub permit: Permit,
@@ -100,19 +106,58 @@ fn bindings(order: &Order, name: &str) -> Bindings {
         .collect()
 }
 
-fn permit(node: &Node, client: &str, order: &Order, reads: &BTreeMap<String, Opened>) -> Result<Permit, JobError> {
+/// The versions that a job with no plan reads, and its permit.
+fn of_own_job(node: &Node, client: &str, order: &Order, found: Found) -> Result<(Reads, Permit), JobError> {
+    let mut reads = Reads::new();
+    for (name, version) in found {
+        reads.insert(name.into(), version?);
+    }
+    for (_, stored) in stored_arguments(order.job).filter(|(_, stored)| !stored.owner.is_empty()) {
+        if !reads[&stored.value]
+            .held
+            .sound_header()?
+            .is_vouched_for_by(&stored.owner)
+        {
+            let owner = shortened(&stored.owner, MOST_QUOTED_CHARACTERS);
+            let value = stored.value.clone();
+            return Err(Denial::OtherOwner { owner, value }.into());
+        }
+    }
     let mut uses = Vec::new();
-    for (name, opened) in reads {
+    for (name, opened) in &reads {
         uses.push(Use {
             header: opened.held.sound_header()?,
             bindings: bindings(order, name),
         });
     }
-    let Some(digest) = &order.digest else {
-        return Ok(policy::permit_get(client, &uses)?);
-    };
     let receives = (0..order.results.len()).any(|result| !order.is_kept(result));
-    Ok(policy::permit_run(client, digest, &uses, receives, &node.grants)?)
+    let permit = match &order.digest {
+        Some(digest) => policy::permit_run(client, digest, &uses, receives, &node.grants)?,
+        None => policy::permit_get(client, &uses, &node.grants)?,
+    };
+    Ok((reads, permit))
+}
+
+/// The same for a plan.
+fn of_plan(node: &Node, runner: &str, order: &Order, terms: &Terms, found: Found) -> Result<(Reads, Permit), JobError> {
+    let permit = policy::permit_plan(runner, terms, &node.grants)?;
+    let mut reads = Reads::new();
+    for (name, version) in found {
+        let opened = match version {
+            Err(JobError::Node(NodeError::NoSuchValue(_))) => continue,
+            version => version?,
+        };
+        // A run of the plan's predecessor may have ended after its state was removed.
+        let kept_by = opened.held.sound_header()?.plan.as_ref();
+        if !order.is_state(name) || kept_by.is_some_and(|plan| plan.digest == terms.digest) {
+            reads.insert(name.into(), opened);
+        }
+    }
+    for planned in &terms.plan.values {
+        let header = reads.get(&planned.name).map(|opened| opened.held.sound_header());
+        policy::check_value(terms, planned, header.transpose()?)?;
+    }
+    Ok((reads, permit))
 }
 
 impl<'n> Access<'n> {
@@ -123,23 +168,20 @@ impl<'n> Access<'n> {
         agreed: Agreed,
         claims: Vec<Claim<'n>>,
     ) -> Result<Self, JobError> {
-        let mut opened = BTreeMap::new();
-        for (name, version) in reads(order.job).into_iter().zip(agreed.reads) {
-            opened.insert(name.to_owned(), version?);
-        }
+        let found = reads(order.job).into_iter().zip(agreed.reads).collect();
         // Policy comes first, so that a client who may not use a value learns nothing of its tensors.
-        let permit = permit(node, client, order, &opened)?;
+        let (opened, permit) = match order.terms {
+            Some(terms) => of_plan(node, client, order, terms, found)?,
+            None => of_own_job(node, client, order, found)?,
+        };
         for (position, stored) in stored_arguments(order.job) {
-            locate(
-                order,
-                position,
-                opened[&stored.value].held.sound_header()?,
-                &stored.label,
-            )?;
+            if let Some(Opened { held, .. }) = opened.get(&stored.value) {
+                locate(order, position, held.sound_header()?, &stored.label)?;
+            }
         }
 
         // A put confines its tensors once, so that later jobs with other owners need not.
-        let mixes_owners = !permit.custody.is_empty();
+        let mixes_owners = permit.has_other_owners(client);
         let may_be_shared = Kind::of(order.job) == Kind::Put && agreed.has_other_clients;
         let writes = claims
             .into_iter()
@@ -160,8 +202,24 @@ impl<'n> Access<'n> {
     }
 
     /// The stored arguments, by position.
-    pub fn load<R: Ring>(&mut self, order: &Order) -> Result<HashMap<usize, Loaded<R>>, JobError> {
+    pub fn load<R: Ring>(
+        &mut self,
+        order: &Order,
+        machine: &Machine<R>,
+    ) -> Result<HashMap<usize, Loaded<R>>, JobError> {
         let mut arguments = HashMap::new();
+        for (position, _) in stored_arguments(order.job).filter(|(_, stored)| !self.reads.contains_key(&stored.value)) {
+            let TensorType { element, shape } = &order.arguments[position];
+            let (zeros, _) = machine.to_keep(&Value::Public(Literal::splat(*element, shape, 0.0)));
+            let value = Value::from_shares(*element, zeros, order.format);
+            arguments.insert(
+                position,
+                Loaded {
+                    value,
+                    is_confined: true,
+                },
+            );
+        }
         for (name, opened) in std::mem::take(&mut self.reads) {
             let held = Arc::clone(&opened.held);
             let header = held.sound_header()?;
@@ -197,8 +255,8 @@ impl<'n> Access<'n> {
             self.write(order, keep, write, machine, results)?;
         }
         link.barrier()?;
-        for Write { claim, version } in &self.writes {
-            claim.remove_all_but(Some(version))?;
+        for (keep, Write { claim, version }) in order.job.keep.iter().zip(&self.writes) {
+            self.node.settle_on(&keep.name, claim, version)?;
         }
         Ok(())
     }
@@ -228,16 +286,19 @@ impl<'n> Access<'n> {
             });
             all_shares.push(shares);
         }
-        // The value belongs to the client, and to every owner whose data went into the job.
-        let mut custody = self.permit.custody.clone();
-        custody.insert(self.client.into(), keep.recipients.iter().cloned().collect());
+        let mark = |terms: &Terms| PlanMark {
+            name: terms.plan.name.clone(),
+            digest: terms.digest.clone(),
+        };
         let header = Header {
             name: keep.name.clone(),
             version: hex::encode(&write.version.id),
             party: self.node.mesh.index,
             evaluators: self.node.config.cluster.protocol.evaluators(),
             keeper: self.client.into(),
-            custody,
+            custody: self.permit.custody(&keep.recipients),
+            plan: order.terms.map(mark),
+            listed_to: keep.listed_to.iter().cloned().collect(),
             ring_bits: order.format.ring_bits(),
             fraction_bits: order.format.fraction_bits(),
             confined: self.is_guarded,

@@ -11,8 +11,9 @@ use super::error::{JobError, Malformed};
 use super::meeting::Meeting;
 use super::session::Session;
 use super::versions::agree;
+use crate::audit::Matter;
 use crate::ledger::Entry;
-use crate::store::check_name;
+use crate::store::check_stored_name;
 
 /// A file that a sibling has started to send.
 struct Download {
@@ -55,18 +56,20 @@ pub(super) fn copy(session: &Session, job: &Job, copy: &Copy, entry: &Entry) -> 
     let Session {
         node, client, watch, ..
     } = session;
-    if job.program.is_some() || !job.arguments.is_empty() || !job.keep.is_empty() || copy.version.len() != ID_BYTES {
+    let does_more = job.program.is_some() || job.plan.is_some() || !job.arguments.is_empty() || !job.keep.is_empty();
+    if does_more || !job.ranges.is_empty() || copy.version.len() != ID_BYTES {
         return Err(Malformed::Copy.into());
     }
-    check_name(&copy.name)?;
+    check_stored_name(&copy.name)?;
     let Download { first, mut rest } = watch.wait(fetch(session, copy))??;
-    let subject = json!({"job": hex::encode(&job.id), "writes": [copy.name]});
-    let claim = node.audit.decide(
-        client,
-        "copy",
-        subject,
-        node.claim(&copy.name, client, first.file_bytes),
-    )?;
+    let matter = Matter {
+        action: "copy",
+        subject: json!({"job": hex::encode(&job.id), "writes": [copy.name]}),
+        owners: node.owners_of([copy.name.as_str()]),
+    };
+    let claim = node
+        .audit
+        .decide(client, matter, node.claim(&copy.name, client, first.file_bytes))?;
 
     // A version has one id in all lanes, and each lane's own sequence number.
     let meeting = Meeting::convene(session, job)?;
@@ -90,6 +93,6 @@ pub(super) fn copy(session: &Session, job: &Job, copy: &Copy, entry: &Entry) -> 
     claim.adopt(version.clone(), node.mesh.index, next_piece)?;
     meeting.link.barrier()?;
     meeting.link.close();
-    claim.remove_all_but(Some(&version))?;
+    node.settle_on(&copy.name, &claim, &version)?;
     Ok(Finished::default())
 }

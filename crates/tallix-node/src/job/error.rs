@@ -12,13 +12,14 @@ use crate::admission::Overload;
 use crate::grants::GrantError;
 use crate::ledger::LedgerError;
 use crate::node::NodeError;
+use crate::plans::PlanError;
 use crate::policy::Denial;
 use crate::programs::ProgramError;
 use crate::store::StoreError;
 
 pub(super) const MOST_ARGUMENTS: usize = 1 << 16;
 /// Each value that a job reads or writes is an open file.
-pub(super) const MOST_VALUES: usize = 256;
+pub(crate) const MOST_VALUES: usize = 256;
 pub(super) const MOST_LABEL_BYTES: usize = 1000;
 pub(super) const MOST_NOTE_BYTES: usize = 1 << 20;
 
@@ -43,10 +44,14 @@ pub(crate) enum Malformed {
     NoSuchResult,
     #[error("a value needs tensors with distinct labels of up to {MOST_LABEL_BYTES} bytes")]
     Labels,
-    #[error("a value's note is past the limit of {} MiB", MOST_NOTE_BYTES >> 20)]
+    #[error("a note is past the limit of {} MiB", MOST_NOTE_BYTES >> 20)]
     LongNote,
     #[error("a copy names a version by its 16-byte id, and does nothing else")]
     Copy,
+    #[error("a job that runs a plan names it by its digest, and says nothing else")]
+    Plan,
+    #[error("only a put has ranges of its own")]
+    Ranges,
     #[error("expected an input")]
     NoInput,
     #[error("an input does not fit its parameter")]
@@ -119,6 +124,8 @@ pub(crate) enum JobError {
     #[error(transparent)]
     Overload(#[from] Overload),
     #[error(transparent)]
+    Plan(#[from] PlanError),
+    #[error(transparent)]
     Program(#[from] ProgramError),
     #[error(transparent)]
     Store(#[from] StoreError),
@@ -158,6 +165,7 @@ impl JobError {
             Self::Ledger(error) => error.cause(),
             Self::Node(error) => error.cause(),
             Self::Overload(error) => error.cause(),
+            Self::Plan(error) => error.cause(),
             Self::Program(error) => error.cause(),
             Self::Store(error) => error.cause(),
             Self::Unfit(error) => error.cause(),

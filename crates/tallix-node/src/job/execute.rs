@@ -68,7 +68,7 @@ pub(super) fn execute<R: MachineRing>(
     };
     let machine = Machine::<R>::new(party, options, &reporter);
 
-    let mut stored = access.load(order)?;
+    let mut stored = access.load(order, &machine)?;
     session.accept(entry)?;
     let mut receiver = Receiver::new(session);
     let mut arguments = Vec::new();

@@ -21,8 +21,11 @@ pub(super) fn memory_bytes(order: &Order, access: &Access, protocol: Protocol) -
         format: order.format,
         is_guarded: access.is_guarded,
     };
-    let computing = match order.compiled.as_ref().zip(order.job.program.as_ref()) {
-        Some((compiled, source)) => setting.memory_to_run(&compiled.program, &source.secret),
+    let secret: Vec<_> = (0..order.arguments.len())
+        .map(|position| order.is_secret(position))
+        .collect();
+    let computing = match &order.compiled {
+        Some(compiled) => setting.memory_to_run(&compiled.program, &secret),
         None => setting.memory_to_store(&Vec::from_iter(order.arguments.iter().map(TensorType::count))),
     };
     // A stored value is loaded whole, and its booleans are then copied at an eighth of their size.

@@ -2,6 +2,7 @@
 
 mod access;
 mod copy;
+mod decisions;
 mod error;
 mod execute;
 mod inputs;
@@ -15,9 +16,9 @@ mod versions;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use serde_json::json;
 use tallix_runtime::STACK_BYTES;
 use tallix_tensor::{Z64, Z128};
+use tallix_terms::Terms;
 use tallix_wire::ID_BYTES;
 use tallix_wire::proto::run_event::Kind as Event;
 use tallix_wire::proto::run_request::Kind as Request;
@@ -26,8 +27,9 @@ use tokio::sync::OwnedSemaphorePermit;
 use tonic::Streaming;
 
 use self::access::Access;
-pub(crate) use self::error::JobError;
+use self::decisions::Decisions;
 use self::error::Malformed;
+pub(crate) use self::error::{JobError, MOST_VALUES};
 use self::execute::execute;
 use self::meeting::Meeting;
 use self::memory::memory_bytes;
@@ -35,11 +37,8 @@ use self::order::{Kind, Order};
 use self::session::{Events, Session};
 use crate::ledger::Entry;
 use crate::node::Node;
-use crate::support::shortened;
-
-/// A job is logged before it is checked, so the audit log takes only this much of its names.
-const MOST_LOGGED_NAMES: usize = 100;
-const MOST_LOGGED_CHARACTERS: usize = 200;
+use crate::policy::check_runner;
+use crate::store::check_name;
 
 /// `place` is one of those that the client has for its jobs.
 pub(crate) fn spawn(
@@ -92,64 +91,58 @@ fn enter_and_run(session: &mut Session) -> Result<Finished, JobError> {
     outcome
 }
 
-/// Writes a job's decisions to the audit log.
-struct Decisions<'a> {
-    node: &'a Node,
-    client: &'a str,
-    job: &'a Job,
-    digest: Option<String>,
+/// Whether a plan's job would pass every check that needs no stored value.
+pub(crate) fn check_plan(node: &Node, terms: &Terms) -> Result<(), JobError> {
+    let proposer = &terms.plan.proposer;
+    Order::new(node, proposer, &terms.job(proposer), Some(terms)).map(drop)
 }
 
-impl Decisions<'_> {
-    fn log<T>(&self, decision: Result<T, impl Into<JobError>>) -> Result<T, JobError> {
-        let logged = |names: Vec<&str>| -> Vec<_> {
-            names
-                .iter()
-                .take(MOST_LOGGED_NAMES)
-                .map(|name| shortened(name, MOST_LOGGED_CHARACTERS))
-                .collect()
-        };
-        let subject = json!({
-            "job": hex::encode(&self.job.id),
-            "digest": self.digest,
-            "reads": logged(order::reads(self.job)),
-            "writes": logged(order::writes(self.job)),
-        });
-        let action = Kind::of(self.job).name();
-        self.node
-            .audit
-            .decide(self.client, action, subject, decision.map_err(Into::into))
+/// Of the plan that a job names, if it names one. The client must be among its runners.
+fn terms_of(node: &Node, client: &str, job: &Job) -> Result<Option<Terms>, JobError> {
+    let Some(id) = &job.plan else { return Ok(None) };
+    let bare = Job {
+        id: job.id.clone(),
+        plan: job.plan.clone(),
+        trace: job.trace,
+        ..Job::default()
+    };
+    if *job != bare || check_name(&id.name).is_err() {
+        return Err(Malformed::Plan.into());
     }
-
-    /// A check that passes is not the last word, so it is not logged.
-    fn check<T>(&self, outcome: Result<T, impl Into<JobError>>) -> Result<T, JobError> {
-        outcome.or_else(|refusal| self.log(Err(refusal)))
-    }
+    let terms = node.plans.exactly(id, client)?;
+    check_runner(client, &terms)?;
+    Ok(Some(terms))
 }
 
 fn run(session: &mut Session, job: &Job, entry: &Entry) -> Result<Finished, JobError> {
     let node = session.node.clone();
     let client = session.client.clone();
-    let mut decisions = Decisions {
+    let decisions = Decisions {
         node: &node,
         client: &client,
         job,
-        digest: None,
     };
-    let order = decisions.check(Order::new(&node, &client, job))?;
-    decisions.digest = order.digest.clone();
-    let claims = decisions.check(access::claim(&node, &client, &order))?;
+    // Each party makes a plan's job from its own copy of the plan. The runner has no say in it.
+    let terms = decisions.check(None, terms_of(&node, &client, job))?;
+    let planned = terms.as_ref().map(|terms| Job {
+        trace: job.trace,
+        ..terms.job(&client)
+    });
+    let order = Order::new(&node, &client, planned.as_ref().unwrap_or(job), terms.as_ref());
+    let order = decisions.check(None, order)?;
+    let known = Some(&order);
+    let claims = decisions.check(known, access::claim(&node, &client, &order))?;
 
     let meeting = Meeting::convene(session, job)?;
-    let versions = versions::agree(&node, &meeting, job)?;
-    let access = decisions.check(Access::new(&node, &client, &order, versions, claims))?;
+    let versions = versions::agree(&node, &meeting, order.job)?;
+    let access = decisions.check(known, Access::new(&node, &client, &order, versions, claims))?;
     let bytes = memory_bytes(&order, &access, node.config.cluster.protocol);
-    let megabytes = decisions.check(node.config.limits.memory_for(bytes))?;
+    let megabytes = decisions.check(known, node.config.limits.memory_for(bytes))?;
 
     // Runs are charged in turn too, so that all parties give a grant's last run to the same job.
     let _room = meeting.link.in_turn(|| -> Result<_, JobError> {
         let room = session.watch.wait(node.admission.room(megabytes))??;
-        decisions.log(node.grants.charge(&access.permit.grants))?;
+        decisions.log(known, node.grants.charge(&access.permit.grants))?;
         Ok(room)
     })?;
 

@@ -4,11 +4,14 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use tallix_tensor::{NumberFormat, TensorType};
+use tallix_terms::{STATE_SEPARATOR, Terms};
 use tallix_wire::proto::argument::Source;
-use tallix_wire::proto::{Job, Keep, StoredTensor};
+use tallix_wire::proto::{self, Job, Keep, StoredTensor};
 
 use super::error::{JobError, MOST_ARGUMENTS, MOST_LABEL_BYTES, MOST_NOTE_BYTES, MOST_VALUES, Malformed};
 use crate::node::Node;
+use crate::plans::PlanError;
+use crate::policy::Denial;
 use crate::programs::Compiled;
 use crate::store::check_name;
 
@@ -24,7 +27,7 @@ impl Kind {
     pub fn of(job: &Job) -> Self {
         match job {
             Job { copy: Some(_), .. } => Self::Copy,
-            Job { program: Some(_), .. } => Self::Run,
+            Job { program: Some(_), .. } | Job { plan: Some(_), .. } => Self::Run,
             _ if job.keep.is_empty() => Self::Get,
             _ => Self::Put,
         }
@@ -64,6 +67,8 @@ pub(super) fn writes(job: &Job) -> Vec<&str> {
 
 pub(super) struct Order<'a> {
     pub job: &'a Job,
+    /// The plan that the job was made from.
+    pub terms: Option<&'a Terms>,
     pub format: NumberFormat,
     pub compiled: Option<Arc<Compiled>>,
     /// What a grant must have approved.
@@ -117,13 +122,46 @@ fn check_keep(keep: &Keep, result_count: usize) -> Result<(), Malformed> {
     require(keep.note.len() <= MOST_NOTE_BYTES, Malformed::LongNote)
 }
 
+/// Only the names of state hold the separator, and only [`Terms::job`] makes those.
+fn check_names(job: &Job, terms: Option<&Terms>) -> Result<(), JobError> {
+    let Some(Terms { plan, .. }) = terms else {
+        let names = [reads(job), writes(job)].concat();
+        if names.iter().any(|name| name.matches(STATE_SEPARATOR).count() == 2) {
+            return Err(Denial::State.into());
+        }
+        return Ok(names.into_iter().try_for_each(check_name)?);
+    };
+    require(plan.note.len() <= MOST_NOTE_BYTES, Malformed::LongNote)?;
+    let values = plan.values.iter().map(|value| &value.name);
+    let kept = plan.keep.iter().map(|keep| &keep.name);
+    Ok(values
+        .chain(kept)
+        .chain([&plan.name])
+        .try_for_each(|name| check_name(name))?)
+}
+
+/// The program of a put that has ranges. It returns its arguments.
+fn clamping(types: &[TensorType], ranges: &[proto::Range]) -> proto::Program {
+    let listed = |item: &dyn Fn(usize) -> String| Vec::from_iter((0..types.len()).map(item)).join(", ");
+    let parameters = listed(&|position| format!("%arg{position}: {}", types[position]));
+    let results = listed(&|position| format!("%arg{position}"));
+    let result_types = listed(&|position| types[position].to_string());
+    proto::Program {
+        text: format!("func.func @main({parameters}) -> ({result_types}) {{\nreturn {results} : {result_types}\n}}"),
+        secret: vec![true; types.len()],
+        extended_rules: false,
+        ranges: ranges.to_vec(),
+    }
+}
+
 impl<'a> Order<'a> {
-    pub fn new(node: &Node, client: &str, job: &'a Job) -> Result<Self, JobError> {
+    pub fn new(node: &Node, client: &str, job: &'a Job, terms: Option<&'a Terms>) -> Result<Self, JobError> {
         let format = job.format.unwrap_or_default().checked()?;
         if job.arguments.len() > MOST_ARGUMENTS || reads(job).len() + job.keep.len() > MOST_VALUES {
             return Err(JobError::TooMany);
         }
-        reads(job).into_iter().try_for_each(check_name)?;
+        check_names(job, terms)?;
+        require(job.ranges.is_empty() || Kind::of(job) == Kind::Put, Malformed::Ranges)?;
         let inputs = job
             .arguments
             .iter()
@@ -137,6 +175,7 @@ impl<'a> Order<'a> {
             .map(|kept| kept.result as usize);
         let mut order = Self {
             job,
+            terms,
             format,
             compiled: None,
             digest: None,
@@ -149,6 +188,9 @@ impl<'a> Order<'a> {
             order.arguments = compiled.program.argument_types();
             order.results = compiled.program.result_types();
             order.digest = Some(compiled.digest(format));
+            if let Some(terms) = terms {
+                terms.check_program(&compiled.program).map_err(PlanError::from)?;
+            }
             order.compiled = Some(compiled);
             check_arguments(&inputs, &order.arguments, &program.secret)?;
         } else {
@@ -160,16 +202,27 @@ impl<'a> Order<'a> {
             )?;
             order.arguments = inputs.into_iter().flatten().collect();
             order.results = order.arguments.clone();
+            if !job.ranges.is_empty() {
+                order.compiled = Some(
+                    node.programs
+                        .compile(client, &clamping(&order.arguments, &job.ranges))?,
+                );
+            }
         }
         for keep in &job.keep {
             check_keep(keep, order.results.len())?;
-            node.check_clients(&keep.recipients)?;
+            node.check_clients(keep.recipients.iter().chain(&keep.listed_to))?;
         }
         Ok(order)
     }
 
     pub fn is_secret(&self, position: usize) -> bool {
         self.job.program.as_ref().is_none_or(|program| program.secret[position])
+    }
+
+    /// Whether the stored value of this name is a plan's state.
+    pub fn is_state(&self, name: &str) -> bool {
+        self.terms.is_some() && name.contains(STATE_SEPARATOR)
     }
 
     pub fn is_kept(&self, result: usize) -> bool {
