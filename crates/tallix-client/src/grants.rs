@@ -1,9 +1,11 @@
-//! Letting other clients run programs on one's values.
+//! Consenting to what other clients do with one's values.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
 
 use futures::future::{join_all, try_join_all};
 use tallix_tensor::NumberFormat;
+use tallix_wire::ID_BYTES;
 use tallix_wire::proto::values_client::ValuesClient;
 use tallix_wire::proto::{self, AllowRequest, Binding, Empty, GrantId};
 
@@ -12,8 +14,41 @@ use crate::error::Error;
 use crate::job::wire_position;
 use crate::lanes::Lane;
 use crate::program::Program;
+use crate::review::Review;
+use crate::values::StoredValue;
 
-/// What to allow. A result can leak its inputs, so allow only a program that you have read.
+/// Consent to the plan that one has reviewed.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Approval {
+    pub plan: String,
+    pub digest: String,
+    /// For all runners together. They count, and are divided, as those of an [`Allowance`] are.
+    pub runs: Option<u64>,
+    /// By each party's own clock.
+    pub expires: Option<SystemTime>,
+    /// It must be set if [`Review::may_overflow`] is.
+    pub accept_overflow: bool,
+}
+
+impl Approval {
+    pub fn new(plan: &str, digest: &str) -> Self {
+        Self {
+            plan: plan.into(),
+            digest: digest.into(),
+            runs: None,
+            expires: None,
+            accept_overflow: false,
+        }
+    }
+
+    pub fn of(review: &Review) -> Self {
+        Self::new(&review.plan, &review.digest)
+    }
+}
+
+/// A plan with open terms: see [`Self::warning`]. A result can leak its inputs, so allow only a program that you have
+/// read.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Allowance {
@@ -43,6 +78,26 @@ impl Allowance {
         }
     }
 
+    /// What it leaves open, which a [`crate::Proposal`] would fix.
+    pub fn warning(&self) -> String {
+        let Self { value, client, .. } = self;
+        let mut open = Vec::new();
+        if self.bindings.len() < self.program.secret().len() {
+            open.push(format!(
+                "{client} chooses every other argument, and may use its own data in another owner's place"
+            ));
+        }
+        if !self.recipients.is_empty() {
+            open.push(format!(
+                "{} may get every result, kept or not",
+                self.recipients.join(" and ")
+            ));
+        }
+        open.push(format!("it also covers whatever replaces {value:?}"));
+        open.extend(self.runs.is_none().then(|| "its runs have no limit".into()));
+        format!("this grant leaves much open: {}. A plan fixes these", open.join("; "))
+    }
+
     /// Without its id.
     fn request(&self) -> AllowRequest {
         let binding = |(position, label): &(usize, String)| Binding {
@@ -67,17 +122,27 @@ impl Allowance {
 pub struct Grant {
     pub id: String,
     pub owner: String,
+    /// An approval has neither of these.
     pub value: String,
     pub client: String,
-    /// Of the program without its locations and names, its visibilities, its rules and the number format.
+    /// An approval has its plan's, and a release has none. Otherwise it is of the program without its locations and
+    /// names, its visibilities, its ranges, its rules and the number format.
     pub digest: String,
     pub recipients: Vec<String>,
     pub runs_left: Option<u64>,
     /// False if some party or lane lacks it. It allows nothing in that lane.
     pub is_complete: bool,
+    /// The plan that it approves.
+    pub plan: Option<String>,
+    pub expires: Option<SystemTime>,
 }
 
 impl Grant {
+    /// Whether a job could use it now.
+    pub fn is_usable(&self) -> bool {
+        self.is_complete && self.runs_left != Some(0) && self.expires.is_none_or(|expires| SystemTime::now() < expires)
+    }
+
     /// From each party's copy in one lane.
     fn new(copies: Vec<proto::Grant>, parties: usize) -> Option<Self> {
         let is_complete = copies.len() == parties;
@@ -92,6 +157,10 @@ impl Grant {
             recipients: first.recipients,
             runs_left,
             is_complete,
+            plan: Some(first.plan).filter(|plan| !plan.is_empty()),
+            expires: first
+                .expires
+                .and_then(|seconds| SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(seconds))),
         })
     }
 
@@ -131,13 +200,54 @@ impl Lane {
 impl Client {
     /// Replaces this client's grant for the same value, client, program and bindings.
     pub async fn allow(&self, allowance: &Allowance) -> Result<Grant, Error> {
-        if allowance.runs == Some(0) {
+        self.give(allowance.request()).await
+    }
+
+    /// Replaces this client's approval of that plan. [`Self::revoke`] ends it.
+    pub async fn approve(&self, approval: &Approval) -> Result<Grant, Error> {
+        let since_1970 = |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        let plan = proto::PlanId {
+            name: approval.plan.clone(),
+            digest: approval.digest.clone(),
+        };
+        self.give(AllowRequest {
+            approval: Some(proto::Approval {
+                plan: Some(plan),
+                accept_overflow: approval.accept_overflow,
+            }),
+            runs: approval.runs,
+            expires: approval
+                .expires
+                .map(|time| since_1970(time).as_secs_f64().ceil() as u64),
+            ..Default::default()
+        })
+        .await
+    }
+
+    /// Agrees that `client` gets this version of a value. It can once every other owner has agreed too.
+    pub async fn release(&self, value: &StoredValue, client: &str) -> Result<Grant, Error> {
+        let version = hex::decode(&value.version)
+            .ok()
+            .filter(|version| version.len() == ID_BYTES);
+        self.give(AllowRequest {
+            value: value.name.clone(),
+            client: client.into(),
+            released_version: version
+                .ok_or_else(|| Error::config("a version has 32 hexadecimal digits"))?
+                .into(),
+            ..Default::default()
+        })
+        .await
+    }
+
+    async fn give(&self, request: AllowRequest) -> Result<Grant, Error> {
+        if request.runs == Some(0) {
             return Err(Error::config(
                 "a grant needs at least one run; revoke a grant to end it",
             ));
         }
         let lanes: Vec<_> = self.lanes.iter().collect();
-        self.allow_in(&lanes, allowance.request()).await
+        self.allow_in(&lanes, request).await
     }
 
     /// Divides the request's runs among `lanes`, of which there is at least one.
@@ -160,7 +270,7 @@ impl Client {
         Ok(Grant::merge(copies, lanes.len()).expect("a lane has a party"))
     }
 
-    /// The grants that this client has given or been given.
+    /// The grants that this client has given or been given, and the approvals of the plans that name it.
     pub async fn grants(&self) -> Result<Vec<Grant>, Error> {
         let calls: Vec<_> = self.lanes.iter().map(Lane::grants).collect();
         let mut by_id = BTreeMap::<_, Vec<_>>::new();

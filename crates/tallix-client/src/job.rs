@@ -1,5 +1,7 @@
 //! What a job is, and what comes of it.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use tallix_tensor::units::check_range;
 use tallix_tensor::{Literal, NumberFormat};
@@ -28,10 +30,14 @@ impl Argument {
         }
     }
 
-    fn message(&self) -> proto::Argument {
+    fn message(&self, owners: &BTreeMap<String, String>) -> proto::Argument {
         let source = match self.clone() {
             Self::Input(value) => Source::Input((&value.tensor_type()).into()),
-            Self::Stored { value, label } => Source::Stored(proto::StoredTensor { value, label }),
+            Self::Stored { value, label } => Source::Stored(proto::StoredTensor {
+                owner: owners.get(&value).cloned().unwrap_or_default(),
+                value,
+                label,
+            }),
         };
         proto::Argument { source: Some(source) }
     }
@@ -60,6 +66,7 @@ pub struct Keep {
     pub recipients: Vec<String>,
     /// Public text to store with it.
     pub note: String,
+    pub(crate) listed_to: Vec<String>,
 }
 
 impl Keep {
@@ -69,10 +76,23 @@ impl Keep {
             results,
             recipients: Vec::new(),
             note: String::new(),
+            listed_to: Vec::new(),
         }
     }
 
-    fn message(&self) -> proto::Keep {
+    pub(crate) fn from_message(keep: &proto::Keep) -> Self {
+        let results = keep
+            .results
+            .iter()
+            .map(|kept| (kept.result as usize, kept.label.clone()));
+        Self {
+            recipients: keep.recipients.clone(),
+            note: keep.note.clone(),
+            ..Self::new(&keep.name, results.collect())
+        }
+    }
+
+    pub(crate) fn message(&self) -> proto::Keep {
         let kept = |(position, label): &(usize, String)| proto::KeptResult {
             result: wire_position(*position),
             label: label.clone(),
@@ -82,6 +102,7 @@ impl Keep {
             results: self.results.iter().map(kept).collect(),
             recipients: self.recipients.clone(),
             note: self.note.clone(),
+            listed_to: self.listed_to.clone(),
         }
     }
 }
@@ -96,8 +117,13 @@ pub struct Job {
     pub format: NumberFormat,
     /// Whether the report should say when each party waited.
     pub trace: bool,
-    /// For a job with no program.
+    /// By the name of a stored value, the client whose it must be.
+    pub owners: BTreeMap<String, String>,
+    /// These two are for a job with no program.
     pub(crate) wording: Wording,
+    pub(crate) ranges: Vec<proto::Range>,
+    /// If there is one, the parties are told nothing else.
+    pub(crate) plan: Option<proto::PlanId>,
 }
 
 impl Job {
@@ -115,7 +141,10 @@ impl Job {
             keep: Vec::new(),
             format: NumberFormat::default(),
             trace: false,
+            owners: BTreeMap::new(),
             wording: Wording::default(),
+            ranges: Vec::new(),
+            plan: None,
         }
     }
 
@@ -156,14 +185,26 @@ impl Job {
     }
 
     pub(crate) fn message(&self, id: Bytes) -> proto::Job {
-        proto::Job {
+        let bare = proto::Job {
             id,
+            plan: self.plan.clone(),
+            trace: self.trace,
+            ..Default::default()
+        };
+        if self.plan.is_some() {
+            return bare;
+        }
+        proto::Job {
             program: self.program.as_ref().map(Program::message),
             format: Some(self.format.into()),
-            arguments: self.arguments.iter().map(Argument::message).collect(),
+            arguments: self
+                .arguments
+                .iter()
+                .map(|argument| argument.message(&self.owners))
+                .collect(),
             keep: self.keep.iter().map(Keep::message).collect(),
-            trace: self.trace,
-            copy: None,
+            ranges: self.ranges.clone(),
+            ..bare
         }
     }
 

@@ -1,4 +1,4 @@
-//! Bringing a client's values and grants to lanes that were added later.
+//! Bringing a client's values, plans and grants to lanes that were added later.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,12 +11,13 @@ use crate::client::Client;
 use crate::error::Error;
 use crate::grants::Grant;
 use crate::lanes::Lane;
+use crate::plans::{PlanSummary, holds};
 use crate::values::{Holdings, agreed_version, whole_version};
 
 /// What only some of the old lanes have may be half removed or half revoked, so it is not spread.
 fn uneven(what: String) -> Error {
     Error::Config(format!(
-        "{what} differs between the lanes that are not new: repeat the put, allow, removal or revocation that failed"
+        "{what} differs between the lanes that are not new: repeat the change that failed"
     ))
 }
 
@@ -27,6 +28,11 @@ async fn values_of(lanes: &[&Lane]) -> Result<Vec<Holdings>, Error> {
 
 async fn grants_of(lanes: &[&Lane]) -> Result<Vec<BTreeMap<String, Grant>>, Error> {
     let calls: Vec<_> = lanes.iter().copied().map(Lane::grants).collect();
+    try_join_all(calls).await
+}
+
+async fn plans_of(lanes: &[&Lane]) -> Result<Vec<BTreeMap<String, PlanSummary>>, Error> {
+    let calls: Vec<_> = lanes.iter().copied().map(Lane::plans).collect();
     try_join_all(calls).await
 }
 
@@ -57,8 +63,8 @@ impl Lane {
 }
 
 impl Client {
-    /// Gives the lanes with these numbers, which count from 1, the values that this client keeps and the grants that
-    /// it has given. Each party copies its shares from its own daemon in another lane. The other lanes give up an even
+    /// Gives the lanes with these numbers, which count from 1, the values that this client keeps, its plans, and the
+    /// grants that it has given. Each party copies its shares from its own daemon in another lane. The other lanes give up an even
     /// part of each grant's runs. Calling it again is harmless.
     pub async fn fill_lanes(&self, numbers: &[usize]) -> Result<(), Error> {
         let count = self.lanes.len();
@@ -69,6 +75,7 @@ impl Client {
             )));
         }
         self.fill_values(&old, &new).await?;
+        self.fill_plans(&old, &new).await?;
         self.fill_grants(&old, &new).await
     }
 
@@ -88,9 +95,24 @@ impl Client {
         Ok(())
     }
 
+    async fn fill_plans(&self, old: &[&Lane], new: &[&Lane]) -> Result<(), Error> {
+        let in_old = plans_of(old).await?;
+        let in_new = plans_of(new).await?;
+        for PlanSummary { name, digest, .. } in in_old[0].values().filter(|plan| plan.proposer == self.name()) {
+            if !in_old.iter().all(|plans| holds(plans, name, digest)) {
+                return Err(uneven(format!("the plan {name:?}")));
+            }
+            let (plan, _) = old[0].proposal(name).await?;
+            self.propose_in(&lacking(new, &in_new, |plans| holds(plans, name, digest)), plan)
+                .await?;
+        }
+        Ok(())
+    }
+
     async fn fill_grants(&self, old: &[&Lane], new: &[&Lane]) -> Result<(), Error> {
         let in_old = grants_of(old).await?;
         let in_new = grants_of(new).await?;
+        let plans_in_new = plans_of(new).await?;
         let own = in_old.iter().flatten().filter(|(_, grant)| grant.owner == self.name());
         let ids: BTreeSet<_> = own.map(|(id, _)| id).collect();
         for id in ids {
@@ -102,6 +124,14 @@ impl Client {
                 continue;
             }
 
+            // Runs that were given up for a lane that then refuses them would be lost.
+            if let Some(name) = &copies[0].plan
+                && !plans_in_new.iter().all(|plans| holds(plans, name, &copies[0].digest))
+            {
+                return Err(Error::Config(format!(
+                    "a new lane lacks the plan {name:?}; its proposer must sync first"
+                )));
+            }
             let mut given_up = Vec::new();
             for (lane, grant) in old.iter().zip(copies) {
                 let even_part = grant.runs_left.unwrap_or(0) / (old.len() + lacking.len()) as u64;

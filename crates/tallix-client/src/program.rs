@@ -8,10 +8,12 @@ use tallix_mpc::Protocol;
 use tallix_runtime::Setting;
 use tallix_tensor::units::{RangeError, check_range};
 use tallix_tensor::{Literal, NumberFormat, TensorType};
+use tallix_terms::ranges_of;
 use tallix_text::{Advice, Wording};
 use tallix_wire::{Limits, proto};
 
 use crate::error::{Error, check_protocol};
+use crate::ranges::{Range, Target, resolve};
 
 /// Why fixed point cannot hold an input, and the way to floats, which can.
 pub(crate) fn with_advice(problem: &RangeError, wording: Wording) -> String {
@@ -27,6 +29,8 @@ pub struct Source {
     text: Arc<str>,
     name: String,
     wording: Wording,
+    parsed: Arc<tallix_ir::Program>,
+    /// In a [`Program`], it starts with the clamps of the ranges.
     pub(crate) written: Arc<tallix_ir::Program>,
 }
 
@@ -37,19 +41,22 @@ pub struct Program {
     pub(crate) compiled: Arc<tallix_ir::Program>,
     secret: Vec<bool>,
     rules: Rules,
+    pub(crate) ranges: Vec<proto::Range>,
 }
 
 impl Source {
     /// Reads StableHLO, MHLO or HLO text. Messages call it `name`.
     pub fn parse(text: String, name: &str) -> Result<Self, Error> {
         let wording = Wording::default();
-        let written =
+        let parsed =
             tallix_ir::parse(&text).map_err(|diagnostic| Error::Program(diagnostic.render(&text, name, wording)))?;
+        let parsed = Arc::new(parsed);
         Ok(Self {
             text: text.into(),
             name: name.into(),
             wording,
-            written: Arc::new(written),
+            written: parsed.clone(),
+            parsed,
         })
     }
 
@@ -87,14 +94,44 @@ impl Source {
 
     /// `secret` has a flag for each argument.
     pub fn compile(&self, secret: &[bool], rules: Rules) -> Result<Program, Error> {
+        self.compile_clamped(secret, rules, Vec::new())
+    }
+
+    /// The same, with ranges that the parties will clamp the arguments to.
+    pub fn compile_with_ranges(&self, secret: &[bool], rules: Rules, ranges: &[Range]) -> Result<Program, Error> {
+        let target = |(position, declared): (usize, TensorType)| Target {
+            names: std::iter::once(format!("arg{position}"))
+                .chain(self.argument_names()[position].clone())
+                .collect(),
+            element: declared.element,
+        };
+        let targets: Vec<_> = self.argument_types().into_iter().enumerate().map(target).collect();
+        self.compile_clamped(secret, rules, resolve(ranges, &targets)?)
+    }
+
+    pub(crate) fn compile_clamped(
+        &self,
+        secret: &[bool],
+        rules: Rules,
+        ranges: Vec<proto::Range>,
+    ) -> Result<Program, Error> {
         self.check_count(secret.len())?;
-        let compiled = tallix_compiler::compile(&self.written, secret, rules);
-        let compiled = compiled.map_err(|diagnostic| Error::Program(self.render(&diagnostic)))?;
+        let refusal = |diagnostic| Error::Program(self.render(&diagnostic));
+        let written = if ranges.is_empty() {
+            self.parsed.clone()
+        } else {
+            Arc::new(tallix_compiler::with_ranges(&self.parsed, secret, &ranges_of(&ranges)).map_err(refusal)?)
+        };
+        let compiled = tallix_compiler::compile(&written, secret, rules).map_err(refusal)?;
         Ok(Program {
-            source: self.clone(),
+            source: Self {
+                written,
+                ..self.clone()
+            },
             compiled: Arc::new(compiled),
             secret: secret.to_vec(),
             rules,
+            ranges,
         })
     }
 
@@ -159,11 +196,16 @@ impl Program {
         Ok(())
     }
 
+    pub(crate) fn without_ranges(&self) -> Result<Self, Error> {
+        self.source.compile(&self.secret, self.rules)
+    }
+
     pub(crate) fn message(&self) -> proto::Program {
         proto::Program {
             text: self.source.text.to_string(),
             secret: self.secret.clone(),
             extended_rules: self.rules == Rules::Extended,
+            ranges: self.ranges.clone(),
         }
     }
 }

@@ -13,6 +13,7 @@ use crate::client::Client;
 use crate::error::{Error, Refusal};
 use crate::job::{Argument, Job, Keep};
 use crate::lanes::Lane;
+use crate::ranges::{Range, Target, resolve};
 use crate::report::Report;
 
 /// Labelled tensors to store under a name.
@@ -28,6 +29,10 @@ pub struct Put {
     pub note: String,
     /// How a refusal spells the options that it advises.
     pub wording: Wording,
+    /// They name tensors by their labels. A range that a value is stored with also holds in every plan that reads it.
+    pub ranges: Vec<Range>,
+    /// The clients who may see its labels and types, and so propose a plan on it.
+    pub listed_to: Vec<String>,
 }
 
 impl Put {
@@ -38,7 +43,31 @@ impl Put {
             format: NumberFormat::default(),
             note: String::new(),
             wording: Wording::default(),
+            ranges: Vec::new(),
+            listed_to: Vec::new(),
         }
+    }
+
+    /// Python's label `['w']` in the value `north/params` is also `params['w']` and `w`.
+    fn targets(&self) -> Vec<Target> {
+        let short_name = self.name.rsplit('/').next().unwrap_or_default();
+        let target = |(label, tensor): &(String, Literal)| {
+            let mut names = vec![
+                label.clone(),
+                format!("{}{label}", self.name),
+                format!("{short_name}{label}"),
+            ];
+            if let Some((key, path)) = label.strip_prefix("['").and_then(|rest| rest.split_once("']")) {
+                names.push(format!("{key}{path}"));
+            } else if !label.is_empty() {
+                names.push(label.clone());
+            }
+            Target {
+                names,
+                element: tensor.element,
+            }
+        };
+        self.tensors.iter().map(target).collect()
     }
 }
 
@@ -58,11 +87,31 @@ pub struct StoredValue {
     pub bytes: u64,
     /// False if an interrupted put or removal has left it at only some parties, or if some lane lacks this version.
     pub is_complete: bool,
+    /// In hexadecimal. Each put or run that replaces the value gives it another.
+    pub version: String,
+    /// The plan that kept it.
+    pub plan: Option<String>,
+    /// One for each tensor.
+    pub(crate) extents: Vec<Option<proto::Extent>>,
 }
 
 impl StoredValue {
+    /// Fails unless `owner` chose what is under this name: by storing it, or by approving the plan that did.
+    pub fn check_owner(&self, owner: &str) -> Result<(), Error> {
+        if self.keeper == owner || (self.plan.is_some() && self.owners.iter().any(|own| own == owner)) {
+            return Ok(());
+        }
+        Err(Error::Refused {
+            party: "the cluster".into(),
+            kind: Refusal::Denied,
+            reason: format!("the value {:?} is {}'s, and not {owner}'s", self.name, self.keeper),
+            stored_format: None,
+        })
+    }
+
     /// None if a party's description is malformed.
     fn new(value: proto::StoredValue, is_complete: bool) -> Option<Self> {
+        let extents = value.tensors.iter().map(|tensor| tensor.extent).collect();
         let mut tensors = Vec::new();
         for tensor in value.tensors {
             tensors.push((tensor.label, tensor.r#type?.checked().ok()?));
@@ -75,6 +124,9 @@ impl StoredValue {
             format: value.format?.checked().ok()?,
             note: value.note,
             bytes: value.bytes,
+            version: hex::encode(value.version?.id),
+            plan: Some(value.plan).filter(|plan| !plan.is_empty()),
+            extents,
             is_complete,
         })
     }
@@ -83,17 +135,21 @@ impl StoredValue {
 impl Client {
     /// Replaces this client's value of that name. Once it returns, the value is on every party's disk.
     pub async fn put(&self, put: Put) -> Result<Report, Error> {
+        let ranges = resolve(&put.ranges, &put.targets())?;
         let (labels, tensors): (Vec<_>, Vec<_>) = put.tensors.into_iter().unzip();
         let mut keep = Keep::new(&put.name, labels.into_iter().enumerate().collect());
         keep.note = put.note;
+        keep.listed_to = put.listed_to;
         let mut job = Job::without_program(tensors.into_iter().map(Argument::Input).collect());
         job.keep = vec![keep];
         job.format = put.format;
         job.wording = put.wording;
+        job.ranges = ranges;
         Ok(self.run(job, |_| ()).await?.report)
     }
 
-    /// A value's tensors with their labels. Every other owner of it must have named this client as a recipient.
+    /// A value's tensors with their labels. Every other owner of it must have named this client as a recipient, or have
+    /// released it to this client.
     pub async fn get(&self, value: &StoredValue) -> Result<Vec<(String, Literal)>, Error> {
         let labels: Vec<_> = value.tensors.iter().map(|(label, _)| label.clone()).collect();
         let arguments = labels.iter().map(|label| Argument::stored(&value.name, label));
@@ -103,7 +159,7 @@ impl Client {
         Ok(labels.into_iter().zip(tensors).collect())
     }
 
-    /// The values that this client keeps, owns a part of, may get, or has a grant on.
+    /// The values that this client keeps, owns a part of, may get, has a grant on, or that are listed to it.
     pub async fn list(&self) -> Result<Vec<StoredValue>, Error> {
         let calls: Vec<_> = self.lanes.iter().map(Lane::all_values).collect();
         let lanes = try_join_all(calls).await?;
@@ -135,14 +191,14 @@ impl Client {
             party: lane.name(0),
             kind: Refusal::NotFound,
             reason: format!(
-                "there is no value {name:?} that {} owns or has been allowed to use",
+                "there is no value {name:?} that {} owns, has been allowed to use, or may see",
                 self.name()
             ),
             stored_format: None,
         })
     }
 
-    /// Removes a value that this client keeps, and revokes this client's grants on it.
+    /// Removes a value that this client keeps or owns a part of, and revokes this client's grants on it.
     pub async fn remove(&self, name: &str) -> Result<(), Error> {
         let remove = |channel| async { ValuesClient::new(channel).remove(ValueName { name: name.into() }).await };
         self.end_at_all(remove).await
