@@ -5,7 +5,8 @@
 //! | read a program, and say which arguments are secret | [`Source`], [`Program`] |
 //! | see what it will cost, or whether fixed point suits its data | [`Program::explain`], [`Program::check`] |
 //! | try it between parties in this process | [`Trial`] |
-//! | run it on a cluster, store secret values there, and grant others their use | [`Client`] |
+//! | run it on a cluster, and store secret values there | [`Client`] |
+//! | compute on other owners' values | [`Proposal`], [`Review`], [`Approval`], [`Plan`] |
 //!
 //! A client's methods need a Tokio runtime. Dropping one of their futures cancels its work.
 //!
@@ -13,6 +14,7 @@
 #![doc = include_str!("../examples/vendor_and_hospital.rs")]
 //! ```
 
+mod audit;
 mod calls;
 mod check;
 mod client;
@@ -25,22 +27,31 @@ mod job;
 mod lanes;
 mod new_lanes;
 mod outputs;
+mod plans;
 mod program;
+mod proposal;
+mod ranges;
 mod report;
+mod review;
 mod run;
 mod status;
 mod trial;
 mod values;
 
+pub use audit::{Audit, Decision};
 pub use check::{DEFAULT_TOLERANCE, Findings};
 pub use client::Client;
 pub use comparison::Comparison;
 pub use error::{Error, Refusal};
 pub use explain::{Explanation, LinkSpeed};
-pub use grants::{Allowance, Grant};
+pub use grants::{Allowance, Approval, Grant};
 pub use job::{Argument, Job, Keep, Outcome, Progress};
+pub use plans::{Plan, PlanSummary};
 pub use program::{Program, Source};
+pub use proposal::{Origin, Proposal};
+pub use ranges::Range;
 pub use report::{OpReport, PartyReport, Report};
+pub use review::Review;
 pub use status::{JobStatus, LinkStatus};
 pub use tallix_compiler::Rules;
 pub use tallix_mpc::Protocol;
