@@ -16,7 +16,7 @@ fn names(source: &Source, position: usize) -> impl Iterator<Item = String> {
     std::iter::once(format!("arg{position}")).chain(source.argument_names()[position].clone())
 }
 
-fn position_of(source: &Source, name: &str) -> Option<usize> {
+pub fn position_of(source: &Source, name: &str) -> Option<usize> {
     (0..source.argument_names().len()).find(|&position| names(source, position).any(|own| own == name))
 }
 
@@ -183,6 +183,22 @@ impl<'a> Arguments<'a> {
             ))
         };
         self.given[position].take().ok_or_else(missing)
+    }
+
+    /// The inputs of a plan's runner, who must give no other.
+    pub fn chosen(self, positions: &[usize]) -> Result<Vec<Literal>, Failure> {
+        let is_fixed = |position: &usize| self.given[*position].is_some() && !positions.contains(position);
+        if let Some(position) = (0..self.given.len()).find(is_fixed) {
+            let argument = self.program.source().describe_argument(position);
+            return Err(Failure::Input(format!(
+                "the plan itself says where {argument} comes from"
+            )));
+        }
+        Ok(self
+            .literals(|position| positions.contains(&position))?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
     pub fn all(mut self) -> Result<Vec<Argument>, Failure> {

@@ -11,7 +11,7 @@ use std::ffi::OsString;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{check, cluster, daemon, explain, grants, jobs, run, values};
+use crate::commands::{audit, check, cluster, daemon, explain, grants, jobs, plans, propose, run, values};
 
 /// Runs JAX programs on secret-shared data.
 #[derive(Parser)]
@@ -42,15 +42,31 @@ enum Command {
     Get(values::GetOptions),
     /// Lists stored values
     Ls(options::Connection),
-    /// Removes a stored value
+    /// Removes a stored value that one keeps, or that holds one's data
     Rm(values::Named),
-    /// Lets a client run one program on a stored value
+    /// Has the parties store a plan: a program, where each argument comes from, and where each result goes
+    Propose(propose::Options),
+    /// Lists plans, and who has yet to approve each
+    Plans(options::Connection),
+    /// Shows what a plan would do with one's data
+    Review(plans::ReviewOptions),
+    /// Approves a plan that one has reviewed
+    Approve(plans::ApproveOptions),
+    /// Makes one's state in a plan zeros again
+    Reset(plans::Named),
+    /// Removes a plan that one has proposed
+    Withdraw(plans::Named),
+    /// Agrees that a further client gets a stored value
+    Release(grants::ReleaseOptions),
+    /// Lists every decision about one's values, and compares the parties' accounts
+    Audit(audit::Options),
+    /// Lets a client run one program on a stored value, on open terms. A plan is safer
     Allow(grants::AllowOptions),
     /// Lists the grants given and received
     Grants(options::Connection),
-    /// Ends a grant
+    /// Ends a grant, an approval or a release
     Revoke(options::WithId),
-    /// Gives new lanes this client's values, and a part of its grants' runs
+    /// Gives new lanes this client's values and plans, and a part of its grants' runs
     Sync(values::SyncOptions),
     /// Lists running and finished jobs
     Jobs(options::Connection),
@@ -75,6 +91,14 @@ pub fn main(launcher: Vec<OsString>, arguments: impl IntoIterator<Item = OsStrin
         Command::Get(options) => values::get(&options),
         Command::Ls(connection) => values::list(&connection),
         Command::Rm(options) => values::remove(&options),
+        Command::Propose(options) => propose::propose(&options),
+        Command::Plans(connection) => plans::list(&connection),
+        Command::Review(options) => plans::review(&options),
+        Command::Approve(options) => plans::approve(&options),
+        Command::Reset(options) => plans::reset(&options),
+        Command::Withdraw(options) => plans::withdraw(&options),
+        Command::Release(options) => grants::release(&options),
+        Command::Audit(options) => audit::audit(&options),
         Command::Allow(options) => grants::allow(&options),
         Command::Grants(connection) => grants::list(&connection),
         Command::Revoke(options) => grants::revoke(&options),

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use tallix_client::{Client, Error, NumberFormat, Program, Protocol, Rules, Source};
+use tallix_client::{Client, Error, NumberFormat, Program, Protocol, Range, Rules, Source};
 use tallix_ir::MAX_TEXT_BYTES;
 
 use crate::arguments::secrecy;
@@ -56,15 +56,34 @@ impl FormatOptions {
 }
 
 #[derive(Args)]
+pub struct Ranges {
+    /// Bounds that the parties clamp these tensors to; * and ? are wildcards
+    #[arg(long, value_name = "NAME=LOW:HIGH", value_parser = range)]
+    pub range: Vec<Range>,
+}
+
+fn range(text: &str) -> Result<Range, &'static str> {
+    let parts = || {
+        let (name, ends) = text.rsplit_once('=')?;
+        let (low, high) = ends.split_once(':')?;
+        Some(Range::new(name, low.parse().ok()?, high.parse().ok()?))
+    };
+    parts().ok_or("write a name and two numbers, as in images=0:16")
+}
+
+#[derive(Args)]
 pub struct ProgramOptions {
     /// StableHLO, MHLO or HLO text
-    program: PathBuf,
+    #[arg(required = true)]
+    program: Option<PathBuf>,
     /// Arguments that all parties may see; * and ? are wildcards. The others are secret
     #[arg(long, value_name = "NAME")]
     public: Vec<String>,
     /// Whether secret indices, shift amounts and branch conditions are refused, or run obliviously
     #[arg(long, default_value = "strict")]
     rules: RulesName,
+    #[command(flatten)]
+    ranges: Ranges,
     #[command(flatten)]
     format: FormatOptions,
 }
@@ -94,13 +113,13 @@ fn read_source(path: &Path) -> Result<Source, Failure> {
 impl ProgramOptions {
     pub fn load(&self) -> Result<(Program, NumberFormat), Failure> {
         let format = self.format.get()?;
-        let source = read_source(&self.program)?;
+        let source = read_source(self.program.as_deref().expect("clap requires it without --plan"))?;
         let secret = secrecy(&source, &self.public)?;
         let rules = match self.rules {
             RulesName::Strict => Rules::Strict,
             RulesName::Extended => Rules::Extended,
         };
-        Ok((source.compile(&secret, rules)?, format))
+        Ok((source.compile_with_ranges(&secret, rules, &self.ranges.range)?, format))
     }
 }
 

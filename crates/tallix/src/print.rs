@@ -1,6 +1,7 @@
 //! Text for a terminal: messages, and arrays laid out as NumPy does.
 
 use std::io::Write;
+use std::time::{Duration, SystemTime};
 
 use tallix_tensor::{CellType, Cells, ElementType, Literal, shape};
 use tallix_text::inert;
@@ -23,6 +24,14 @@ pub fn show(text: &str) -> Result<(), Failure> {
     std::io::stdout()
         .write_all(inert(text, &['\n']).as_bytes())
         .map_err(|error| Failure::Job(format!("cannot print: {error}")))
+}
+
+/// In UTC, to the second.
+pub fn moment(time: SystemTime) -> String {
+    /// The end of the year 9999, after which a time has no such text.
+    const LAST: Duration = Duration::from_secs(253_402_300_799);
+    let time = time.clamp(SystemTime::UNIX_EPOCH, SystemTime::UNIX_EPOCH + LAST);
+    humantime::format_rfc3339_seconds(time).to_string()
 }
 
 /// The shortest text that reads back as the same value.

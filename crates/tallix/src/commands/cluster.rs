@@ -26,6 +26,9 @@ pub enum Command {
         folder: PathBuf,
         #[command(flatten)]
         protocol: ProtocolOptions,
+        /// A further client, whose file is NAME.toml
+        #[arg(long, value_name = "NAME")]
+        client: Vec<String>,
         /// How many daemons each party has. A job runs on one of each
         #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=16))]
         lanes: u16,
@@ -63,9 +66,10 @@ pub fn run(command: &Command, launcher: &[OsString]) -> Result<(), Failure> {
         Command::Init {
             folder,
             protocol,
+            client,
             lanes,
             port,
-        } => scaffold::cluster(folder, protocol.get()?, (*lanes).into(), *port),
+        } => scaffold::cluster(folder, protocol.get()?, client, (*lanes).into(), *port),
         Command::Up { folder } => block_on(up(folder, launcher))?,
         Command::Status { path, cluster } => status(path.as_ref().or(cluster.as_ref()).expect("clap requires one")),
         Command::Key { name, days } => {

@@ -1,4 +1,4 @@
-//! `tallix allow`, `grants` and `revoke`.
+//! `tallix allow`, `release`, `grants` and `revoke`.
 
 use clap::Args;
 use tallix_client::{Allowance, Grant};
@@ -6,7 +6,7 @@ use tallix_text::table;
 
 use crate::failure::Failure;
 use crate::options::{Connection, ProgramOptions, WithId};
-use crate::print::show;
+use crate::print::{moment, say, show};
 
 /// Enough to tell programs apart by eye.
 const DIGEST_DIGITS: usize = 16;
@@ -31,6 +31,38 @@ pub struct AllowOptions {
     connection: Connection,
 }
 
+#[derive(Args)]
+pub struct ReleaseOptions {
+    /// The stored value
+    value: String,
+    /// Who may get it, once all its other owners have agreed
+    #[arg(long, value_name = "CLIENT")]
+    to: String,
+    /// The version that one has looked at, as `ls` shows it [default: the present one]
+    #[arg(long)]
+    version: Option<String>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+/// Prints the release's id.
+pub fn release(options: &ReleaseOptions) -> Result<(), Failure> {
+    let grant = options.connection.call(async |client| {
+        let mut value = client.describe(&options.value).await?;
+        value.version = options.version.clone().unwrap_or(value.version);
+        client.release(&value, &options.to).await
+    })?;
+    show(&format!("{}\n", grant.id))
+}
+
+fn remark(grant: &Grant) -> String {
+    let mut remarks = Vec::from_iter(grant.plan.as_ref().map(|plan| format!("approves the plan {plan}")));
+    remarks.extend(grant.digest.is_empty().then(|| "releases it".into()));
+    remarks.extend(grant.expires.map(|expires| format!("until {}", moment(expires))));
+    remarks.extend((!grant.is_complete).then(|| "not at every daemon".into()));
+    remarks.join(", ")
+}
+
 /// Prints the grant's id.
 pub fn allow(options: &AllowOptions) -> Result<(), Failure> {
     let (program, format) = options.program.load()?;
@@ -42,7 +74,9 @@ pub fn allow(options: &AllowOptions) -> Result<(), Failure> {
         if !options.recipient.is_empty() {
             allowance.recipients.clone_from(&options.recipient);
         }
-        client.allow(&allowance).await
+        let grant = client.allow(&allowance).await?;
+        say(&format!("warning: {}", allowance.warning()));
+        Ok(grant)
     })?;
     show(&format!("{}\n", grant.id))
 }
@@ -50,7 +84,7 @@ pub fn allow(options: &AllowOptions) -> Result<(), Failure> {
 pub fn list(connection: &Connection) -> Result<(), Failure> {
     let row = |grant: Grant| {
         let runs = grant.runs_left.map_or("any".into(), |runs| runs.to_string());
-        let state = if grant.is_complete { "" } else { "not at every daemon" };
+        let remark = remark(&grant);
         [
             grant.id,
             grant.value,
@@ -59,7 +93,7 @@ pub fn list(connection: &Connection) -> Result<(), Failure> {
             grant.recipients.join(","),
             runs,
             grant.digest.chars().take(DIGEST_DIGITS).collect(),
-            state.into(),
+            remark,
         ]
     };
     let grants = connection.call(async |client| client.grants().await)?;

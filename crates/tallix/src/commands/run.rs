@@ -7,7 +7,8 @@ use std::time::Instant;
 use clap::Args;
 use indicatif::{DecimalBytes, ProgressBar, ProgressStyle};
 use tallix_client::{
-    Argument, Client, Comparison, Error, Job, Keep, NumberFormat, Outcome, Program, Progress, Protocol, Trial,
+    Argument, Client, Comparison, Error, Job, Keep, NumberFormat, Outcome, Program, Progress, Protocol, TensorType,
+    Trial,
 };
 
 use crate::arguments::{Arguments, bind};
@@ -15,6 +16,19 @@ use crate::failure::Failure;
 use crate::files::{Destination, Output};
 use crate::options::{Inputs, ProgramOptions, ProtocolOptions, block_on};
 use crate::print::say;
+
+const FIXED_BY_A_PLAN: [&str; 10] = [
+    "program",
+    "public",
+    "rules",
+    "range",
+    "numbers",
+    "ring",
+    "fraction_bits",
+    "stored",
+    "keep",
+    "recipient",
+];
 
 #[derive(Args)]
 pub struct Options {
@@ -45,6 +59,12 @@ pub struct Options {
     /// Another client who may get the kept value
     #[arg(long, value_name = "CLIENT", requires = "keep")]
     recipient: Vec<String>,
+    /// Runs this plan, in place of a program. --input gives only the arguments that its runner chooses
+    #[arg(long, value_name = "NAME", requires = "cluster", conflicts_with_all = FIXED_BY_A_PLAN)]
+    plan: Option<String>,
+    /// Refuses the plan unless it is the one whose review showed this digest
+    #[arg(long, requires = "plan")]
+    digest: Option<String>,
     /// Stops a trial from comparing its results with the plain ones. So does TALLIX_NO_COMPARE=1
     #[arg(long)]
     no_compare: bool,
@@ -90,9 +110,9 @@ struct Files {
 }
 
 impl Files {
-    fn prepare(options: &Options, program: &Program) -> Result<Self, Failure> {
+    fn prepare(options: &Options, results: &[TensorType]) -> Result<Self, Failure> {
         let prepare = |path: &Option<PathBuf>| path.as_deref().map(Destination::prepare).transpose();
-        let output = Output::prepare(options.output.as_deref(), &program.source().result_types())?;
+        let output = Output::prepare(options.output.as_deref(), results)?;
         let report = prepare(&options.report)?;
         let trace = prepare(&options.trace)?;
         let all: Vec<_> = output.destination().into_iter().chain(&report).chain(&trace).collect();
@@ -125,6 +145,58 @@ fn arguments(
     arguments.all()
 }
 
+/// A job that is ready to run.
+struct Work {
+    program: Program,
+    job: Job,
+    compile_seconds: f64,
+    /// The names of what it keeps, other than a plan's state.
+    kept: Vec<String>,
+}
+
+fn label(result: usize) -> String {
+    format!("result{result}")
+}
+
+fn of_program(options: &Options, cluster: Option<&Client>, start: Instant) -> Result<Work, Failure> {
+    let (program, format) = options.program.load()?;
+    let compile_seconds = start.elapsed().as_secs_f64();
+    let mut job = Job::new(&program, arguments(options, &program, format, cluster)?);
+    job.format = format;
+    if let Some(name) = &options.keep {
+        let results = 0..program.source().result_types().len();
+        let mut keep = Keep::new(name, results.map(|result| (result, label(result))).collect());
+        keep.recipients.clone_from(&options.recipient);
+        job.keep.push(keep);
+    }
+    Ok(Work {
+        program,
+        job,
+        compile_seconds,
+        kept: options.keep.iter().cloned().collect(),
+    })
+}
+
+fn of_plan(options: &Options, client: &Client, name: &str, start: Instant) -> Result<Work, Failure> {
+    let plan = block_on(client.plan(name))??;
+    if options.digest.as_ref().is_some_and(|digest| digest != plan.digest()) {
+        return Err(Failure::Job(format!(
+            "the plan {name:?} does not have that digest; review it anew"
+        )));
+    }
+    let compile_seconds = start.elapsed().as_secs_f64();
+    let mut arguments = Arguments::new(plan.program());
+    arguments.read(&options.inputs.input, plan.format())?;
+    let job = plan.job(arguments.chosen(&plan.chosen())?)?;
+    let names = job.keep.iter().map(|keep| keep.name.clone());
+    Ok(Work {
+        program: plan.program().clone(),
+        kept: names.filter(|name| !name.contains('#')).collect(),
+        job,
+        compile_seconds,
+    })
+}
+
 pub fn run(options: &Options) -> Result<(), Failure> {
     let start = Instant::now();
     let cluster = options.cluster.as_ref().map(Client::from_file).transpose()?;
@@ -132,31 +204,44 @@ pub fn run(options: &Options) -> Result<(), Failure> {
         Some(client) => options.protocol.confirm(client.protocol())?,
         None => options.protocol.get()?,
     };
-    let (program, format) = options.program.load()?;
-    let compile_seconds = start.elapsed().as_secs_f64();
-
-    let mut job = Job::new(&program, arguments(options, &program, format, cluster.as_ref())?);
-    let files = Files::prepare(options, &program)?;
-    job.format = format;
+    let Work {
+        program,
+        mut job,
+        compile_seconds,
+        kept,
+    } = match options.plan.as_ref().zip(cluster.as_ref()) {
+        Some((name, client)) => of_plan(options, client, name, start)?,
+        None => of_program(options, cluster.as_ref(), start)?,
+    };
+    let is_kept = |result: &usize| {
+        job.keep
+            .iter()
+            .flat_map(|keep| &keep.results)
+            .any(|(kept, _)| kept == result)
+    };
+    let received = program
+        .source()
+        .result_types()
+        .into_iter()
+        .enumerate()
+        .filter(|(result, _)| !is_kept(result));
+    let (positions, types): (Vec<_>, Vec<_>) = received.unzip();
+    let files = Files::prepare(options, &types)?;
     job.trace = files.trace.is_some();
-    let labels: Vec<_> = (0..program.source().result_types().len())
-        .map(|i| format!("result{i}"))
-        .collect();
-    if let Some(name) = &options.keep {
-        let mut keep = Keep::new(name, labels.iter().cloned().enumerate().collect());
-        keep.recipients.clone_from(&options.recipient);
-        job.keep.push(keep);
-    }
 
     let Outcome { results, report, .. } = match &cluster {
         Some(client) => execute(async |progress| client.run(job, progress).await)?,
         None => try_out(protocol, job, options.compares())?,
     };
 
-    files
-        .output
-        .write(labels.into_iter().zip(results.into_iter().flatten()).collect())?;
-    if let Some(name) = &options.keep {
+    files.output.write(
+        positions
+            .into_iter()
+            .map(label)
+            .zip(results.into_iter().flatten())
+            .collect(),
+    )?;
+    for name in kept {
         say(&format!("kept the results as {name:?}"));
     }
     if let Some(destination) = files.trace {

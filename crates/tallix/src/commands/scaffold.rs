@@ -26,7 +26,7 @@ fn create(path: &Path, mode: u32, text: &str) -> Result<(), Failure> {
 
 pub fn key(folder: &Path, name: &str, days: u16) -> Result<(), Failure> {
     let credentials = Credentials::generate(name, days).map_err(Failure::usage)?;
-    let paths = ["key", "crt"].map(|extension| folder.join(name).with_extension(extension));
+    let paths = ["key", "crt"].map(|extension| folder.join(format!("{name}.{extension}")));
     if let Some(path) = paths.iter().find(|path| path.exists()) {
         return Err(Failure::Usage(format!("{} exists already", path.display())));
     }
@@ -65,7 +65,31 @@ pub fn daemon_name(party: &str, lane: usize) -> String {
     }
 }
 
-pub fn cluster(folder: &Path, protocol: Protocol, lanes: usize, first_port: Option<u16>) -> Result<(), Failure> {
+/// The usual clients and the further ones, each once. A bad name is found before any file is written.
+fn clients<'a>(further: &'a [String], parties: &[String], lanes: usize) -> Result<Vec<&'a str>, Failure> {
+    let mut clients = CLIENTS.to_vec();
+    for name in further {
+        Credentials::generate(name, CERTIFICATE_DAYS).map_err(Failure::usage)?;
+        if parties
+            .iter()
+            .any(|party| (0..lanes).any(|lane| daemon_name(party, lane) == *name))
+        {
+            return Err(Failure::Usage(format!("--client {name} is the name of a daemon")));
+        }
+        if !clients.contains(&name.as_str()) {
+            clients.push(name);
+        }
+    }
+    Ok(clients)
+}
+
+pub fn cluster(
+    folder: &Path,
+    protocol: Protocol,
+    further_clients: &[String],
+    lanes: usize,
+    first_port: Option<u16>,
+) -> Result<(), Failure> {
     let protocol_name = match protocol {
         Protocol::Aby3 => "aby3",
         Protocol::Semi2k(_) => "semi2k",
@@ -75,6 +99,10 @@ pub fn cluster(folder: &Path, protocol: Protocol, lanes: usize, first_port: Opti
             ));
         }
     };
+    let parties: Vec<_> = (0..protocol.parties())
+        .map(|index| party_name(protocol, index))
+        .collect();
+    let clients = clients(further_clients, &parties, lanes)?;
     if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
         return Err(Failure::Usage(format!("{} is not empty", folder.display())));
     }
@@ -94,7 +122,8 @@ pub fn cluster(folder: &Path, protocol: Protocol, lanes: usize, first_port: Opti
     let layout = Layout {
         folder,
         protocol_name,
-        parties: (0..count).map(|index| party_name(protocol, index)).collect(),
+        parties,
+        clients,
         lanes: addresses.chunks(2 * count).map(lane).collect(),
     };
     layout.write()?;
@@ -115,12 +144,18 @@ struct Layout<'a> {
     folder: &'a Path,
     protocol_name: &'a str,
     parties: Vec<String>,
+    clients: Vec<&'a str>,
     lanes: Vec<Lane>,
 }
 
 impl Layout<'_> {
     fn write(&self) -> Result<(), Failure> {
-        for name in self.parties.iter().map(String::as_str).chain(CLIENTS) {
+        for name in self
+            .parties
+            .iter()
+            .map(String::as_str)
+            .chain(self.clients.iter().copied())
+        {
             key(self.folder, name, CERTIFICATE_DAYS)?;
         }
         for lane in 0..self.lanes.len() {
@@ -128,7 +163,7 @@ impl Layout<'_> {
                 self.write_daemon(lane, party)?;
             }
         }
-        CLIENTS.into_iter().try_for_each(|name| self.write_client(name))
+        self.clients.iter().try_for_each(|name| self.write_client(name))
     }
 
     /// How every member's file starts.
@@ -151,7 +186,7 @@ impl Layout<'_> {
         let mut siblings: Vec<_> = self.lanes.iter().map(|lane| &lane.daemons[party]).collect();
         let listen = siblings.remove(lane);
         let metrics = &self.lanes[lane].metrics[party];
-        let mut text = self.members(name, &self.lanes[lane], &CLIENTS);
+        let mut text = self.members(name, &self.lanes[lane], &self.clients);
         text += &format!("\n[daemon]\nlisten = {listen:?}\nmetrics = {metrics:?}\n");
         text += &format!("store = \"{file}-store\"\nsiblings = {siblings:?}\n");
         create(&self.folder.join(format!("{file}.toml")), READABLE_BY_ALL, &text)

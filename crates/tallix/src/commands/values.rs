@@ -9,7 +9,7 @@ use tallix_text::table;
 
 use crate::failure::Failure;
 use crate::files::{self, Input, Output};
-use crate::options::{Connection, FormatOptions};
+use crate::options::{Connection, FormatOptions, Ranges};
 use crate::print::{say, show};
 
 #[derive(Args)]
@@ -29,6 +29,11 @@ pub struct PutOptions {
     input: Vec<String>,
     #[command(flatten)]
     format: FormatOptions,
+    #[command(flatten)]
+    ranges: Ranges,
+    /// A client who may see its labels and types, and so propose a plan on it
+    #[arg(long, value_name = "CLIENT")]
+    listed_to: Vec<String>,
 }
 
 #[derive(Args)]
@@ -57,6 +62,8 @@ pub fn put(options: &PutOptions) -> Result<(), Failure> {
     let Named { name, connection } = &options.value;
     let mut put = Put::new(name, Vec::new());
     put.format = options.format.get()?;
+    put.ranges.clone_from(&options.ranges.range);
+    put.listed_to.clone_from(&options.listed_to);
     let mut listing = Vec::new();
     for input in &options.input {
         let input = files::read_input(input, usize::MAX)?;
@@ -131,7 +138,11 @@ pub fn list(connection: &Connection) -> Result<(), Failure> {
             NumberFormat::FLOAT => "float".into(),
             fixed => format!("{}/{}", fixed.ring_bits(), fixed.fraction_bits()),
         };
-        let state = if value.is_complete { "" } else { "not at every daemon" };
+        let remark = match &value.plan {
+            _ if !value.is_complete => "not at every daemon".into(),
+            Some(plan) => format!("from the plan {plan}, version {}", value.version),
+            None => String::new(),
+        };
         [
             value.name,
             value.keeper,
@@ -139,7 +150,7 @@ pub fn list(connection: &Connection) -> Result<(), Failure> {
             tensors,
             format,
             DecimalBytes(value.bytes).to_string(),
-            state.into(),
+            remark,
         ]
     };
     let values = connection.call(async |client| client.list().await)?;
