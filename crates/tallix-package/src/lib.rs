@@ -17,7 +17,7 @@ fn main(py: Python, launcher: Vec<OsString>, arguments: Vec<OsString>) -> u8 {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use tallix_py::{Client, Program, Tensor};
+    use tallix_py::{Client, Plan, Program, Tensor};
 
     #[pymodule_export]
     use super::main;

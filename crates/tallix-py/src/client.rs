@@ -2,35 +2,27 @@
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use pyo3::prelude::*;
 use serde_json::{Value, json};
 use tallix_client::{
-    Allowance, Argument, Comparison, Grant, Job, Keep, Progress, Protocol, Put, StoredValue, Trial, Wording,
+    Allowance, Argument, Comparison, Error, Grant, Job, Keep, Progress, Protocol, Put, StoredValue, Trial, Wording,
 };
 
-use crate::convert::{self, Format, ProtocolChoice, Tensor, number_format, raise};
+use crate::convert::{self, Format, ProtocolChoice, Ranges, Tensor, number_format, raise};
+use crate::plans::{Consent, Draft, Kept, Plan, StoredLeaf, owners};
 use crate::program::Program;
 use crate::wait::{ticking, wait};
 
 #[derive(FromPyObject)]
 enum Operand {
     Input(Tensor),
-    Stored(String, String),
-}
-
-/// Python's `_Keep`.
-#[derive(FromPyObject)]
-struct Kept {
-    name: String,
-    results: Vec<(usize, String)>,
-    recipients: Vec<String>,
-    note: String,
+    Stored(StoredLeaf),
 }
 
 /// Python's `_Settings`.
-#[derive(FromPyObject)]
+#[derive(Default, FromPyObject)]
 struct Settings {
     format: Format,
     compile_seconds: f64,
@@ -57,13 +49,22 @@ struct Terms {
     runs: Option<u64>,
 }
 
+/// Python's `_Storing`.
+#[derive(FromPyObject)]
+struct Storing {
+    format: Format,
+    note: String,
+    ranges: Ranges,
+    listed_to: Vec<String>,
+}
+
 fn value_record(value: StoredValue) -> Value {
     let tensors: Vec<_> = value
         .tensors
         .iter()
         .map(|(label, declared)| json!([label, declared.element.to_string(), declared.shape]))
         .collect();
-    json!({"name": value.name, "tensors": tensors, "note": value.note})
+    json!({"name": value.name, "tensors": tensors, "note": value.note, "version": value.version})
 }
 
 fn grant_record(grant: Grant) -> Value {
@@ -74,6 +75,8 @@ fn grant_record(grant: Grant) -> Value {
         "client": grant.client,
         "recipients": grant.recipients,
         "runs_left": grant.runs_left,
+        "plan": grant.plan,
+        "expires": grant.expires.and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok()).map(|time| time.as_secs()),
     })
 }
 
@@ -123,25 +126,159 @@ impl Client {
         settings: Settings,
         progress: Bound<PyAny>,
     ) -> PyResult<Outcome> {
-        let Settings {
-            format,
-            compile_seconds,
-            compares,
-        } = settings;
+        let stored = arguments.iter().filter_map(|operand| match operand {
+            Operand::Stored(leaf) => Some(leaf),
+            Operand::Input(_) => None,
+        });
+        let owners = owners(stored)?;
         let argument = |operand| match operand {
             Operand::Input(tensor) => Argument::Input(tensor.0),
-            Operand::Stored(value, label) => Argument::Stored { value, label },
+            Operand::Stored(StoredLeaf { value, label, .. }) => Argument::Stored { value, label },
         };
-        let start = Instant::now();
         let mut job = Job::new(&program.0, arguments.into_iter().map(argument).collect());
-        job.format = number_format(format)?;
-        for kept in keep {
-            let mut keep = Keep::new(&kept.name, kept.results);
-            keep.recipients = kept.recipients;
-            keep.note = kept.note;
-            job.keep.push(keep);
-        }
+        job.format = number_format(settings.format)?;
+        job.keep = keep.into_iter().map(Keep::from).collect();
+        job.owners = owners;
+        self.execute(&program.0, job, settings, progress)
+    }
 
+    fn run_plan(&self, plan: &Plan, inputs: Vec<Tensor>, progress: Bound<PyAny>) -> PyResult<Outcome> {
+        let job = plan
+            .0
+            .job(inputs.into_iter().map(|tensor| tensor.0).collect())
+            .map_err(raise)?;
+        self.execute(plan.0.program(), job, Settings::default(), progress)
+    }
+
+    fn put(&self, py: Python, name: &str, tensors: Vec<(String, Tensor)>, storing: Storing) -> PyResult<()> {
+        let mut put = Put::new(
+            name,
+            tensors.into_iter().map(|(label, tensor)| (label, tensor.0)).collect(),
+        );
+        put.format = number_format(storing.format)?;
+        put.note = storing.note;
+        put.ranges = convert::ranges(storing.ranges);
+        put.listed_to = storing.listed_to;
+        put.wording = Wording::Keywords;
+        wait(py, self.client.put(put)).map(drop)
+    }
+
+    fn get(&self, py: Python, name: &str, owner: Option<&str>) -> PyResult<Vec<(String, Tensor)>> {
+        let tensors = wait(py, async { self.client.get(&self.described(name, owner).await?).await })?;
+        Ok(tensors
+            .into_iter()
+            .map(|(label, tensor)| (label, Tensor(tensor)))
+            .collect())
+    }
+
+    fn describe(&self, py: Python, name: &str, owner: Option<&str>) -> PyResult<String> {
+        Ok(value_record(wait(py, self.described(name, owner))?).to_string())
+    }
+
+    fn names(&self, py: Python) -> PyResult<Vec<String>> {
+        Ok(wait(py, self.client.list())?
+            .into_iter()
+            .map(|value| value.name)
+            .collect())
+    }
+
+    fn remove(&self, py: Python, name: &str) -> PyResult<()> {
+        wait(py, self.client.remove(name))
+    }
+
+    /// The grant, and what it leaves open.
+    fn allow(
+        &self,
+        py: Python,
+        value: &str,
+        program: &Program,
+        bindings: Vec<(usize, String)>,
+        format: Format,
+        terms: Terms,
+    ) -> PyResult<(String, String)> {
+        let mut allowance = Allowance::new(value, &terms.client, &program.0, bindings);
+        allowance.format = number_format(format)?;
+        allowance.recipients = terms.recipients;
+        allowance.runs = terms.runs;
+        let grant = wait(py, self.client.allow(&allowance))?;
+        Ok((grant_record(grant).to_string(), allowance.warning()))
+    }
+
+    fn propose(&self, py: Python, program: &Program, draft: Draft) -> PyResult<Plan> {
+        wait(py, self.client.propose(&draft.proposal(program)?)).map(Plan)
+    }
+
+    fn plan(&self, py: Python, name: &str) -> PyResult<Plan> {
+        wait(py, self.client.plan(name)).map(Plan)
+    }
+
+    fn plan_names(&self, py: Python) -> PyResult<Vec<String>> {
+        Ok(wait(py, self.client.plans())?
+            .into_iter()
+            .map(|plan| plan.name)
+            .collect())
+    }
+
+    /// As JSON, and as text.
+    fn review(&self, py: Python, plan: &Plan) -> PyResult<(String, String)> {
+        let review = wait(py, self.client.review(&plan.0, Wording::Keywords))?;
+        Ok((review.to_json(), review.to_text()))
+    }
+
+    fn approve(&self, py: Python, consent: Consent) -> PyResult<String> {
+        Ok(grant_record(wait(py, self.client.approve(&consent.into()))?).to_string())
+    }
+
+    fn reset(&self, py: Python, plan: &Plan) -> PyResult<()> {
+        wait(py, self.client.reset(&plan.0))
+    }
+
+    fn withdraw(&self, py: Python, name: &str) -> PyResult<()> {
+        wait(py, self.client.withdraw(name))
+    }
+
+    /// Without a version, the present one is released.
+    fn release(&self, py: Python, name: &str, version: Option<String>, to: &str) -> PyResult<String> {
+        let mut value = wait(py, self.client.describe(name))?;
+        value.version = version.unwrap_or(value.version);
+        Ok(grant_record(wait(py, self.client.release(&value, to))?).to_string())
+    }
+
+    fn audit(&self, py: Python) -> PyResult<String> {
+        Ok(wait(py, self.client.audit())?.to_json())
+    }
+
+    fn grants(&self, py: Python) -> PyResult<Vec<String>> {
+        Ok(wait(py, self.client.grants())?
+            .into_iter()
+            .map(|grant| grant_record(grant).to_string())
+            .collect())
+    }
+
+    fn revoke(&self, py: Python, grant_id: &str) -> PyResult<()> {
+        wait(py, self.client.revoke(grant_id))
+    }
+}
+
+impl Client {
+    async fn described(&self, name: &str, owner: Option<&str>) -> Result<StoredValue, Error> {
+        let value = self.client.describe(name).await?;
+        owner.map_or(Ok(()), |owner| value.check_owner(owner)).map(|()| value)
+    }
+
+    fn execute(
+        &self,
+        program: &tallix_client::Program,
+        job: Job,
+        settings: Settings,
+        progress: Bound<PyAny>,
+    ) -> PyResult<Outcome> {
+        let Settings {
+            compile_seconds,
+            compares,
+            ..
+        } = settings;
+        let start = Instant::now();
         let py = progress.py();
         let progress = progress.unbind();
         let (sender, latest) = tokio::sync::watch::channel(Progress::default());
@@ -164,9 +301,7 @@ impl Client {
         };
 
         let total_seconds = compile_seconds + start.elapsed().as_secs_f64();
-        let report = outcome
-            .report
-            .to_json(program.0.source(), compile_seconds, total_seconds);
+        let report = outcome.report.to_json(program.source(), compile_seconds, total_seconds);
         let results = outcome.results.into_iter().map(|result| result.map(Tensor));
         let (warning, note) = match outcome.report.comparison {
             Some(Comparison::Disagrees(warning)) => (Some(warning), None),
@@ -179,73 +314,5 @@ impl Client {
             warning,
             note,
         })
-    }
-
-    fn put(
-        &self,
-        py: Python,
-        name: &str,
-        tensors: Vec<(String, Tensor)>,
-        format: Format,
-        note: String,
-    ) -> PyResult<()> {
-        let mut put = Put::new(
-            name,
-            tensors.into_iter().map(|(label, tensor)| (label, tensor.0)).collect(),
-        );
-        put.format = number_format(format)?;
-        put.note = note;
-        put.wording = Wording::Keywords;
-        wait(py, self.client.put(put)).map(drop)
-    }
-
-    fn get(&self, py: Python, name: &str) -> PyResult<Vec<(String, Tensor)>> {
-        let tensors = wait(py, async { self.client.get(&self.client.describe(name).await?).await })?;
-        Ok(tensors
-            .into_iter()
-            .map(|(label, tensor)| (label, Tensor(tensor)))
-            .collect())
-    }
-
-    fn describe(&self, py: Python, name: &str) -> PyResult<String> {
-        Ok(value_record(wait(py, self.client.describe(name))?).to_string())
-    }
-
-    fn names(&self, py: Python) -> PyResult<Vec<String>> {
-        Ok(wait(py, self.client.list())?
-            .into_iter()
-            .map(|value| value.name)
-            .collect())
-    }
-
-    fn remove(&self, py: Python, name: &str) -> PyResult<()> {
-        wait(py, self.client.remove(name))
-    }
-
-    fn allow(
-        &self,
-        py: Python,
-        value: &str,
-        program: &Program,
-        bindings: Vec<(usize, String)>,
-        format: Format,
-        terms: Terms,
-    ) -> PyResult<String> {
-        let mut allowance = Allowance::new(value, &terms.client, &program.0, bindings);
-        allowance.format = number_format(format)?;
-        allowance.recipients = terms.recipients;
-        allowance.runs = terms.runs;
-        Ok(grant_record(wait(py, self.client.allow(&allowance))?).to_string())
-    }
-
-    fn grants(&self, py: Python) -> PyResult<Vec<String>> {
-        Ok(wait(py, self.client.grants())?
-            .into_iter()
-            .map(|grant| grant_record(grant).to_string())
-            .collect())
-    }
-
-    fn revoke(&self, py: Python, grant_id: &str) -> PyResult<()> {
-        wait(py, self.client.revoke(grant_id))
     }
 }

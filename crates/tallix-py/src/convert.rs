@@ -1,7 +1,7 @@
 //! Errors, options and tensors, as they cross between Python and Rust.
 
 use pyo3::prelude::*;
-use tallix_client::{ElementType, Error, Literal, NumberFormat, Protocol, Refusal, Wording};
+use tallix_client::{ElementType, Error, Literal, NumberFormat, Protocol, Range, Refusal, Wording};
 
 mod exceptions {
     pyo3::import_exception!(tallix._errors, ConfigError);
@@ -38,6 +38,16 @@ pub fn number_format(format: Format) -> PyResult<NumberFormat> {
         return Ok(NumberFormat::FLOAT);
     };
     NumberFormat::new(ring_bits, fraction_bits).map_err(|error| raise(Error::Config(error.to_string())))
+}
+
+/// By name, the two ends of each.
+pub type Ranges = Vec<(String, [f64; 2])>;
+
+pub fn ranges(given: Ranges) -> Vec<Range> {
+    given
+        .into_iter()
+        .map(|(name, [low, high])| Range::new(&name, low, high))
+        .collect()
 }
 
 /// A protocol's name, and the evaluators of semi2k.

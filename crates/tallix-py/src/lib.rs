@@ -2,9 +2,11 @@
 
 mod client;
 mod convert;
+mod plans;
 mod program;
 mod wait;
 
 pub use client::Client;
 pub use convert::Tensor;
+pub use plans::Plan;
 pub use program::Program;

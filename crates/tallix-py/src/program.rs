@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use tallix_client::{DEFAULT_TOLERANCE, LinkSpeed, Rules, Source, Wording};
 
-use crate::convert::{self, Format, ProtocolChoice, Tensor, number_format};
+use crate::convert::{self, Format, ProtocolChoice, Ranges, Tensor, number_format};
 use crate::wait::compute;
 
 #[pyclass(frozen)]
@@ -12,12 +12,19 @@ pub struct Program(pub(crate) tallix_client::Program);
 #[pymethods]
 impl Program {
     #[new]
-    fn new(py: Python, text: String, name: String, secret: Vec<bool>, is_extended: bool) -> PyResult<Self> {
+    fn new(
+        py: Python,
+        text: String,
+        name: String,
+        secret: Vec<bool>,
+        is_extended: bool,
+        ranges: Ranges,
+    ) -> PyResult<Self> {
         let rules = if is_extended { Rules::Extended } else { Rules::Strict };
         let compile = move || {
             Source::parse(text, &name)?
                 .with_wording(Wording::Keywords)
-                .compile(&secret, rules)
+                .compile_with_ranges(&secret, rules, &convert::ranges(ranges))
         };
         compute(py, compile).map(Self)
     }
