@@ -11,6 +11,7 @@ from tallix._errors import (
     ConfigError,
     InputError,
     JobError,
+    OpenGrantWarning,
     ProgramError,
     PublicConstantWarning,
     RefusedError,
@@ -20,10 +21,12 @@ from tallix._errors import (
 if TYPE_CHECKING:
     from tallix._client import Client, Grant, connect, embedded, jit
     from tallix._function import CheckResult, Explanation, Function
-    from tallix._ref import Ref
+    from tallix._plans import Audit, Plan, Review
+    from tallix._ref import Keep, Ref, State
 
 __all__ = [
     "AccuracyWarning",
+    "Audit",
     "CheckResult",
     "Client",
     "ConfigError",
@@ -32,10 +35,15 @@ __all__ = [
     "Grant",
     "InputError",
     "JobError",
+    "Keep",
+    "OpenGrantWarning",
+    "Plan",
     "ProgramError",
     "PublicConstantWarning",
     "Ref",
     "RefusedError",
+    "Review",
+    "State",
     "TallixError",
     "connect",
     "embedded",
@@ -46,7 +54,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # JAX is imported on first use, so that the command and the daemons start without it.
     if name in __all__:
-        for module in ("tallix._client", "tallix._function"):
+        for module in ("tallix._client", "tallix._function", "tallix._ref"):
             if name in (names := vars(importlib.import_module(module))):
                 return names[name]
     raise AttributeError(f"module 'tallix' has no attribute {name!r}")

@@ -63,8 +63,27 @@ def to_tensor(leaf: Any) -> _native.Tensor:
     return _native.Tensor(_ELEMENTS[array.dtype], array.shape, array.tobytes())
 
 
+def to_parameter(leaf: Any, name: str, element: str, shape: Sequence[int]) -> _native.Tensor:
+    """A leaf for a parameter whose type is fixed. Any number fits a float, and an integer fits if its value does."""
+    refuse_masked(leaf)
+    given = np.asarray(jax.random.key_data(leaf) if is_key(leaf) else leaf)
+    wanted = _DTYPES[element]
+    is_float = jnp.issubdtype(wanted, jnp.floating)
+    is_number = given.dtype.newbyteorder("=") in _ELEMENTS
+    if given.shape != tuple(shape) or not is_number or (jnp.issubdtype(given.dtype, jnp.floating) and not is_float):
+        raise InputError(f"{name} must be a {wanted}{list(shape)}, and not a {given.dtype}{list(given.shape)}")
+    array = given.astype(wanted)
+    if not is_float and (array != given).any():
+        raise InputError(f"{name} does not fit {wanted}")
+    return _native.Tensor(element, array.shape, array.tobytes())
+
+
+def to_array(tensor: _native.Tensor) -> jax.Array:
+    return jnp.asarray(np.frombuffer(tensor.to_bytes(), _DTYPES[tensor.element]).reshape(tensor.shape))
+
+
 def from_tensor(tensor: _native.Tensor, like: jax.ShapeDtypeStruct) -> jax.Array:
-    array = jnp.asarray(np.frombuffer(tensor.to_bytes(), _DTYPES[tensor.element]).reshape(tensor.shape))
+    array = to_array(tensor)
     if is_key(like):
         # JAX has no public way from a key's dtype to its generator.
         return jax.random.wrap_key_data(array, impl=like.dtype._impl)

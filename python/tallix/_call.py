@@ -123,6 +123,12 @@ class Parameters:
             public=picked("public_argnums", self._public_argnums),
         )
 
+    def dynamic(self, args: tuple[Any, ...]) -> dict[str, Any]:
+        """By their parameters' names, the arguments that are not static."""
+        call = self.bind(args, {})
+        names = [*self._positional, *(f"arg{position}" for position in range(len(self._positional), len(args)))]
+        return {names[position]: arg for position, arg in enumerate(call.args) if position not in call.static}
+
     def _from_start(self, option: str, argnum: int, given: int, keywords: dict[str, Any]) -> int:
         """The position that `argnum` means in a call with `given` positional arguments."""
         is_past_the_end = argnum >= len(self._positional) and not self._names(Parameter.VAR_POSITIONAL)

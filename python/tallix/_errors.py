@@ -23,7 +23,7 @@ class InputError(TallixError, ValueError):
 
 
 class RefusedError(TallixError):
-    """A party said no: for want of a grant, a value, quota or room, or because a stored file is damaged."""
+    """A party said no: for want of an approval, a value, quota or room, or because a stored file is damaged."""
 
 
 class JobError(TallixError):
@@ -35,4 +35,8 @@ class PublicConstantWarning(UserWarning):
 
 
 class AccuracyWarning(UserWarning):
-    """A trial's results differ from the plain ones. The message names the op, its line, and the setting that cures it."""
+    """A trial's results differ from the plain ones. The message names the op, its line, and the cure."""
+
+
+class OpenGrantWarning(UserWarning):
+    """A grant from `allow` leaves open much that a plan would fix. The message says what."""

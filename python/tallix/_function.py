@@ -9,7 +9,7 @@ import logging
 import os
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -17,9 +17,19 @@ import jax
 from tallix import _arrays, _call, _constants, _lowering, _native, _ref
 from tallix._errors import AccuracyWarning, ConfigError, InputError
 from tallix._progress import progress_line
-from tallix._ref import Ref, StoredLeaf
+from tallix._ref import Keep, Ref, StoredLeaf
 
 _CACHED_PROGRAMS = 64
+
+
+def named_ranges(ranges: Any) -> list[tuple[str, tuple[float, float]]]:
+    """The option `ranges`, checked."""
+    try:
+        return [
+            (str(name), (float(low), float(high))) for name, (low, high) in ({} if ranges is None else ranges).items()
+        ]
+    except (AttributeError, TypeError, ValueError):
+        raise ConfigError('ranges maps each name to two numbers, as in {"images": (0, 16)}') from None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +49,7 @@ class Options:
     keep: Any = None
     recipients: Sequence[str] = ()
     compare: bool = True
+    ranges: Mapping[str, tuple[float, float]] | None = None
 
     @classmethod
     def from_keywords(cls, keywords: dict[str, Any]) -> Options:
@@ -60,6 +71,7 @@ class Options:
             raise ConfigError(f"numbers is 'fixed' or 'float', not {self.numbers!r}")
         if self.numbers == "float" and (self.ring, self.fraction_bits) != (Options.ring, Options.fraction_bits):
             raise ConfigError('ring and fraction_bits describe fixed point; leave them out with numbers="float"')
+        named_ranges(self.ranges)
 
     @property
     def format(self) -> tuple[int, int] | None:
@@ -135,14 +147,37 @@ def _hashable(place: int | str, static: Any) -> Any:
     return static
 
 
-def _subtrees(keep: Any, results: Any) -> tuple[Any, list[tuple[str | None, Any]]]:
-    """The structure of `keep`, and each of its names with the part of the results that it covers."""
+@dataclasses.dataclass(frozen=True)
+class Destinations:
+    """What the option `keep` says of a function's results."""
+
+    #: That of `keep`.
     structure: Any
-    kept, structure = jax.tree.flatten(keep, is_leaf=lambda name: name is None)
-    try:
-        return structure, list(zip(kept, structure.flatten_up_to(results), strict=True))
-    except ValueError as error:
-        raise ConfigError(f"keep must be a name, or have the structure of the results: {error}") from None
+    #: For each of its leaves, the name if it is one, and the part of the results that it covers.
+    parts: list[tuple[str | None, Any]]
+    keep: list[_Keep]
+
+    @classmethod
+    def of(cls, options: Options, results: Any) -> Destinations:
+        structure: Any
+        leaves, structure = jax.tree.flatten(options.keep, is_leaf=lambda name: name is None)
+        try:
+            subtrees = structure.flatten_up_to(results)
+        except ValueError as error:
+            raise ConfigError(f"keep must be a name, or have the structure of the results: {error}") from None
+        parts: list[tuple[str | None, Any]] = []
+        keep = []
+        first = 0
+        for leaf, like in zip(leaves, subtrees, strict=True):
+            kept = Keep(leaf, options.recipients) if isinstance(leaf, str) else leaf
+            if not isinstance(kept, Keep | None):
+                raise ConfigError(f"keep holds names, tallix.Keep and None, and not a {type(leaf).__name__}")
+            labels = [label for label, _ in _ref.labelled(like)]
+            if kept is not None:
+                keep.append(_Keep(kept.name, list(enumerate(labels, first)), names(kept.recipients), _ref.note(like)))
+            parts.append((None if kept is None else kept.name, like))
+            first += len(labels)
+        return cls(structure, parts, keep)
 
 
 class Function:
@@ -204,7 +239,9 @@ class Function:
         _constants.check(self._function, staged.jaxpr, self._options.public_constants, self._is_trial)
         lowered = _lowering.lower(staged)
         secret = [place not in call.public for place, tree in abstract.items() for _ in jax.tree.leaves(tree)]
-        program = _native.Program(_lowering.text(lowered), self._name, secret, self._options.rules == "extended")
+        is_extended = self._options.rules == "extended"
+        ranges = named_ranges(self._options.ranges)
+        program = _native.Program(_lowering.text(lowered), self._name, secret, is_extended, ranges)
         results = jax.tree.map(lambda result: jax.ShapeDtypeStruct(result.shape, result.dtype), lowered.out_info)
         return Traced(program, secret, results)
 
@@ -212,23 +249,14 @@ class Function:
         start = time.perf_counter()
         traced, leaves = self._trace(args, kwargs)
         compile_seconds = time.perf_counter() - start
-        structure, parts = _subtrees(self._options.keep, traced.results)
-        keep = []
-        first = 0
-        for name, like in parts:
-            labels = [label for label, _ in _ref.labelled(like)]
-            if name is not None:
-                results = list(enumerate(labels, first))
-                keep.append(_Keep(name, results, names(self._options.recipients), _ref.note(like)))
-            first += len(labels)
-
-        operands = [
-            (leaf.value, leaf.label) if isinstance(leaf, StoredLeaf) else _arrays.to_tensor(leaf) for leaf in leaves
-        ]
+        destinations = Destinations.of(self._options, traced.results)
+        if any(isinstance(leaf, StoredLeaf) and leaf.is_state for leaf in leaves):
+            raise InputError("a State belongs in the `like` of a plan; here, pass an array and then the kept Ref")
+        operands = [leaf if isinstance(leaf, StoredLeaf) else _arrays.to_tensor(leaf) for leaf in leaves]
         compares = self._options.compare and not traced.has_run and os.environ.get("TALLIX_NO_COMPARE") != "1"
         settings = _Settings(self._options.format, compile_seconds, compares)
         with progress_line(self._name) as show:
-            outcome = self._client.run(traced.program, operands, keep, settings, show)
+            outcome = self._client.run(traced.program, operands, destinations.keep, settings, show)
         traced.has_run = True
         self.last_report = json.loads(outcome.report)
         if outcome.note is not None:
@@ -242,7 +270,7 @@ class Function:
                 return Ref(name, like)
             return jax.tree.map(lambda like: _arrays.from_tensor(next(received), like), like)
 
-        return jax.tree.unflatten(structure, [result(name, like) for name, like in parts])
+        return jax.tree.unflatten(destinations.structure, [result(name, like) for name, like in destinations.parts])
 
     def check(self, *args: Any, **kwargs: Any) -> CheckResult:
         """Runs sample data here in the clear, in floats and in fixed point, as `tallix check` does."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
@@ -23,6 +23,26 @@ class Ref:
     like: Any = dataclasses.field(repr=False)
     #: What stands before each path in the labels. The command stores arguments' whole names, such as `params['w']`.
     _prefix: str = dataclasses.field(default="", repr=False)
+    #: As `Client.ref` was given them, and the version that it found.
+    _owner: str | None = dataclasses.field(default=None, repr=False, compare=False)
+    _follow: bool = dataclasses.field(default=False, repr=False, compare=False)
+    _version: str | None = dataclasses.field(default=None, repr=False, compare=False)
+
+
+@dataclasses.dataclass(frozen=True)
+class State:
+    """An argument of a plan that starts as zeros like `like`. The result that the plan keeps as `name` replaces it."""
+
+    name: str
+    like: Any = dataclasses.field(repr=False)
+
+
+@dataclasses.dataclass(frozen=True)
+class Keep:
+    """In `keep`, stands for a name, and says who may get that value."""
+
+    name: str
+    recipients: Sequence[str] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,6 +50,14 @@ class StoredLeaf:
     value: str
     label: str
     like: jax.ShapeDtypeStruct
+    owner: str | None = None
+    follow: bool = False
+    is_state: bool = False
+
+
+def shapes(tree: Any) -> Any:
+    """The types of a pytree's arrays, once they are stored."""
+    return jax.tree.map(lambda leaf: _arrays.strong(_arrays.abstract(leaf)), tree)
 
 
 def labelled(tree: Any, prefix: str = "") -> list[tuple[str, Any]]:
@@ -58,13 +86,19 @@ def _nested(types: dict[str, Any]) -> dict[str, Any]:
 
 
 def expand(tree: Any) -> Any:
-    """Puts a pytree of stored leaves in the place of each `Ref`."""
+    """Puts a pytree of stored leaves in the place of each `Ref` and each `State`."""
 
-    def stored(ref: Ref) -> Any:
-        leaves = [StoredLeaf(ref.name, label, like) for label, like in labelled(ref.like, ref._prefix)]
-        return jax.tree.unflatten(jax.tree.structure(ref.like), leaves)
+    def stored(node: Any) -> Any:
+        if isinstance(node, Ref):
+            types = labelled(node.like, node._prefix)
+            leaves = [StoredLeaf(node.name, label, like, node._owner, node._follow) for label, like in types]
+        elif isinstance(node, State):
+            leaves = [StoredLeaf(node.name, label, like, is_state=True) for label, like in labelled(shapes(node.like))]
+        else:
+            return node
+        return jax.tree.unflatten(jax.tree.structure(node.like), leaves)
 
-    return jax.tree.map(lambda leaf: stored(leaf) if isinstance(leaf, Ref) else leaf, tree)
+    return jax.tree.map(stored, tree)
 
 
 def _outline(tree: Any) -> Any:

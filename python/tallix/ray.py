@@ -5,6 +5,7 @@ It needs `pip install 'tallix[ray]'`. The Ray cluster sees the rows in the clear
 
 from __future__ import annotations
 
+import functools
 import logging
 import os
 import time
@@ -42,26 +43,28 @@ def _patiently(call: Callable[[], _Result], seconds: float) -> _Result:
 
 
 class Predictor:
-    """A callable class for `Dataset.map_batches`. It adds `function(weights, rows)` to each batch as a column.
+    """A callable class for `Dataset.map_batches`. It adds what a plan makes of each batch's rows as a column.
 
     Args:
         cluster: The client's TOML file, at a path that every Ray worker has.
-        function: Takes the weights and `batch_size` rows, and gives an array with one entry for each row. Rows must not
-            affect each other, because a short batch is filled up with copies of its last row.
-        weights: The name of a stored value.
+        function, weights: For a grant from `allow`, in place of `plan`: `function(weights, rows)`, and the name of a
+            stored value.
+        plan: The name of a plan whose runner chooses only `batch_size` rows, and gets an array with one entry for each.
+            Rows must not affect each other, because a short batch is filled up with copies of its last row.
         batch_size: The number of rows in the approved program. Pass the same to `map_batches`.
         column: The column that holds the rows.
         output: The column to add.
         retry_seconds: How long to keep trying a batch after a party is lost, or has no room.
-        options: Those of `tallix.jit`.
+        options: Those of `tallix.jit`, for `function`.
     """
 
     def __init__(
         self,
         cluster: str | os.PathLike[str],
-        function: Callable[..., Any],
-        weights: str,
+        function: Callable[..., Any] | None = None,
+        weights: str | None = None,
         *,
+        plan: str | None = None,
         batch_size: int,
         column: str,
         output: str = "prediction",
@@ -73,8 +76,14 @@ class Predictor:
         if not retry_seconds >= 0:
             raise ConfigError("retry_seconds must be at least 0")
         client = connect(cluster)
-        self._function = client.jit(function, **options)
-        self._weights = _patiently(lambda: client.ref(weights), retry_seconds)
+        self._function: Callable[[np.ndarray], Any]
+        if plan is not None and function is None and weights is None and not options:
+            self._function = _patiently(lambda: client.plan(plan), retry_seconds)
+        elif plan is None and function is not None and weights is not None:
+            private = client.jit(function, **options)
+            self._function = functools.partial(private, _patiently(lambda: client.ref(weights), retry_seconds))
+        else:
+            raise ConfigError("give either a plan, or a function with its weights and options")
         self._retry_seconds = retry_seconds
         self._batch_size = batch_size
         self._column = column
@@ -97,7 +106,7 @@ class Predictor:
 
     def _predict(self, rows: np.ndarray) -> np.ndarray:
         padded = np.concatenate([rows, np.repeat(rows[-1:], self._batch_size - len(rows), axis=0)])
-        result = _patiently(lambda: self._function(self._weights, padded), self._retry_seconds)
+        result = _patiently(lambda: self._function(padded), self._retry_seconds)
         if getattr(result, "shape", ())[:1] != (self._batch_size,):
             raise ConfigError("the function must return one array, with an entry for each row")
         return np.asarray(result)[: len(rows)]
