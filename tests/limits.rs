@@ -47,6 +47,7 @@ fn a_jobs_lists_are_limited() {
     let cluster = Cluster::capped("peer_timeout_seconds = 600");
     let stored = |i: usize| proto::Argument {
         source: Some(Source::Stored(proto::StoredTensor {
+            owner: String::new(),
             value: i.to_string(),
             label: String::new(),
         })),

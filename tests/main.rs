@@ -10,6 +10,7 @@ mod links;
 mod load;
 mod memory;
 mod operations;
+mod plans;
 mod policy;
 mod program_limits;
 mod released;

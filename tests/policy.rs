@@ -106,7 +106,7 @@ fn a_grant_covers_one_program_at_one_position_for_so_many_runs() {
         assert_eq!(
             audit
                 .iter()
-                .filter(|entry| entry["client"] == "user" && entry["allowed"] == true)
+                .filter(|entry| entry["client"] == "user" && entry["action"] == "run" && entry["allowed"] == true)
                 .count(),
             2
         );

@@ -15,9 +15,10 @@ use tallix_node::LocalCluster;
 use tallix_wire::codec::decode;
 use tallix_wire::proto::argument::Source;
 use tallix_wire::proto::jobs_client::JobsClient;
+use tallix_wire::proto::plans_client::PlansClient;
 use tallix_wire::proto::run_request::Kind;
 use tallix_wire::proto::values_client::ValuesClient;
-use tallix_wire::proto::{self, Empty, Input, Job, RunRequest};
+use tallix_wire::proto::{self, Empty, Input, Job, RunRequest, plan_argument};
 use tonic::transport::Channel;
 use tonic::{Code, Status};
 
@@ -28,6 +29,9 @@ const REMOVE: u32 = 4;
 const REVOKE: u32 = 5;
 const GIVE_UP: u32 = 6;
 const CANCEL: u32 = 7;
+const PROPOSE: u32 = 8;
+const GET_PLAN: u32 = 9;
+const WITHDRAW: u32 = 10;
 
 static CLUSTER: LazyLock<(LocalCluster, Vec<Channel>)> = LazyLock::new(|| {
     let trial = tallix_fuzz::cluster(tempfile::tempdir().unwrap());
@@ -38,6 +42,44 @@ static CLUSTER: LazyLock<(LocalCluster, Vec<Channel>)> = LazyLock::new(|| {
     (trial, channels)
 });
 
+/// Its first argument is state, and its runner chooses the second.
+fn sample_plan(
+    program: Option<proto::Program>,
+    format: Option<proto::NumberFormat>,
+    keep: &[proto::Keep],
+) -> proto::Plan {
+    let state = proto::PlanTensor {
+        name: "v".into(),
+        label: "w".into(),
+    };
+    let argument = |source| proto::PlanArgument {
+        r#type: Some(proto::TensorType {
+            element: "f32".into(),
+            shape: vec![4],
+        }),
+        source: Some(source),
+        extent: None,
+    };
+    let as_state = |keep: &proto::Keep| proto::Keep {
+        name: keep.name.clone(),
+        results: keep.results.clone(),
+        ..Default::default()
+    };
+    proto::Plan {
+        name: "v".into(),
+        proposer: "client".into(),
+        program,
+        format,
+        arguments: vec![
+            argument(plan_argument::Source::State(state)),
+            argument(plan_argument::Source::Input(Empty {})),
+        ],
+        keep: keep.iter().map(as_state).collect(),
+        runners: vec!["client".into()],
+        ..Default::default()
+    }
+}
+
 static SAMPLES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     let format = Some(tallix_client::NumberFormat::default().into());
     let program = |secret: [bool; 2]| {
@@ -45,6 +87,11 @@ static SAMPLES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
             text: PROGRAM.into(),
             secret: secret.into(),
             extended_rules: true,
+            ranges: vec![proto::Range {
+                position: 1,
+                low: -1.0,
+                high: 1.0,
+            }],
         })
     };
     let argument = |source| proto::Argument { source: Some(source) };
@@ -55,6 +102,7 @@ static SAMPLES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     let stored = argument(Source::Stored(proto::StoredTensor {
         value: "v".into(),
         label: "w".into(),
+        owner: "client".into(),
     }));
     let results = vec![proto::KeptResult {
         result: 0,
@@ -65,6 +113,7 @@ static SAMPLES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
         results,
         recipients: vec!["client".into()],
         note: "n".into(),
+        listed_to: vec!["client".into()],
     }];
     let run = |kind| (RUN, RunRequest { kind: Some(kind) }.encode_to_vec());
     let job = |program, arguments: &[_], keep: &[_]| {
@@ -96,6 +145,11 @@ static SAMPLES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
         }],
         recipients: vec!["client".into()],
         runs: Some(3),
+        ..Default::default()
+    };
+    let propose = proto::ProposeRequest {
+        request_id: vec![1; 16].into(),
+        plan: Some(sample_plan(program([true; 2]), format, &keep)),
     };
     let copy = Some(proto::Copy {
         name: "v".into(),
@@ -116,6 +170,11 @@ static SAMPLES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
         .concat(),
         vec![run(Kind::Job(Job { copy, ..Job::default() }))],
         vec![(ALLOW, allow.encode_to_vec())],
+        vec![
+            (PROPOSE, propose.encode_to_vec()),
+            (GET_PLAN, name.encode_to_vec()),
+            (WITHDRAW, name.encode_to_vec()),
+        ],
         [LIST, REVOKE, GIVE_UP, CANCEL, REMOVE]
             .map(|route| (route, name.encode_to_vec()))
             .into(),
@@ -144,6 +203,7 @@ fn for_party(mut request: RunRequest, party: usize, job_id: u64) -> RunRequest {
 
 async fn call(party: usize, channel: Channel, route: u32, bodies: &[&[u8]], job_id: u64) -> Result<(), Status> {
     let mut jobs = JobsClient::new(channel.clone());
+    let mut plans = PlansClient::new(channel.clone());
     let mut values = ValuesClient::new(channel);
     let body = bodies[0];
     match route {
@@ -164,6 +224,9 @@ async fn call(party: usize, channel: Channel, route: u32, bodies: &[&[u8]], job_
             .give_up_runs(decode::<proto::GiveUpRequest>(body)?)
             .await
             .map(drop),
+        PROPOSE => plans.propose(decode::<proto::ProposeRequest>(body)?).await.map(drop),
+        GET_PLAN => plans.get(decode::<proto::PlanName>(body)?).await.map(drop),
+        WITHDRAW => plans.withdraw(decode::<proto::PlanName>(body)?).await.map(drop),
         CANCEL => jobs.cancel(decode::<proto::JobId>(body)?).await.map(drop),
         _ => jobs
             .list(Empty {})

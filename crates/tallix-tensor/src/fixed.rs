@@ -116,7 +116,7 @@ impl NumberFormat {
 }
 
 /// A number format as the meaning of an integer.
-pub trait FixedPoint {
+pub trait FixedPoint: Copy {
     /// More would leave too little range in the small ring, and pass what `f64` can fit tables to in the large one.
     fn most_fraction_bits(ring_bits: u32) -> u32;
 

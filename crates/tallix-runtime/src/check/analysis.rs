@@ -74,7 +74,8 @@ fn pairs(float: &Literal, fixed: &Literal) -> Vec<Pair> {
 /// The first element that is NaN or infinite in one run, and something else in the other.
 fn special_mismatch(float: &Literal, fixed: &Literal) -> Option<Pair> {
     let mut all = std::iter::zip(float.floats(), fixed.floats()).map(|(float, fixed)| Pair { float, fixed });
-    all.find(|pair| !(pair.float.is_finite() && pair.fixed.is_finite()) && !is_same(pair.float, pair.fixed))
+    let has_special = |pair: &Pair| !pair.float.is_finite() || !pair.fixed.is_finite();
+    all.find(|pair| has_special(pair) && !is_same(pair.float, pair.fixed))
 }
 
 fn largest<'a>(pairs: impl IntoIterator<Item = &'a Pair>) -> f64 {
