@@ -12,14 +12,16 @@ from contextlib import ExitStack
 from daemons import COMMAND, ROOT
 
 # Each goes on from those before it.
-PAGES = ["tutorial.md", "values.md", "command.md", "numbers.md", "operations.md"]
+PAGES = ["tutorial.md", "values.md", "plans.md", "audit.md", "command.md", "numbers.md", "operations.md"]
 FILE_OR_CONSOLE = re.compile(r"(?:Save\s+\w+\s+as\s+`([^`]+)`:\n\n```\w+|```console)\n(.*?)```", re.DOTALL)
+ID = re.compile(r"\b[0-9a-f]{16,}\b")
 PATIENCE_SECONDS = 120
 
 
 def steady(output):
     """Without what differs between runs: ids, digests, times, and which party answers first."""
-    output = re.sub(r"\b[0-9a-f]{16,}\b", "ID", output)
+    output = ID.sub("ID", output)
+    output = re.sub(r"\d+-\d+-\d+T[\d:]+Z", "TIME", output)
     output = re.sub(r"(done in|done|failed) +\d+\.\d+", r"\1 SECONDS", output)
     output = re.sub(r"\S+ refused", "PARTY refused", output)
     return [line.split() for line in output.splitlines()]
@@ -35,6 +37,8 @@ class Terminal:
     def __init__(self, folder, cleanup):
         self.cleanup = cleanup
         self.folder = folder
+        # For each id that the docs have shown, the one that was really printed.
+        self.ids = {}
         programs = folder / "bin"
         programs.mkdir()
         for name, words in [("tallix", COMMAND), ("python", [sys.executable])]:
@@ -57,6 +61,7 @@ class Terminal:
         )
 
     def check(self, command, shown):
+        command = ID.sub(lambda shown: self.ids.get(shown[0], shown[0]), command)
         if command.endswith("&"):
             return self.start(command[:-1])
         done = self.run(command)
@@ -68,6 +73,7 @@ class Terminal:
         # JAX may warn about the machine.
         if not command.startswith("python"):
             assert steady(done.stdout) == steady(shown), command
+            self.ids.update(zip(ID.findall(shown), ID.findall(done.stdout), strict=True))
 
 
 def test_every_console_block_is_true(tmp_path):
