@@ -37,15 +37,17 @@ def write_images(path: Path, count: int) -> np.ndarray:
 
 
 def publish(vendor: tallix.Client) -> None:
-    weights = vendor.put("digits", load_weights())
-    vendor.allow(weights, classify, like=(weights, np.zeros((BATCH, 64), np.float32)), client="user")
+    weights = vendor.put("digits", load_weights(), ranges={"*": (-1.5, 1.5)})
+    like = (weights, np.zeros((BATCH, 64), np.float32))
+    plan = vendor.propose("digits", classify, like=like, ranges={"images": (0, 17)}, runners=["user"])
+    vendor.approve(plan.review())
 
 
 def predict(client_file: Path, source: Path, destination: Path, workers: int) -> None:
     ray.data.read_parquet(str(source), override_num_blocks=4 * workers).map_batches(
         Predictor,
-        fn_constructor_args=(client_file, classify, "digits"),
-        fn_constructor_kwargs={"batch_size": BATCH, "column": "image", "output": "digit"},
+        fn_constructor_args=(client_file,),
+        fn_constructor_kwargs={"plan": "digits", "batch_size": BATCH, "column": "image", "output": "digit"},
         batch_size=BATCH,
         compute=ray.data.ActorPoolStrategy(size=workers),
         # A worker mostly waits for the parties.

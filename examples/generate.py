@@ -1,4 +1,7 @@
-"""Greedy text generation with DistilGPT-2. The weights, the tokens and the KV cache are all secret."""
+"""Greedy text generation with a vendor's DistilGPT-2, under a plan.
+
+The weights, the tokens and the KV cache are all secret. The user gets each next token, and never the cache.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +17,7 @@ from tokenizers import Tokenizer
 
 import tallix
 from models import Weights, attend, layer_norm, load_weights, model_file
-from trial import print_costs
+from trial import print_costs, two_organisations
 
 LAYERS = 6
 HEADS = 12
@@ -44,15 +47,40 @@ def step(weights: Weights, cache: jax.Array, ids: jax.Array, start: jax.Array) -
     return jnp.argmax(words @ layer_norm(weights, "transformer.ln_f", x[-1], EPSILON)), cache
 
 
-def generate(run_step: Callable[..., Any], weights: Any, prompt: list[int], count: int) -> list[int]:
+def generate(read: Callable[[np.ndarray, int], jax.Array], prompt: list[int], count: int) -> list[int]:
+    """`read` takes one token and its position. A plan is for one shape, so the prompt goes in token by token too."""
     tokens = list(prompt)
-    start = 0
-    cache = np.zeros((LAYERS, 2, len(prompt) + count, WIDTH), np.float32)
-    for _ in range(count):
-        token, cache = run_step(weights, cache, np.array(tokens[start:], np.int32), start)
-        start = len(tokens)
-        tokens.append(int(token))
+    for start in range(len(prompt) + count - 1):
+        following = read(np.array([tokens[start]], np.int32), start)
+        if start + 1 == len(tokens):
+            tokens.append(int(following))
     return tokens
+
+
+def generate_in_the_clear(weights: Weights, cache: np.ndarray, prompt: list[int], count: int) -> list[int]:
+    def read(ids: np.ndarray, start: int) -> jax.Array:
+        nonlocal cache
+        token, cache = jax.jit(step)(weights, cache, ids, start)
+        return token
+
+    return generate(read, prompt, count)
+
+
+def publish(vendor: tallix.Client, weights: Weights, cache: np.ndarray, runs: int) -> None:
+    like = (vendor.put("gpt2", weights), tallix.State("cache", cache), np.zeros(1, np.int32), 0)
+    # Only the position is public.
+    plan = vendor.propose("next-token", step, like=like, public_argnums=3, keep=(None, "cache"), runners=["user"])
+    # Intervals cannot follow a deep network, and floats would cost too much.
+    vendor.approve(plan.review(), runs=runs, accept_overflow=True)
+
+
+def show_refusal(attempt: str, call: Callable[[], Any]) -> None:
+    try:
+        call()
+    except tallix.TallixError as refusal:
+        print(f"the user cannot {attempt}: {refusal}")
+    else:
+        sys.exit(f"the user could {attempt}")
 
 
 def main() -> None:
@@ -65,24 +93,33 @@ def main() -> None:
     prompts = [tokenizer.encode(prompt).ids for prompt in options.prompts]
     # The file also holds each layer's causal mask.
     weights = {name: array for name, array in load_weights(options.model).items() if not name.endswith(".attn.bias")}
-    expected = [generate(jax.jit(step), weights, prompt, options.tokens) for prompt in prompts]
-
-    stored = tallix.embedded().put("gpt2", weights)
-    del weights
-    # Only the position is public. The cache stays with the parties, and each call returns a Ref to it.
-    private_step = tallix.jit(step, public_argnums=3, keep=(None, "cache"))
-    reports = []
-
-    def reported_step(*args: Any) -> Any:
-        result = private_step(*args)
-        reports.append(private_step.last_report)
-        return result
+    length = max(map(len, prompts)) + options.tokens
+    cache = np.zeros((LAYERS, 2, length, WIDTH), np.float32)
+    expected = [generate_in_the_clear(weights, cache, prompt, options.tokens) for prompt in prompts]
 
     same = 0
-    for prompt, wanted in zip(prompts, expected, strict=True):
-        tokens = generate(reported_step, stored, prompt, options.tokens)
-        same += tokens == wanted
-        print(repr(tokenizer.decode(tokens)), flush=True)
+    reports = []
+    with two_organisations() as (vendor, user):
+        publish(vendor, weights, cache, runs=len(prompts) * length)
+        del weights
+        plan = user.plan("next-token")
+
+        def read(ids: np.ndarray, start: int) -> jax.Array:
+            token, _ = plan(ids, start)
+            reports.append(plan.last_report)
+            return token
+
+        for prompt, wanted in zip(prompts, expected, strict=True):
+            plan.reset()
+            tokens = generate(read, prompt, options.tokens)
+            same += tokens == wanted
+            print(repr(tokenizer.decode(tokens)), flush=True)
+
+        ids = np.zeros(1, np.int32)
+        _, kept = plan(ids, 0)
+        show_refusal("read the cache", lambda: user.get(kept))
+        show_refusal("replace it", lambda: user.put(kept.name, cache))
+        show_refusal("feed another in", lambda: plan(ids, 0, cache=cache))
     print(f"{same} of {len(prompts)} prompts give plain JAX's {options.tokens} tokens")
     print_costs(reports)
     sys.exit(int(same < len(prompts)))

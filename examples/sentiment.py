@@ -43,7 +43,7 @@ def distilbert(weights: Weights, ids: jax.Array, is_token: jax.Array) -> jax.Arr
 
 
 def batches(model: str, sentences: list[str]) -> list[tuple[Any, Any]]:
-    """A grant is for one shape, so long sentences are cut and the last batch is filled up."""
+    """A plan is for one shape, so long sentences are cut and the last batch is filled up."""
     tokenizer = Tokenizer.from_file(model_file(model, "tokenizer.json"))
     tokenizer.truncation = Truncation(max_length=TOKENS)
     tokenizer.padding = Padding(length=TOKENS)
@@ -66,15 +66,16 @@ def main() -> None:
 
     with two_organisations() as (vendor, hospital):
         stored = vendor.put("sentiment/v1", weights)
-        vendor.allow(stored, distilbert, like=(stored, *requests[0]), client="user", runs=len(requests))
         del weights
+        plan = vendor.propose("sentiment", distilbert, like=(stored, *requests[0]), runners=["user"])
+        # Intervals cannot follow a deep network, and floats would cost too much.
+        vendor.approve(plan.review(), runs=len(requests), accept_overflow=True)
 
-        classify = hospital.jit(distilbert)
-        model = hospital.ref("sentiment/v1")
+        classify = hospital.plan("sentiment")
         results = []
         reports = []
         for request in requests:
-            results.append(classify(model, *request))
+            results.append(classify(*request))
             reports.append(classify.last_report)
 
     logits = np.concatenate(results)[: len(sentences)]
