@@ -48,6 +48,16 @@ impl<E: Engine> Infinities<E> {
 }
 
 impl<E: Engine> Class<E> {
+    /// Bits are the same in either ring.
+    pub fn in_ring<F: Engine<Bits = E::Bits>>(self) -> Class<F> {
+        Class {
+            is_negative: self.is_negative,
+            is_zero: self.is_zero,
+            is_infinite: self.is_infinite,
+            is_nan: self.is_nan,
+        }
+    }
+
     pub fn of_constant(cx: &Context<E>, count: usize, value: f64) -> Self {
         Self {
             is_negative: cx.constant_bits(count, value.is_sign_negative()),

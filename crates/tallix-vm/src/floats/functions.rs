@@ -28,20 +28,9 @@ use crate::arithmetic::{Context, Number, Tile};
 use crate::support::Boxed;
 
 async fn widened_float<E: Engine>(cx: &Context<E>, wide: &Context<E::Wide>, x: Float<E>) -> Float<E::Wide> {
-    let Class {
-        is_negative,
-        is_zero,
-        is_infinite,
-        is_nan,
-    } = x.class;
     let (mantissa, exponent) = join(widened(cx, wide, x.mantissa), widened(cx, wide, x.exponent)).await;
     Float {
-        class: Class {
-            is_negative,
-            is_zero,
-            is_infinite,
-            is_nan,
-        },
+        class: x.class.in_ring(),
         mantissa,
         exponent,
         precision: x.precision,
@@ -54,19 +43,9 @@ async fn narrowed_float<E: Engine>(cx: &Context<E>, wide: &Context<E::Wide>, x: 
     } else {
         x
     };
-    let Class {
-        is_negative,
-        is_zero,
-        is_infinite,
-        is_nan,
-    } = x.class;
+
     Float {
-        class: Class {
-            is_negative,
-            is_zero,
-            is_infinite,
-            is_nan,
-        },
+        class: x.class.in_ring(),
         mantissa: narrowed(cx, x.mantissa),
         exponent: narrowed(cx, x.exponent),
         precision: x.precision,
