@@ -373,3 +373,31 @@ def test_an_owner_reads_every_decision_about_its_values_and_no_other(study):
     assert latest["east", "allow"]["refusal"] and latest["east", "list"]["refusal"]
     assert latest["analyst", "list"]["subject"] == {"values": ["north/costs"]}
     assert "east/private" not in str(audit)
+
+
+def test_following_a_kept_value_binds_the_plan_that_keeps_it(study):
+    north, _, _, analyst = study
+
+    def keep(function):
+        plan = analyst.propose("first", function, like=(analyst.ref("north/costs"),), keep="between")
+        approve("first", north)
+        plan()
+
+    keep(lambda costs: jnp.full(4, costs.sum()))
+    second = analyst.propose("second", jnp.negative, like=(analyst.ref("between", follow=True),))
+    approve("second", north)
+    analyst.plan("first")()
+    assert second().tolist() == [-100] * 4
+    keep(jnp.abs)
+    with refused("stored by another plan"):
+        second()
+
+
+def test_a_plan_replaces_no_value_that_it_did_not_keep(clients):
+    north, *_, analyst = clients
+    north.put("north/mine", COSTS)
+    analyst.propose("overwrite", jnp.negative, like=(COSTS,), keep="north/mine", runners=["north"])
+    assert "would replace" in north.review("overwrite").warnings[0]
+    with refused("would replace"):
+        north.plan("overwrite")(COSTS)
+    assert north.get("north/mine").tolist() == COSTS.tolist()

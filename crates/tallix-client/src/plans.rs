@@ -26,7 +26,7 @@ pub struct Plan {
     program: Program,
     /// The client who asked for it.
     pub(crate) client: String,
-    /// Why its values no longer fit it.
+    /// Why it cannot run on what is stored now.
     pub(crate) problem: Option<String>,
 }
 

@@ -92,7 +92,7 @@ impl Proposal {
             name: value.name.clone(),
             keeper: value.keeper.clone(),
             owners: value.owners.clone(),
-            plan: value.plan.clone().unwrap_or_default(),
+            plan_digest: value.plan_digest.clone(),
             version: hex::decode(version.map_or("", String::as_str))
                 .map_err(Error::config)?
                 .into(),

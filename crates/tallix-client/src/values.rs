@@ -91,6 +91,8 @@ pub struct StoredValue {
     pub version: String,
     /// The plan that kept it.
     pub plan: Option<String>,
+    /// Empty if none did.
+    pub(crate) plan_digest: String,
     /// One for each tensor.
     pub(crate) extents: Vec<Option<proto::Extent>>,
 }
@@ -125,7 +127,8 @@ impl StoredValue {
             note: value.note,
             bytes: value.bytes,
             version: hex::encode(value.version?.id),
-            plan: Some(value.plan).filter(|plan| !plan.is_empty()),
+            plan: value.plan.as_ref().map(|plan| plan.name.clone()),
+            plan_digest: value.plan.unwrap_or_default().digest,
             extents,
             is_complete,
         })

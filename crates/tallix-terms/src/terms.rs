@@ -176,6 +176,11 @@ impl Terms {
         self.origins.contains(&Origin::Runner)
     }
 
+    /// Of what a run keeps. A value with no owner would be anybody's to get.
+    pub fn is_runner_an_owner(&self) -> bool {
+        self.has_inputs() || self.plan.values.is_empty()
+    }
+
     /// The program as it was proposed.
     pub fn program(&self) -> &proto::Program {
         self.plan.program.as_ref().expect("`new` has checked it")

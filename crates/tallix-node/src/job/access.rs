@@ -141,6 +141,8 @@ fn of_own_job(node: &Node, client: &str, order: &Order, found: Found) -> Result<
 /// The same for a plan.
 fn of_plan(node: &Node, runner: &str, order: &Order, terms: &Terms, found: Found) -> Result<(Reads, Permit), JobError> {
     let permit = policy::permit_plan(runner, terms, &node.grants)?;
+    // The job has claimed these names, so nothing can come between.
+    policy::check_destinations(terms, &node.store)?;
     let mut reads = Reads::new();
     for (name, version) in found {
         let opened = match version {

@@ -31,6 +31,8 @@ pub(crate) enum Denial {
     OnlyForPlans(String),
     #[error("a plan's state can only come back as that plan's own argument")]
     State,
+    #[error("the plan would replace the value {0:?}, which it did not keep; remove that, or propose another name")]
+    NameTaken(String),
     #[error("{client} is not a runner of the plan {plan:?}")]
     NotARunner { client: String, plan: String },
     #[error("the plan {plan:?} reads no value of {client}'s, and so needs no approval of theirs")]
@@ -82,6 +84,8 @@ pub(crate) enum Change {
     Removed,
     #[error("has changed hands")]
     Owners,
+    #[error("has been stored by another plan, or by none,")]
+    Source,
     #[error("has been replaced")]
     Version,
     #[error("has got a wider range")]

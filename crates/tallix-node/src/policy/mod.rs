@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use self::denial::Denial;
 use self::denial::Lack;
-pub(crate) use self::plans::{check_runner, check_value, permit_plan};
+pub(crate) use self::plans::{check_destinations, check_runner, check_value, permit_plan};
 use crate::grants::{Bindings, Grant, Grants, OpenTerms};
 use crate::store::{Custody, Header};
 

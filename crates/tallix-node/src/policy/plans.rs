@@ -8,7 +8,7 @@ use tallix_wire::proto::{Extent, PlanValue};
 use super::Permit;
 use super::denial::{Change, Denial};
 use crate::grants::{Grant, Grants};
-use crate::store::Header;
+use crate::store::{Header, Store};
 
 pub(crate) fn check_runner(client: &str, terms: &Terms) -> Result<(), Denial> {
     if terms.plan.runners.iter().any(|runner| runner == client) {
@@ -36,8 +36,7 @@ pub(crate) fn permit_plan(runner: &str, terms: &Terms, grants: &Grants) -> Resul
             damage,
         });
     }
-    // A value with no owner would be anybody's to get.
-    if terms.has_inputs() || owners.is_empty() {
+    if terms.is_runner_an_owner() {
         owners.insert(runner.into());
     }
     Ok(Permit {
@@ -54,8 +53,12 @@ fn is_within(own: Option<Extent>, planned: Extent) -> bool {
 
 fn change(terms: &Terms, planned: &PlanValue, header: &Header) -> Option<Change> {
     let has_its_owners = header.custody.keys().eq(&planned.owners);
-    if !has_its_owners || header.keeper != planned.keeper || header.plan_name() != planned.plan {
+    if !has_its_owners || header.keeper != planned.keeper {
         return Some(Change::Owners);
+    }
+    // Another plan of the same name could keep something else there, and its review would not show where that goes.
+    if header.plan.as_ref().map_or("", |plan| &plan.digest) != planned.plan_digest {
+        return Some(Change::Source);
     }
     if !planned.version.is_empty() && hex::encode(&planned.version) != header.version {
         return Some(Change::Version);
@@ -82,4 +85,25 @@ pub(crate) fn check_value(terms: &Terms, planned: &PlanValue, header: Option<&He
         }),
         None => Ok(()),
     }
+}
+
+/// A plan replaces only what a plan of its name has kept. Its proposer could otherwise destroy a runner's own value.
+pub(crate) fn check_destinations(terms: &Terms, store: &Store) -> Result<(), Denial> {
+    let is_own = |header: &Header| header.plan_name() == terms.plan.name && terms.plan.runners.contains(&header.keeper);
+    let states = terms.state_names();
+    for keep in terms
+        .plan
+        .keep
+        .iter()
+        .filter(|keep| !states.contains(keep.name.as_str()))
+    {
+        if !store
+            .versions(&keep.name)
+            .iter()
+            .all(|held| held.header.as_ref().is_ok_and(is_own))
+        {
+            return Err(Denial::NameTaken(keep.name.clone()));
+        }
+    }
+    Ok(())
 }

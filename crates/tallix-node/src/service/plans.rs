@@ -76,7 +76,10 @@ fn get(node: &Node, client: &str, PlanName { name }: PlanName) -> Result<Proposa
         let latest = versions.iter().max_by_key(|held| held.version().sequence);
         policy::check_value(&terms, planned, latest.and_then(|held| held.header.as_ref().ok()))
     };
-    let problem = terms.plan.values.iter().try_for_each(check).err();
+    let checked = terms.plan.values.iter().try_for_each(check);
+    let problem = checked
+        .and_then(|()| policy::check_destinations(&terms, &node.store))
+        .err();
     Ok(Proposal {
         problem: problem.map(|problem| problem.to_string()).unwrap_or_default(),
         plan: Some(terms.plan),

@@ -38,7 +38,10 @@ fn listing(held: &Held, header: &Header) -> StoredValue {
         tensors: header.tensors.iter().map(tensor).collect(),
         note: header.note.clone(),
         bytes: held.bytes,
-        plan: header.plan_name().into(),
+        plan: header.plan.as_ref().map(|plan| proto::PlanId {
+            name: plan.name.clone(),
+            digest: plan.digest.clone(),
+        }),
     }
 }
 
