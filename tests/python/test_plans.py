@@ -401,3 +401,12 @@ def test_a_plan_replaces_no_value_that_it_did_not_keep(clients):
     with refused("would replace"):
         north.plan("overwrite")(COSTS)
     assert north.get("north/mine").tolist() == COSTS.tolist()
+
+
+def test_taking_a_plans_name_for_a_value_shows_nothing_of_the_plan(clients):
+    *_, east, analyst = clients
+    plan = analyst.propose("merger", jnp.negative, like=(COSTS,), keep="east/taken")
+    east.put("east/taken", COSTS)
+    with refused("another client's"):
+        plan(COSTS)
+    assert "merger" not in str(east.audit())

@@ -29,6 +29,8 @@ impl Decisions<'_> {
         let mut owners = self.node.owners_of(reads.iter().chain(&writes).copied());
         let plan = self.job.plan.as_ref();
         if let Some(summary) = plan.and_then(|plan| self.node.plans.summary(&plan.name)) {
+            // Whoever has merely taken one of its names learns nothing of a plan.
+            owners.retain(|owner| summary.members.contains(owner));
             owners.extend(summary.owners.iter().cloned());
         }
         let clients = |of: fn(&Keep) -> &Vec<String>| -> serde_json::Map<_, _> {
