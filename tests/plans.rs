@@ -8,6 +8,7 @@ use tallix_wire::proto::{self, PlanName, ProposeRequest};
 use tonic::Code;
 
 use crate::cluster::{Cluster, PROTOCOLS, block_on, compile, vector};
+use crate::command::PRODUCT;
 
 const OWNER: &str = "--cluster c/owner.toml";
 const USER: &str = "--cluster c/user.toml";
@@ -100,6 +101,30 @@ fn a_kept_result_goes_to_its_recipient_and_further_only_by_release() {
     assert_eq!(cluster.run("get scores --cluster c/press.toml"), SCORES);
     cluster.run(&format!("revoke {release} {OWNER}"));
     cluster.fails("get scores --cluster c/press.toml", 1, &["owner has not named press"]);
+}
+
+#[test]
+fn a_proposers_names_cannot_pass_for_other_text() {
+    let cluster = with_model("");
+    let forged = format!("x)  nobody else  clamped{}(", " ".repeat(200));
+    cluster.write(
+        "forged.mlir",
+        PRODUCT.replace("loc(\"x\")", &format!("loc({forged:?})")),
+    );
+    let name = "turned\u{202e}around";
+    cluster.run(&format!(
+        "propose {name} forged.mlir --stored model --public arg1 {USER}"
+    ));
+    let review = cluster.run(&format!("review {name} {OWNER}"));
+    let row = review.lines().find(|line| line.starts_with("  arg1 \"x)")).unwrap();
+    assert!(row.contains("\"…  the parties") && row.len() < 120, "{row}");
+    for listing in ["plans", "audit"] {
+        assert!(
+            cluster
+                .run(&format!("{listing} {OWNER}"))
+                .contains("turned\\u{202e}around")
+        );
+    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import re
 from datetime import timedelta
 
 import jax
@@ -410,3 +411,15 @@ def test_taking_a_plans_name_for_a_value_shows_nothing_of_the_plan(clients):
     with refused("another client's"):
         plan(COSTS)
     assert "merger" not in str(east.audit())
+
+
+def test_a_review_says_who_will_own_and_get_what_is_kept(clients):
+    north, *_, analyst = clients
+    stored = north.put("north/ranged", COSTS, ranges={"*": (0, 50)}, listed_to=["analyst"])
+    analyst.propose("alone", jnp.sum, like=(stored,), keep="sum")
+    assert re.search(
+        r'from 0 to 50(.|\n)*\n  you +tensor<f32>, kept as "sum", which you will own', str(north.review("alone"))
+    )
+    analyst.propose("both", jnp.add, like=(stored, 0.0), keep="sum")
+    assert re.search("nobody, unless .*which you and the runner will own", str(north.review("both")))
+    assert "_lowering" not in str(north.review("both"))

@@ -3,12 +3,17 @@
 /// One long cell must not pad every other row to its length.
 const MOST_COLUMN_WIDTH: usize = 200;
 
+/// Whether it is an invisible space or line break, or turns the text around it. The joiners that scripts need are neither.
+fn steers_layout(character: char) -> bool {
+    matches!(character, '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}')
+}
+
 /// Names come from users' files and from other clients, so control characters but the `kept` ones are shown and not
 /// obeyed.
 pub fn inert(text: &str, kept: &[char]) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
-        if character.is_control() && !kept.contains(&character) {
+        if (character.is_control() || steers_layout(character)) && !kept.contains(&character) {
             shown.extend(character.escape_default());
         } else {
             shown.push(character);

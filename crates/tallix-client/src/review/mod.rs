@@ -5,7 +5,7 @@ mod warnings;
 
 use serde::Serialize;
 use tallix_terms::{Proof, prove};
-use tallix_text::{Wording, inert, table};
+use tallix_text::{Wording, table};
 
 use crate::client::Client;
 use crate::error::Error;
@@ -54,10 +54,19 @@ impl Facts<'_> {
         Vec::from_iter(clients.into_iter().map(name)).join(" and ")
     }
 
-    /// The proposer wrote it, so it must not be able to start a line of its own.
     fn argument(&self, position: usize) -> String {
-        inert(&self.unclamped.source().describe_argument(position), &[])
+        match &self.unclamped.source().argument_names()[position] {
+            Some(name) => format!("arg{position} {}", quoted(name)),
+            None => format!("arg{position}"),
+        }
     }
+}
+
+/// For text that the proposer chose. It must not pass for other cells or lines, or push those out of sight.
+fn quoted(text: &str) -> String {
+    const MOST_CHARACTERS: usize = 60;
+    let shown: String = text.chars().take(MOST_CHARACTERS).collect();
+    format!("{shown:?}{}", if shown.len() < text.len() { "…" } else { "" })
 }
 
 impl Review {

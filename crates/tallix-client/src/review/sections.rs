@@ -11,7 +11,7 @@ use tallix_tensor::{Literal, TensorType};
 use tallix_terms::Origin;
 use tallix_wire::proto::{Keep, PlanValue};
 
-use super::{Facts, Section};
+use super::{Facts, Section, quoted};
 
 /// A value with more tensors is shown by their count.
 const MOST_TENSORS: usize = 3;
@@ -121,13 +121,29 @@ impl Facts<'_> {
         }
     }
 
+    /// What the parties have proven of these stored arguments, if they were stored with a range.
+    fn extent(&self, positions: &[usize]) -> String {
+        let terms = &self.plan.terms;
+        let extents: Option<Vec<_>> = positions
+            .iter()
+            .map(|&position| terms.plan.arguments[position].extent)
+            .collect();
+        let ends = extents.into_iter().flatten().map(|extent| (extent.low, extent.high));
+        match ends.reduce(|(low, high), (other_low, other_high)| (low.min(other_low), high.max(other_high))) {
+            Some((low, high)) if high.max(-low) < terms.format.limit() => {
+                format!(", from {} to {}", low as f32, high as f32)
+            }
+            _ => String::new(),
+        }
+    }
+
     fn arguments_from(&self, is_source: impl Fn(&Origin) -> bool) -> String {
         let terms = &self.plan.terms;
         let positions: Vec<_> = (0..terms.origins.len())
             .filter(|&position| is_source(&terms.origins[position]))
             .collect();
         let types: Vec<_> = positions.iter().map(|&position| &terms.types[position]).collect();
-        summary(&types) + &self.clamps(&positions)
+        summary(&types) + &self.extent(&positions) + &self.clamps(&positions)
     }
 
     fn values(&self) -> Vec<[String; 3]> {
@@ -216,23 +232,43 @@ impl Facts<'_> {
         } in &terms.plan.keep
         {
             let [types, bits] = self.results(results.iter().map(|kept| kept.result as usize));
-            rows.push(if states.contains(name.as_str()) {
-                [
+            if states.contains(name.as_str()) {
+                rows.push([
                     "nobody".into(),
                     format!("{types}, kept as the state {name:?}"),
                     String::new(),
-                ]
-            } else if recipients.is_empty() {
-                [
-                    "nobody, unless all owners release it".into(),
-                    format!("{types}, kept as {name:?}"),
-                    bits,
-                ]
+                ]);
             } else {
-                [self.names(recipients), format!("{types}, kept as {name:?}"), bits]
-            });
+                let what = format!(
+                    "{types}, kept as {name:?}, which {} will own",
+                    self.result_owners().join(" and ")
+                );
+                rows.push([self.getters(recipients), what, bits]);
+            }
         }
         rows
+    }
+
+    /// Of what a run keeps.
+    fn result_owners(&self) -> Vec<String> {
+        let terms = &self.plan.terms;
+        let owners = terms.owners();
+        let mut names: Vec<_> = owners.iter().map(|owner| self.names([owner])).collect();
+        let is_among_them = terms.plan.runners.iter().all(|runner| owners.contains(runner));
+        names.extend((terms.is_runner_an_owner() && !is_among_them).then(|| "the runner".into()));
+        names
+    }
+
+    /// Who can get a kept value. Its only owner needs nobody's consent.
+    fn getters(&self, recipients: &[String]) -> String {
+        let mut getters: BTreeSet<_> = recipients.iter().map(|recipient| self.names([recipient])).collect();
+        if let [only] = &self.result_owners()[..] {
+            getters.insert(only.clone());
+        }
+        if getters.is_empty() {
+            return "nobody, unless all owners release it".into();
+        }
+        Vec::from_iter(getters).join(" and ")
     }
 
     fn cost(&self, protocol: Protocol) -> [String; 2] {
@@ -265,14 +301,17 @@ impl Facts<'_> {
             DecimalBytes(traffic.bytes),
             counted(traffic.rounds as usize, "round")
         );
-        [cost, "between the parties, without the guard on each input".into()]
+        [
+            cost,
+            "between the parties, and a little more to check the inputs".into(),
+        ]
     }
 
     fn running(&self, protocol: Protocol) -> Vec<[String; 3]> {
         let terms = &self.plan.terms;
         let overflow = match self.proof.risk {
             _ if terms.format.is_float() => ["none that could leak", "floats overflow to infinities, as in JAX"],
-            None => ["none", "the ranges prove it, whatever any client sends"],
+            None => ["none", "that is proven, whatever any client sends"],
             Some(_) => ["possible", "see the warning"],
         };
         let public = if terms.secret.contains(&false) {
@@ -283,9 +322,9 @@ impl Facts<'_> {
         let [cost, basis] = self.cost(protocol);
         vec![
             [
-                "revealed".into(),
+                "the parties learn".into(),
                 "no secret".into(),
-                format!("the parties see the program and the shapes{public}"),
+                format!("they see the program and the shapes{public}"),
             ],
             ["numbers".into(), terms.format.to_string(), String::new()],
             ["overflow".into(), overflow[0].into(), overflow[1].into()],
@@ -310,11 +349,12 @@ impl Facts<'_> {
             line.is_secret |= instruction.results.iter().any(|&result| visibility.is_secret(result));
             line.ops.insert(&site.op);
         });
+        lines.retain(|_, line| line.ops.iter().any(|&op| op != "constant"));
         let mut lines = Vec::from_iter(lines);
         lines.sort_by_key(|(_, line)| line.first);
         let row = |(place, line): (&str, Line)| {
             let on_secrets = if line.is_secret { "yes" } else { "no" };
-            [place.into(), on_secrets.into(), Vec::from_iter(line.ops).join(", ")]
+            [quoted(place), on_secrets.into(), Vec::from_iter(line.ops).join(", ")]
         };
         lines.into_iter().map(row).collect()
     }
