@@ -18,7 +18,7 @@ import jax
 
 from tallix import _arrays, _native, _plans, _ref
 from tallix._errors import ConfigError, InputError, OpenGrantWarning, RefusedError
-from tallix._function import Function, Options, named_ranges, names
+from tallix._function import Function, Options, named_ranges, names, text
 from tallix._plans import Audit, Plan, Review
 from tallix._ref import Ref, StoredLeaf
 
@@ -61,7 +61,7 @@ class _Terms:
 
 
 def _name(value: Ref | str) -> str:
-    return value.name if isinstance(value, Ref) else value
+    return text(value.name if isinstance(value, Ref) else value)
 
 
 def _runs(runs: int | None) -> int | None:
@@ -188,12 +188,26 @@ class Client:
         """
         if not isinstance(like, list | tuple):
             raise ConfigError("like is a tuple of the function's arguments")
-        program, draft = _plans.draft(name, self._function(function, options), tuple(like), names(runners))
+        if terms := sorted(options.keys() & {"runs", "expires", "accept_overflow"}):
+            raise ConfigError(f"{terms[0]} is each owner's choice, in `approve`")
+        program, draft = _plans.draft(text(name), self._function(function, options), tuple(like), names(runners))
         return Plan(self._native, self._native.propose(program, draft))
 
-    def plan(self, name: str) -> Plan:
-        """A plan that names this client: as its proposer, a runner, an owner or a recipient."""
-        return Plan(self._native, self._native.plan(name))
+    def plan(self, plan: Review | str) -> Plan:
+        """A plan that names this client: as its proposer, a runner, an owner or a recipient.
+
+        Given a `Review` in place of a name, it refuses a plan that has changed since. A runner's inputs could otherwise
+        go to somebody new.
+        """
+        found = self._plan(plan.plan if isinstance(plan, Review) else plan)
+        if isinstance(plan, Review) and plan.digest != found.digest:
+            raise RefusedError(f"the plan {found.name!r} does not have that digest; review it anew")
+        if not isinstance(plan, Review) and found._caution is not None:
+            warnings.warn(f"{found._caution}. Pass its review to `plan`, in place of its name", stacklevel=2)
+        return found
+
+    def _plan(self, name: str) -> Plan:
+        return Plan(self._native, self._native.plan(text(name)))
 
     def plans(self) -> list[str]:
         """The names of those plans."""
@@ -201,7 +215,7 @@ class Client:
 
     def review(self, name: str) -> Review:
         """What a plan would do with this client's data. It is worked out here, from the plan's program."""
-        return self.plan(name).review()
+        return self._plan(name).review()
 
     def approve(
         self,
@@ -219,12 +233,14 @@ class Client:
         """
         if not isinstance(review, Review):
             raise ConfigError("approve takes what `review` returns, so that it approves only what was seen")
+        if not isinstance(accept_overflow, bool):
+            raise ConfigError("accept_overflow is True or False")
         consent = _plans._Consent(review.plan, review.digest, _runs(runs), _timestamp(expires), accept_overflow)
         return Grant(**json.loads(self._native.approve(consent)))
 
     def withdraw(self, name: str) -> None:
         """Removes a plan that this client proposed, with its approvals and its state."""
-        self._native.withdraw(name)
+        self._native.withdraw(text(name))
 
     def release(self, value: Ref | str, to: str) -> Grant:
         """Agrees that the client `to` gets a stored value. It can once every other owner has agreed too.
@@ -232,7 +248,7 @@ class Client:
         That is the version that `ref` found, or else the present one.
         """
         version = value._version if isinstance(value, Ref) else None
-        return Grant(**json.loads(self._native.release(_name(value), version, to)))
+        return Grant(**json.loads(self._native.release(_name(value), version, text(to))))
 
     def audit(self) -> Audit:
         """Every decision on this client's requests and values, and where the parties' accounts of them differ."""

@@ -8,8 +8,9 @@ import json
 import logging
 import os
 import time
+import unicodedata
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -134,9 +135,18 @@ class _Keep:
     note: str
 
 
-def names(given: Sequence[str]) -> list[str]:
+def text(name: Any) -> str:
+    """The name of a client, a value or a plan, checked."""
+    if not isinstance(name, str) or any(unicodedata.category(character) == "Cs" for character in name):
+        raise ConfigError(f"a name is text, and not {name!a}")
+    return name
+
+
+def names(given: Sequence[str] | None) -> list[str]:
     """One name is not a list of letters."""
-    return [given] if isinstance(given, str) else list(given)
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return [text(name) for name in given]
+    return [] if given is None else [text(given)]
 
 
 def _hashable(place: int | str, static: Any) -> Any:
@@ -174,7 +184,9 @@ class Destinations:
                 raise ConfigError(f"keep holds names, tallix.Keep and None, and not a {type(leaf).__name__}")
             labels = [label for label, _ in _ref.labelled(like)]
             if kept is not None:
-                keep.append(_Keep(kept.name, list(enumerate(labels, first)), names(kept.recipients), _ref.note(like)))
+                keep.append(
+                    _Keep(text(kept.name), list(enumerate(labels, first)), names(kept.recipients), _ref.note(like))
+                )
             parts.append((None if kept is None else kept.name, like))
             first += len(labels)
         return cls(structure, parts, keep)

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from tallix import _arrays, _native, _outlines, _ref
-from tallix._errors import InputError
+from tallix._errors import ConfigError, InputError
 from tallix._function import Destinations, Function, _Keep
 from tallix._progress import progress_line
 from tallix._ref import Ref, StoredLeaf
@@ -41,6 +41,8 @@ class _Consent:
 def draft(name: str, function: Function, like: tuple[Any, ...], runners: list[str]) -> tuple[_native.Program, _Draft]:
     traced, leaves = function._trace(like, {})
     destinations = Destinations.of(function._options, traced.results)
+    if function._options.recipients and not destinations.keep:
+        raise ConfigError("recipients are for results that `keep` names; the others go to the runner")
     arguments = [leaf if isinstance(leaf, StoredLeaf) else None for leaf in leaves]
     states = {leaf.value for leaf in arguments if leaf is not None and leaf.is_state}
     # The option `recipients` is for the other names in `keep`.
@@ -119,6 +121,7 @@ class Plan:
         record = json.loads(native.record())
         self.name: str = record["name"]
         self.digest: str = record["digest"]
+        self._caution: str | None = record["caution"]
         self._inputs = record["inputs"]
         self._kept = [_kept(keep) for keep in record["keep"]]
         try:

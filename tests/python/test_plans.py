@@ -423,3 +423,34 @@ def test_a_review_says_who_will_own_and_get_what_is_kept(clients):
     analyst.propose("both", jnp.add, like=(stored, 0.0), keep="sum")
     assert re.search("nobody, unless .*which you and the runner will own", str(north.review("both")))
     assert "_lowering" not in str(north.review("both"))
+
+
+def test_a_runner_can_hold_a_plan_to_its_review(clients):
+    north, *_, analyst = clients
+    analyst.propose("swapped", jnp.sum, like=(COSTS,), runners=["north"])
+    review = north.review("swapped")
+    assert north.plan(review)(COSTS) == 100
+    keep = tallix.Keep("swapped/input", recipients=["analyst"])
+    analyst.propose("swapped", jnp.abs, like=(COSTS,), runners=["north"], keep=keep)
+    with refused("does not have that digest"):
+        north.plan(review)
+    with pytest.warns(UserWarning, match="gives analyst results that depend on your inputs"):
+        north.plan("swapped")
+    assert "plainly a copy of your input" in north.review("swapped").warnings[0]
+
+
+def test_mistakes_are_named(study):
+    north, _, _, analyst = study
+    for words, mistake in [
+        ("recipients are for", lambda: analyst.propose("p", jnp.sum, like=(COSTS,), recipients=["north"])),
+        ("in `approve`", lambda: analyst.propose("p", jnp.sum, like=(COSTS,), runs=3)),
+        ("a name is text", lambda: analyst.propose("p", jnp.sum, like=(COSTS,), runners=[north])),
+        ("a name is text", lambda: analyst.propose("\ud800", jnp.sum, like=(COSTS,))),
+        ("a name is text", lambda: north.release("north/costs", ["east"])),
+        ("a name is text", lambda: analyst.withdraw(None)),
+        ("True or False", lambda: north.approve(north.review("pooled"), accept_overflow="no")),
+    ]:
+        with pytest.raises(tallix.ConfigError, match=words):
+            mistake()
+    with pytest.raises(tallix.InputError, match="cannot be NaN$"):
+        analyst.plan("pooled")(np.nan)

@@ -173,6 +173,17 @@ impl Job {
         }
         for Input { position, value, .. } in self.inputs() {
             match &self.program {
+                // A plan's runner cannot choose another number format, and so gets no advice to.
+                Some(program)
+                    if self.plan.is_some()
+                        && program.secret()[position]
+                        && let Err(problem) = check_range(value, self.format) =>
+                {
+                    return Err(Error::Input(format!(
+                        "{} {problem}",
+                        program.source().describe_argument(position)
+                    )));
+                }
                 Some(program) => program.check_argument(position, value, self.format)?,
                 // A put's inputs are its kept results.
                 None => check_range(value, self.format).map_err(|problem| {

@@ -1,6 +1,6 @@
 //! The plans that the parties hold, and running one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures::future::try_join_all;
@@ -91,6 +91,24 @@ impl Plan {
         (0..origins.len())
             .filter(|&position| origins[position] == Origin::Runner)
             .collect()
+    }
+
+    /// For a runner who has not checked the digest: that what it makes of this client's inputs goes to other clients.
+    pub fn caution(&self) -> Option<String> {
+        let plan = &self.terms.plan;
+        let recipients = plan.keep.iter().flat_map(|keep| &keep.recipients);
+        let others: BTreeSet<_> = recipients
+            .filter(|&name| *name != self.client)
+            .map(String::as_str)
+            .collect();
+        let is_exposed = self.terms.has_inputs() && plan.proposer != self.client && plan.runners.contains(&self.client);
+        (is_exposed && !others.is_empty()).then(|| {
+            let others = Vec::from_iter(others).join(" and ");
+            format!(
+                "{:?} gives {others} results that depend on your inputs, and {} can change it",
+                plan.name, plan.proposer
+            )
+        })
     }
 
     /// What this client's runs keep, under the names that the parties give it.

@@ -25,7 +25,9 @@ pub(crate) enum PlanError {
     NoSuchPlan { name: String, client: String },
     #[error("the plan {0:?} is another client's")]
     AnothersPlan(String),
-    #[error("the plan {0:?} does not have that digest. It may have been proposed again; review it anew")]
+    #[error(
+        "the plan {0:?} does not have that digest. Give all 64 digits; if it has been proposed again, review it anew"
+    )]
     OtherDigest(String),
     #[error(transparent)]
     Unsound(#[from] Unsound),

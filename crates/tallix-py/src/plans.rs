@@ -148,6 +148,7 @@ impl Plan {
             "name": plan.name(),
             "digest": plan.digest(),
             "note": plan.note(),
+        "caution": plan.caution(),
             "inputs": Vec::from_iter(plan.chosen().into_iter().map(input)),
             "keep": Vec::from_iter(plan.keep().into_iter().map(kept)),
         });

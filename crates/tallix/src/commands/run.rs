@@ -31,6 +31,9 @@ const FIXED_BY_A_PLAN: [&str; 10] = [
 ];
 
 #[derive(Args)]
+#[command(
+    override_usage = "tallix run [OPTIONS] <PROGRAM>\n       tallix run [OPTIONS] --plan <NAME> --cluster <FILE>"
+)]
 pub struct Options {
     #[command(flatten)]
     program: ProgramOptions,
@@ -184,9 +187,13 @@ fn of_plan(options: &Options, client: &Client, name: &str, start: Instant) -> Re
             "the plan {name:?} does not have that digest; review it anew"
         )));
     }
+    if let Some(caution) = plan.caution().filter(|_| options.digest.is_none()) {
+        say(&format!("warning: {caution}. Review it, and pass --digest"));
+    }
     let compile_seconds = start.elapsed().as_secs_f64();
     let mut arguments = Arguments::new(plan.program());
-    arguments.read(&options.inputs.input, plan.format())?;
+    // The job checks the range itself, without the advice to use floats.
+    arguments.read(&options.inputs.input, NumberFormat::FLOAT)?;
     let job = plan.job(arguments.chosen(&plan.chosen())?)?;
     let names = job.keep.iter().map(|keep| keep.name.clone());
     Ok(Work {
