@@ -7,6 +7,7 @@ mod multiply_adds;
 mod ranges;
 mod rewrite;
 mod rules;
+mod selections;
 mod single_trips;
 mod visibility;
 mod work;
@@ -27,6 +28,7 @@ pub fn compile(program: &Program, secret: &[bool], rules: Rules) -> Result<Progr
     let program = rewrite(&program, secret, &|rewriter, candidate| {
         idioms::gather_up(&expansions, rewriter, candidate)
     })?;
+    let program = selections::narrow(program, secret)?;
     let program = rewrite(&program, secret, &idioms::cheapen)?;
     let compiled = comparisons::share(program, secret)?;
     work::check(&compiled).map(|()| compiled)

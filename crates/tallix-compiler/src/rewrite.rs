@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use tallix_ir::{Binary, Builder, Diagnostic, Fault, Instruction, Op, Program, Region, Unary, Value};
+use tallix_ir::{Binary, Builder, Diagnostic, Direction, Fault, Instruction, Op, Program, Region, Unary, Value};
 use tallix_tensor::shape::pick;
 use tallix_tensor::{Cells, Literal, Movement};
 
@@ -17,8 +17,9 @@ const MOST_VIEWS: usize = 16;
 /// An instruction whose operands and regions are already in the new program.
 pub(crate) struct Candidate<'a> {
     pub op: &'a Op,
-    /// The operands as the old program numbers them.
+    /// The operands and the results as the old program numbers them.
     pub old_operands: &'a [Value],
+    pub old_results: &'a [Value],
     pub operands: Vec<Value>,
     pub regions: Vec<Region>,
 }
@@ -137,6 +138,7 @@ impl Walk<'_> {
             let candidate = Candidate {
                 op: &instruction.op,
                 old_operands: &instruction.operands,
+                old_results: &instruction.results,
                 operands,
                 regions,
             };
@@ -202,6 +204,12 @@ impl Rewriter {
         self.operands(value, &Op::Unary(op)).map(|[x]| x)
     }
 
+    /// The two sides, if `value` compares them in this direction, and not in the total order.
+    pub fn compared(&self, value: Value, direction: Direction) -> Option<[Value; 2]> {
+        let total_order = false;
+        self.operands(value, &Op::Compare { direction, total_order })
+    }
+
     /// The operand beside the constant, if `value` is a commutative `op` of the two.
     pub fn beside(&self, value: Value, op: Binary, constant: f64) -> Option<Value> {
         let [x, y] = self.operands(value, &Op::Binary(op))?;
@@ -230,7 +238,7 @@ impl Rewriter {
         self.before_views(value, MOST_VIEWS)
     }
 
-    fn long_axes(&self, value: Value) -> Vec<usize> {
+    pub fn long_axes(&self, value: Value) -> Vec<usize> {
         let shape = self.builder.shape(value);
         (0..shape.len()).filter(|&axis| shape[axis] > 1).collect()
     }
