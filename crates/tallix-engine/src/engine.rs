@@ -2,19 +2,22 @@
 
 use tallix_tensor::gemm::Matrices;
 
-use crate::{Branch, Choice, Exponential, Multiple, Polynomial, Profile, Sharing, Shift, TermVector, Tiles};
+use crate::{Branch, Choice, Exponential, Multiple, Polynomial, Profile, Rows, Sharing, Shift, TermVector, Tiles};
 
 /// One party's side of a computation on secrets, in a ring of k bits.
 ///
 /// Every party makes the same calls, in the same order and with the same public operands. In return the engine promises
-/// that **no call but [`Self::reveal`] tells any party anything about a secret**, even about one that breaks the call's
-/// condition. Such a secret only gives a meaningless result. So code on top of this trait is private if the calls that
-/// it makes depend on public values alone.
+/// that **no call tells any party anything about a secret**, even about one that breaks the call's condition. Such a
+/// secret only gives a meaningless result. So code on top of this trait is private if the calls that it makes depend on
+/// public values alone. The last three methods are the exceptions, and each says what its caller must show.
 ///
 /// Methods work on each element of their vectors, unless they say otherwise.
 #[allow(async_fn_in_trait, reason = "a task never leaves the thread that it started on")]
 pub trait Engine: Sharing {
     type Terms: TermVector;
+
+    /// An order of some places that no party knows. It keeps each place within its row.
+    type Permutation;
 
     /// The same party in a ring of 128 bits, for numbers that need more room than the job's ring has.
     type Wide: Engine<Wide = Self::Wide, Bits = Self::Bits, BitShare = Self::BitShare>;
@@ -106,14 +109,33 @@ pub trait Engine: Sharing {
 
     async fn exponential(&self, x: &Self::Secret, exponential: &Exponential<'_, Self::Ring>) -> Self::Terms;
 
-    // For sorting, if the profile says `can_shuffle`.
+    // Secret permutations. A secret that is moved has the same number of neighbouring elements for each place.
 
-    /// Permutes every row of `length` elements, alike in all columns. To each party the order is uniformly random.
-    async fn shuffle(&self, columns: &[Self::Secret], length: usize) -> Vec<Self::Secret>;
+    /// To each party it is uniformly random. Only if the profile says `can_shuffle`.
+    fn shuffle(&self, rows: Rows) -> Self::Permutation;
 
-    /// Tells every party these bits. **This is the only call that discloses anything.**
+    /// `permutation`, and then the public move that fills place i from place `sources[i]`.
+    fn followed_by(permutation: Self::Permutation, sources: &[usize]) -> Self::Permutation;
+
+    async fn permute(&self, permutation: &Self::Permutation, x: &Self::Secret) -> Self::Secret;
+
+    /// Undoes [`Self::permute`].
+    async fn unpermute(&self, permutation: &Self::Permutation, x: &Self::Secret) -> Self::Secret;
+
+    // **These disclose something.**
+
+    /// The permutation that takes each place to its destination, counted from the start of its row.
+    ///
+    /// It shows which destinations occur in each row. So the caller must show that each occurs once, for any input.
+    async fn permutation_to(&self, destinations: &Self::Secret, rows: Rows) -> Self::Permutation;
+
+    /// Tells every party these bits. Only if the profile says `can_shuffle`.
     ///
     /// The bits must be independent of all secrets. The caller shows that with `simulate`, which draws bits of the same
     /// distribution without them. An engine that holds no data returns those.
     async fn reveal(&self, bits: &Self::Bits, simulate: impl FnOnce() -> Vec<bool>) -> Vec<bool>;
+
+    /// Tells every party, and a dealer too, the low `width` bits of x. The program itself must ask for that. An engine
+    /// that holds no data returns zeros.
+    async fn publish(&self, x: &Self::Secret, width: usize) -> Vec<Self::Ring>;
 }

@@ -67,6 +67,19 @@ pub struct Exponential<'a, R> {
     pub truncates_between: bool,
 }
 
+/// Places that lie in rows of one length.
+#[derive(Clone, Copy, Debug)]
+pub struct Rows {
+    pub count: usize,
+    pub length: usize,
+}
+
+impl Rows {
+    pub fn places(self) -> usize {
+        self.count * self.length
+    }
+}
+
 /// A range of elements, cut into tiles that are worked on in the same rounds.
 pub struct Tiles {
     pub elements: Range<usize>,

@@ -92,10 +92,11 @@ pub enum Operation {
         entries: usize,
         truncation: Option<usize>,
     },
-    Shuffle {
-        columns: usize,
-    },
+    Permute,
+    Unpermute,
+    PermutationTo,
     Reveal,
+    Publish,
 }
 
 /// What the estimate of a job's memory needs to know of its engine.
@@ -107,6 +108,8 @@ pub struct MemoryUse {
     pub waiting_sixths: u64,
     /// What a look-up holds for each element until its first wait, in shares.
     pub look_up_shares: u64,
+    /// How many other parties send to one, and it to them.
+    pub peers: u64,
     /// The buffers for all peers together.
     pub buffer_bytes: u64,
 }

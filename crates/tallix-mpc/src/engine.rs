@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use tallix_engine::{
-    Branch, Choice, Engine, Exponential, Multiple, Polynomial, Profile, SecretVector, Sharing, Shift, Tiles,
+    Branch, Choice, Engine, Exponential, Multiple, Polynomial, Profile, Rows, SecretVector, Sharing, Shift, Tiles,
 };
 use tallix_tensor::gemm::Matrices;
 use tallix_tensor::{Ring, Word, Xor, Z128, planes, simd};
@@ -12,7 +12,7 @@ use crate::exchange::Role;
 use crate::input::Input;
 use crate::kernels;
 use crate::profile::ProtocolProfile;
-use crate::shares::{BitShare, Bits, Secret, Share, Terms};
+use crate::shares::{BitShare, Bits, Permutation, Secret, Share, Terms};
 
 /// A party at work on one branch of a job, in the ring `R`.
 pub struct PartyEngine<R> {
@@ -110,6 +110,7 @@ impl<R: Ring> Sharing for PartyEngine<R> {
 
 impl<R: Ring> Engine for PartyEngine<R> {
     type Terms = Terms<R>;
+    type Permutation = Permutation;
     type Wide = PartyEngine<Z128>;
 
     fn profile(&self) -> &dyn Profile {
@@ -244,14 +245,44 @@ impl<R: Ring> Engine for PartyEngine<R> {
         in_role!(self, |role| role.exponential(role.own(x), exponential).await)
     }
 
-    async fn shuffle(&self, columns: &[Secret<R>], length: usize) -> Vec<Secret<R>> {
-        in_role!(self, |role| {
-            let columns: Vec<_> = columns.iter().map(|column| role.own(column)).collect();
-            secrets(role.shuffle(&columns, length).await)
-        })
+    fn shuffle(&self, rows: Rows) -> Permutation {
+        in_role!(self, |role| role.shuffle(rows).into())
+    }
+
+    /// Only the evaluators know the last move.
+    fn followed_by(permutation: Permutation, sources: &[usize]) -> Permutation {
+        match permutation {
+            Permutation::Evaluator(parts) => parts.followed_by(sources).into(),
+            Permutation::Helper(_) => permutation,
+        }
+    }
+
+    async fn permute(&self, permutation: &Permutation, x: &Secret<R>) -> Secret<R> {
+        in_role!(self, |role| role
+            .permute(role.parts(permutation), role.own(x))
+            .await
+            .into())
+    }
+
+    async fn unpermute(&self, permutation: &Permutation, x: &Secret<R>) -> Secret<R> {
+        in_role!(self, |role| role
+            .unpermute(role.parts(permutation), role.own(x))
+            .await
+            .into())
+    }
+
+    async fn permutation_to(&self, destinations: &Secret<R>, rows: Rows) -> Permutation {
+        in_role!(self, |role| role
+            .permutation_to(role.own(destinations), rows)
+            .await
+            .into())
     }
 
     async fn reveal(&self, bits: &Bits, _: impl FnOnce() -> Vec<bool>) -> Vec<bool> {
         in_role!(self, |role| role.reveal(role.own(&bits.plane), bits.count).await)
+    }
+
+    async fn publish(&self, x: &Secret<R>, width: usize) -> Vec<R> {
+        in_role!(self, |role| role.publish(role.own(x), width).await)
     }
 }

@@ -10,7 +10,7 @@
 //! | `kernels` | products, comparisons and look-ups, built from `exchange` alone |
 //! | `engine` | the kernels behind the traits of `tallix-engine` |
 //! | `input`, `output` | between a client and the parties |
-//! | `party`, `branch`, `mailbox`, `masks`, `keys` | a party's keys, steps and frames |
+//! | `party`, `branch`, `mailbox`, `masks`, `moves`, `keys` | a party's keys, what it draws from them, its steps and its frames |
 
 mod branch;
 mod costs;
@@ -23,6 +23,7 @@ mod link;
 pub mod local;
 mod mailbox;
 mod masks;
+mod moves;
 pub mod output;
 mod party;
 #[cfg(test)]

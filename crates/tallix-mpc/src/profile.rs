@@ -48,8 +48,11 @@ impl Profile for ProtocolProfile {
             Operation::Entries { entries, columns } => costs.entries(entries, columns),
             Operation::Polynomial { entries, coefficients } => costs.polynomial(entries, coefficients),
             Operation::Exponential { entries, truncation } => costs.exponential(entries, truncation),
-            Operation::Shuffle { columns } => costs.shuffle(columns),
+            Operation::Permute => costs.permute(),
+            Operation::Unpermute => costs.unpermute(),
+            Operation::PermutationTo => costs.permutation_to(),
             Operation::Reveal => costs.reveal(),
+            Operation::Publish => costs.publish(),
         }
     }
 
@@ -66,7 +69,7 @@ impl Profile for ProtocolProfile {
         self.protocol.evaluators() == 2
     }
 
-    /// Both need a helper that may receive messages, and a dealer may not.
+    /// A dealer may not see the comparisons that follow a shuffle, nor learn how many there are.
     fn can_shuffle(&self) -> bool {
         self.protocol == Protocol::Aby3
     }
@@ -94,6 +97,7 @@ impl Profile for ProtocolProfile {
             } else {
                 dealt_row_shares
             },
+            peers: evaluators,
             buffer_bytes: evaluators * FRAME_BYTES_PER_PEER,
         }
     }

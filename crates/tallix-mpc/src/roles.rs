@@ -3,8 +3,8 @@
 
 use tallix_tensor::{Ring, Word};
 
-use crate::exchange::{Evaluator, Helper};
-use crate::shares::{EvaluatorShare, EvaluatorShares, HelperShare, HelperShares, Secret, Share};
+use crate::exchange::{Evaluator, EvaluatorPermutation, Helper, HelperPermutation};
+use crate::shares::{EvaluatorShare, EvaluatorShares, HelperShare, HelperShares, Permutation, Secret, Share};
 
 const ONE_ROLE: &str = "a party holds only shares of its own role";
 
@@ -14,6 +14,13 @@ impl Evaluator {
             unreachable!("{ONE_ROLE}")
         };
         shares
+    }
+
+    pub fn parts<'a>(&self, permutation: &'a Permutation) -> &'a EvaluatorPermutation {
+        let Permutation::Evaluator(parts) = permutation else {
+            unreachable!("{ONE_ROLE}")
+        };
+        parts
     }
 
     pub fn take<W>(&self, x: Secret<W>) -> EvaluatorShares<W> {
@@ -54,6 +61,13 @@ impl Helper {
             unreachable!("{ONE_ROLE}")
         };
         shares
+    }
+
+    pub fn parts<'a>(&self, permutation: &'a Permutation) -> &'a HelperPermutation {
+        let Permutation::Helper(parts) = permutation else {
+            unreachable!("{ONE_ROLE}")
+        };
+        parts
     }
 
     pub fn take<W>(&self, x: Secret<W>) -> HelperShares<W> {

@@ -4,7 +4,9 @@ use tallix_tensor::Z128;
 use tallix_tensor::gemm::Matrices;
 
 use super::{Absent, BitCount, Counter, NumberCount, TermCount};
-use crate::{Branch, Choice, Engine, Exponential, Multiple, Operation, Polynomial, Profile, Sharing, Shift, Tiles};
+use crate::{
+    Branch, Choice, Engine, Exponential, Multiple, Operation, Polynomial, Profile, Rows, Sharing, Shift, Tiles,
+};
 
 impl Sharing for Counter {
     /// Wide enough for the public words of any ring.
@@ -63,6 +65,7 @@ impl Sharing for Counter {
 
 impl Engine for Counter {
     type Terms = TermCount;
+    type Permutation = ();
     type Wide = Self;
 
     fn profile(&self) -> &dyn Profile {
@@ -221,15 +224,33 @@ impl Engine for Counter {
         TermCount::paid(x.0)
     }
 
-    async fn shuffle(&self, columns: &[NumberCount], _: usize) -> Vec<NumberCount> {
-        self.charge(Operation::Shuffle { columns: columns.len() }, columns[0].0)
-            .await;
-        columns.to_vec()
+    fn shuffle(&self, _: Rows) {}
+
+    fn followed_by((): (), _: &[usize]) {}
+
+    async fn permute(&self, (): &(), x: &NumberCount) -> NumberCount {
+        self.charge(Operation::Permute, x.0).await;
+        *x
+    }
+
+    async fn unpermute(&self, (): &(), x: &NumberCount) -> NumberCount {
+        self.charge(Operation::Unpermute, x.0).await;
+        *x
+    }
+
+    async fn permutation_to(&self, destinations: &NumberCount, _: Rows) {
+        self.charge(Operation::PermutationTo, destinations.0).await;
     }
 
     async fn reveal(&self, bits: &BitCount, simulate: impl FnOnce() -> Vec<bool>) -> Vec<bool> {
         self.tally.forecast.borrow_mut().note_reveal();
         self.charge(Operation::Reveal, bits.0).await;
         simulate()
+    }
+
+    async fn publish(&self, x: &NumberCount, _: usize) -> Vec<Z128> {
+        self.tally.forecast.borrow_mut().note_reveal();
+        self.charge(Operation::Publish, x.0).await;
+        vec![Z128::default(); x.0]
     }
 }

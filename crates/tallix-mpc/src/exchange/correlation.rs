@@ -29,4 +29,6 @@ pub(crate) enum Correlation {
     OneHotRow,
     /// A look-up's sign σ, times a function of the low part of λ.
     SignedFactor,
+    /// λ, taken through the parts and pads of a secret permutation.
+    RelayedMask,
 }

@@ -5,20 +5,21 @@
 //! `open`. In both, whatever an evaluator receives is offset by a fresh pad from the key of each evaluator outside its
 //! coalition, so it is uniform. The helper receives nothing in either.
 //!
-//! `shuffle`, `reveal` and `output` send too, and each makes its own argument.
+//! `permute`, `reveal` and `output` send too, and each makes its own argument.
 
 mod correlation;
 mod deal;
 mod open;
 mod output;
+mod permute;
 mod reveal;
-mod shuffle;
 
 use std::rc::Rc;
 
 use tallix_tensor::{Word, simd};
 
 pub(crate) use self::correlation::Correlation;
+pub(crate) use self::permute::{EvaluatorPermutation, HelperPermutation};
 use crate::Protocol;
 use crate::branch::{Branch, Seat};
 use crate::masks::Step;

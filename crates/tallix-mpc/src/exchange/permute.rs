@@ -1,144 +1,196 @@
-//! Puts each row of some columns in a random order that no party knows. For `aby3` only.
+//! Secret permutations: orders that no party knows, which can be applied to any secret and undone, many times over.
 //!
-//! **Algebra.** Call the evaluators A and B, and the helper D. Each pair draws a permutation from its key: π1 from DA,
-//! π2 from DB and π3 from AB. The pads P1 and P2 come from DA and DB too. For x = m − λ:
+//! **Algebra.** A permutation has a *part* πᵢ for each of the n evaluators, which that evaluator draws with the helper,
+//! and a *last move* q, which the evaluators know. To apply it to x = m − λ, they *relay* m:
 //!
-//! 1. A sends B the vector a = π1(m) + P1.
-//! 2. D sends A the vector e = π2(−π1(λ) − P1) + P2.
-//! 3. A's π3(e) and B's π3(π2(a) − P2) sum to π3(π2(π1(x))). They open that sum.
+//! 1. Each evaluator but the last moves what it holds by its part, adds a pad Pᵢ from the helper's key, and sends that to
+//!    the next. The first holds m. The last only moves what it gets.
+//! 2. The helper takes λ through the same parts and pads, and deals the result.
+//! 3. The difference is x moved by all parts, in additive shares. The evaluators move those by q, and open them.
 //!
-//! **Views.** B lacks P1 and A lacks P2, so a and e are uniform to their receivers. D receives nothing. Each party
-//! lacks one of the three permutations, so to each of them the order is uniform.
+//! To undo it, they move additive shares back by q, open them, relay m backwards, and open again.
 //!
-//! **Cost.** For each element, two words in one round, and an opening.
+//! A permutation is made in one of two ways:
+//!
+//! - `shuffle` draws q from the key of the two evaluators of `aby3`.
+//! - `permutation_to` relays secret destinations, and the evaluators tell each other the result. q takes each place
+//!   to the destination that it shows.
+//!
+//! **Views.** A coalition of evaluators lacks the pad and the part of some other evaluator. So what that one relays is
+//! uniform, and so is the order after all parts. Destinations that are all different therefore come out as a uniform
+//! permutation, whatever they were. The helper knows all parts, but it receives nothing, so it lacks q. Its steps
+//! follow from the sizes alone.
+//!
+//! **Cost.** A relay sends n − 1 words for each element, in as many rounds, and deals one.
 //!
 //! **Source.** The shuffle by resharing of Laur, Willemson and Zhang, "Round-Efficient Oblivious Database Manipulation"
-//! (ISC 2011).
+//! (ISC 2011). Keeping it beside a known move is from Asharov and others, "Efficient Secure Three-Party Sorting" (CCS
+//! 2022).
 
-use rand::SeedableRng;
-use rand::seq::SliceRandom;
-use rand_chacha::ChaCha20Rng;
-use tallix_engine::{Cost, join_all, next_round};
+use tallix_engine::{Cost, Rows, next_round};
 use tallix_tensor::packing::packed_size;
 use tallix_tensor::{Ring, Word, Z64, simd};
 
-use super::{Evaluator, Helper, Label, receive, send};
+use super::{Correlation, Evaluator, Helper, Label, receive, send};
 use crate::Protocol;
 use crate::branch::Branch;
 use crate::costs::Costs;
 use crate::masks::Step;
+use crate::moves::{Move, SEED_WORDS, Way};
 use crate::shares::{EvaluatorShares, HelperShares};
 
-const A: usize = 0;
-const B: usize = 1;
-const D: usize = 2;
+pub struct EvaluatorPermutation {
+    part: Move,
+    last_move: Move,
+}
 
-/// A generator's seed has 256 bits.
-const SEED_WORDS: usize = 4;
+pub struct HelperPermutation {
+    /// By evaluator.
+    parts: Vec<Move>,
+}
 
-/// For each position, where its element comes from.
-struct Permutation(Vec<usize>);
-
-impl Permutation {
-    /// A uniform permutation of each row, which only this party and `peer` know.
-    fn draw(branch: &Branch, peer: usize, step: Step, count: usize, row_length: usize) -> Self {
-        assert_eq!(
-            branch.seat.protocol,
-            Protocol::Aby3,
-            "the shuffle needs a helper that is a full party"
-        );
-        let seed: Vec<Z64> = branch.pad(peer, step, SEED_WORDS, <Z64 as Word>::BITS);
-        let mut rng = ChaCha20Rng::from_seed(bytemuck::pod_read_unaligned(bytemuck::cast_slice(&seed)));
-        let mut sources: Vec<_> = (0..count).collect();
-        for row in sources.chunks_mut(row_length.max(1)) {
-            row.shuffle(&mut rng);
+impl EvaluatorPermutation {
+    pub(crate) fn followed_by(self, sources: &[usize]) -> Self {
+        Self {
+            last_move: self.last_move.followed_by(sources),
+            ..self
         }
-        Self(sources)
     }
+}
 
-    fn apply<R: Ring>(&self, values: &[R]) -> Vec<R> {
-        simd::map(&self.0, |source| values[source])
+/// A uniform move within each row, which only this party and `peer` know.
+fn draw(branch: &Branch, peer: usize, step: Step, rows: Rows) -> Move {
+    let seed: Vec<Z64> = branch.pad(peer, step, SEED_WORDS, <Z64 as Word>::BITS);
+    Move::random(&seed, rows)
+}
+
+/// The evaluators, in the order in which a relay passes them.
+fn route(protocol: Protocol, way: Way) -> Vec<usize> {
+    let evaluators = 0..protocol.evaluators();
+    match way {
+        Way::Forward => evaluators.collect(),
+        Way::Back => evaluators.rev().collect(),
     }
 }
 
 impl Evaluator {
-    pub async fn shuffle<R: Ring>(
-        &self,
-        columns: &[&EvaluatorShares<R>],
-        row_length: usize,
-    ) -> Vec<EvaluatorShares<R>> {
-        let count = columns[0].count();
+    pub fn shuffle(&self, rows: Rows) -> EvaluatorPermutation {
+        assert_eq!(self.protocol(), Protocol::Aby3, "only two evaluators share one key");
         let step = self.0.step();
-        // π1 at A, and π2 at B.
-        let with_helper = Permutation::draw(&self.0, D, step, count, row_length);
-        let pi3 = Permutation::draw(&self.0, 1 - self.index(), step, count, row_length);
-        join_all(columns.iter().map(async |x| {
-            let share = match self.index() {
-                A => self.share_at_a(x, &with_helper).await,
-                _ => self.share_at_b(count, &with_helper).await,
-            };
-            let shuffled = pi3.apply(&share);
-            drop(share);
-            self.open(shuffled).await
-        }))
-        .await
+        EvaluatorPermutation {
+            part: draw(&self.0, self.helper(), step, rows),
+            last_move: draw(&self.0, 1 - self.index(), step, rows),
+        }
     }
 
-    /// Sends a, and returns e.
-    async fn share_at_a<R: Ring>(&self, x: &EvaluatorShares<R>, pi1: &Permutation) -> Vec<R> {
-        let step = self.0.step();
-        let label = Label::new(step, R::BITS);
-        let mut a = pi1.apply(&x.masked);
-        simd::update(&mut a, &self.0.pad(D, step, x.count(), R::BITS), R::add);
-        send(&self.0, B, label, &a);
-        drop(a);
-
-        let mut e = vec![R::ZERO; x.count()];
-        receive(&self.0, D, label, &mut e);
-        next_round().await;
-        e
+    pub async fn permutation_to<R: Ring>(&self, destinations: &EvaluatorShares<R>, rows: Rows) -> EvaluatorPermutation {
+        let part = draw(&self.0, self.helper(), self.0.step(), rows);
+        let shuffled = self.relay(&destinations.masked, &part, Way::Forward).await;
+        let shuffled = self.tell_evaluators(shuffled).await;
+        EvaluatorPermutation {
+            part,
+            last_move: Move::to(&shuffled, rows),
+        }
     }
 
-    /// Returns π2(a) − P2.
-    async fn share_at_b<R: Ring>(&self, count: usize, pi2: &Permutation) -> Vec<R> {
-        let step = self.0.step();
-        next_round().await;
-        let mut a = vec![R::ZERO; count];
-        receive(&self.0, A, Label::new(step, R::BITS), &mut a);
-        let mut share = pi2.apply(&a);
-        simd::update(&mut share, &self.0.pad(D, step, count, R::BITS), R::sub);
+    pub async fn permute<R: Ring>(&self, by: &EvaluatorPermutation, x: &EvaluatorShares<R>) -> EvaluatorShares<R> {
+        let shuffled = self.relay(&x.masked, &by.part, Way::Forward).await;
+        let moved = by.last_move.apply(&shuffled, Way::Forward);
+        drop(shuffled);
+        self.open(moved).await
+    }
+
+    pub async fn unpermute<R: Ring>(&self, by: &EvaluatorPermutation, x: &EvaluatorShares<R>) -> EvaluatorShares<R> {
+        let moved_back = by.last_move.apply(&self.additive(x), Way::Back);
+        let masked = self.open(moved_back).await.masked;
+        let unshuffled = self.relay(&masked, &by.part, Way::Back).await;
+        drop(masked);
+        self.open(unshuffled).await
+    }
+
+    /// An additive share of x = m − λ, moved by every evaluator's part.
+    async fn relay<R: Ring>(&self, masked: &[R], part: &Move, way: Way) -> Vec<R> {
+        let count = masked.len();
+        let route = route(self.protocol(), way);
+        // Only the evaluator whose turn it is holds anything.
+        let mut held = (self.index() == route[0]).then(|| part.apply(masked, way));
+        for &[from, to] in route.array_windows() {
+            let label = Label::new(self.0.step(), R::BITS);
+            if let Some(mut moved) = held.take() {
+                let pad = self.0.pad(self.helper(), label.step, count, R::BITS);
+                simd::update(&mut moved, &pad, R::add);
+                send(&self.0, to, label, &moved);
+            }
+            next_round().await;
+            if self.index() == to {
+                let mut received = vec![R::ZERO; count];
+                receive(&self.0, from, label, &mut received);
+                held = Some(part.apply(&received, way));
+            }
+        }
+        let mut share = held.unwrap_or_else(|| vec![R::ZERO; count]);
+        simd::update(&mut share, &self.ask(Correlation::RelayedMask, count), R::sub);
         share
     }
 }
 
 impl Helper {
-    pub async fn shuffle<R: Ring>(&self, columns: &[&HelperShares<R>], row_length: usize) -> Vec<HelperShares<R>> {
-        let count = columns[0].count();
+    pub fn shuffle(&self, rows: Rows) -> HelperPermutation {
         let step = self.0.step();
-        let pi1 = Permutation::draw(&self.0, A, step, count, row_length);
-        let pi2 = Permutation::draw(&self.0, B, step, count, row_length);
-        join_all(columns.iter().map(async |x| {
-            self.send_e(x, &pi1, &pi2);
-            next_round().await;
-            self.open(count).await
-        }))
-        .await
+        let part = |evaluator| draw(&self.0, evaluator, step, rows);
+        HelperPermutation {
+            parts: (0..self.protocol().evaluators()).map(part).collect(),
+        }
     }
 
-    fn send_e<R: Ring>(&self, x: &HelperShares<R>, pi1: &Permutation, pi2: &Permutation) {
-        let step = self.0.step();
-        let p1 = self.0.pad(A, step, x.count(), R::BITS);
-        let p2 = self.0.pad(B, step, x.count(), R::BITS);
-        let inner = simd::zip([&pi1.apply(&x.mask), &p1], |[mask, p1]| -mask - p1);
-        let mut e = pi2.apply(&inner);
-        simd::update(&mut e, &p2, R::add);
-        send(&self.0, A, Label::new(step, R::BITS), &e);
+    pub async fn permutation_to<R: Ring>(&self, destinations: &HelperShares<R>, rows: Rows) -> HelperPermutation {
+        let permutation = self.shuffle(rows);
+        self.relay(&destinations.mask, &permutation, Way::Forward).await;
+        self.tell_evaluators().await;
+        permutation
+    }
+
+    pub async fn permute<R: Ring>(&self, by: &HelperPermutation, x: &HelperShares<R>) -> HelperShares<R> {
+        self.relay(&x.mask, by, Way::Forward).await;
+        self.open(x.count()).await
+    }
+
+    pub async fn unpermute<R: Ring>(&self, by: &HelperPermutation, x: &HelperShares<R>) -> HelperShares<R> {
+        let mask: Vec<R> = self.open(x.count()).await.mask;
+        self.relay(&mask, by, Way::Back).await;
+        drop(mask);
+        self.open(x.count()).await
+    }
+
+    async fn relay<R: Ring>(&self, mask: &[R], by: &HelperPermutation, way: Way) {
+        let route = route(self.protocol(), way);
+        let mut moved = by.parts[route[0]].apply(mask, way);
+        for &[from, to] in route.array_windows() {
+            let pad = self.0.pad(from, self.0.step(), mask.len(), R::BITS);
+            simd::update(&mut moved, &pad, R::add);
+            drop(pad);
+            moved = by.parts[to].apply(&moved, way);
+            next_round().await;
+        }
+        self.deal(Correlation::RelayedMask, &moved);
     }
 }
 
 impl Costs {
-    pub fn shuffle(self, columns: usize) -> Cost {
-        let a_and_e = Cost::exchange(2 * packed_size(self.count, self.ring_bits));
-        a_and_e.then(self.open()).side_by_side(columns)
+    pub fn permutation_to(self) -> Cost {
+        self.relay().then(self.tell_evaluators())
+    }
+
+    pub fn permute(self) -> Cost {
+        self.relay().then(self.open())
+    }
+
+    pub fn unpermute(self) -> Cost {
+        self.open().then(self.relay()).then(self.open())
+    }
+
+    fn relay(self) -> Cost {
+        let hops = (1..self.protocol.evaluators()).map(|_| Cost::exchange(packed_size(self.count, self.ring_bits)));
+        hops.fold(Cost::default(), Cost::then).then(self.deal())
     }
 }

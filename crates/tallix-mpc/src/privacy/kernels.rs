@@ -2,12 +2,13 @@
 
 use std::num::Wrapping;
 
-use tallix_engine::{Choice, Engine, Exponential, Polynomial, SecretVector, Sharing};
+use tallix_engine::{Choice, Engine, Exponential, Polynomial, Rows, SecretVector, Sharing};
 use tallix_tensor::{Z64, Z128};
 
 use super::{COUNT, Kernel};
-use crate::shares::{Bits, Secret, Share};
-use crate::{PartyEngine, Protocol};
+use crate::PartyEngine;
+use crate::probe::PROBE;
+use crate::shares::{Bits, Permutation, Secret, Share};
 
 fn column() -> Vec<Z64> {
     (0..4).map(|i| Wrapping(i * i + 7)).collect()
@@ -69,8 +70,8 @@ macro_rules! kernels {
     };
 }
 
-pub(super) fn all(protocol: Protocol) -> Vec<(&'static str, Kernel)> {
-    let mut kernels = kernels! { |engine, x, bit|
+pub(super) fn all() -> Vec<(&'static str, Kernel)> {
+    kernels! { |engine, x, bit|
         "multiply": engine.finish(engine.product(x, x), 64);
         "and": engine.and(bit, bit);
         "truncate": engine.truncate(engine.product(x, x), 18);
@@ -91,19 +92,48 @@ pub(super) fn all(protocol: Protocol) -> Vec<(&'static str, Kernel)> {
         "polynomial": engine.polynomial(x, &Polynomial { columns: &vec![column(); 3], shift: 10, power_bits: 12 });
         "exponential": exponential(engine, x, false);
         "exponential in two steps": exponential(engine, x, true);
-    };
-    if protocol == Protocol::Aby3 {
-        kernels.extend(kernels! { |engine, x, bit| "shuffle": engine.shuffle(&[x.clone(), x.clone()], 8); });
+        "permute": engine.permute(&some_permutation(engine).await, x);
+        "unpermute": engine.unpermute(&some_permutation(engine).await, x);
     }
-    kernels
 }
+
+pub(super) const PAIRS: Rows = Rows {
+    count: COUNT / 2,
+    length: 2,
+};
+
+/// Making it shows the evaluators an order, which has its own test. So that is left out of the transcript.
+async fn some_permutation(engine: &PartyEngine<Z64>) -> Permutation {
+    let destinations = engine.constants((0..COUNT as u64).map(|place| Wrapping(place % 2)).collect());
+    let permutation = engine.permutation_to(&destinations, PAIRS).await;
+    PROBE.with_borrow_mut(|probe| {
+        let probe = probe.as_mut().unwrap();
+        probe.messages.clear();
+        probe.pads.clear();
+    });
+    permutation
+}
+
+pub(super) const PERMUTATION_TO: Kernel = |party, x| {
+    party.run(party.engine().permutation_to(x, PAIRS)).unwrap();
+    Vec::new()
+};
+
+/// It gives the lowest two bits of each.
+pub(super) const PUBLISH: Kernel = |party, x| {
+    let published = party.run(party.engine().publish(x, 2)).unwrap();
+    published
+        .into_iter()
+        .flat_map(|word| [word.0 & 1 == 1, word.0 >> 1 == 1])
+        .collect()
+};
 
 /// Shuffles rows of two, and reveals whether the first of each is odd.
 pub(super) const SHUFFLE_AND_REVEAL: Kernel = |party, x| {
     let engine = party.engine();
     let task = async {
-        let shuffled = engine.shuffle(std::slice::from_ref(x), 2).await;
-        engine.reveal(&lowest_bit(&engine, &shuffled[0]), Vec::new).await
+        let shuffled = engine.permute(&engine.shuffle(PAIRS), x).await;
+        engine.reveal(&lowest_bit(&engine, &shuffled), Vec::new).await
     };
     party.run(task).unwrap().into_iter().step_by(2).collect()
 };

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::kernels::{OUTPUT, SHUFFLE_AND_REVEAL, all};
+use super::kernels::{OUTPUT, PAIRS, PERMUTATION_TO, PUBLISH, SHUFFLE_AND_REVEAL, all};
 use super::{Experiment, Kernel, Transcript};
 use crate::Protocol;
 use crate::masks::Step;
@@ -96,7 +96,7 @@ fn step_is_padded(experiment: &Experiment, step: Step, base: &Transcript) -> boo
 #[test]
 fn every_message_has_a_pad_that_its_receivers_lack() {
     for protocol in PROTOCOLS {
-        for (name, kernel) in all(protocol) {
+        for (name, kernel) in all() {
             let experiment = experiment(protocol, kernel);
             let base = experiment.run();
             let steps: BTreeSet<_> = base.messages.iter().map(|message| message.step).collect();
@@ -118,11 +118,9 @@ fn every_message_has_a_pad_that_its_receivers_lack() {
 #[test]
 fn taking_out_any_one_pad_is_caught() {
     for protocol in [Protocol::Aby3, Protocol::Semi2k(3)] {
-        for (name, kernel) in all(protocol) {
+        for (name, kernel) in all() {
             let whole = experiment(protocol, kernel);
-            // The shuffle's first step draws its permutations, which have their own test.
-            let is_on_a_message = |pad: &Pad| name != "shuffle" || pad.step.index > 0;
-            for pad in whole.run().pads.into_iter().filter(is_on_a_message) {
+            for pad in whole.run().pads {
                 let broken = whole.tampered(|tampering| tampering.removed = Some(pad));
                 assert!(
                     !step_is_padded(&broken, pad.step, &broken.run()),
@@ -199,7 +197,7 @@ fn views_of_different_secrets_cannot_be_told_apart() {
         for coalition in coalitions(protocol).into_iter().filter(is_worth_testing) {
             let is_helper = coalition == [evaluators];
             let outsider = (0..evaluators).rfind(|party| !is_helper && !coalition.contains(party));
-            for (name, kernel) in all(protocol) {
+            for (name, kernel) in all() {
                 let stripped = experiment(protocol, kernel)
                     .tampered(|tampering| tampering.stripped = keys_of(protocol, &coalition));
                 let on = |secret| Experiment {
@@ -248,6 +246,76 @@ fn each_party_lacks_enough_of_a_shuffle_for_the_revealed_bits_to_be_uniform() {
         assert!(bias(&[party], &[1, 0]) < 18);
     }
     assert_eq!(bias(&[0, 1, 2], &[0, 1]), RUNS / 2);
+}
+
+/// The sum of what each evaluator sent in the last step.
+fn told(transcript: &Transcript) -> Vec<u64> {
+    let last = transcript.messages.iter().map(|message| message.step).max().unwrap();
+    let in_last_step = transcript.messages.iter().filter(|message| message.step == last);
+    let by_sender: BTreeMap<_, _> = in_last_step.map(|message| (message.from, &message.bytes)).collect();
+    let word = |bytes: &[u8], index: usize| u64::from_le_bytes(bytes.as_chunks().0[index]);
+    let sum = |index| {
+        by_sender
+            .values()
+            .fold(0, |sum, bytes| word(bytes, index).wrapping_add(sum))
+    };
+    (0..super::COUNT).map(sum).collect()
+}
+
+#[test]
+fn making_a_permutation_shows_evaluators_a_uniform_order_and_the_helper_nothing() {
+    const RUNS: usize = 64;
+    for protocol in [Protocol::Aby3, Protocol::Semi2k(3)] {
+        // How far from half of the runs any row comes out one way, once a coalition has taken off what its keys give.
+        let bias = |coalition: &[usize], secret: &'static [u64]| {
+            let mut experiment = experiment(protocol, PERMUTATION_TO);
+            experiment.secret = secret;
+            experiment.tampering.stripped = keys_of(protocol, coalition);
+            let mut times_swapped = [0; PAIRS.count];
+            for seed in 0..RUNS as u64 {
+                experiment.seed = seed;
+                let transcript = experiment.run();
+                assert!(seen_by(&transcript, &[protocol.evaluators()]).is_empty());
+                for (times, row) in times_swapped.iter_mut().zip(told(&transcript).chunks(2)) {
+                    assert!(row == [0, 1] || row == [1, 0]);
+                    *times += row[0] as usize;
+                }
+            }
+            times_swapped
+                .map(|times| times.abs_diff(RUNS / 2))
+                .into_iter()
+                .max()
+                .unwrap()
+        };
+        let all_evaluators: Vec<_> = (0..protocol.evaluators()).collect();
+        for outsider in &all_evaluators {
+            let coalition: Vec<_> = all_evaluators
+                .iter()
+                .copied()
+                .filter(|party| party != outsider)
+                .collect();
+            assert!(bias(&coalition, &[0, 1]) < 18);
+            assert!(bias(&coalition, &[1, 0]) < 18);
+        }
+        assert_eq!(bias(&all_evaluators, &[0, 1]), RUNS / 2);
+    }
+}
+
+#[test]
+fn publishing_tells_only_the_bits_that_are_asked_for() {
+    for protocol in [Protocol::Aby3, Protocol::Semi2k(3)] {
+        let run = |secret| {
+            Experiment {
+                secret,
+                ..experiment(protocol, PUBLISH)
+            }
+            .run()
+        };
+        let small = run(&[2]);
+        assert_eq!(small.revealed[..2], [false, true]);
+        assert_eq!(told(&small), told(&run(&[0xFEDC_BA98_7654_3212])));
+        assert_padded_by_the_evaluators_own_keys(protocol, PUBLISH, protocol.evaluators());
+    }
 }
 
 fn assert_padded_by_the_evaluators_own_keys(protocol: Protocol, kernel: Kernel, receiver: usize) {

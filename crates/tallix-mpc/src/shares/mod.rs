@@ -11,6 +11,25 @@ use bytemuck::Zeroable;
 use tallix_tensor::{Ring, Word, simd};
 
 pub use self::vectors::{Bits, Secret, Terms};
+use crate::exchange::{EvaluatorPermutation, HelperPermutation};
+
+/// Either role's parts of a secret permutation.
+pub enum Permutation {
+    Evaluator(EvaluatorPermutation),
+    Helper(HelperPermutation),
+}
+
+impl From<EvaluatorPermutation> for Permutation {
+    fn from(parts: EvaluatorPermutation) -> Self {
+        Self::Evaluator(parts)
+    }
+}
+
+impl From<HelperPermutation> for Permutation {
+    fn from(parts: HelperPermutation) -> Self {
+        Self::Helper(parts)
+    }
+}
 
 /// It says nothing of x without every other evaluator's share of λ.
 #[derive(Clone, Copy)]

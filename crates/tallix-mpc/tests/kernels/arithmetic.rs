@@ -11,8 +11,7 @@ crate::in_both_rings!(
     truncation_never_wraps,
     rounding_is_unbiased,
     matrix_products,
-    bits_times_numbers,
-    shuffles
+    bits_times_numbers
 );
 
 fn products_wrap<R: Ring>() {
@@ -165,26 +164,6 @@ fn bits_times_numbers<R: Ring>() {
                     got[0],
                     pairs(&x, &y, |x, y| (x & 1) * weights[0] + (y & 1) * weights[1])
                 )
-            },
-        );
-    });
-}
-
-fn shuffles<R: Ring>() {
-    for_all(numbers(R::BITS), |x| {
-        let x = &x[..150];
-        let positions: Vec<_> = (0..150).collect();
-        check_under::<R>(
-            &[Protocol::Aby3],
-            &[x, &positions],
-            async |engine, v| engine.shuffle(v, 50).await.iter().map(whole).collect(),
-            &[Operation::Shuffle { columns: 2 }],
-            |got| {
-                assert_eq!(got[0], each(&got[1], |position| x[position as usize]));
-                assert_ne!(got[1], positions);
-                let mut rows = got[1].clone();
-                rows.chunks_mut(50).for_each(<[_]>::sort);
-                assert_eq!(rows, positions);
             },
         );
     });

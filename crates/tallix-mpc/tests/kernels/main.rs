@@ -5,4 +5,5 @@ mod arithmetic;
 mod comparisons;
 mod driver;
 mod harness;
+mod permutations;
 mod tables;

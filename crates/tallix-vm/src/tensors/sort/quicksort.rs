@@ -12,7 +12,7 @@
 
 use std::ops::Range;
 
-use tallix_engine::{Branch, Engine, SecretVector, Tiles, join_all};
+use tallix_engine::{Branch, Engine, Rows, SecretVector, Tiles, join_all};
 use tallix_tensor::{ElementType, Tensor};
 
 use super::keys::words_less;
@@ -42,7 +42,11 @@ pub async fn quicksort<E: Engine>(
         .iter()
         .map(|x| cx.engine.load(&x.shares.elements()))
         .collect();
-    let mut shuffled = cx.engine.shuffle(&loaded, length).await;
+    let shuffle = cx.engine.shuffle(Rows {
+        count: count / length,
+        length,
+    });
+    let mut shuffled = join_all(loaded.iter().map(|x| cx.engine.permute(&shuffle, x))).await;
     drop(loaded);
 
     let shuffled_columns = shuffled.split_off(width);
