@@ -1,8 +1,12 @@
 //! Where public indices point. These movements apply to shares as they do to public values.
 
-use tallix_ir::Indexing;
+use std::cmp::Ordering;
+
+use tallix_ir::{Indexing, Side, Unary};
 use tallix_tensor::shape::{self, other_axes, pick};
-use tallix_tensor::{Cells, Literal, Movement, Span, Tensor};
+use tallix_tensor::{Cells, ElementType, Literal, Movement, Span, Tensor};
+
+use crate::scalar;
 
 fn clamped(start: i128, size: usize, length: usize) -> usize {
     start.clamp(0, (length - size) as i128) as usize
@@ -102,4 +106,38 @@ pub fn window_positions(window: &tallix_ir::Window, shape: &[usize]) -> Vec<Opti
 /// The permutation that puts `axis` last.
 pub fn axis_last(rank: usize, axis: usize) -> Vec<usize> {
     [other_axes(rank, &[axis]), vec![axis]].concat()
+}
+
+/// Both operands are [batch, entry]. The table need not be sorted.
+pub(crate) fn bisect(table: &Literal, queries: &Literal, side: Side) -> Literal {
+    let element = table.element;
+    let in_sort_order = |x: &Literal| {
+        if element.is_float() {
+            x.cells()
+                .map(|cell| scalar::unary(Unary::Canonical, element, cell))
+                .to_vec()
+        } else {
+            x.cells().to_vec()
+        }
+    };
+    let entries = in_sort_order(table);
+    let length = table.shape()[1];
+    let search = |(position, query): (usize, u64)| {
+        let row = &entries[position / queries.shape()[1] * length..][..length];
+        let mut low = 0;
+        let mut high = length;
+        // A step for each bit of the length.
+        for _ in 0..usize::BITS - length.leading_zeros() {
+            let middle = usize::midpoint(low, high);
+            let order = scalar::order(element, query, row[middle], true);
+            if order == Some(Ordering::Less) || (order == Some(Ordering::Equal) && side == Side::Left) {
+                high = middle;
+            } else {
+                low = middle;
+            }
+        }
+        high as i128
+    };
+    let ends = in_sort_order(queries).into_iter().enumerate().map(search);
+    Literal::from_integers(ElementType::I32, queries.shape(), ends)
 }

@@ -118,7 +118,8 @@ pub fn evaluate(op: &Op, mut operands: Vec<Literal>) -> Option<Literal> {
             let update = indexing::dynamic_update(operands[0].shape(), operands[1].shape(), &starts);
             Literal::rearrange(&update, operands)
         }
-        Op::Gather { indexing, sizes } => {
+        Op::Bisect(side) => indexing::bisect(&operands[0], &operands[1], *side),
+        Op::Gather { indexing, sizes } | Op::Reorder { indexing, sizes } => {
             let indices = operands.pop()?;
             let take = indexing::gather(indexing, operands[0].shape(), sizes, &indices);
             Literal::rearrange(&take, operands)

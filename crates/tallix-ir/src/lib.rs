@@ -18,7 +18,7 @@ mod verify;
 pub use builder::Builder;
 pub use diagnostic::{Diagnostic, Fault};
 pub use elementwise::{Binary, Direction, Domain, Unary};
-pub use op::{Affine, BitAlgorithm, Distribution, DotAxes, Indexing, Op, SortKey, Window};
+pub use op::{Affine, BitAlgorithm, Distribution, DotAxes, Indexing, Op, Side, SortKey, Window};
 pub use program::{Instruction, Program, Region, Site, Value};
 
 /// How deeply regions, calls, tuples and attributes may nest.

@@ -53,6 +53,14 @@ pub enum Op {
         indexing: Indexing,
         sizes: Vec<usize>,
     },
+    /// A `Gather` whose indices the compiler has proven to name every window of each batch once, for any input.
+    Reorder {
+        indexing: Indexing,
+        sizes: Vec<usize>,
+    },
+    /// Where the binary search of `jnp.searchsorted` ends in each row of the first matrix, for each query in that row of the
+    /// second. Floats are in the order of a sort. The compiler makes it of JAX's loop.
+    Bisect(Side),
     Scatter(Indexing),
     Map,
     /// `neutral_start` says that the initial values matter only when nothing is reduced.
@@ -185,6 +193,12 @@ impl Indexing {
         [other_axes(rank, &self.window_axes), self.window_axes.clone()].concat()
     }
 
+    /// Along each indexed axis of an operand, in how many places a window of these sizes can start.
+    pub fn window_starts(&self, operand: &[usize], sizes: &[usize]) -> Vec<usize> {
+        let starts = |&axis: &usize| (operand[axis] + 1).saturating_sub(sizes[axis].max(1));
+        self.indexed_axes.iter().map(starts).collect()
+    }
+
     /// The size of a scatter's window along each axis of the operand.
     pub fn window_sizes(&self, operand_rank: usize, updates: &[usize]) -> Vec<usize> {
         let mut sizes = vec![1; operand_rank];
@@ -225,6 +239,13 @@ pub struct SortKey {
     pub descending: bool,
     /// Whether floats are in IEEE 754's total order. Otherwise the zeros are equal, and NaN is above all else.
     pub is_total: bool,
+}
+
+/// Where a search ends among entries that equal its query.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Side {
+    Left,
+    Right,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

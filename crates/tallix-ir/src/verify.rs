@@ -326,7 +326,19 @@ pub(crate) fn infer(op: &Op, operands: Types, regions: &[Signature]) -> Result<V
             require(are_axes(axes, x.rank()), "an axis is out of range or used twice")?;
             one(x)
         }
-        Op::Gather { indexing, sizes } => one(gather(indexing, sizes, exactly(operands)?)?),
+        Op::Gather { indexing, sizes } | Op::Reorder { indexing, sizes } => {
+            one(gather(indexing, sizes, exactly(operands)?)?)
+        }
+        Op::Bisect(_) => {
+            let [table, queries] = exactly(operands)?;
+            let are_matrices = table.rank() == 2 && queries.rank() == 2 && table.shape[0] == queries.shape[0];
+            let are_numbers = table.element == queries.element && table.element != ElementType::Bool;
+            require(
+                are_matrices && are_numbers,
+                "it needs a row of queries for each row of numbers",
+            )?;
+            one(TensorType::new(ElementType::I32, &queries.shape))
+        }
         Op::Scatter(indexing) => scatter(indexing, operands, regions),
         Op::Map => {
             let result = regions.first().and_then(|region| region.results.first());

@@ -32,6 +32,7 @@ impl Setting {
     fn for_memory(self) -> memory::Setting {
         memory::Setting {
             engine: self.profile().memory(),
+            prices: tallix_vm::Prices::new(&self.profile()),
             format: self.format,
             is_guarded: self.is_guarded,
         }

@@ -248,6 +248,25 @@ impl<T: Element> Tensor<T> {
         }
         Self::new(&shape, sums)
     }
+
+    /// Element i along `axis` is the sum of elements 0 to i.
+    pub fn running_sums(self, axis: usize) -> Self
+    where
+        T: Add<Output = T>,
+    {
+        let shape = self.shape.to_vec();
+        if Self::IS_HOLLOW {
+            return Self::blank(&shape);
+        }
+        let stride = shape::count(&shape[axis + 1..]);
+        let mut sums = self.into_vec();
+        for block in sums.chunks_mut((shape[axis] * stride).max(1)) {
+            for position in stride..block.len() {
+                block[position] = block[position] + block[position - stride];
+            }
+        }
+        Self::new(&shape, sums)
+    }
 }
 
 #[cfg(test)]

@@ -1,6 +1,8 @@
 //! Every op that runs on secrets, with a way to draw random uses of it. `docs/ops.md` is made from this list.
 
-use tallix_ir::{Affine, Binary, BitAlgorithm, Direction, Distribution, Domain, DotAxes, Indexing, Op, Unary, Window};
+use tallix_ir::{
+    Affine, Binary, BitAlgorithm, Direction, Distribution, Domain, DotAxes, Indexing, Op, Side, Unary, Window,
+};
 use tallix_tensor::shape::{self, other_axes, pick, resized};
 use tallix_tensor::{Cells, ElementType, Literal, Movement, Padding, Slide, Span, TensorType};
 
@@ -48,7 +50,8 @@ pub fn name_of(op: &Op) -> &'static str {
         Op::Dot(_) => "dot_general, dot",
         Op::Moment { .. } => "variance, length",
         Op::Normalise { .. } => "normalisation",
-        Op::Gather { .. } => "gather",
+        Op::Gather { .. } | Op::Reorder { .. } => "gather",
+        Op::Bisect(_) => "searchsorted",
         Op::Scatter(_) => "scatter",
         Op::Map => "map",
         Op::Reduce { .. } => "reduce",
@@ -510,6 +513,14 @@ pub fn rows() -> Vec<Row> {
             let x = draw.tensor(Domain::Any);
             let (indexing, sizes, indices, _) = indexing(draw, &x);
             single(Op::Gather { indexing, sizes }, vec![x, indices])
+        }),
+        primitive(Domain::Numbers, |draw| {
+            let as_matrix = |x: Literal| {
+                let rows = x.shape()[0];
+                Literal::from_cells(x.element, x.cells().reshape(&[rows, x.cells().count() / rows.max(1)]))
+            };
+            let inputs = draw.alike(Domain::Numbers, 2).into_iter().map(as_matrix).collect();
+            single(Op::Bisect(draw.pick(&[Side::Left, Side::Right])), inputs)
         }),
         primitive(Domain::Any, scatter),
         primitive(Domain::Any, |draw| {

@@ -10,6 +10,7 @@ use tallix_tensor::{CellType, Cells, ElementType, FixedPoint, Literal, NumberFor
 use super::fields::Fields;
 use super::fit::Tables;
 use crate::bounds::Bounds;
+use crate::prices::Prices;
 use crate::stand_ins::StandIns;
 
 /// An intermediate result of order one has this many more fraction bits than the final one, so that its rounding costs
@@ -57,6 +58,10 @@ impl<E: Engine> Context<E> {
             tables: Rc::clone(&self.wide_tables),
             wide_tables: Rc::clone(&self.wide_tables),
         }
+    }
+
+    pub fn prices(&self) -> Prices {
+        Prices::new(self.engine.profile())
     }
 
     /// Whether secrets of this type are in fixed point.

@@ -120,6 +120,7 @@ impl<'o, E: Engine> Interpreter<'o, E> {
         } = self.cx();
         let setting = Setting {
             engine: engine.profile().memory(),
+            prices: self.cx().prices(),
             format: *format,
             is_guarded: *is_guarded,
         };

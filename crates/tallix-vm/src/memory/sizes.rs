@@ -6,6 +6,7 @@ use tallix_ir::{Op, Program, Value};
 use tallix_tensor::{Cells, ElementType, NumberFormat};
 
 use crate::plan::Bytes;
+use crate::prices::Prices;
 use crate::weight::{TILE, Weight};
 
 /// A public element, or a position in a list. A secret boolean is smaller, but it may turn out to be public.
@@ -21,6 +22,7 @@ const INTERMEDIATES: Bytes = 32;
 #[derive(Clone, Copy, Debug)]
 pub struct Setting {
     pub engine: MemoryUse,
+    pub prices: Prices,
     pub format: NumberFormat,
     pub is_guarded: bool,
 }
@@ -28,6 +30,11 @@ pub struct Setting {
 impl Setting {
     pub(super) fn share(self) -> Bytes {
         self.engine.share_bytes.into()
+    }
+
+    /// What an element takes in the frames that wait for all peers, if a whole tensor is sent at once.
+    pub(super) fn in_frames(self) -> Bytes {
+        self.share() * Bytes::from(self.engine.peers) / 2
     }
 
     /// What the tiles of an op on `count` elements hold while they wait.

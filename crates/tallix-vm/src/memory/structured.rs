@@ -10,8 +10,11 @@ use super::sizes::CELL;
 use super::work::Work;
 use crate::floats::elementwise::is_wide;
 use crate::plan::Bytes;
+use crate::prices::{Access, RADIX_BITS};
+use crate::tensors::gather::Indices;
 use crate::tensors::indices::PAIRS_AT_ONCE;
 use crate::tensors::scatter::adds_numbers;
+use crate::tensors::{bisect, gather, scatter};
 use crate::weight::Weight;
 
 /// A `Vec` in a list of them, with the allocator's least block.
@@ -140,23 +143,13 @@ fn secret_indices(work: &Work, indices: usize) -> Bytes {
     work.copies(4, work.count(indices)) + work.waiting(work.count(indices), Weight::FUNCTION)
 }
 
-pub(super) fn gather(work: &Work, indexing: &Indexing, sizes: &[usize]) -> Bytes {
+pub(super) fn gather(work: &Work, indexing: &Indexing, sizes: &[usize], known: Indices) -> Bytes {
     let table = work.copies(1, work.count(0));
     if !work.is_secret_at(1) {
         // The positions are collected into a growing list, and then transposed.
         return table + window_starts(work, indexing, 1) + work.result_count() * 3 * CELL;
     }
-    let places = shape::count(&indexing.places(work.shape(1)));
-    let batches = product(work.shape(0), &indexing.operand_batch_axes).max(1);
-    let starts = indexing
-        .indexed_axes
-        .iter()
-        .map(|&axis| (work.shape(0)[axis] + 1).saturating_sub(sizes[axis]));
-    let choices = starts.product::<usize>().max(1);
-    let pairs = pairs_at_once((places / batches) as Bytes, (batches * choices) as Bytes);
-    let rows = (pairs / (batches * choices) as Bytes) as usize;
-    // The row that is being dealt is padded to a power of two.
-    let one_hot = work.copies(1, pairs) + work.waiting(pairs, Weight::PRODUCT) + work.copies(8, choices as Bytes);
+    let access = gather::access(indexing, work.shape(0), work.shape(1), sizes);
     // Booleans are converted to numbers on the way in, and back on the way out.
     let converted = work.count(0).max(work.result_count());
     let converting = if is_boolean(work) {
@@ -164,9 +157,67 @@ pub(super) fn gather(work: &Work, indexing: &Indexing, sizes: &[usize]) -> Bytes
     } else {
         0
     };
-    let picking =
-        matrix_product(work, batches, rows, shape::count(sizes), choices) + work.copies(2, work.result_count());
-    secret_indices(work, 1) + work.as_shares(0) + converting + one_hot + picking
+    let preparing = secret_indices(work, 1) + work.as_shares(0) + converting;
+    if known == Indices::Permutation {
+        return preparing + moving(work, work.count(1)) + moving(work, work.result_count());
+    }
+    if work.sizes.setting.prices.sorts_to_gather(access) {
+        return preparing + merging(work, access);
+    }
+    let batches = access.batches;
+    let choices = access.rows.max(1);
+    let pairs = pairs_at_once(access.indices as Bytes, (batches * choices) as Bytes);
+    let rows = (pairs / (batches * choices) as Bytes) as usize;
+    // The row that is being dealt is padded to a power of two.
+    let one_hot = work.copies(1, pairs) + work.waiting(pairs, Weight::PRODUCT) + work.copies(8, choices as Bytes);
+    let picking = matrix_product(work, batches, rows, access.width, choices) + work.copies(2, work.result_count());
+    preparing + one_hot + picking
+}
+
+/// A tensor under a secret permutation: as it came, loaded, on its way, in frames, and stored.
+fn moving(work: &Work, count: Bytes) -> Bytes {
+    let queued = count * work.sizes.setting.in_frames();
+    work.copies(5, count) + queued
+}
+
+/// Finding the permutation that sorts `count` places, by keys of this many words.
+fn ordering(work: &Work, count: Bytes, words: usize) -> Bytes {
+    let keys = words as Bytes * moving(work, count);
+    if work.sizes.setting.prices.can_shuffle() {
+        // Permutations, partitions, and up to four pairs for each element in a growing list.
+        let lists = count * 24 * CELL;
+        let comparing = work.waiting(4 * count, Weight::of_keys(1));
+        return keys + lists + comparing.max(work.waiting(count, Weight::of_keys(words)));
+    }
+    // A byte for each bit, and the one-hot rows with their two copies for counting.
+    let bits = count * words as Bytes * Bytes::from(work.sizes.setting.format.ring_bits());
+    let entries = count << RADIX_BITS;
+    let ranking = work.copies(3, entries) + work.waiting(entries, Weight::PRODUCT) + count * 8 * CELL;
+    keys + bits + ranking.max(work.waiting(count, Weight::FUNCTION))
+}
+
+/// The elements of the tables and of their indices' rows together.
+fn stacked(access: Access) -> Bytes {
+    (access.stacked().places() + access.batches) as Bytes * access.width as Bytes
+}
+
+/// Sorting indices in among a table's rows, and then moving each of the op's tensors there and back.
+fn merging(work: &Work, access: Access) -> Bytes {
+    let places = stacked(access) / access.width.max(1) as Bytes;
+    let tensors = work.width() * (work.copies(2, stacked(access)) + moving(work, stacked(access)));
+    work.copies(work.width(), stacked(access)) + ordering(work, places, 2).max(tensors + places * 4 * CELL)
+}
+
+pub(super) fn bisect(work: &Work) -> Bytes {
+    let access = bisect::access(work.shape(0), work.shape(1));
+    let count = stacked(access);
+    // The keys, and the lists of the steps of the search.
+    let preparing = work.copies(4, count) + count * 8 * CELL + work.waiting(count, Weight::TWO_FUNCTIONS);
+    if work.sizes.setting.prices.sorts_to_search(access) {
+        return preparing.max(work.copies(3, count) + merging(work, access));
+    }
+    let pairs = pairs_at_once(access.indices as Bytes, (access.batches * access.rows) as Bytes);
+    preparing + work.copies(2, pairs) + work.waiting(pairs, Weight::COMPARISON)
 }
 
 /// `apply_updates`: a list of pairs, the same pairs in waves, and each wave's old and new values.
@@ -187,15 +238,22 @@ pub(super) fn scatter(work: &Work, indexing: &Indexing) -> Bytes {
     if !work.is_secret_at(indices) {
         return as_shares + window_starts(work, indexing, indices) + applying_updates(work, 0, updates);
     }
-    let batches = product(work.shape(0), &indexing.operand_batch_axes).max(1);
-    let targets = product(work.shape(0), &indexing.indexed_axes).max(1);
-    let sizes = indexing.window_sizes(work.shape(0).len(), work.shape(indices + 1));
-    let rest = (shape::count(&sizes) / product(&sizes, &indexing.indexed_axes).max(1)).max(1);
-    let per_batch = updates / (batches * rest) as Bytes;
+    let access = scatter::access(indexing, work.shape(0), work.shape(indices + 1));
+    let Access {
+        batches,
+        rows: targets,
+        width: rest,
+        ..
+    } = access;
+    let per_batch = access.indices as Bytes;
     // The updates in order with their positions; the targets' positions, and their old and new values.
     let arranged = work.copies(2 * work.width() + 2, updates) + work.copies(2 * work.width() + 2, work.count(0));
 
-    let combining = if adds_numbers(work.plans[0].region, element(work)) {
+    let combining = if scatter::sorts(work.sizes.setting.prices, access, work.plans[0].region, element(work)) {
+        let half = stacked(access) / 2;
+        let selecting = work.copies(work.width(), half) + work.width() * work.waiting(half, Weight::PRODUCT);
+        merging(work, access).max(scanning(work, stacked(access)) + selecting + moving(work, stacked(access)))
+    } else if adds_numbers(work.plans[0].region, element(work)) {
         let pairs = pairs_at_once(per_batch, (batches * targets) as Bytes);
         let depth = (pairs / (batches * targets) as Bytes) as usize;
         let product = Product {
@@ -278,9 +336,8 @@ pub(super) fn reduce_window(work: &Work, window: &Window) -> Bytes {
         )
 }
 
-pub(super) fn scan(work: &Work) -> Bytes {
+pub(super) fn scanning(work: &Work, count: Bytes) -> Bytes {
     // The levels sum to one copy. The last is then joined twice, and put in order by a list of positions.
-    let count = work.count(0);
     work.copies(4 * work.width(), count) + count * CELL + work.region(0, count / 2)
 }
 
@@ -296,15 +353,12 @@ pub(super) fn sort(work: &Work, keys: Option<&[SortKey]>) -> Bytes {
     let count = work.count(0);
     // At most a word for each key, and one for the position.
     let words = keys.map_or(0, <[_]>::len) + 1;
-    // Each column is held as it came, shuffled and sorted, and takes three more while it is shuffled or exchanged.
-    let columns = work.copies(6 * (work.width() + words as Bytes), count);
-    // Permutations, partitions, and up to four pairs for each element in a growing list.
-    let lists = count * 24 * CELL;
-    let comparing = match keys {
-        Some(_) => work
-            .waiting(4 * count, Weight::of_keys(1))
-            .max(work.waiting(count, Weight::of_keys(words))),
-        None => 2 * work.region(0, count / 2) + work.waiting(count, Weight::COMPARISON),
-    };
-    columns + lists + comparing
+    // In a network, each column is held as it came and sorted, and takes four more while it is exchanged.
+    let exchanging = work.copies(6 * (work.width() + words as Bytes), count) + count * 24 * CELL;
+    if keys.is_none() {
+        return exchanging + 2 * work.region(0, count / 2) + work.waiting(count, Weight::COMPARISON);
+    }
+    let by_network = exchanging + work.waiting(count, Weight::of_keys(words));
+    let by_permutation = work.width() * moving(work, count) + ordering(work, count, words);
+    by_network.max(by_permutation)
 }

@@ -4,9 +4,12 @@ use tallix_ir::{DotAxes, Op, Value};
 use tallix_tensor::Movement;
 
 use super::sizes::{CELL, Sizes};
-use super::structured::{dot, gather, moment, reduce, reduce_window, scan, scatter, select_and_scatter, sort};
+use super::structured::{
+    bisect, dot, gather, moment, reduce, reduce_window, scanning, scatter, select_and_scatter, sort,
+};
 use super::work::{TASK, Work};
 use crate::plan::{Bytes, Step};
+use crate::tensors::gather::Indices;
 use crate::weight::Weight;
 
 pub(super) fn working(sizes: &Sizes, step: &Step) -> Bytes {
@@ -58,12 +61,14 @@ fn unguarded(work: &Work) -> Bytes {
             moment(work, &DotAxes::elementwise(work.shape(0).len(), axes))
                 + work.waiting(work.count(0), Weight::TWO_FUNCTIONS)
         }
-        Op::Gather { indexing, sizes } => gather(work, indexing, sizes),
+        Op::Gather { indexing, sizes } => gather(work, indexing, sizes, Indices::Any),
+        Op::Reorder { indexing, sizes } => gather(work, indexing, sizes, Indices::Permutation),
+        Op::Bisect(_) => bisect(work),
         Op::Scatter(indexing) => scatter(work, indexing),
         Op::Map => work.copies(operands.len() as Bytes, work.count(0)) + work.region(0, work.count(0)),
         Op::Reduce { .. } => reduce(work, work.count(0)),
         Op::ReduceWindow(window) => reduce_window(work, window),
-        Op::Scan { .. } => scan(work),
+        Op::Scan { .. } => scanning(work, work.count(0)),
         Op::SelectAndScatter(window) => select_and_scatter(work, window),
         Op::Sort { keys, .. } => sort(work, keys.as_deref()),
         Op::Case if work.is_secret_at(0) => every_branch(work),

@@ -5,11 +5,12 @@
 use tallix_engine::Engine;
 use tallix_ir::Op;
 
+use super::bisect::bisect;
 use super::bitcast::bitcast;
 use super::control::{Trips, branch, repeat};
 use super::dot::dot;
 use super::elementwise::elementwise;
-use super::gather::gather;
+use super::gather::{Indices, gather};
 use super::moments::{moment, normalise};
 use super::rearrange::rearrange;
 use super::reduce::reduce;
@@ -53,7 +54,13 @@ pub async fn dispatch<E: Engine>(
             is_rooted,
         } => vec![Box::pin(moment(cx, operands, axes, *affine, *is_rooted)).await],
         Op::Normalise { axes, affine } => vec![Box::pin(normalise(cx, operands, axes, *affine)).await],
-        Op::Gather { indexing, sizes } => vec![Box::pin(gather(cx, unpack(operands), indexing, sizes)).await],
+        Op::Gather { indexing, sizes } => {
+            vec![Box::pin(gather(cx, unpack(operands), indexing, sizes, Indices::Any)).await]
+        }
+        Op::Reorder { indexing, sizes } => {
+            vec![Box::pin(gather(cx, unpack(operands), indexing, sizes, Indices::Permutation)).await]
+        }
+        Op::Bisect(side) => vec![Box::pin(bisect(cx, unpack(operands), *side)).await],
         Op::Scatter(indexing) => Box::pin(scatter(cx, regions[0], operands, indexing)).await,
         Op::Map => Box::pin(map(cx, regions[0], operands)).await,
         Op::Reduce { axes, neutral_start } => Box::pin(reduce(cx, regions[0], operands, axes, *neutral_start)).await,
@@ -61,7 +68,7 @@ pub async fn dispatch<E: Engine>(
         Op::SelectAndScatter(window) => {
             vec![Box::pin(select_and_scatter(cx, regions[0], regions[1], unpack(operands), window)).await]
         }
-        Op::Scan { axis } => scan(cx, regions[0], operands, *axis).await,
+        Op::Scan { axis } => Box::pin(scan(cx, regions[0], operands, *axis)).await,
         Op::Sort { axis, keys } => Box::pin(sort(cx, regions[0], operands, *axis, keys.as_deref())).await,
         Op::While => repeat(regions[0], regions[1], operands, trips).await,
         Op::Case => Box::pin(branch(cx, regions, &operands[0])).await,

@@ -1,11 +1,12 @@
 //! `gather`.
 //!
-//! A secret index becomes a secret row that is 1 at that index and 0 elsewhere. Its product with the table of all
-//! windows picks one of them. Every window takes part, so nothing shows which.
+//! With few secret indices, each becomes a secret row that is 1 at that index and 0 elsewhere. Its product with the table
+//! of all windows picks one of them. Every window takes part, so nothing shows which. Many indices are sorted instead
+//! (`merges`), and indices that are a permutation move the table directly.
 
 use std::ops::Range;
 
-use tallix_engine::{Engine, join, join_all};
+use tallix_engine::{Engine, Rows, join, join_all};
 use tallix_ir::{DotAxes, Indexing};
 use tallix_tensor::shape::{self, pick};
 use tallix_tensor::{ElementType, Movement, Slide};
@@ -13,14 +14,37 @@ use tallix_tensor::{ElementType, Movement, Slide};
 use super::dot::secret_dot;
 use super::elementwise::convert;
 use super::indices::{batch_first, clamp_index, components, linear_index, public_or_idle, runs};
+use super::lines::{DEPTH_AXIS, LINE_AXIS, in_lines};
+use super::merges::gather_by_sorting;
+use super::permutations::{load, unpermuted};
 use super::rearrange::concatenate;
 use super::specials::marks::{marked, may_be_nan, unmarked};
 use super::tiles::{Tiling, generate};
 use super::value::{SecretTensor, Value};
 use crate::arithmetic::{Context, Number, Tile};
 use crate::bounds::Bounds;
+use crate::prices::Access;
 use crate::support::only;
 use crate::weight::{TILE, Weight};
+
+/// What is known of a gather's indices.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Indices {
+    Any,
+    /// In each batch they name every window once, for any input. The compiler proves that, and privacy rests on it.
+    Permutation,
+}
+
+/// The sizes of a gather, in which each window is a row.
+pub fn access(indexing: &Indexing, shape: &[usize], indices: &[usize], sizes: &[usize]) -> Access {
+    let batches = shape::count(&pick(shape, &indexing.operand_batch_axes)).max(1);
+    Access {
+        batches,
+        rows: shape::count(&indexing.window_starts(shape, sizes)),
+        indices: shape::count(&indexing.places(indices)) / batches,
+        width: shape::count(sizes),
+    }
+}
 
 /// `sizes` are those of a window.
 pub async fn gather<E: Engine>(
@@ -28,6 +52,7 @@ pub async fn gather<E: Engine>(
     [operand, indices]: [Value<E>; 2],
     indexing: &Indexing,
     sizes: &[usize],
+    known: Indices,
 ) -> Value<E> {
     let shape = operand.shape();
     if let Some(indices) = public_or_idle(&indices, &[&operand]) {
@@ -36,20 +61,15 @@ pub async fn gather<E: Engine>(
     if may_be_nan(cx, &operand) {
         let (numbers, nans) = unmarked(cx, operand);
         let [numbers, nans] =
-            [numbers, nans].map(|part| Box::pin(gather(cx, [part, indices.clone()], indexing, sizes)));
+            [numbers, nans].map(|part| Box::pin(gather(cx, [part, indices.clone()], indexing, sizes, known)));
         let (numbers, nans) = join(numbers, nans).await;
         return marked(cx, numbers, nans);
     }
-    let places = indexing.places(indices.shape());
+    let access = access(indexing, shape, indices.shape(), sizes);
     let batches = pick(shape, &indexing.operand_batch_axes);
-    let per_batch = shape::count(&places) / shape::count(&batches);
 
-    // Along each indexed axis, a window can start in so many ways. As in XLA, an index is clamped to them.
-    let starts: Vec<_> = indexing
-        .indexed_axes
-        .iter()
-        .map(|&axis| shape[axis] - sizes[axis].max(1) + 1)
-        .collect();
+    // As in XLA, an index is clamped to where a window can start.
+    let starts = indexing.window_starts(shape, sizes);
     let components = components(&indices, indexing);
     let clamped = join_all(
         components
@@ -58,9 +78,8 @@ pub async fn gather<E: Engine>(
             .map(|(index, starts)| clamp_index(cx, index, starts - 1)),
     )
     .await;
-    let chosen = linear_index(cx, &clamped, &starts)
-        .await
-        .reshape(&[&batches[..], &[per_batch]].concat());
+    let chosen = linear_index(cx, &clamped, &starts).await;
+    let chosen = chosen.reshape(&[access.batches, access.indices]);
 
     let is_boolean = operand.element() == ElementType::Bool;
     let numbers = if is_boolean {
@@ -79,21 +98,39 @@ pub async fn gather<E: Engine>(
             indexing.indexed_axes.clone(),
         ],
     };
-    let choices = shape::count(&starts);
-    let mut picked = Vec::new();
-    for run in runs(per_batch, shape::count(&batches) * choices) {
-        let rows_shape = [&batches[..], &[run.count()], &starts].concat();
-        let rows = one_hot(cx, chosen.slice(index_axis, run), choices, &rows_shape).await;
-        picked.push(secret_dot(cx, rows, table.clone(), &axes, table.bounds).await);
-    }
+    let in_rows = || in_lines(&Value::Secret(table.clone()), &axes, 1).transpose(&[0, DEPTH_AXIS, LINE_AXIS]);
+    let picked = if known == Indices::Permutation {
+        reordered(cx, in_rows(), chosen).await
+    } else if cx.prices().sorts_to_gather(access) {
+        Box::pin(gather_by_sorting(cx, in_rows().into_secret(cx), chosen)).await
+    } else {
+        let mut picked = Vec::new();
+        for run in runs(access.indices, access.batches * access.rows) {
+            let rows_shape = [&batches[..], &[run.count()], &starts].concat();
+            let rows = one_hot(cx, chosen.slice(1, run), access.rows, &rows_shape).await;
+            picked.push(secret_dot(cx, rows, table.clone(), &axes, table.bounds).await);
+        }
+        concatenate(cx, picked, index_axis)
+    };
 
     let window = pick(sizes, &indexing.spanned_axes(shape.len()));
-    let result = in_result_order(concatenate(cx, picked, index_axis), indexing, &places, &window);
+    let result = in_result_order(picked, indexing, &indexing.places(indices.shape()), &window);
     if is_boolean {
         convert(cx, &result, ElementType::Bool).await
     } else {
         result
     }
+}
+
+/// The permutation that takes place i to `sources[i]` is undone by filling place i from there.
+async fn reordered<E: Engine>(cx: &Context<E>, table: Value<E>, sources: Value<E>) -> Value<E> {
+    let rows = Rows {
+        count: sources.shape()[0],
+        length: sources.shape()[1],
+    };
+    let sources = load(cx, &sources.into_secret(cx).shares);
+    let permutation = cx.engine.permutation_to(&sources, rows).await;
+    unpermuted(cx, &permutation, table).await
 }
 
 /// A view of every window that an index can choose. Along other axes, windows start at 0.
@@ -111,7 +148,7 @@ fn all_windows<E: Engine>(operand: SecretTensor<E>, indexing: &Indexing, sizes: 
 }
 
 /// For each index, a row of `size` that is 1 there and 0 elsewhere. Together they fill `shape`.
-async fn one_hot<E: Engine>(cx: &Context<E>, indices: Value<E>, size: usize, shape: &[usize]) -> SecretTensor<E> {
+pub async fn one_hot<E: Engine>(cx: &Context<E>, indices: Value<E>, size: usize, shape: &[usize]) -> SecretTensor<E> {
     let indices = indices.into_secret(cx).shares;
     let rows = async |cx: &Context<E>, range: Range<usize>| {
         let indices = cx.engine.load(&indices.read(range.start / size..range.end / size));

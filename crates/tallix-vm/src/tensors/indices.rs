@@ -1,7 +1,7 @@
 //! Secret indices, for gathers, scatters and dynamic slices.
 //!
 //! A secret index never chooses what is read or written. It meets every position that it could name, and secret
-//! arithmetic keeps the right one.
+//! arithmetic keeps the right one. Or it is sorted in among them, by a permutation that nobody knows.
 
 use tallix_engine::Engine;
 use tallix_ir::{Binary, Indexing};

@@ -1,9 +1,10 @@
 //! Ops over whole tensors, of which at least one is secret.
 //!
 //! Element-wise work is cut into tiles, and handed to `arithmetic`. Everything else is built from element-wise ops,
-//! matrix products and rearrangements that follow from shapes alone. So no op shows anything of a secret. The one
-//! exception is `sort::quicksort`, which reveals a random order and says why that is safe.
+//! matrix products and rearrangements that follow from shapes alone. So no op shows anything of a secret. The
+//! exceptions each say why they are safe: `sort::quicksort`, `sort::radix` and `gather` show the parties a random order.
 
+pub mod bisect;
 mod bitcast;
 pub mod chains;
 pub mod control;
@@ -12,12 +13,14 @@ mod divide;
 mod dot;
 pub mod elementwise;
 mod floats;
-mod gather;
+pub mod gather;
 pub mod guard;
 mod hits;
 pub mod indices;
 mod lines;
+mod merges;
 mod moments;
+mod permutations;
 mod positions;
 mod rearrange;
 mod reduce;

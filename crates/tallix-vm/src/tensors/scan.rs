@@ -12,11 +12,25 @@ use super::regions::{Body, Task};
 use super::value::{Value, slice_each};
 use crate::arithmetic::Context;
 
+/// Takes the earlier elements of all values, and then the later ones.
+type Joiner<'a, E> = dyn Fn(Vec<Value<E>>, Vec<Value<E>>) -> Task<'a, E> + 'a;
+
 /// Element i of the result combines elements 0 to i along `axis`. `values` have one shape, and are scanned together.
 /// `body` must be associative, and need not commute.
-pub fn scan<'a, E: Engine>(
+pub async fn scan<E: Engine>(cx: &Context<E>, body: &dyn Body<E>, values: Vec<Value<E>>, axis: usize) -> Vec<Value<E>> {
+    scan_with(
+        cx,
+        &|left, right| Box::pin(combine(cx, body, left, right)),
+        values,
+        axis,
+    )
+    .await
+}
+
+/// [`scan`] with any associative function.
+pub fn scan_with<'a, 'j: 'a, E: Engine>(
     cx: &'a Context<E>,
-    body: &'a dyn Body<E>,
+    joiner: &'a Joiner<'j, E>,
     values: Vec<Value<E>>,
     axis: usize,
 ) -> Task<'a, E> {
@@ -29,11 +43,11 @@ pub fn scan<'a, E: Engine>(
         let part = |span| slice_each(&values, axis, span);
 
         // The scan of neighbouring pairs gives the results at odd indices. `alternate` takes every second index.
-        let pairs = combine(cx, body, part(alternate(0, length - 1)), part(alternate(1, length))).await;
-        let odd = scan(cx, body, pairs, axis).await;
+        let pairs = joiner(part(alternate(0, length - 1)), part(alternate(1, length))).await;
+        let odd = scan_with(cx, joiner, pairs, axis).await;
         // Each later even index follows an odd one. With none, this does nothing.
         let before_even = slice_each(&odd, axis, Span::new(0, (length - 1) / 2));
-        let later_even = combine(cx, body, before_even, part(alternate(2, length))).await;
+        let later_even = joiner(before_even, part(alternate(2, length))).await;
         let even = concatenate_each(cx, part(Span::new(0, 1)), later_even, axis);
 
         let even_then_odd = concatenate_each(cx, even, odd, axis);

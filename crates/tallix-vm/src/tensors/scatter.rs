@@ -1,8 +1,8 @@
 //! `scatter`. Updates to one position apply in order, as on XLA's CPU back end.
 //!
-//! A secret index is compared with every target that it could name, which gives a secret bit for each pair: a *hit*.
-//! Every update is then combined with every target, and the hits select what counts. So nothing shows where an update
-//! went.
+//! Each of a few secret indices is compared with every target that it could name, which gives a secret bit for each pair:
+//! a *hit*. Every update is then combined with every target, and the hits select what counts. So nothing shows where an
+//! update went. Many indices are sorted instead (`merges`), if the region is associative.
 
 use tallix_engine::{Engine, join, join_all};
 use tallix_ir::{Binary, Direction, Indexing, Region};
@@ -12,19 +12,49 @@ use tallix_tensor::{ElementType, Literal, Movement, Span, Tensor};
 use super::elementwise::{binary, compare, convert, select, select_each};
 use super::hits::sums_of_hits;
 use super::indices::{batch_first, clamp_index, components, linear_index, public_or_idle, runs};
+use super::merges::{Combiner, combine_by_sorting, sums_by_sorting};
 use super::positions::Positions;
 use super::rearrange::put_each;
 use super::reduce::{combine, tree};
 use super::regions::Body;
+use super::specials::may_be_special;
 use super::updates::{Updates, apply_updates};
 use super::value::{Value, slice_each};
 use crate::arithmetic::Context;
+use crate::prices::{Access, Prices};
 
 /// Tensors here have the axes [batch, update, target, rest], with size 1 along those that they lack.
 const UPDATE_AXIS: usize = 1;
 
 pub fn adds_numbers(region: &Region, element: ElementType) -> bool {
     region.as_reorderable() == Some(Binary::Add) && element != ElementType::Bool
+}
+
+fn overwrites(region: &Region) -> bool {
+    region.results == region.parameters[region.results.len()..]
+}
+
+fn is_associative(region: &Region) -> bool {
+    region.as_reorderable().is_some() || overwrites(region)
+}
+
+/// The sizes of a scatter, in which each target is a row.
+pub fn access(indexing: &Indexing, shape: &[usize], updates: &[usize]) -> Access {
+    let batches = shape::count(&pick(shape, &indexing.operand_batch_axes)).max(1);
+    let window = indexing.window_sizes(shape.len(), updates);
+    let rest_axes = other_axes(shape.len(), &indexing.indexed_axes);
+    let width = shape::count(&pick(&window, &rest_axes)).max(1);
+    Access {
+        batches,
+        rows: shape::count(&pick(shape, &indexing.indexed_axes)).max(1),
+        indices: shape::count(updates) / (batches * width),
+        width,
+    }
+}
+
+/// Whether a scatter with secret indices sorts them.
+pub fn sorts(prices: Prices, access: Access, region: &Region, element: ElementType) -> bool {
+    is_associative(region) && prices.sorts_to_scatter(access, adds_numbers(region, element))
 }
 
 /// How a scatter's tensors are brought to those four axes. A *target* is a position along the indexed axes. An element
@@ -175,29 +205,73 @@ pub async fn scatter<E: Engine>(
     let Arrangement {
         batches, targets, rest, ..
     } = arrangement;
+    let access = access(indexing, &shape, updates[0].shape());
     let updates: Vec<_> = updates.iter().map(|update| arrangement.updates(update)).collect();
     let destinations = arrangement.destinations(cx, &indices).await;
-    // As shares, the labels are encoded once and not for each tile, and all tiles are alike.
-    let labels = Value::Secret(along_last_axis((0..targets as i128).collect()).into_secret(cx));
-    let reachable = Positions::from(arrangement.reachable());
-    let mut totals: Vec<_> = inputs
+    let reachable = Positions::lazy(batches * targets * rest, || arrangement.reachable());
+    let totals: Vec<_> = inputs
         .iter()
         .map(|input| input.take(&reachable).reshape(&[batches, 1, targets, rest]))
         .collect();
+    let totals = if sorts(cx.prices(), access, body.plan().region, inputs[0].element()) {
+        Box::pin(by_sorting(cx, body, totals, destinations, updates, access)).await
+    } else {
+        Box::pin(by_pairs(cx, body, totals, destinations, updates, access)).await
+    };
+    put_each(cx, inputs, &reachable, totals)
+}
+
+async fn by_sorting<E: Engine>(
+    cx: &Context<E>,
+    body: &dyn Body<E>,
+    totals: Vec<Value<E>>,
+    destinations: Value<E>,
+    updates: Vec<Value<E>>,
+    access: Access,
+) -> Vec<Value<E>> {
+    let in_rows = |values: Vec<Value<E>>, rows| -> Vec<_> {
+        values
+            .iter()
+            .map(|x| x.reshape(&[access.batches, rows, access.width]))
+            .collect()
+    };
+    let totals = in_rows(totals, access.rows);
+    let updates = in_rows(updates, access.indices);
+    let indices = destinations.reshape(&[access.batches, access.indices]);
+    let region = body.plan().region;
+    let element = updates[0].element();
+
+    // Differences of running sums are exact only for plain numbers in the ring.
+    if adds_numbers(region, element) && !cx.is_pattern(element) && !may_be_special(cx, &updates[0]) {
+        let sums = sums_by_sorting(cx, access.rows, indices, updates[0].clone().into_secret(cx)).await;
+        return vec![binary(cx, Binary::Add, &totals[0], &sums).await];
+    }
+    let combiner = if overwrites(region) {
+        Combiner::Overwrite
+    } else {
+        Combiner::Associative(body)
+    };
+    combine_by_sorting(cx, combiner, totals, indices, updates).await
+}
+
+async fn by_pairs<E: Engine>(
+    cx: &Context<E>,
+    body: &dyn Body<E>,
+    mut totals: Vec<Value<E>>,
+    destinations: Value<E>,
+    updates: Vec<Value<E>>,
+    access: Access,
+) -> Vec<Value<E>> {
+    // As shares, the labels are encoded once and not for each tile, and all tiles are alike.
+    let labels = Value::Secret(along_last_axis((0..access.rows as i128).collect()).into_secret(cx));
 
     // A sum is a matrix product. Any other region runs on every element of a window, at every target.
-    let is_sum = adds_numbers(body.plan().region, inputs[0].element());
-    let pairs_each = batches * targets * if is_sum { 1 } else { rest };
-    for run in runs(arrangement.updates_per_batch(), pairs_each) {
-        let pairs = [batches, run.count(), targets];
-        let destinations = destinations.slice(UPDATE_AXIS, run);
-        let hits = compare(
-            cx,
-            Direction::Equal,
-            &destinations.stretch(&pairs),
-            &labels.stretch(&pairs),
-        )
-        .await;
+    let is_sum = adds_numbers(body.plan().region, totals[0].element());
+    let pairs_each = access.batches * access.rows * if is_sum { 1 } else { access.width };
+    for run in runs(access.indices, pairs_each) {
+        let pairs = [access.batches, run.count(), access.rows];
+        let destinations = destinations.slice(UPDATE_AXIS, run).stretch(&pairs);
+        let hits = compare(cx, Direction::Equal, &destinations, &labels.stretch(&pairs)).await;
         let updates = slice_each(&updates, UPDATE_AXIS, run);
         totals = if is_sum {
             vec![add_hits(cx, &totals[0], &updates[0], hits).await]
@@ -205,7 +279,7 @@ pub async fn scatter<E: Engine>(
             combine_hits(cx, body, totals, updates, hits).await
         };
     }
-    put_each(cx, inputs, &reachable, totals)
+    totals
 }
 
 /// `hits` is [batch, update, target].
@@ -233,9 +307,7 @@ async fn combine_hits<E: Engine>(
     };
 
     // If the region is associative, the layers are first merged into one, in a tree.
-    let region = body.plan().region;
-    let overwrites = region.results == region.parameters[width..];
-    if region.as_reorderable().is_some() || overwrites {
+    if is_associative(body.plan().region) {
         let merge = async |left: Vec<Value<E>>, right: Vec<Value<E>>| {
             let either_hits = binary(cx, Binary::Or, &left[width], &right[width]);
             let (after_left, either_hits) = join(applied(&left[..width], &right), either_hits).await;

@@ -1,6 +1,7 @@
-//! Sort keys, packed into *words*: secret numbers that are not negative, and whose lexicographic order is the sort's.
+//! Sort keys as *fields*: whole numbers that are not negative, and whose lexicographic order is the sort's. For comparing,
+//! they are packed into *words*.
 //!
-//! Each key is cut to the width of its bounds, and the position comes last. So the words are distinct and totally
+//! Each field is cut to the width of its bounds, and the position comes last. So the words are distinct and totally
 //! ordered even if a key has overflowed, which `quicksort` relies on for its privacy.
 
 use std::cmp::Ordering;
@@ -13,9 +14,11 @@ use crate::arithmetic::compare::{compare, less};
 use crate::arithmetic::fields::Fields;
 use crate::arithmetic::rounding::{exact, low_bits};
 use crate::arithmetic::{Context, Number, Tile};
+use crate::bounds::Bounds;
 use crate::floats::order::rank;
 use crate::support::only;
 use crate::tensors::elementwise::{convert, unary};
+use crate::tensors::specials::cleared;
 use crate::tensors::tiles::{tiled, tiled_numbers};
 use crate::tensors::value::Value;
 use crate::weight::Weight;
@@ -25,39 +28,49 @@ use crate::weight::Weight;
 const FLOAT_KEY_HEADROOM: usize = 2;
 const MOST_INTEGER_BITS: usize = 64;
 
-/// The keys and the positions, in as few words as fit.
-pub async fn key_words<E: Engine>(
-    cx: &Context<E>,
-    columns: &[Value<E>],
-    keys: &[SortKey],
-    positions: Value<E>,
-) -> Vec<Value<E>> {
-    let numeric = async |key: &SortKey| match &columns[key.operand] {
-        column if column.element() == ElementType::Bool => convert(cx, column, ElementType::I32).await,
-        column if cx.is_pattern(column.element()) => ranks(cx, column, key.is_total).await,
-        column => column.clone(),
+/// The fields of the keys, which are not cut yet. Only the low [`bits_of`] each count.
+pub async fn key_fields<E: Engine>(cx: &Context<E>, columns: &[Value<E>], keys: &[SortKey]) -> Vec<Value<E>> {
+    let field = async |key: &SortKey| {
+        let column = match &columns[key.operand] {
+            column if column.element() == ElementType::Bool => convert(cx, column, ElementType::I32).await,
+            column if cx.is_pattern(column.element()) => ranks(cx, column, key.is_total).await,
+            column => column.clone(),
+        };
+        // As shares, a public column has the same bounds in every tile.
+        let column = Value::Secret(column.into_secret(cx));
+        let element = column.element();
+        let kernel = async |cx: &Context<E>, [x]: [Number<E>; 1]| field(cx, x, element, key.descending).await;
+        tiled_numbers(cx, [column], ElementType::I64, Weight::COMPARISON, kernel).await
     };
-    let mut operands = join_all(keys.iter().map(numeric)).await;
-    let elements: Vec<_> = operands.iter().map(Value::element).collect();
-    operands.push(positions);
-    // As shares, public columns have the same bounds in every tile, and so are packed alike.
-    let operands = operands
-        .into_iter()
-        .map(|operand| Value::Secret(operand.into_secret(cx)))
-        .collect();
+    join_all(keys.iter().map(field)).await
+}
 
+pub fn bits_of<E: Engine>(field: &Value<E>) -> usize {
+    field.numbers().expect("a field is secret").bounds.width() - 1
+}
+
+/// The fields and the positions, in as few words as fit.
+pub async fn key_words<E: Engine>(cx: &Context<E>, mut fields: Vec<Value<E>>, positions: Value<E>) -> Vec<Value<E>> {
+    let weight = Weight::of_keys(fields.len());
+    fields.push(Value::Secret(positions.into_secret(cx)));
     let kernel = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
-        let mut numbers: Vec<_> = tiles.into_iter().map(|tile| tile.into_number(cx)).collect();
-        let position = numbers.pop();
-        let fields = numbers
-            .into_iter()
-            .enumerate()
-            .map(|(i, x)| field(cx, x, elements[i], keys[i].descending));
-        let mut fields = join_all(fields).await;
-        fields.extend(position);
-        pack(fields, cx.ring_bits()).into_iter().map(Tile::Number).collect()
+        let mut fields: Vec<_> = tiles.into_iter().map(|tile| tile.into_number(cx)).collect();
+        let position = fields.pop();
+        let mut cut = join_all(fields.iter().map(|field| low_bits(cx, field, field.bounds.width() - 1))).await;
+        cut.extend(position);
+        pack(cut, cx.ring_bits()).into_iter().map(Tile::Number).collect()
     };
-    tiled(cx, operands, ElementType::I64, Weight::of_keys(keys.len()), kernel).await
+    tiled(cx, fields, ElementType::I64, weight, kernel).await
+}
+
+/// Secret numbers that have nothing special about them, and compare as x sorts: zeros are equal, and NaN is last.
+pub async fn ordered<E: Engine>(cx: &Context<E>, x: Value<E>) -> Value<E> {
+    if cx.is_pattern(x.element()) {
+        return ranks(cx, &Value::Secret(x.into_secret(cx)), false).await;
+    }
+    let mut x = cleared(cx, x).await.into_secret(cx);
+    x.bounds.stand_ins = None;
+    Value::Secret(x)
 }
 
 /// Integers that are in the order of these patterns.
@@ -89,7 +102,8 @@ async fn field<E: Engine>(cx: &Context<E>, key: Number<E>, element: ElementType,
         lowest = lowest.max(-1 << (most_bits - 1));
     }
     let offset = ascending.plus_units(-lowest);
-    low_bits(cx, &offset, (offset.bounds.width() - 1).min(most_bits)).await
+    let bits = (offset.bounds.width() - 1).min(most_bits);
+    offset.known_within(Bounds::unsigned(bits))
 }
 
 /// Appends each field below the last word if there is room.

@@ -1,27 +1,69 @@
-//! Stable sorting. Every key gets its position as a last tie-break, so all keys are distinct.
+//! Stable sorting.
 //!
-//! If the comparator is proven to be an order and the engine can shuffle, `quicksort` is used. Everything else takes
-//! `network`.
+//! If the comparator is proven to be an order of keys, those alone are sorted, which gives a secret permutation. Each
+//! column then moves once. `quicksort` finds it if the engine can shuffle, and `radix` otherwise. Any other comparator
+//! takes `network`, as do rows so short that this is cheaper.
 
 mod keys;
 mod network;
 mod quicksort;
+mod radix;
 
-use tallix_engine::{Engine, join, join_all};
+use tallix_engine::{Engine, Rows, join, join_all};
 use tallix_eval::indexing::axis_last;
 use tallix_ir::{Binary, Direction, SortKey};
-use tallix_tensor::{ElementType, Literal, shape};
+use tallix_tensor::shape;
 
-use self::keys::{key_words, public_order, words_precede};
+pub use self::keys::ordered;
+use self::keys::{bits_of, key_fields, key_words, public_order, words_precede};
 use self::network::network_sort;
 use self::quicksort::quicksort;
+use self::radix::radix_sort;
 use super::elementwise::{binary, compare, select};
+use super::permutations::{counting, permuted};
 use super::positions::Positions;
 use super::regions::{Body, map};
 use super::specials::{cleared, with_marks};
 use super::value::Value;
 use crate::arithmetic::Context;
-use crate::support::only;
+use crate::support::{Boxed, only};
+
+const ASCENDING: SortKey = SortKey {
+    operand: 0,
+    descending: false,
+    is_total: false,
+};
+
+/// The permutation that sorts each row of a matrix of plain numbers.
+pub async fn ascending_order<E: Engine>(cx: &Context<E>, keys: Value<E>) -> E::Permutation {
+    let rows = Rows {
+        count: keys.shape()[0],
+        length: keys.shape()[1],
+    };
+    let fields = key_fields(cx, &[keys.reshape(&[rows.places()])], &[ASCENDING]).await;
+    drop(keys);
+    order_of(cx, fields, rows).await
+}
+
+/// Whether a matrix is public, and each of its rows ascends.
+pub fn is_public_and_sorted<E: Engine>(x: &Value<E>) -> bool {
+    public_order(std::slice::from_ref(x), &[ASCENDING], x.shape()[1]).is_some_and(|order| order.is_sorted())
+}
+
+fn order_of<E: Engine>(cx: &Context<E>, fields: Vec<Value<E>>, rows: Rows) -> Boxed<'_, E::Permutation> {
+    Box::pin(async move {
+        if cx.engine.profile().can_shuffle() {
+            quicksort(cx, key_words(cx, fields, positions(rows)).await, rows).await
+        } else {
+            radix_sort(cx, fields, rows).await
+        }
+    })
+}
+
+/// Each place's position in its row, as one column.
+fn positions<E: Engine>(rows: Rows) -> Value<E> {
+    counting(rows).reshape(&[rows.places()])
+}
 
 /// With `keys`, the comparator is their lexicographic order.
 pub async fn sort<E: Engine>(
@@ -41,19 +83,18 @@ pub async fn sort<E: Engine>(
     // Each operand becomes one column, in which every run of `length` elements is sorted.
     let order = axis_last(shape.len(), axis);
     let columns: Vec<_> = operands.iter().map(|x| x.transpose(&order).reshape(&[count])).collect();
-    let positions = Value::Public(Literal::from_integers(
-        ElementType::I64,
-        &[count],
-        (0..count).map(|i| (i % length) as i128),
-    ));
+    let rows = Rows {
+        count: count / length,
+        length,
+    };
     let sorted = match keys {
         Some(keys) => {
             // The order among infinities must not tell what they have absorbed, and NaN goes last.
             let columns = join_all(columns.into_iter().map(|column| cleared(cx, column))).await;
-            let sorted = by_keys(cx, columns, keys, positions, length).await;
+            let sorted = by_keys(cx, columns, keys, rows).await;
             join_all(sorted.into_iter().map(|column| with_marks(cx, column))).await
         }
-        None => by_comparator(cx, columns, comparator, positions, length).await,
+        None => by_comparator(cx, columns, comparator, rows).await,
     };
     let restore = |column: &Value<E>| {
         column
@@ -63,25 +104,22 @@ pub async fn sort<E: Engine>(
     sorted.iter().map(restore).collect()
 }
 
-async fn by_keys<E: Engine>(
-    cx: &Context<E>,
-    columns: Vec<Value<E>>,
-    keys: &[SortKey],
-    positions: Value<E>,
-    length: usize,
-) -> Vec<Value<E>> {
-    if let Some(order) = public_order(&columns, keys, length) {
+async fn by_keys<E: Engine>(cx: &Context<E>, columns: Vec<Value<E>>, keys: &[SortKey], rows: Rows) -> Vec<Value<E>> {
+    if let Some(order) = public_order(&columns, keys, rows.length) {
         let order = Positions::from(order);
         return columns.iter().map(|column| column.take(&order)).collect();
     }
-    let mut words = key_words(cx, &columns, keys, positions).await;
-    if cx.engine.profile().can_shuffle() {
-        return Box::pin(quicksort(cx, words, columns, length)).await;
+    let fields = key_fields(cx, &columns, keys).await;
+    let key_bits = fields.iter().map(bits_of).sum();
+    if !cx.prices().prefers_network(rows, key_bits, columns.len()) {
+        let order = order_of(cx, fields, rows).await;
+        return join_all(columns.into_iter().map(|column| permuted(cx, &order, column))).await;
     }
+    let mut words = key_words(cx, fields, positions(rows)).await;
     let width = words.len();
     let precedes = async |x: &[Value<E>], y: &[Value<E>]| words_precede(cx, &x[..width], &y[..width]).await;
     words.extend(columns);
-    network_sort(cx, words, length, precedes).await.split_off(width)
+    network_sort(cx, words, rows.length, precedes).await.split_off(width)
 }
 
 /// The comparator is asked both ways. If its answers agree, the two elements are tied, and their positions decide.
@@ -89,10 +127,9 @@ async fn by_comparator<E: Engine>(
     cx: &Context<E>,
     mut columns: Vec<Value<E>>,
     comparator: &dyn Body<E>,
-    positions: Value<E>,
-    length: usize,
+    rows: Rows,
 ) -> Vec<Value<E>> {
-    columns.insert(0, positions);
+    columns.insert(0, positions(rows));
     let ask = async |x: &[Value<E>], y: &[Value<E>]| {
         let in_pairs = x.iter().zip(y).skip(1).flat_map(|(x, y)| [x.clone(), y.clone()]);
         only(map(cx, comparator, in_pairs.collect()).await)
@@ -103,5 +140,5 @@ async fn by_comparator<E: Engine>(
         let is_decided = binary(cx, Binary::Xor, &forward, &backward).await;
         select(cx, &is_decided, &forward, &is_earlier).await
     };
-    network_sort(cx, columns, length, precedes).await.split_off(1)
+    network_sort(cx, columns, rows.length, precedes).await.split_off(1)
 }

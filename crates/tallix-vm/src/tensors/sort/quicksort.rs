@@ -1,5 +1,4 @@
-//! Shuffles, and then sorts with comparisons whose outcomes all parties learn. **This is the only place that reveals
-//! anything.**
+//! Shuffles, and then sorts with comparisons whose outcomes **all parties learn**.
 //!
 //! **Why that is private.** The keys are distinct and totally ordered, whatever the inputs (see `keys`). The shuffle
 //! puts them in an order that is uniformly random to each party. So the outcomes are those of sorting a uniformly
@@ -13,65 +12,35 @@
 use std::ops::Range;
 
 use tallix_engine::{Branch, Engine, Rows, SecretVector, Tiles, join_all};
-use tallix_tensor::{ElementType, Tensor};
 
 use super::keys::words_less;
 use crate::arithmetic::{Context, Number};
+use crate::tensors::permutations::load;
 use crate::tensors::tiles::waves;
-use crate::tensors::value::{SecretTensor, Value};
+use crate::tensors::value::Value;
 use crate::weight::{TILE, Weight};
 
 /// Partitions up to this size compare all their pairs at once, which saves the last levels.
 const SMALL_PARTITION: usize = 8;
 
-/// Sorts every run of `length` elements of the columns, by the words.
-pub async fn quicksort<E: Engine>(
-    cx: &Context<E>,
-    words: Vec<Value<E>>,
-    columns: Vec<Value<E>>,
-    length: usize,
-) -> Vec<Value<E>> {
-    let count = columns[0].count();
-    let width = words.len();
-    let unshuffled: Vec<_> = words
-        .into_iter()
-        .chain(columns)
-        .map(|value| value.into_secret(cx))
-        .collect();
-    let loaded: Vec<_> = unshuffled
-        .iter()
-        .map(|x| cx.engine.load(&x.shares.elements()))
-        .collect();
-    let shuffle = cx.engine.shuffle(Rows {
-        count: count / length,
-        length,
-    });
-    let mut shuffled = join_all(loaded.iter().map(|x| cx.engine.permute(&shuffle, x))).await;
-    drop(loaded);
-
-    let shuffled_columns = shuffled.split_off(width);
-    let word = |(secret, x): (_, &SecretTensor<E>)| Number {
-        secret,
-        bounds: x.bounds,
-        scale: 0,
+/// The permutation that sorts each row by the words.
+pub async fn quicksort<E: Engine>(cx: &Context<E>, words: Vec<Value<E>>, rows: Rows) -> E::Permutation {
+    let shuffle = cx.engine.shuffle(rows);
+    let shuffled = async |word: Value<E>| {
+        let word = word.into_secret(cx);
+        Number {
+            secret: cx.engine.permute(&shuffle, &load(cx, &word.shares)).await,
+            bounds: word.bounds,
+            scale: 0,
+        }
     };
-    let words: Vec<_> = shuffled.into_iter().zip(&unshuffled).map(word).collect();
-    let mut sorting = Sorting::new(count, length);
+    let words = join_all(words.into_iter().map(shuffled)).await;
+    let mut sorting = Sorting::new(rows.places(), rows.length);
     while !sorting.partitions.is_empty() {
         let outcomes = reveal_comparisons(cx, &words, &sorting.comparisons()).await;
         sorting.split(&outcomes);
     }
-
-    let sorted = |(column, x): (&E::Secret, &SecretTensor<E>)| {
-        let mut shares = Vec::new();
-        column.take(&sorting.order).store(&mut shares, 0);
-        let shares = Tensor::new(&[count], shares);
-        match x.element {
-            ElementType::Bool => Value::SecretBits(shares.map(E::lowest_bit)),
-            _ => Value::Secret(x.with_shares(shares)),
-        }
-    };
-    shuffled_columns.iter().zip(&unshuffled[width..]).map(sorted).collect()
+    E::followed_by(shuffle, &sorting.order)
 }
 
 /// Positions in the shuffled columns. Each of `left` is compared with the same entry of `right`.

@@ -1,0 +1,187 @@
+//! What the forms of an op cost, so that the cheapest can be chosen.
+//!
+//! A price is in bytes, from the costs that the engine declares. Rounds and local work are counted as bytes too. It
+//! follows from shapes alone, so all parties and the estimate of memory make the same choice.
+
+use tallix_engine::{Operation, Profile, Rows};
+
+use crate::weight::TILE;
+
+/// A round takes as long as these bytes, on a link of 1 Gbit/s with a round trip of 1 ms.
+const ROUND: f64 = 64_000.0;
+/// So many multiply-adds of a matrix product take as long as a byte takes to make, encrypt and send.
+const MULTIPLY_ADDS_IN_A_BYTE: f64 = 16.0;
+/// The width at which a comparison is priced. Its bytes grow with the width, and its rounds hardly do.
+const PRICED_WIDTH: usize = 32;
+/// For each bit of a row's length, a quicksort compares each key this often, and goes this many levels deep.
+const QUICKSORT_COMPARISONS: f64 = 1.4;
+const QUICKSORT_LEVELS: f64 = 2.0;
+/// The bits of a key that one pass of a radix sort takes. Its one-hot rows double with each.
+pub(crate) const RADIX_BITS: usize = 3;
+
+/// Of one call of the engine.
+#[derive(Clone, Copy, Debug)]
+struct Price {
+    /// For each element.
+    bytes: f64,
+    rounds: f64,
+}
+
+impl Price {
+    fn of(self, elements: f64) -> f64 {
+        self.bytes * elements + self.rounds * ROUND
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Prices {
+    can_shuffle: bool,
+    product: Price,
+    selection: Price,
+    comparison: Price,
+    equality: Price,
+    one_hot_entry: Price,
+    permute: Price,
+    unpermute: Price,
+    permutation_to: Price,
+}
+
+/// Some tables, and the same number of secret indices into each.
+#[derive(Clone, Copy)]
+pub(crate) struct Access {
+    pub batches: usize,
+    /// Of each table.
+    pub rows: usize,
+    pub indices: usize,
+    /// The elements of a row.
+    pub width: usize,
+}
+
+impl Access {
+    /// Each table's rows and its indices, one after the other.
+    pub fn stacked(self) -> Rows {
+        Rows {
+            count: self.batches,
+            length: self.rows + self.indices,
+        }
+    }
+
+    fn pairs(self) -> f64 {
+        self.batches as f64 * self.rows as f64 * self.indices as f64
+    }
+}
+
+/// The bits of the numbers below `limit`.
+pub(crate) fn bits_below(limit: usize) -> usize {
+    limit.next_power_of_two().ilog2() as usize
+}
+
+impl Prices {
+    pub fn new(profile: &dyn Profile) -> Self {
+        let price = |operation| {
+            let cost = profile.cost(&operation, TILE);
+            Price {
+                bytes: cost.bytes() as f64 / TILE as f64,
+                rounds: cost.waits() as f64,
+            }
+        };
+        let width = PRICED_WIDTH;
+        Self {
+            can_shuffle: profile.can_shuffle(),
+            product: price(Operation::Finish { magnitude_bits: width }),
+            selection: price(Operation::SumOfChoices { bits: 1, secrets: 1 }),
+            comparison: price(Operation::Below { width, thresholds: 1 }),
+            equality: price(Operation::IsZero { width }),
+            one_hot_entry: price(Operation::OneHot { size: 1 }),
+            permute: price(Operation::Permute),
+            unpermute: price(Operation::Unpermute),
+            permutation_to: price(Operation::PermutationTo),
+        }
+    }
+
+    pub(crate) fn can_shuffle(self) -> bool {
+        self.can_shuffle
+    }
+
+    fn comparisons(self, count: f64, bits: usize) -> f64 {
+        self.comparison.of(count * bits as f64 / PRICED_WIDTH as f64)
+    }
+
+    fn quicksort(self, rows: Rows, key_bits: usize) -> f64 {
+        let position_bits = bits_below(rows.length);
+        let levels = QUICKSORT_LEVELS * position_bits as f64;
+        let in_each_level = rows.places() as f64 * QUICKSORT_COMPARISONS / QUICKSORT_LEVELS;
+        let comparing = levels * self.comparisons(in_each_level, key_bits + position_bits);
+        self.permute.of(rows.places() as f64) + comparing
+    }
+
+    fn radix_sort(self, rows: Rows, key_bits: usize) -> f64 {
+        let places = rows.places() as f64;
+        let digits = self.selection.of(places) + self.one_hot_entry.of(places * f64::from(1 << RADIX_BITS));
+        let pass = digits + self.product.of(places) + self.there_and_back(places) + self.permutation_to.of(places);
+        key_bits.div_ceil(RADIX_BITS) as f64 * pass
+    }
+
+    /// Of finding the permutation that sorts each row.
+    fn ordering(self, rows: Rows, key_bits: usize) -> f64 {
+        if self.can_shuffle {
+            self.quicksort(rows, key_bits)
+        } else {
+            self.radix_sort(rows, key_bits)
+        }
+    }
+
+    fn there_and_back(self, elements: f64) -> f64 {
+        self.permute.of(elements) + self.unpermute.of(elements)
+    }
+
+    /// Whether a network sorts more cheaply than a permutation does.
+    pub(crate) fn prefers_network(self, rows: Rows, key_bits: usize, columns: usize) -> bool {
+        let position_bits = bits_below(rows.length);
+        let stages = (position_bits * (position_bits + 1) / 2) as f64;
+        let pairs = rows.places() as f64 / 2.0;
+        let exchanging = self.selection.of(pairs * (columns + 1) as f64);
+        let network = stages * (self.comparisons(pairs, key_bits + position_bits) + exchanging);
+        let moving = self.permute.of((rows.places() * columns) as f64);
+        !self.can_shuffle && network <= self.ordering(rows, key_bits) + moving
+    }
+
+    /// Of sorting the indices in among the rows, moving both into that order, and moving them back.
+    fn merging(self, access: Access, key_bits: usize) -> f64 {
+        let stacked = access.stacked();
+        self.ordering(stacked, key_bits) + self.there_and_back(stacked.places() as f64 * access.width as f64)
+    }
+
+    fn multiply_adds(access: Access) -> f64 {
+        access.pairs() * access.width as f64 / MULTIPLY_ADDS_IN_A_BYTE
+    }
+
+    /// Whether to sort for a gather, or else to multiply by one-hot rows.
+    pub(crate) fn sorts_to_gather(self, access: Access) -> bool {
+        let by_pairs = self.one_hot_entry.of(access.pairs()) + Self::multiply_adds(access);
+        self.merging(access, bits_below(access.rows)) < by_pairs
+    }
+
+    /// Whether to sort for a scatter, or else to test each index against each row.
+    pub(crate) fn sorts_to_scatter(self, access: Access, is_sum: bool) -> bool {
+        let key_bits = bits_below(access.rows + 1);
+        let pairs = access.pairs();
+        let testing = self.equality.of(pairs * key_bits as f64 / PRICED_WIDTH as f64);
+        let merging = self.merging(access, key_bits);
+        if is_sum {
+            return merging < testing + self.selection.of(pairs) + Self::multiply_adds(access);
+        }
+        // The region is taken to cost as much as a maximum. A scan runs it twice for each place.
+        let combining = |count: f64| {
+            let elements = count * access.width as f64;
+            self.comparison.of(elements) + self.selection.of(2.0 * elements)
+        };
+        merging + combining(2.0 * access.stacked().places() as f64) < testing + combining(pairs)
+    }
+
+    /// Whether to sort for a search, or else to compare each query with each row.
+    pub(crate) fn sorts_to_search(self, access: Access) -> bool {
+        let by_pairs = self.comparison.of(access.pairs()) + self.selection.of(access.pairs());
+        self.merging(access, PRICED_WIDTH) < by_pairs
+    }
+}
