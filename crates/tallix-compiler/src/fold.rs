@@ -54,9 +54,17 @@ fn compared_with_itself(
     }
 }
 
-/// The secret x, if a select is `isnan(x) ? NaN : x == 0 ? 0 : x`. JAX sorts and searches by that.
+/// The x of `isnan(x)` or `x != x`.
+fn tested_for_nan(rewriter: &Rewriter, condition: Value) -> Option<Value> {
+    match rewriter.compared(condition, Direction::NotEqual) {
+        Some([x, y]) => (x == y).then_some(x),
+        None => rewriter.argument(condition, Unary::IsNan),
+    }
+}
+
+/// x, if a select is `isnan(x) ? NaN : x == 0 ? 0 : x`. JAX sorts and searches by that.
 fn made_canonical(rewriter: &Rewriter, condition: Value, when_nan: Value, otherwise: Value) -> Option<Value> {
-    let x = rewriter.argument(condition, Unary::IsNan)?;
+    let x = tested_for_nan(rewriter, condition)?;
     let [is_zero, when_zero, kept] = rewriter.operands(otherwise, &Op::Select)?;
     let equal = Op::Compare {
         direction: Direction::Equal,

@@ -5,8 +5,10 @@ mod expansions;
 mod gates;
 mod moments;
 mod orders;
+mod permutations;
 mod products;
 mod reductions;
+mod searches;
 
 use tallix_ir::Op;
 
@@ -35,6 +37,8 @@ fn recognise(rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {
             None => reductions::ramp_after_pooling(rewriter, candidate, window),
             scan => Ok(scan),
         },
+        // A loop may be secret only in what it captures.
+        Op::While => searches::rewrite(rewriter, candidate),
         _ if !candidate.operands.iter().any(|&operand| rewriter.is_secret(operand)) => Ok(None),
         Op::Unary(_) | Op::Binary(_) => match activations::rewrite(rewriter, candidate)? {
             None => moments::rewrite(rewriter, candidate),
@@ -48,6 +52,8 @@ fn recognise(rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {
             neutral_start: false,
         } => orders::argmax(rewriter, candidate, axes),
         Op::Sort { axis, keys: None } => orders::sort(rewriter, candidate, *axis),
+        Op::Gather { indexing, sizes } => permutations::reorder(rewriter, candidate, indexing, sizes),
+        Op::Scatter(_) => reductions::scattered_differences(rewriter, candidate),
         _ => Ok(None),
     }
 }

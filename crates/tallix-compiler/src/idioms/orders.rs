@@ -170,7 +170,7 @@ pub(super) fn sort(rewriter: &mut Rewriter, candidate: &Candidate, axis: usize) 
 }
 
 /// Whether `indices` is 0, 1, 2 and so on along `axis`, without wrapping.
-fn counts_along(rewriter: &Rewriter, indices: Value, axis: usize) -> bool {
+pub(super) fn counts_along(rewriter: &Rewriter, indices: Value, axis: usize) -> bool {
     let is_iota = |value, axis| {
         let definition = rewriter.definition(value);
         definition.is_some_and(|found| matches!(found.op, Op::Iota { axis: along, .. } if along == axis))

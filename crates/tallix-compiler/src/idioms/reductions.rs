@@ -94,3 +94,20 @@ pub(super) fn ramp_after_pooling(rewriter: &mut Rewriter, candidate: &Candidate,
     let floor = builder.constant(Literal::from_cells(builder.element(x), floor))?;
     replaced_by(builder.binary(Binary::Maximum, pooled, floor)?)
 }
+
+/// A scatter that subtracts its updates adds their negatives. That is associative, so it can sort its indices.
+pub(super) fn scattered_differences(rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {
+    let region = &candidate.regions[0];
+    let (&[operand, indices, updates], [step]) = (&candidate.operands[..], &region.body[..]) else {
+        return Ok(None);
+    };
+    if step.op != Op::Binary(Binary::Subtract) || step.operands != region.parameters || step.results != region.results {
+        return Ok(None);
+    }
+    let builder = &mut rewriter.builder;
+    let negatives = builder.unary(tallix_ir::Unary::Negate, updates)?;
+    let add = builder.binary_region(Binary::Add, builder.element(operand))?;
+    builder
+        .emit(candidate.op.clone(), &[operand, indices, negatives], vec![add])
+        .map(Some)
+}

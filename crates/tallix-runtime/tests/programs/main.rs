@@ -9,6 +9,7 @@ mod float_accuracy;
 mod functions;
 mod guard;
 mod harness;
+mod indices;
 mod large;
 mod memory;
 mod meter;

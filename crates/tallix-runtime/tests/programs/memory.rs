@@ -30,7 +30,7 @@ fn estimate(program: &Program, arguments: &Arguments, setting: Setting) -> u64 {
 
 /// Returns the measured peak. An estimate that is far too high would refuse jobs that fit.
 #[track_caller]
-fn assert_estimated(program: &Program, arguments: &Arguments, setting: Setting, name: &str) -> u64 {
+pub fn assert_estimated(program: &Program, arguments: &Arguments, setting: Setting, name: &str) -> u64 {
     let program = compiled(program, arguments);
     let estimated = estimate(&program, arguments, setting);
     let measured = measured_peak(&program, arguments, setting);

@@ -1,0 +1,76 @@
+//! Gathers whose indices are a permutation, as in `x[argsort(key)]`. They move the table without sorting again.
+//!
+//! **Privacy rests on this proof**, since the parties see which indices occur. It starts from an `iota`, and follows only
+//! ops that keep each row's numbers, whatever the secrets are. A sort does that with any comparator.
+
+use tallix_ir::{Direction, Indexing, Op, Value};
+use tallix_tensor::shape::other_axes;
+use tallix_tensor::{CellType, Movement};
+
+use super::orders::counts_along;
+use crate::rewrite::{Candidate, Replacement, Rewriter, replaced_by};
+
+/// How many ops the proof follows. A program may chain more than the stack holds.
+const MOST_STEPS: usize = 32;
+
+pub(super) fn reorder(
+    rewriter: &mut Rewriter,
+    candidate: &Candidate,
+    indexing: &Indexing,
+    sizes: &[usize],
+) -> Replacement {
+    let [table, indices] = candidate.operands[..] else {
+        return Ok(None);
+    };
+    let shape = rewriter.builder.shape(indices);
+    let mut within_a_batch = other_axes(shape.len(), &indexing.index_batch_axes);
+    within_a_batch.retain(|&axis| shape[axis] != 1);
+    let [axis] = within_a_batch[..] else {
+        return Ok(None);
+    };
+    let starts = indexing.window_starts(&rewriter.builder.shape(table), sizes);
+    let is_permutation = starts == [shape[axis]] && is_permutation_along(rewriter, indices, axis, MOST_STEPS);
+    if !is_permutation || !rewriter.is_secret(indices) {
+        return Ok(None);
+    }
+    let op = Op::Reorder {
+        indexing: indexing.clone(),
+        sizes: sizes.to_vec(),
+    };
+    replaced_by(rewriter.builder.op(op, &candidate.operands)?)
+}
+
+/// The x of `x < 0 ? … : x`, with which JAX lets an index count from the end.
+pub(super) fn before_wrapping(rewriter: &Rewriter, index: Value) -> Option<Value> {
+    let [is_negative, _, x] = rewriter.operands(index, &Op::Select)?;
+    let [tested, zero] = rewriter.compared(is_negative, Direction::Less)?;
+    (tested == x && rewriter.uniform(zero) == Some(0.0)).then_some(x)
+}
+
+/// Whether every row along `axis` has each of 0, 1, 2 and so on once.
+fn is_permutation_along(rewriter: &Rewriter, value: Value, axis: usize, steps: usize) -> bool {
+    let Some(definition) = rewriter.definition(value).filter(|_| steps > 0) else {
+        return false;
+    };
+    let follows_from = |earlier, axis| is_permutation_along(rewriter, earlier, axis, steps - 1);
+    let length = rewriter.builder.shape(value)[axis];
+    match definition.op {
+        _ if counts_along(rewriter, value, axis) => true,
+        Op::Sort { axis: sorted, .. } => {
+            let mut columns = definition.results.iter().zip(&definition.operands);
+            sorted == axis && columns.any(|(&result, &operand)| result == value && follows_from(operand, axis))
+        }
+        Op::Move(Movement::Reverse(_)) => follows_from(definition.operands[0], axis),
+        Op::Move(Movement::Transpose(ref order)) => follows_from(definition.operands[0], order[axis]),
+        Op::Move(Movement::Broadcast { .. } | Movement::Reshape(_)) => {
+            let (source, places) = rewriter.before_broadcast(value);
+            let mut axes = rewriter.long_axes(source).into_iter().zip(places);
+            source != value && axes.any(|(own, place)| place == axis && follows_from(source, own))
+        }
+        Op::Convert(to) => {
+            to.is_integer() && length as i128 <= to.limits().1 && follows_from(definition.operands[0], axis)
+        }
+        Op::Select => before_wrapping(rewriter, value).is_some_and(|x| follows_from(x, axis)),
+        _ => false,
+    }
+}
