@@ -69,6 +69,7 @@ pub fn with_ranges(program: &Program, secret: &[bool], ranges: &[Range]) -> Resu
             op: "clamp".into(),
             offset: 0,
             source: Some("the declared ranges".into()),
+            gives_pivots: false,
         });
         for range in ranges {
             let Some(argument) = arguments.get_mut(range.position) else {

@@ -100,12 +100,18 @@ fn refusal(program: &Program, secret: &[bool], instruction: &Instruction, rule: 
 /// Refuses the first op that breaks a rule.
 pub(crate) fn check(program: &Program, secret: &[bool], rules: Rules) -> Result<(), Diagnostic> {
     let visibility = Visibility::infer(program, secret);
+    // An LU's pivots are its own business, so what only they make secret takes the oblivious form unasked.
+    let apart_from_pivots = Visibility::infer_around(program, secret, |instruction| instruction.site.gives_pivots);
+    let origin = |rule: &Rule, value| match rule.remedy {
+        Remedy::Oblivious(_) if rules == Rules::Extended => None,
+        Remedy::Oblivious(_) => apart_from_pivots.origin(value),
+        _ => visibility.origin(value),
+    };
     let mut outcome = Ok(());
     program.main.walk(&mut |instruction| {
         if outcome.is_ok()
             && let Some(rule) = rule(program, instruction)
-            && (rules == Rules::Strict || matches!(rule.remedy, Remedy::Rewrite(_)))
-            && let Some(argument) = rule.values.iter().find_map(|&value| visibility.origin(value))
+            && let Some(argument) = rule.values.iter().find_map(|&value| origin(&rule, value))
         {
             outcome = Err(refusal(program, secret, instruction, &rule, argument));
         }

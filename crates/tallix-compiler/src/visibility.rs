@@ -12,14 +12,34 @@ struct Flows(Vec<Vec<usize>>);
 
 impl Visibility {
     pub fn infer(program: &Program, secret: &[bool]) -> Self {
+        Self::infer_around(program, secret, |_| false)
+    }
+
+    /// As if the instructions that `is_left_out` picks gave public results.
+    pub(crate) fn infer_around(program: &Program, secret: &[bool], is_left_out: impl Fn(&Instruction) -> bool) -> Self {
+        let positions = (0..secret.len()).filter(|&position| secret[position]);
+        let sources = positions.map(|position| (position, program.main.parameters[position]));
+        Self::spread(program, sources, is_left_out)
+    }
+
+    /// From these values, each with the origin that it stands for.
+    pub(crate) fn spread(
+        program: &Program,
+        sources: impl Iterator<Item = (usize, Value)>,
+        is_left_out: impl Fn(&Instruction) -> bool,
+    ) -> Self {
         let mut flows = Flows(vec![Vec::new(); program.value_count()]);
-        program.main.walk(&mut |instruction| flows.add(instruction));
+        program.main.walk(&mut |instruction| {
+            if !is_left_out(instruction) {
+                flows.add(instruction);
+            }
+        });
         let mut origins = vec![None; flows.0.len()];
-        for position in (0..secret.len()).filter(|&position| secret[position]) {
+        for (origin, source) in sources {
             // Each flow is taken out as it is followed, so the work is linear.
-            let mut reached = vec![program.main.parameters[position].index()];
+            let mut reached = vec![source.index()];
             while let Some(node) = reached.pop() {
-                origins[node].get_or_insert(position);
+                origins[node].get_or_insert(origin);
                 reached.append(&mut flows.0[node]);
             }
         }

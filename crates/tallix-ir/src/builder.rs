@@ -161,6 +161,28 @@ impl Builder {
         self.op(Op::Binary(op), &[x, y])
     }
 
+    pub fn add(&mut self, x: Value, y: Value) -> Built {
+        self.binary(Binary::Add, x, y)
+    }
+
+    pub fn subtract(&mut self, x: Value, y: Value) -> Built {
+        self.binary(Binary::Subtract, x, y)
+    }
+
+    pub fn multiply(&mut self, x: Value, y: Value) -> Built {
+        self.binary(Binary::Multiply, x, y)
+    }
+
+    pub fn divide(&mut self, x: Value, y: Value) -> Built {
+        self.binary(Binary::Divide, x, y)
+    }
+
+    /// −x where the condition holds, and x elsewhere.
+    pub fn negate_if(&mut self, condition: Value, x: Value) -> Built {
+        let negated = self.unary(Unary::Negate, x)?;
+        self.select(condition, negated, x)
+    }
+
     /// A binary op whose second operand is stretched to the shape of the first.
     pub fn binary_stretched(&mut self, op: Binary, x: Value, y: Value) -> Built {
         let y = self.stretch(y, &self.shape(x))?;
@@ -175,6 +197,17 @@ impl Builder {
     pub fn compare(&mut self, direction: Direction, x: Value, y: Value) -> Built {
         let total_order = false;
         self.op(Op::Compare { direction, total_order }, &[x, y])
+    }
+
+    pub fn compare_constant(&mut self, direction: Direction, x: Value, constant: f64) -> Built {
+        let constant = self.full(x, constant)?;
+        self.compare(direction, x, constant)
+    }
+
+    /// The constant where the condition holds, and x elsewhere.
+    pub fn constant_if(&mut self, condition: Value, constant: f64, x: Value) -> Built {
+        let constant = self.full(x, constant)?;
+        self.select(condition, constant, x)
     }
 
     pub fn select(&mut self, condition: Value, when_true: Value, when_false: Value) -> Built {
@@ -241,6 +274,28 @@ impl Builder {
             neutral_start: true,
         };
         Ok(self.emit(op, &[x, zero], vec![add])?[0])
+    }
+
+    /// A loop that makes so many trips.
+    pub fn repeat(
+        &mut self,
+        trips: usize,
+        start: &[Value],
+        step: impl FnOnce(&mut Self, &[Value]) -> Result<Vec<Value>, Fault>,
+    ) -> Result<Vec<Value>, Fault> {
+        let zero = self.constant(Literal::splat(ElementType::I64, &[], 0.0))?;
+        let carried = [&[zero], start].concat();
+        let types: Vec<_> = carried.iter().map(|&value| self.type_of(value).clone()).collect();
+
+        let counter = self.begin_region(types.clone())[0];
+        let goes_on = self.compare_constant(Direction::Less, counter, trips as f64)?;
+        let condition = self.end_region(vec![goes_on]);
+
+        let parameters = self.begin_region(types);
+        let mut next = vec![self.binary_constant(Binary::Add, parameters[0], 1.0)?];
+        next.extend(step(self, &parameters[1..])?);
+        let body = self.end_region(next);
+        Ok(self.emit(Op::While, &carried, vec![condition, body])?.split_off(1))
     }
 
     /// The reducer over (value, index) pairs that keeps the left one if `keep_left` holds between the values.

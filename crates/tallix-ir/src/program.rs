@@ -18,7 +18,7 @@ impl Value {
 }
 
 /// The op of the program text that an instruction stands for.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Site {
     /// As StableHLO spells it.
     pub op: String,
@@ -26,6 +26,8 @@ pub struct Site {
     pub offset: usize,
     /// The file and line that it was traced from, if the text has locations.
     pub source: Option<Arc<str>>,
+    /// Whether the instruction gives an LU's pivots. JAX indexes by them, which the user did not ask for.
+    pub gives_pivots: bool,
 }
 
 #[derive(Clone, Debug)]

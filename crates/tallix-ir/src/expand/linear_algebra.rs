@@ -1,16 +1,11 @@
 //! Cholesky, triangular solve and LU, one row or column at a time. No step depends on the data.
 
-use tallix_tensor::shape::count;
 use tallix_tensor::{ElementType, Literal, Movement};
 
+use super::matrices::{Built, COLUMNS, ROWS, block, matrices, restore};
 use crate::Binary::{Add, Divide, Multiply, Subtract};
 use crate::verify::require;
 use crate::{Builder, Direction, DotAxes, Fault, Op, Unary, Value};
-
-type Built = Result<Value, Fault>;
-
-const ROWS: usize = 1;
-const COLUMNS: usize = 2;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Solve {
@@ -18,36 +13,6 @@ pub(crate) struct Solve {
     pub lower: bool,
     pub transposed: bool,
     pub unit_diagonal: bool,
-}
-
-/// The matrices of `x` along one batch axis, transposed if asked, and their size.
-fn matrices(builder: &mut Builder, x: Value, transposed: bool) -> Result<(Value, [usize; 3]), Fault> {
-    let shape = builder.shape(x);
-    let [ref batch @ .., rows, columns] = shape[..] else {
-        return Err("its operand is not a matrix".into());
-    };
-    require(builder.element(x).is_float(), "its operand is not of floats")?;
-    let x = builder.reshape(x, &[count(batch), rows, columns])?;
-    if transposed {
-        Ok((builder.transpose(x, &[0, 2, 1])?, [count(batch), columns, rows]))
-    } else {
-        Ok((x, [count(batch), rows, columns]))
-    }
-}
-
-/// Undoes [`matrices`].
-fn restore(builder: &mut Builder, x: Value, transposed: bool, like: Value) -> Built {
-    let x = if transposed {
-        builder.transpose(x, &[0, 2, 1])?
-    } else {
-        x
-    };
-    builder.reshape(x, &builder.shape(like))
-}
-
-fn block(builder: &mut Builder, x: Value, rows: std::ops::Range<usize>, columns: std::ops::Range<usize>) -> Built {
-    let x = builder.slice(x, ROWS, rows.start, rows.end)?;
-    builder.slice(x, COLUMNS, columns.start, columns.end)
 }
 
 /// `from` less the product that sums over the columns of `left` and this axis of `right`.

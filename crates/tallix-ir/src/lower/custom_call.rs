@@ -1,10 +1,12 @@
 //! The custom calls that JAX emits for linear algebra, top-k and special functions.
 
+use std::sync::Arc;
+
 use tallix_tensor::{Cells, Literal};
 
 use super::ops::Call;
-use crate::expand::{self, Solve};
-use crate::{Binary, Fault, Op, Unary, Value};
+use crate::expand::{self, Solve, Vectors};
+use crate::{Binary, Fault, Op, Site, Unary, Value};
 
 impl Call<'_, '_> {
     pub fn custom_call(&mut self) -> Result<Vec<Value>, Fault> {
@@ -51,8 +53,33 @@ impl Call<'_, '_> {
                 let [matrix] = self.exactly()?;
                 let [factors, pivots, _] = expand::lu(self.builder, matrix)?;
                 // LAPACK counts rows from 1.
+                self.builder.site = Arc::new(Site {
+                    gives_pivots: true,
+                    ..Site::clone(&self.builder.site)
+                });
                 let pivots = self.builder.binary_constant(Binary::Add, pivots, 1.0)?;
                 Ok(vec![factors, pivots, self.success()?])
+            }
+            "geqrf" | "Qr" => {
+                let [matrix] = self.exactly()?;
+                expand::qr(self.builder, matrix).map(Vec::from)
+            }
+            "orgqr" | "ProductOfElementaryHouseholderReflectors" => {
+                let [factors, taus] = self.exactly()?;
+                Ok(vec![expand::householder_product(self.builder, factors, taus)?])
+            }
+            "syevd" => {
+                let [matrix] = self.exactly()?;
+                let [vectors, values] = expand::eigh(self.builder, matrix, is("uplo", b'L')?)?;
+                Ok(vec![vectors, values, self.success()?])
+            }
+            "gesdd" | "gesvd" => {
+                let wanted = match (is("mode", b'N')?, is("mode", b'A')?) {
+                    (true, _) => Vectors::None,
+                    (_, true) => Vectors::Full,
+                    _ => Vectors::Thin,
+                };
+                self.singular_values(wanted)
             }
             "LuDecomposition" => self
                 .exactly()
@@ -90,6 +117,20 @@ impl Call<'_, '_> {
                 .into()),
             },
         }
+    }
+
+    /// LAPACK gives its scratch copy of the matrix first, and has a place for vectors even if it leaves them out.
+    fn singular_values(&mut self, wanted: Vectors) -> Result<Vec<Value>, Fault> {
+        let [matrix] = self.exactly()?;
+        let mut results = vec![matrix];
+        results.extend(expand::svd(self.builder, matrix, wanted)?);
+        for unfilled in self.results.iter().skip(results.len()) {
+            results.push(
+                self.builder
+                    .constant(Literal::splat(unfilled.element, &unfilled.shape, 0.0))?,
+            );
+        }
+        Ok(results)
     }
 
     /// LAPACK's `info` result, which is 0 for success.
@@ -135,12 +176,11 @@ fn reason_for_refusing(target: &str) -> &'static str {
     let mentions = |words: &[&str]| words.iter().any(|word| target.contains(word));
     if mentions(&["callback"]) {
         "a host callback would open secrets, so remove jax.debug.print and the like"
-    } else if mentions(&["geqrf", "orgqr", "Qr", "Householder"]) {
-        "there is no QR decomposition; for least squares, solve the normal equations with cholesky"
-    } else if mentions(&["syev", "Eigh", "geev"]) {
-        "there is no eigh, whose number of steps depends on the data"
-    } else if mentions(&["gesdd", "gesvd"]) {
-        "there is no SVD, whose number of steps depends on the data"
+    } else if mentions(&["geev", "gees"]) {
+        "the eigenvalues of a matrix that is not symmetric take a number of steps that depends on the data; for a \
+         symmetric one, use eigh"
+    } else if mentions(&["lapack_"]) {
+        "of LAPACK, tallix has Cholesky, LU, triangular solves, QR without pivoting, eigh and SVD, on real matrices"
     } else {
         "it is code outside the program, which cannot run on shares"
     }

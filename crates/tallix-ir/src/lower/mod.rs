@@ -209,6 +209,7 @@ impl<'m, 'a> Lowering<'m, 'a> {
                 op: operation.name.clone(),
                 offset: operation.offset,
                 source: operation.source.clone().or_else(|| outer_site.source.clone()),
+                gives_pivots: false,
             });
             self.builder.site = site.clone();
             self.operation(operation).map_err(|failure| match failure {
@@ -325,8 +326,7 @@ impl<'m, 'a> Lowering<'m, 'a> {
         }
         self.builder.site = Arc::new(Site {
             op: if is_boolean { "if" } else { "case" }.into(),
-            offset: self.builder.site.offset,
-            source: self.builder.site.source.clone(),
+            ..Site::clone(&self.builder.site)
         });
         Ok(self.builder.emit(Op::Case, &[index], regions)?)
     }
