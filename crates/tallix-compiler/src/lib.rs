@@ -3,8 +3,11 @@
 mod comparisons;
 mod fold;
 mod idioms;
+mod incomplete;
+mod loops;
 mod multiply_adds;
 mod ranges;
+mod replay;
 mod rewrite;
 mod rules;
 mod selections;
@@ -19,8 +22,10 @@ pub use ranges::{Range, largest_float, with_ranges};
 pub use rules::Rules;
 pub use visibility::Visibility;
 
-/// Checks `program` as written against the rules, and then optimises it. `secret` has a flag for each argument.
+/// Checks `program` against the rules once its loops have public lengths, and then optimises it. `secret` has a flag for each argument.
 pub fn compile(program: &Program, secret: &[bool], rules: Rules) -> Result<Program, Diagnostic> {
+    let bounded = loops::bound(program, secret)?;
+    let program = bounded.as_ref().unwrap_or(program);
     rules::check(program, secret, rules)?;
     let split = multiply_adds::split(program, secret)?;
     let program = rewrite(split.as_ref().unwrap_or(program), secret, &fold::fold)?;

@@ -32,7 +32,7 @@ pub(crate) fn replaced_by(value: Value) -> Replacement {
     Ok(Some(vec![value]))
 }
 
-type Pass<'p> = &'p dyn Fn(&mut Rewriter, &Candidate) -> Replacement;
+pub(crate) type Pass<'p> = &'p dyn Fn(&mut Rewriter, &Candidate) -> Replacement;
 
 #[derive(Default)]
 pub(crate) struct Rewriter {
@@ -166,7 +166,7 @@ impl Walk<'_> {
     }
 }
 
-fn without_dead_code(mut region: Region) -> Region {
+pub(crate) fn without_dead_code(mut region: Region) -> Region {
     let mut live: HashSet<_> = region.results.iter().copied().collect();
     region.body.reverse();
     region.body.retain(|instruction| {

@@ -83,6 +83,7 @@ impl Flows {
                 self.each_to_each(&regions[1].results, carried);
                 self.each_to_each(carried, &regions[0].parameters);
                 self.each_to_each(carried, results);
+                self.any_to_all(&regions[0].results, results);
             }
             Op::Case => {
                 self.any_to_all(operands, results);

@@ -28,6 +28,10 @@ impl Builder {
         &self.types[value.index()]
     }
 
+    pub fn types_of(&self, values: &[Value]) -> Vec<TensorType> {
+        values.iter().map(|&value| self.type_of(value).clone()).collect()
+    }
+
     pub fn shape(&self, value: Value) -> Vec<usize> {
         self.type_of(value).shape.clone()
     }
@@ -285,7 +289,7 @@ impl Builder {
     ) -> Result<Vec<Value>, Fault> {
         let zero = self.constant(Literal::splat(ElementType::I64, &[], 0.0))?;
         let carried = [&[zero], start].concat();
-        let types: Vec<_> = carried.iter().map(|&value| self.type_of(value).clone()).collect();
+        let types = self.types_of(&carried);
 
         let counter = self.begin_region(types.clone())[0];
         let goes_on = self.compare_constant(Direction::Less, counter, trips as f64)?;
