@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from tallix._function import CheckResult, Explanation, Function
     from tallix._plans import Audit, Plan, Review
     from tallix._ref import Keep, Ref, State
+    from tallix._reveal import reveal
 
 __all__ = [
     "AccuracyWarning",
@@ -48,13 +49,14 @@ __all__ = [
     "connect",
     "embedded",
     "jit",
+    "reveal",
 ]
 
 
 def __getattr__(name: str) -> Any:
     # JAX is imported on first use, so that the command and the daemons start without it.
     if name in __all__:
-        for module in ("tallix._client", "tallix._function", "tallix._ref"):
+        for module in ("tallix._client", "tallix._function", "tallix._ref", "tallix._reveal"):
             if name in (names := vars(importlib.import_module(module))):
                 return names[name]
     raise AttributeError(f"module 'tallix' has no attribute {name!r}")

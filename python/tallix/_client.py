@@ -331,6 +331,7 @@ def jit(function: Callable[..., Any] | None = None, /, **options: Any) -> Functi
         protocol: "aby3", "semi2k" or "plain".
         parties: The evaluators of semi2k, from 2 to 8.
         rules: "strict", or "extended" for secret indices, shift amounts and branch conditions.
+        allow_reveal: Whether the function may use `tallix.reveal`, which shows a secret to all parties.
         numbers: "fixed" for fixed point, which is fastest, or "float" for floats as JAX has them.
         ring: Of fixed point: 64 or 128 bits.
         fraction_bits: Of fixed point; 18 by default.

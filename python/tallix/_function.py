@@ -44,6 +44,7 @@ class Options:
     donate_argnames: str | Sequence[str] = ()
     public_constants: bool | Sequence[Any] = False
     rules: str = "strict"
+    allow_reveal: bool = False
     numbers: str = "fixed"
     ring: int = 64
     fraction_bits: int = 18
@@ -68,6 +69,8 @@ class Options:
     def __post_init__(self) -> None:
         if self.rules not in ("strict", "extended"):
             raise ConfigError(f"rules is 'strict' or 'extended', not {self.rules!r}")
+        if not isinstance(self.allow_reveal, bool):
+            raise ConfigError(f"allow_reveal is True or False, not {self.allow_reveal!r}")
         if self.numbers not in ("fixed", "float"):
             raise ConfigError(f"numbers is 'fixed' or 'float', not {self.numbers!r}")
         if self.numbers == "float" and (self.ring, self.fraction_bits) != (Options.ring, Options.fraction_bits):
@@ -253,7 +256,8 @@ class Function:
         secret = [place not in call.public for place, tree in abstract.items() for _ in jax.tree.leaves(tree)]
         is_extended = self._options.rules == "extended"
         ranges = named_ranges(self._options.ranges)
-        program = _native.Program(_lowering.text(lowered), self._name, secret, is_extended, ranges)
+        may_reveal = self._options.allow_reveal
+        program = _native.Program(_lowering.text(lowered), self._name, secret, is_extended, may_reveal, ranges)
         results = jax.tree.map(lambda result: jax.ShapeDtypeStruct(result.shape, result.dtype), lowered.out_info)
         return Traced(program, secret, results)
 

@@ -24,6 +24,7 @@ class Program:
         name: str,
         secret: Sequence[bool],
         is_extended: bool,
+        may_reveal: bool,
         ranges: Sequence[tuple[str, tuple[float, float]]],
     ) -> None: ...
     def explain(

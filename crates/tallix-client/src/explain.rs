@@ -11,7 +11,7 @@ use tallix_tensor::{Literal, NumberFormat};
 use tallix_text::table;
 
 use crate::error::Error;
-use crate::program::Program;
+use crate::program::{Program, Reveal};
 
 /// Of each link between two parties.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -32,6 +32,7 @@ pub struct Explanation {
     /// On the links. Computing is extra.
     pub seconds: f64,
     arguments: Vec<ArgumentRow>,
+    reveals: Vec<Reveal>,
     lines: Vec<LineRow>,
     values: Vec<ValueRow>,
 }
@@ -120,6 +121,7 @@ impl Program {
             link,
             seconds: forecast.seconds(round_trip_seconds, bytes_per_second),
             arguments: argument_rows(self),
+            reveals: self.reveals(),
             lines: line_rows(&values),
             values,
         })
@@ -252,6 +254,16 @@ impl Explanation {
             ["location", "visibility", "bytes", "rounds", "ops"],
             self.lines.iter().map(line),
         ));
+        if !self.reveals.is_empty() {
+            let reveal = |row: &Reveal| [row.location.clone(), row.r#type.clone(), row.how_often().into()];
+            let rows = table(
+                ["revealed at", "type", "to all parties"],
+                self.reveals.iter().map(reveal),
+            );
+            sections.push(
+                rows + "The figures take what is revealed to be zero, and count one trip of a loop that it ends.\n",
+            );
+        }
 
         let Self {
             protocol,

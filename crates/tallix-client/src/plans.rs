@@ -57,7 +57,9 @@ impl Plan {
             Rules::Strict
         };
         Ok(Self {
-            program: source.compile_clamped(&terms.secret, rules, terms.ranges())?,
+            program: source
+                .allowing_reveal(true)
+                .compile_clamped(&terms.secret, rules, terms.ranges())?,
             terms: Arc::new(terms),
             client: client.into(),
             problem,
@@ -93,7 +95,8 @@ impl Plan {
             .collect()
     }
 
-    /// For a runner who has not checked the digest: that what it makes of this client's inputs goes to other clients.
+    /// For a runner who has not checked the digest: that what it makes of this client's inputs goes to other clients, or
+    /// to the parties.
     pub fn caution(&self) -> Option<String> {
         let plan = &self.terms.plan;
         let recipients = plan.keep.iter().flat_map(|keep| &keep.recipients);
@@ -102,6 +105,12 @@ impl Plan {
             .map(String::as_str)
             .collect();
         let is_exposed = self.terms.has_inputs() && plan.proposer != self.client && plan.runners.contains(&self.client);
+        if is_exposed && !self.program.reveals().is_empty() {
+            return Some(format!(
+                "{:?} reveals values to the parties, and {} can change it",
+                plan.name, plan.proposer
+            ));
+        }
         (is_exposed && !others.is_empty()).then(|| {
             let others = Vec::from_iter(others).join(" and ");
             format!(

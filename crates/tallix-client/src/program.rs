@@ -1,9 +1,11 @@
 //! Programs, checked here so that a refusal can show its line before anything is sent.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use tallix_compiler::Rules;
-use tallix_ir::Diagnostic;
+use serde::Serialize;
+use tallix_compiler::{Rules, Visibility};
+use tallix_ir::{Diagnostic, Op};
 use tallix_mpc::Protocol;
 use tallix_runtime::Setting;
 use tallix_tensor::units::{RangeError, check_range};
@@ -29,9 +31,25 @@ pub struct Source {
     text: Arc<str>,
     name: String,
     wording: Wording,
+    may_reveal: bool,
     parsed: Arc<tallix_ir::Program>,
     /// In a [`Program`], it starts with the clamps of the ranges.
     pub(crate) written: Arc<tallix_ir::Program>,
+}
+
+/// A `tallix.reveal` that opens a secret.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Reveal {
+    pub location: String,
+    pub r#type: String,
+    /// Whether it stands in a loop, and so may run many times.
+    pub repeats: bool,
+}
+
+impl Reveal {
+    pub fn how_often(&self) -> &'static str {
+        if self.repeats { "on each trip of a loop" } else { "once" }
+    }
 }
 
 /// A program with the visibility of its arguments, which keeps to the rules.
@@ -55,6 +73,7 @@ impl Source {
             text: text.into(),
             name: name.into(),
             wording,
+            may_reveal: false,
             written: parsed.clone(),
             parsed,
         })
@@ -63,6 +82,11 @@ impl Source {
     /// Says how messages about this program spell the options that they advise.
     pub fn with_wording(self, wording: Wording) -> Self {
         Self { wording, ..self }
+    }
+
+    /// Lets the program use `tallix.reveal`, which shows a secret to all parties. It is refused otherwise.
+    pub fn allowing_reveal(self, may_reveal: bool) -> Self {
+        Self { may_reveal, ..self }
     }
 
     pub fn text(&self) -> &str {
@@ -117,6 +141,7 @@ impl Source {
     ) -> Result<Program, Error> {
         self.check_count(secret.len())?;
         let refusal = |diagnostic| Error::Program(self.render(&diagnostic));
+        self.check_consent().map_err(refusal)?;
         let written = if ranges.is_empty() {
             self.parsed.clone()
         } else {
@@ -133,6 +158,23 @@ impl Source {
             rules,
             ranges,
         })
+    }
+
+    fn check_consent(&self) -> Result<(), Diagnostic> {
+        match self.parsed.reveals().first() {
+            Some(reveal) if !self.may_reveal => Err(Diagnostic {
+                help: Some(
+                    Advice::default()
+                        .say("if all parties may see this value, ")
+                        .allow_reveal(),
+                ),
+                ..Diagnostic::at_site(
+                    &reveal.site,
+                    "`tallix.reveal` opens a secret, which is off unless asked for",
+                )
+            }),
+            _ => Ok(()),
+        }
     }
 
     pub(crate) fn check_count(&self, given: usize) -> Result<(), Error> {
@@ -194,6 +236,29 @@ impl Program {
             check_range(value, format).map_err(|problem| unfit(with_advice(&problem, self.source.wording)))?;
         }
         Ok(())
+    }
+
+    /// Of the compiled program, which is what the parties run.
+    pub(crate) fn reveals(&self) -> Vec<Reveal> {
+        let mut reveals = self.compiled.reveals();
+        if reveals.is_empty() {
+            return Vec::new();
+        }
+        let visibility = Visibility::infer(&self.compiled, &self.secret);
+        reveals.retain(|reveal| visibility.is_secret(reveal.operands[0]));
+        let mut in_loops = HashSet::new();
+        self.compiled.main.walk(&mut |instruction| {
+            for region in instruction.regions.iter().filter(|_| instruction.op == Op::While) {
+                region.walk(&mut |inner| in_loops.extend(inner.results.first().copied()));
+            }
+        });
+        let locate = self.source.locator();
+        let describe = |reveal: &tallix_ir::Instruction| Reveal {
+            location: locate(reveal.site.source.as_deref(), reveal.site.offset),
+            r#type: self.compiled.type_of(reveal.results[0]).to_string(),
+            repeats: in_loops.contains(&reveal.results[0]),
+        };
+        reveals.into_iter().map(describe).collect()
     }
 
     pub(crate) fn without_ranges(&self) -> Result<Self, Error> {

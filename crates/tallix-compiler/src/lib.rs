@@ -8,6 +8,7 @@ mod loops;
 mod multiply_adds;
 mod ranges;
 mod replay;
+mod reveals;
 mod rewrite;
 mod rules;
 mod selections;
@@ -19,11 +20,13 @@ use tallix_ir::{Diagnostic, Program};
 
 use self::rewrite::rewrite;
 pub use ranges::{Range, largest_float, with_ranges};
+pub use reveals::for_rehearsal;
 pub use rules::Rules;
 pub use visibility::Visibility;
 
 /// Checks `program` against the rules once its loops have public lengths, and then optimises it. `secret` has a flag for each argument.
 pub fn compile(program: &Program, secret: &[bool], rules: Rules) -> Result<Program, Diagnostic> {
+    reveals::check(program, secret)?;
     let bounded = loops::bound(program, secret)?;
     let program = bounded.as_ref().unwrap_or(program);
     rules::check(program, secret, rules)?;

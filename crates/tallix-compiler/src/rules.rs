@@ -19,6 +19,8 @@ enum Remedy {
     Oblivious(&'static str),
     /// It has none, so the program must change like this.
     Rewrite(&'static str),
+    /// A loop needs a public bound, or must reveal its condition.
+    BoundOrReveal,
 }
 
 struct Rule<'a> {
@@ -46,11 +48,7 @@ fn rule<'a>(program: &Program, instruction: &'a Instruction) -> Option<Rule<'a>>
             "operand, whose width differs from the result's,",
             Oblivious("splits or joins the bits"),
         ),
-        Op::While => {
-            let remedy = "the number of trips would leak, so loop a fixed number of times and keep finished values with \
-                          jnp.where";
-            rule(&instruction.regions[0].results, "condition", Rewrite(remedy))
-        }
+        Op::While => rule(&instruction.regions[0].results, "condition", Remedy::BoundOrReveal),
         Op::Random { .. } | Op::RandomBits { .. } => {
             let remedy = "random numbers are public, so draw with public parameters and then scale the result";
             rule(operands, "parameter", Rewrite(remedy))
@@ -76,6 +74,10 @@ fn refusal(program: &Program, secret: &[bool], instruction: &Instruction, rule: 
     let mut help = match rule.remedy {
         Remedy::Oblivious(form) => Advice::default().pass_extended_rules().say(format!(", which {form}")),
         Remedy::Rewrite(how) => Advice::default().say(how),
+        Remedy::BoundOrReveal => Advice::default()
+            .say("the number of trips would leak. Give the loop a public bound, as in `(step < 100) & unfinished`, and it ")
+            .say("runs to that bound. Or, if all parties may learn when it ends, return `tallix.reveal(unfinished)` and ")
+            .allow_reveal(),
     };
     if is_only_a_setting(program, secret, argument, rule) {
         help = help

@@ -91,6 +91,7 @@ impl Flows {
                     .iter()
                     .for_each(|branch| self.each_to_each(&branch.results, results));
             }
+            Op::Reveal => {}
             Op::Map => {
                 self.each_to_each(operands, &regions[0].parameters);
                 self.each_to_each(&regions[0].results, results);

@@ -99,6 +99,7 @@ pub fn evaluate(op: &Op, mut operands: Vec<Literal>) -> Option<Literal> {
     Some(match op {
         Op::Constant(literal) => literal.clone(),
         Op::Iota { result, axis } => iota(result, *axis),
+        Op::Reveal => operands.pop()?,
         Op::Bitcast(to) => bitcast(&operands[0], *to),
         Op::Dot(axes) => dot::dot(axes, &operands[0], &operands[1]),
         Op::Moment {

@@ -84,6 +84,8 @@ pub enum Op {
     While,
     /// The index may be a boolean, and then false picks the first branch.
     Case,
+    /// `tallix.reveal`: the operand, made public. **No other op opens a secret.**
+    Reveal,
     Random {
         distribution: Distribution,
         shape: Vec<usize>,

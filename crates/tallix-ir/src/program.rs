@@ -75,6 +75,14 @@ impl Program {
         self.types_of(&self.main.results)
     }
 
+    /// Each `tallix.reveal`, in the order of the program.
+    pub fn reveals(&self) -> Vec<&Instruction> {
+        let mut reveals = Vec::new();
+        self.main
+            .walk(&mut |instruction| reveals.extend((instruction.op == Op::Reveal).then_some(instruction)));
+        reveals
+    }
+
     /// `arg0`, or `arg0 (x)` if it has a name of its own.
     pub fn describe_argument(&self, position: usize) -> String {
         self.argument_names[position]

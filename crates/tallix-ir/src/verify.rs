@@ -410,6 +410,7 @@ pub(crate) fn infer(op: &Op, operands: Types, regions: &[Signature]) -> Result<V
             require(regions.iter().all(is_alike), "its branches differ in type")?;
             Ok(results.clone())
         }
+        Op::Reveal => one(common::<1>(operands, Domain::Any)?),
         Op::Random { distribution, shape } => {
             let domain = if *distribution == crate::Distribution::Normal {
                 Domain::Floats

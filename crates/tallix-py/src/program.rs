@@ -18,12 +18,14 @@ impl Program {
         name: String,
         secret: Vec<bool>,
         is_extended: bool,
+        may_reveal: bool,
         ranges: Ranges,
     ) -> PyResult<Self> {
         let rules = if is_extended { Rules::Extended } else { Rules::Strict };
         let compile = move || {
             Source::parse(text, &name)?
                 .with_wording(Wording::Keywords)
+                .allowing_reveal(may_reveal)
                 .compile_with_ranges(&secret, rules, &convert::ranges(ranges))
         };
         compute(py, compile).map(Self)

@@ -87,7 +87,7 @@ impl Walk<'_> {
             Op::Select => any(&operands[1..]).is_copy,
             op if op.is_elementwise() => shows_one(operands),
             Op::Move(_) | Op::Bitcast(_) | Op::DynamicUpdateSlice | Op::Scatter(_) => all.is_copy,
-            Op::DynamicSlice(_) | Op::Gather { .. } | Op::Reorder { .. } => operands[0].is_copy,
+            Op::DynamicSlice(_) | Op::Gather { .. } | Op::Reorder { .. } | Op::Reveal => operands[0].is_copy,
             Op::Reduce { .. } | Op::ReduceWindow(_) | Op::Scan { .. } | Op::Map => all.is_copy && keeps_count(),
             _ => false,
         };

@@ -22,6 +22,7 @@ enum Part {
     Public { position: usize },
     Format { ring_bits: u32, fraction_bits: u32 },
     Floats,
+    AllowReveal,
 }
 
 impl Advice {
@@ -46,6 +47,10 @@ impl Advice {
         self.and(Part::Floats)
     }
 
+    pub fn allow_reveal(self) -> Self {
+        self.and(Part::AllowReveal)
+    }
+
     /// The format with no fraction bits is that of floats.
     pub fn pass_format(self, ring_bits: u32, fraction_bits: u32) -> Self {
         if fraction_bits == 0 {
@@ -63,6 +68,8 @@ impl Advice {
             (Part::Text(text), _) => text.clone(),
             (Part::Floats, Flags) => "pass --numbers float".into(),
             (Part::Floats, Keywords) => r#"pass numbers="float""#.into(),
+            (Part::AllowReveal, Flags) => "pass --allow-reveal".into(),
+            (Part::AllowReveal, Keywords) => "pass allow_reveal=True".into(),
             (Part::ExtendedRules, Flags) => "pass --rules extended".into(),
             (Part::ExtendedRules, Keywords) => r#"pass rules="extended""#.into(),
             (Part::Public { position }, Flags) => format!("pass --public arg{position}"),

@@ -82,6 +82,9 @@ pub struct ProgramOptions {
     /// Whether secret indices, shift amounts and branch conditions are refused, or run obliviously
     #[arg(long, default_value = "strict")]
     rules: RulesName,
+    /// Lets the program use tallix.reveal, which shows a secret to all parties
+    #[arg(long)]
+    allow_reveal: bool,
     #[command(flatten)]
     ranges: Ranges,
     #[command(flatten)]
@@ -114,6 +117,7 @@ impl ProgramOptions {
     pub fn load(&self) -> Result<(Program, NumberFormat), Failure> {
         let format = self.format.get()?;
         let source = read_source(self.program.as_deref().expect("clap requires it without --plan"))?;
+        let source = source.allowing_reveal(self.allow_reveal);
         let secret = secrecy(&source, &self.public)?;
         let rules = match self.rules {
             RulesName::Strict => Rules::Strict,

@@ -12,6 +12,7 @@ use tallix_terms::Origin;
 use tallix_wire::proto::{Keep, PlanValue};
 
 use super::{Facts, Section, quoted};
+use crate::program::Reveal;
 
 /// A value with more tensors is shown by their count.
 const MOST_TENSORS: usize = 3;
@@ -47,6 +48,11 @@ impl Facts<'_> {
                 "Who receives what",
                 ["who", "what", "size in each run"],
                 self.destinations(),
+            ),
+            section(
+                "What it reveals to the parties",
+                ["line", "what", "how often"],
+                self.reveals(),
             ),
             section("How it runs", ["about", "in short", "more"], self.running(protocol)),
             section(
@@ -271,6 +277,17 @@ impl Facts<'_> {
         Vec::from_iter(getters).join(" and ")
     }
 
+    fn reveals(&self) -> Vec<[String; 3]> {
+        let row = |reveal: &Reveal| {
+            [
+                quoted(&reveal.location),
+                reveal.r#type.clone(),
+                reveal.how_often().into(),
+            ]
+        };
+        self.unclamped.reveals().iter().map(row).collect()
+    }
+
     fn cost(&self, protocol: Protocol) -> [String; 2] {
         let program = self.plan.program();
         let terms = &self.plan.terms;
@@ -319,11 +336,16 @@ impl Facts<'_> {
         } else {
             ""
         };
+        let learnt = if self.unclamped.reveals().is_empty() {
+            "no secret"
+        } else {
+            "what it reveals"
+        };
         let [cost, basis] = self.cost(protocol);
         vec![
             [
                 "the parties learn".into(),
-                "no secret".into(),
+                learnt.into(),
                 format!("they see the program and the shapes{public}"),
             ],
             ["numbers".into(), terms.format.to_string(), String::new()],

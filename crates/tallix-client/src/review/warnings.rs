@@ -17,6 +17,7 @@ impl Facts<'_> {
                 .iter()
                 .map(|problem| format!("it cannot run: {problem}")),
         );
+        warnings.extend(self.revealing());
         warnings.extend(self.copies());
         warnings.extend(
             self.plan
@@ -29,6 +30,12 @@ impl Facts<'_> {
         warnings.extend(self.unlimited());
         warnings.extend(self.proof.risk.as_ref().map(|risk| self.overflow(risk)));
         warnings
+    }
+
+    fn revealing(&self) -> Option<String> {
+        let warning = "it uses tallix.reveal, so every party and a dealer see what that opens. The runner can tell it too, \
+                       from what the job sends, even if no result goes to the runner";
+        (!self.unclamped.reveals().is_empty()).then(|| warning.into())
     }
 
     fn is_own(&self, value: &PlanValue) -> bool {

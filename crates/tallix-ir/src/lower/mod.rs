@@ -18,6 +18,9 @@ const VISITS_PER_INSTRUCTION: usize = 4;
 /// This many operands count as one more op.
 const OPERANDS_PER_VISIT: usize = 4;
 
+/// The attribute with which `tallix.reveal` marks an `optimization_barrier`.
+const REVEAL_MARK: &str = "tallix_reveal";
+
 /// What a name stands for.
 #[derive(Clone)]
 enum Bundle {
@@ -274,6 +277,10 @@ impl<'m, 'a> Lowering<'m, 'a> {
 
         let mut name = &operation.name[..];
         match name {
+            // To XLA it is a barrier like any other.
+            "optimization_barrier" | "opt_barrier" if attributes.get(REVEAL_MARK).is_some() => {
+                return Ok(self.reveal(operands)?);
+            }
             "tuple" | "optimization_barrier" | "opt_barrier" | "copy" | "sdy.sharding_constraint" | "sdy.reshard" => {
                 return Ok(operands);
             }
@@ -303,6 +310,17 @@ impl<'m, 'a> Lowering<'m, 'a> {
             results: operation.types.iter().flat_map(Type::leaves).collect(),
         };
         Ok(call.lower(name)?)
+    }
+
+    fn reveal(&mut self, operands: Vec<Value>) -> Result<Vec<Value>, Fault> {
+        self.builder.site = Arc::new(Site {
+            op: "tallix.reveal".into(),
+            ..Site::clone(&self.builder.site)
+        });
+        operands
+            .into_iter()
+            .map(|x| self.builder.op(Op::Reveal, &[x]))
+            .collect()
     }
 
     /// HLO passes each branch an argument, which here becomes a capture. StableHLO passes none.

@@ -135,6 +135,14 @@ fn of_own_job(node: &Node, client: &str, order: &Order, found: Found) -> Result<
         Some(digest) => policy::permit_run(client, digest, &uses, receives, &node.grants)?,
         None => policy::permit_get(client, &uses, &node.grants)?,
     };
+    // An open grant has no review that would have shown the owner this.
+    let reveals = order
+        .compiled
+        .as_ref()
+        .is_some_and(|compiled| !compiled.program.reveals().is_empty());
+    if reveals && permit.has_other_owners(client) {
+        return Err(Denial::RevealWithoutPlan.into());
+    }
     Ok((reads, permit))
 }
 

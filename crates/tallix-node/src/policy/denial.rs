@@ -29,6 +29,8 @@ pub(crate) enum Denial {
     OtherOwner { owner: String, value: String },
     #[error("a plan has kept {0:?}, so only another plan can compute on it")]
     OnlyForPlans(String),
+    #[error("the program uses tallix.reveal on another owner's value, which only a plan that they approve may do")]
+    RevealWithoutPlan,
     #[error("a plan's state can only come back as that plan's own argument")]
     State,
     #[error("the plan would replace the value {0:?}, which it did not keep; remove that, or propose another name")]

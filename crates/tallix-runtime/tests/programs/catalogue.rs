@@ -61,6 +61,7 @@ pub fn name_of(op: &Op) -> &'static str {
         Op::Sort { .. } => "sort",
         Op::While => "while",
         Op::Case => "case, if",
+        Op::Reveal => "tallix.reveal",
         Op::Random { .. } => "rng",
         Op::RandomBits { .. } => "rng_bit_generator",
     }
@@ -546,13 +547,17 @@ pub fn rows() -> Vec<Row> {
         primitive(Domain::Any, select_and_scatter),
         primitive(Domain::Any, sort),
         Row {
-            rule: "condition public",
+            rule: "condition public, or with a public bound",
             first_public: 1,
             ..primitive(Domain::Any, repeat)
         },
         Row {
             rule: "condition public, or `--rules extended`",
             ..primitive(Domain::Any, branch)
+        },
+        Row {
+            rule: "`--allow-reveal`",
+            ..primitive(Domain::Any, |draw| single(Op::Reveal, draw.alike(Domain::Any, 1)))
         },
         public(primitive(Domain::Any, |draw| {
             single(

@@ -241,7 +241,7 @@ impl Walk<'_> {
             (Op::Iota { result, axis }, _) => Ok(Interval::new(0.0, result.shape[*axis].saturating_sub(1) as f64)),
             (Op::Move(_), _) => Ok(any(operands)),
             (Op::DynamicUpdateSlice, _) => Ok(any(&operands[..2])),
-            (Op::DynamicSlice(_) | Op::Gather { .. } | Op::Reorder { .. }, _) => Ok(operands[0]),
+            (Op::DynamicSlice(_) | Op::Gather { .. } | Op::Reorder { .. } | Op::Reveal, _) => Ok(operands[0]),
             (Op::Bisect(_), _) => Ok(Interval::new(0.0, self.program.type_of(names[0]).shape[1] as f64)),
             (Op::Select, &[condition, x, y]) => Ok(match condition.only() {
                 Some(0.0) => y,
@@ -328,6 +328,7 @@ fn only_moves(op: &Op) -> bool {
             | Op::DynamicUpdateSlice
             | Op::Gather { .. }
             | Op::Reorder { .. }
+            | Op::Reveal
             | Op::Select
             | Op::Sort { .. }
             | Op::While

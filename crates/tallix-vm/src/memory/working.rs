@@ -71,6 +71,11 @@ fn unguarded(work: &Work) -> Bytes {
         Op::Scan { .. } => scanning(work, work.count(0)),
         Op::SelectAndScatter(window) => select_and_scatter(work, window),
         Op::Sort { keys, .. } => sort(work, keys.as_deref()),
+        Op::Reveal => {
+            work.copies(4, work.count(0))
+                + work.count(0) * work.sizes.setting.in_frames()
+                + work.waiting(work.count(0), Weight::FUNCTION)
+        }
         Op::Case if work.is_secret_at(0) => every_branch(work),
         // A region's peak covers its results, which the step is charged for already.
         Op::While | Op::Case => {

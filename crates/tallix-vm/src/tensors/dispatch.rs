@@ -1,6 +1,6 @@
 //! Sends each op to the code that runs it.
 //!
-//! Only public values choose the calls to the engine, and those calls reveal nothing.
+//! Only public values choose the calls to the engine, and only `Op::Reveal` discloses a secret.
 
 use tallix_engine::Engine;
 use tallix_ir::Op;
@@ -15,6 +15,7 @@ use super::moments::{moment, normalise};
 use super::rearrange::rearrange;
 use super::reduce::reduce;
 use super::regions::{Body, map};
+use super::reveal::reveal;
 use super::scan::scan;
 use super::scatter::scatter;
 use super::slices::{dynamic_slice, dynamic_update};
@@ -72,6 +73,7 @@ pub async fn dispatch<E: Engine>(
         Op::Sort { axis, keys } => Box::pin(sort(cx, regions[0], operands, *axis, keys.as_deref())).await,
         Op::While => repeat(regions[0], regions[1], operands, trips).await,
         Op::Case => Box::pin(branch(cx, regions, &operands[0])).await,
+        Op::Reveal => vec![Box::pin(reveal(cx, only(operands))).await],
         Op::Constant(_) | Op::Iota { .. } | Op::MultiplyAdd | Op::Random { .. } | Op::RandomBits { .. } => {
             unreachable!("the compiler keeps {op:?} public")
         }

@@ -80,7 +80,7 @@ fn basis(op: &Op, is_public: &[bool]) -> Basis {
         Op::Move(_) | Op::DynamicSlice(_) | Op::DynamicUpdateSlice | Op::Gather { .. } | Op::SelectAndScatter(_) => {
             Basis::Operands
         }
-        Op::Reorder { .. } | Op::Bisect(_) => Basis::Operands,
+        Op::Reorder { .. } | Op::Bisect(_) | Op::Reveal => Basis::Operands,
         Op::Scatter(_)
         | Op::Map
         | Op::Reduce { .. }

@@ -3,6 +3,7 @@
 //! Element-wise work is cut into tiles, and handed to `arithmetic`. Everything else is built from element-wise ops,
 //! matrix products and rearrangements that follow from shapes alone. So no op shows anything of a secret. The
 //! exceptions each say why they are safe: `sort::quicksort`, `sort::radix` and `gather` show the parties a random order.
+//! `reveal` shows them what the program asks it to.
 
 pub mod bisect;
 mod bitcast;
@@ -25,6 +26,7 @@ mod positions;
 mod rearrange;
 mod reduce;
 pub mod regions;
+mod reveal;
 mod rings;
 mod scan;
 pub mod scatter;

@@ -17,10 +17,11 @@ use crate::files::{Destination, Output};
 use crate::options::{Inputs, ProgramOptions, ProtocolOptions, block_on};
 use crate::print::say;
 
-const FIXED_BY_A_PLAN: [&str; 10] = [
+const FIXED_BY_A_PLAN: [&str; 11] = [
     "program",
     "public",
     "rules",
+    "allow_reveal",
     "range",
     "numbers",
     "ring",
