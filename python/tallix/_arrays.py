@@ -20,6 +20,21 @@ _DTYPES = {
 }
 _ELEMENTS = {dtype: element for element, dtype in _DTYPES.items()}
 
+# A complex array travels as a real one, whose last axis has the two parts.
+_PARTS = {np.dtype("complex64"): np.dtype("float32"), np.dtype("complex128"): np.dtype("float64")}
+
+
+def is_complex(leaf: Any) -> bool:
+    return isinstance(leaf.dtype, np.dtype) and leaf.dtype.newbyteorder("=") in _PARTS
+
+
+def _in_pairs(array: np.ndarray) -> np.ndarray:
+    return np.stack([array.real, array.imag], axis=-1) if is_complex(array) else array
+
+
+def as_complex(pairs: jax.ShapeDtypeStruct) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct(pairs.shape[:-1], np.result_type(pairs.dtype, np.complex64))
+
 
 def is_key(leaf: Any) -> bool:
     return hasattr(leaf, "dtype") and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
@@ -41,10 +56,10 @@ def abstract(leaf: Any) -> jax.ShapeDtypeStruct:
     if is_key(leaf):
         return jax.ShapeDtypeStruct(leaf.shape, leaf.dtype)
     array = leaf if hasattr(leaf, "dtype") else np.asarray(leaf)
-    if not isinstance(array.dtype, np.dtype) or array.dtype.newbyteorder("=") not in _ELEMENTS:
+    if not isinstance(array.dtype, np.dtype) or array.dtype.newbyteorder("=") not in _ELEMENTS | _PARTS:
         advice = "see static_argnums, or Client.ref for a stored value"
         raise InputError(f"a {type(leaf).__name__} of {array.dtype} cannot be an argument; {advice}")
-    is_weak = type(leaf) in (int, float) or getattr(leaf, "weak_type", False)
+    is_weak = type(leaf) in (int, float, complex) or getattr(leaf, "weak_type", False)
     dtype = jax.dtypes.canonicalize_dtype(array.dtype.newbyteorder("="))
     return jax.ShapeDtypeStruct(array.shape, dtype, weak_type=is_weak)
 
@@ -56,7 +71,7 @@ def describe(element: str, shape: Sequence[int]) -> jax.ShapeDtypeStruct:
 def to_tensor(leaf: Any) -> _native.Tensor:
     if isinstance(leaf, jax.ShapeDtypeStruct):
         raise InputError("an argument is only a shape, where its value is needed")
-    given = np.asarray(jax.random.key_data(leaf) if is_key(leaf) else leaf)
+    given = _in_pairs(np.asarray(jax.random.key_data(leaf) if is_key(leaf) else leaf))
     array = given.astype(abstract(given).dtype, copy=False)
     if array.dtype != given.dtype and array.dtype.kind in "iu" and (array != given).any():
         raise InputError(f"an integer does not fit {array.dtype}; turn on jax_enable_x64")
@@ -66,7 +81,7 @@ def to_tensor(leaf: Any) -> _native.Tensor:
 def to_parameter(leaf: Any, name: str, element: str, shape: Sequence[int]) -> _native.Tensor:
     """A leaf for a parameter whose type is fixed. Any number fits a float, and an integer fits if its value does."""
     refuse_masked(leaf)
-    given = np.asarray(jax.random.key_data(leaf) if is_key(leaf) else leaf)
+    given = _in_pairs(np.asarray(jax.random.key_data(leaf) if is_key(leaf) else leaf))
     wanted = _DTYPES[element]
     is_float = jnp.issubdtype(wanted, jnp.floating)
     is_number = given.dtype.newbyteorder("=") in _ELEMENTS
@@ -78,12 +93,15 @@ def to_parameter(leaf: Any, name: str, element: str, shape: Sequence[int]) -> _n
     return _native.Tensor(element, array.shape, array.tobytes())
 
 
-def to_array(tensor: _native.Tensor) -> jax.Array:
-    return jnp.asarray(np.frombuffer(tensor.to_bytes(), _DTYPES[tensor.element]).reshape(tensor.shape))
+def to_array(tensor: _native.Tensor, is_in_pairs: bool) -> jax.Array:
+    like = describe(tensor.element, tensor.shape)
+    if is_in_pairs:
+        like = as_complex(like)
+    return jnp.asarray(np.frombuffer(tensor.to_bytes(), like.dtype).reshape(like.shape))
 
 
 def from_tensor(tensor: _native.Tensor, like: jax.ShapeDtypeStruct) -> jax.Array:
-    array = to_array(tensor)
+    array = to_array(tensor, is_complex(like))
     if is_key(like):
         # JAX has no public way from a key's dtype to its generator.
         return jax.random.wrap_key_data(array, impl=like.dtype._impl)

@@ -123,6 +123,7 @@ class Plan:
         self.digest: str = record["digest"]
         self._caution: str | None = record["caution"]
         self._inputs = record["inputs"]
+        self._complex_results = record["complex_results"]
         self._kept = [_kept(keep) for keep in record["keep"]]
         try:
             note = json.loads(record["note"])
@@ -160,7 +161,8 @@ class Plan:
         with progress_line(self.name) as show:
             outcome = self._client.run_plan(self._native, inputs, show)
         self.last_report = json.loads(outcome.report)
-        results = [None if tensor is None else _arrays.to_array(tensor) for tensor in outcome.results]
+        tensors = zip(outcome.results, self._complex_results, strict=True)
+        results = [None if tensor is None else _arrays.to_array(tensor, is_complex) for tensor, is_complex in tensors]
         try:
             return _outlines.build(self._results, results, self._kept)
         except (IndexError, TypeError, ValueError, RecursionError):

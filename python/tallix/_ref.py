@@ -108,7 +108,9 @@ def _outline(tree: Any) -> Any:
         return [type(tree).__name__, [_outline(child) for child in tree]]
     if tree is None:
         return ["none", []]
-    return ["leaf" if isinstance(tree, jax.ShapeDtypeStruct) and not _arrays.is_key(tree) else "other", []]
+    if not isinstance(tree, jax.ShapeDtypeStruct) or _arrays.is_key(tree):
+        return ["other", []]
+    return ["complex" if _arrays.is_complex(tree) else "leaf", []]
 
 
 def note(like: Any) -> str:
@@ -127,6 +129,8 @@ def from_record(record: dict[str, Any]) -> Ref:
         if kind in ("list", "tuple"):
             built = [build(child, f"{path}[{index}]") for index, child in enumerate(children)]
             return built if kind == "list" else tuple(built)
+        if kind == "complex":
+            return _arrays.as_complex(types[path])
         return {"none": None, "leaf": types.get(path)}[kind]
 
     if not record["note"]:

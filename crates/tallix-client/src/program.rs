@@ -116,6 +116,16 @@ impl Source {
         self.written.result_types()
     }
 
+    /// Whether each argument is complex in the text. Its type here is real, and its last axis has the two parts.
+    pub fn complex_arguments(&self) -> &[bool] {
+        &self.parsed.complex_arguments
+    }
+
+    /// The same for each result.
+    pub fn complex_results(&self) -> &[bool] {
+        &self.parsed.complex_results
+    }
+
     /// `secret` has a flag for each argument.
     pub fn compile(&self, secret: &[bool], rules: Rules) -> Result<Program, Error> {
         self.compile_clamped(secret, rules, Vec::new())

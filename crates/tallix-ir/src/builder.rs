@@ -91,6 +91,8 @@ impl Builder {
             types: self.types,
             main,
             argument_names,
+            complex_arguments: Vec::new(),
+            complex_results: Vec::new(),
         }
     }
 

@@ -52,6 +52,10 @@ pub struct Program {
     pub main: Region,
     /// Each argument's own name, where the text gives one.
     pub argument_names: Vec<Option<String>>,
+    /// Whether each is complex in the text. Here it is real, and its last axis has the two parts. Only a program that was
+    /// parsed has these.
+    pub complex_arguments: Vec<bool>,
+    pub complex_results: Vec<bool>,
 }
 
 impl Program {

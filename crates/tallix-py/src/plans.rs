@@ -148,7 +148,8 @@ impl Plan {
             "name": plan.name(),
             "digest": plan.digest(),
             "note": plan.note(),
-        "caution": plan.caution(),
+            "caution": plan.caution(),
+            "complex_results": source.complex_results(),
             "inputs": Vec::from_iter(plan.chosen().into_iter().map(input)),
             "keep": Vec::from_iter(plan.keep().into_iter().map(kept)),
         });

@@ -162,7 +162,12 @@ impl<'a> Arguments<'a> {
             };
             let argument = source.describe_argument(position);
             let problem = |problem: String| Failure::Input(format!("{argument} from {path} {problem}"));
-            let misfit = |misfit| problem(format!("{misfit}{doubt}{}", about_constants(source)));
+            let parts = if source.complex_arguments()[position] {
+                "; that argument is complex, so give a complex array, or a last axis with the two parts"
+            } else {
+                ""
+            };
+            let misfit = |misfit| problem(format!("{misfit}{parts}{doubt}{}", about_constants(source)));
             let value = fit(value, is_table, &types[position]).map_err(misfit)?;
             if self.program.secret()[position] {
                 check_range(&value, format).map_err(|error| problem(format!("{error}, or pass --numbers float")))?;

@@ -3,9 +3,11 @@
 //! A program's digest covers them, and stored grants hold digests. So even their order is fixed.
 
 mod batch_norm;
+mod complex;
 mod convolution;
 mod cumulative;
 mod einsum;
+pub(crate) mod fourier;
 mod high_product;
 mod householder;
 mod jacobi;
@@ -15,6 +17,7 @@ mod selection;
 mod spectra;
 
 pub(crate) use batch_norm::batch_norm;
+pub(crate) use complex::Complex;
 pub(crate) use convolution::{Convolution, convolution};
 pub(crate) use cumulative::{Cumulative, cumulative};
 pub(crate) use einsum::einsum;

@@ -1,5 +1,7 @@
 //! From the syntax tree to the IR: resolves names, inlines calls and flattens tuples.
 
+mod bundles;
+mod complex;
 mod compositions;
 mod custom_call;
 mod dimensions;
@@ -10,7 +12,10 @@ use std::sync::Arc;
 
 use tallix_tensor::{ElementType, TensorType};
 
-use crate::syntax::{Attribute, Attributes, Block, Body, Function, Module, Operation, Type, Use};
+use self::bundles::{Bundle, arrange, values};
+use self::complex::{ComplexCall, Number, is_about_parts};
+use crate::expand::Complex;
+use crate::syntax::{Attribute, Attributes, Block, Body, Function, Module, Operation, Type, Use, in_pairs};
 use crate::{Builder, Diagnostic, Fault, MAX_INSTRUCTIONS, MAX_NESTING, Op, Program, Region, Site, Unary, Value};
 
 /// Inlining may meet this many ops for each that a program may have, since tuples and calls leave none behind.
@@ -20,41 +25,6 @@ const OPERANDS_PER_VISIT: usize = 4;
 
 /// The attribute with which `tallix.reveal` marks an `optimization_barrier`.
 const REVEAL_MARK: &str = "tallix_reveal";
-
-/// What a name stands for.
-#[derive(Clone)]
-enum Bundle {
-    Tensor(Value),
-    Tuple(Arc<[Bundle]>),
-}
-
-impl Bundle {
-    /// Returns how many bundles that took.
-    fn add_leaves(&self, values: &mut Vec<Value>) -> usize {
-        match self {
-            Self::Tensor(value) => {
-                values.push(*value);
-                1
-            }
-            Self::Tuple(elements) => 1 + elements.iter().map(|element| element.add_leaves(values)).sum::<usize>(),
-        }
-    }
-
-    /// Arranges the next `values` as `shape` is arranged. There must be enough of them.
-    fn arrange(shape: &Type, values: &mut impl Iterator<Item = Value>) -> Self {
-        match shape {
-            Type::Tensor(_) => Self::Tensor(values.next().expect("the values were counted")),
-            Type::Tuple(elements) => {
-                Self::Tuple(elements.iter().map(|element| Self::arrange(element, values)).collect())
-            }
-        }
-    }
-}
-
-fn arrange(types: &[Type], values: Vec<Value>) -> Vec<Bundle> {
-    let mut values = values.into_iter();
-    types.iter().map(|shape| Bundle::arrange(shape, &mut values)).collect()
-}
 
 /// An error from inside a region already has its place; one from the op itself is about to get it.
 enum Failure {
@@ -98,7 +68,7 @@ pub(crate) fn lower(module: &Module) -> Result<Program, Diagnostic> {
     let entry = *functions
         .get(module.entry)
         .ok_or_else(|| Diagnostic::new(0, "the program has no function `main`"))?;
-    let mut lowering = Lowering {
+    let lowering = Lowering {
         functions,
         builder: Builder::default(),
         scopes: Vec::new(),
@@ -106,19 +76,10 @@ pub(crate) fn lower(module: &Module) -> Result<Program, Diagnostic> {
         visited: 0,
         inlined_bytes: 0,
     };
-    let main = lowering.named_region(module.entry).map_err(|failure| match failure {
+    lowering.main(entry).map_err(|failure| match failure {
         Failure::Placed(diagnostic) => diagnostic,
         Failure::Here(fault) => Diagnostic::new(entry.offset, fault.0),
-    })?;
-    let names = entry
-        .body
-        .parameters
-        .iter()
-        .flat_map(|parameter| match &parameter.declared {
-            Type::Tensor(_) => vec![parameter.label.clone()],
-            tuple => vec![None; tuple.leaves().len()],
-        });
-    Ok(lowering.builder.finish(main, names.collect()))
+    })
 }
 
 /// The name of a composite that is better lowered whole: its decomposition has coefficients too small for fixed point.
@@ -128,6 +89,42 @@ fn known_composite<'a>(attributes: &Attributes<'a>) -> Option<&'a str> {
 }
 
 impl<'m, 'a> Lowering<'m, 'a> {
+    /// A complex argument or result is one real tensor, whose last axis has the two parts.
+    fn main(mut self, entry: &'m Function<'a>) -> Result<Program, Failure> {
+        let mut names = Vec::new();
+        let mut declared = Vec::new();
+        for parameter in &entry.body.parameters {
+            declared.extend(parameter.declared.tensors());
+            let is_tuple = matches!(parameter.declared, Type::Tuple(_));
+            names.resize(declared.len(), parameter.label.clone().filter(|_| !is_tuple));
+        }
+        let as_given = |declared: &&Type| match declared {
+            Type::Complex(part) => vec![in_pairs(part)],
+            real => real.leaves(),
+        };
+        let parameters = self.begin_with(declared.iter().flat_map(as_given).collect())?;
+        let mut arguments = Vec::new();
+        for (declared, parameter) in declared.iter().zip(parameters) {
+            match declared {
+                Type::Complex(_) => arguments.extend(Complex::from_pairs(&mut self.builder, parameter)?.parts()),
+                _ => arguments.push(parameter),
+            }
+        }
+
+        let numbers = self.call(entry.name, arguments)?;
+        let as_returned = |number: &Number| match *number {
+            Number::Real(x) => Ok(x),
+            Number::Complex(z) => z.to_pairs(&mut self.builder),
+        };
+        let results = numbers.iter().map(as_returned).collect::<Result<_, _>>()?;
+        let main = self.builder.end_region(results);
+        Ok(Program {
+            complex_arguments: declared.iter().map(|declared| declared.is_complex()).collect(),
+            complex_results: numbers.iter().map(|number| number.is_complex()).collect(),
+            ..self.builder.finish(main, names)
+        })
+    }
+
     fn function(&self, name: &str) -> Result<&'m Function<'a>, Fault> {
         self.functions
             .get(name)
@@ -160,14 +157,18 @@ impl<'m, 'a> Lowering<'m, 'a> {
     }
 
     /// A name may stand for a wide tuple, so this counts as it goes.
-    fn flatten(&mut self, bundles: &[Bundle]) -> Result<Vec<Value>, Fault> {
-        let mut values = Vec::new();
+    fn numbers(&mut self, bundles: &[Bundle]) -> Result<Vec<Number>, Fault> {
+        let mut numbers = Vec::new();
         for bundle in bundles {
-            let parts = bundle.add_leaves(&mut values);
+            let parts = bundle.add_leaves(&mut numbers);
             self.visit(parts / OPERANDS_PER_VISIT)?;
         }
         self.visit(bundles.len() / OPERANDS_PER_VISIT)?;
-        Ok(values)
+        Ok(numbers)
+    }
+
+    fn flatten(&mut self, bundles: &[Bundle]) -> Result<Vec<Value>, Fault> {
+        Ok(values(&self.numbers(bundles)?))
     }
 
     /// Checks `values` against the types that the text declares for them, and arranges them so.
@@ -192,7 +193,7 @@ impl<'m, 'a> Lowering<'m, 'a> {
         Ok(arrange(&declared, values))
     }
 
-    fn block(&mut self, block: &'m Block<'a>, arguments: Vec<Value>) -> Result<Vec<Value>, Failure> {
+    fn block(&mut self, block: &'m Block<'a>, arguments: Vec<Value>) -> Result<Vec<Number>, Failure> {
         self.depth += 1;
         if self.depth > MAX_NESTING {
             let message = format!("calls and regions are recursive, or nest more than {MAX_NESTING} deep");
@@ -224,10 +225,10 @@ impl<'m, 'a> Lowering<'m, 'a> {
         self.scopes.pop();
         self.builder.site = outer_site;
         self.depth -= 1;
-        Ok(self.flatten(&results)?)
+        Ok(self.numbers(&results)?)
     }
 
-    fn call(&mut self, name: &str, arguments: Vec<Value>) -> Result<Vec<Value>, Failure> {
+    fn call(&mut self, name: &str, arguments: Vec<Value>) -> Result<Vec<Number>, Failure> {
         let function = self.function(name)?;
         let callers_scopes = std::mem::take(&mut self.scopes);
         self.inlined_bytes += function.length;
@@ -236,17 +237,18 @@ impl<'m, 'a> Lowering<'m, 'a> {
         let results = self.block(&function.body, arguments)?;
         self.scopes = callers_scopes;
         if let Some(declared) = &function.results {
-            self.as_declared("function's results", results.clone(), declared)
+            self.as_declared("function's results", values(&results), declared)
                 .map_err(|fault| Diagnostic::new(function.offset, fault.0))?;
         }
         Ok(results)
     }
 
     fn inline(&mut self, body: &'m Body<'a>, arguments: Vec<Value>) -> Result<Vec<Value>, Failure> {
-        match body {
-            Body::Inline(block) => self.block(block, arguments),
-            Body::Named(name) => self.call(name, arguments),
-        }
+        let results = match body {
+            Body::Inline(block) => self.block(block, arguments)?,
+            Body::Named(name) => self.call(name, arguments)?,
+        };
+        Ok(values(&results))
     }
 
     fn operation(&mut self, operation: &'m Operation<'a>) -> Result<(), Failure> {
@@ -273,7 +275,10 @@ impl<'m, 'a> Lowering<'m, 'a> {
                 .ok_or(Fault::from("the tuple has no such element"))?;
             return Ok(self.flatten(element)?);
         }
-        let operands = self.flatten(bundles)?;
+        let numbers = self.numbers(bundles)?;
+        let operands = values(&numbers);
+        let gives_complex = operation.types.iter().flat_map(Type::tensors).any(Type::is_complex);
+        let is_complex = gives_complex || numbers.iter().any(|number| number.is_complex());
 
         let mut name = &operation.name[..];
         match name {
@@ -286,7 +291,7 @@ impl<'m, 'a> Lowering<'m, 'a> {
             }
             "call" | "composite" => match known_composite(attributes) {
                 Some(known) => name = known,
-                None => return self.call(attributes.text("callee decomposition")?, operands),
+                None => return Ok(values(&self.call(attributes.text("callee decomposition")?, operands)?)),
             },
             "case" | "if" | "conditional" => {
                 let index = operands.first().ok_or(Fault::from("it needs a condition"))?;
@@ -309,6 +314,10 @@ impl<'m, 'a> Lowering<'m, 'a> {
             regions,
             results: operation.types.iter().flat_map(Type::leaves).collect(),
         };
+        // A loop only carries its values, so two parts are as good as two tensors.
+        if (is_complex && name != "while") || is_about_parts(name) {
+            return Ok(ComplexCall { call, numbers }.lower(name)?);
+        }
         Ok(call.lower(name)?)
     }
 
@@ -355,7 +364,7 @@ impl<'m, 'a> Lowering<'m, 'a> {
             Body::Inline(block) => {
                 let parameters = self.begin_region(block)?;
                 self.block(block, parameters)
-                    .map(|results| self.builder.end_region(results))
+                    .map(|results| self.builder.end_region(values(&results)))
             }
         }
     }
@@ -363,15 +372,18 @@ impl<'m, 'a> Lowering<'m, 'a> {
     fn named_region(&mut self, name: &str) -> Result<Region, Failure> {
         let parameters = self.begin_region(&self.function(name)?.body)?;
         self.call(name, parameters)
-            .map(|results| self.builder.end_region(results))
+            .map(|results| self.builder.end_region(values(&results)))
     }
 
     fn begin_region(&mut self, block: &Block) -> Result<Vec<Value>, Fault> {
-        let types: Vec<_> = block
+        let types = block
             .parameters
             .iter()
-            .flat_map(|parameter| parameter.declared.leaves())
-            .collect();
+            .flat_map(|parameter| parameter.declared.leaves());
+        self.begin_with(types.collect())
+    }
+
+    fn begin_with(&mut self, types: Vec<TensorType>) -> Result<Vec<Value>, Fault> {
         // A parameter takes about the memory of two operands, and two of its axes that of one.
         let half_operands: usize = types.iter().map(|declared| 4 + declared.rank()).sum();
         self.visit(1 + half_operands / (2 * OPERANDS_PER_VISIT))?;

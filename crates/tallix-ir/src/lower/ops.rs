@@ -19,7 +19,6 @@ pub(super) struct Call<'b, 'a> {
 /// Why an op that XLA has is left out.
 fn reason_for_refusing(name: &str) -> &'static str {
     match name {
-        "complex" | "real" | "imag" | "fft" => "complex numbers, which this op needs, are not supported",
         "infeed" | "outfeed" | "send" | "recv" | "after_all" | "create_token" => {
             "it exchanges data with the host, which would open a secret"
         }

@@ -1,9 +1,9 @@
 //! Attributes: how MLIR writes them, and how lowering reads them.
 
-use tallix_tensor::{Cells, Literal};
+use tallix_tensor::{Cells, ElementType, Literal, TensorType};
 
 use super::cursor::{Cursor, Parsed, is_word_char};
-use super::dense;
+use super::{Type, dense};
 use crate::Fault;
 use crate::verify::MAX_AXES;
 
@@ -17,6 +17,8 @@ pub(crate) enum Attribute<'a> {
     List(Vec<Attribute<'a>>),
     Record(Attributes<'a>),
     Dense(Literal),
+    /// Complex numbers, whose last axis has the two parts.
+    Pairs(Literal),
     /// Something that does not affect what a program computes.
     Skipped,
 }
@@ -34,6 +36,26 @@ impl<'a> Attribute<'a> {
             Some(literal.clone())
         } else {
             None
+        }
+    }
+
+    pub fn pairs(&self) -> Option<Literal> {
+        if let Self::Pairs(literal) = self {
+            Some(literal.clone())
+        } else {
+            None
+        }
+    }
+
+    /// The type of a constant.
+    pub fn declared(&self) -> Option<Type> {
+        match self {
+            Self::Dense(literal) => Some(Type::Tensor(literal.tensor_type())),
+            Self::Pairs(pairs) => {
+                let (_, shape) = pairs.shape().split_last()?;
+                Some(Type::Complex(TensorType::new(pairs.element, shape)))
+            }
+            _ => None,
         }
     }
 
@@ -259,9 +281,11 @@ impl<'a> Cursor<'a> {
         self.expect(":")?;
         let declared = self.mlir_tensor_type()?;
         // Other constants take at most four times their text, but booleans may come four to a digit.
-        if declared.element == tallix_tensor::ElementType::Bool {
-            self.hold::<u64>(declared.count().min(4 * elements.len()))?;
+        if let Type::Tensor(tensor) = &declared
+            && tensor.element == ElementType::Bool
+        {
+            self.hold::<u64>(tensor.count().min(4 * elements.len()))?;
         }
-        dense::parse(elements, offset, &declared).map(Attribute::Dense)
+        dense::parse(elements, offset, &declared)
     }
 }

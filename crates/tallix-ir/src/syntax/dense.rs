@@ -3,11 +3,27 @@
 use tallix_tensor::{CellType, Cells, ElementType, Literal, Tensor, TensorType};
 
 use super::cursor::{Cursor, Parsed};
+use super::{Attribute, Type, in_pairs};
 use crate::{Diagnostic, Fault};
 
 /// Reads `text`, which starts at `offset`: one element for all, nested lists, or MLIR's string of hexadecimal bytes.
-pub(super) fn parse(text: &str, offset: usize, declared: &TensorType) -> Parsed<Literal> {
-    literal(text, declared).map_err(|fault| Diagnostic::new(offset, fault.0))
+pub(super) fn parse<'a>(text: &str, offset: usize, declared: &Type) -> Parsed<Attribute<'a>> {
+    let value = match declared {
+        Type::Tensor(tensor) => literal(text, tensor).map(Attribute::Dense),
+        Type::Complex(part) => pairs(text, part).map(Attribute::Pairs),
+        Type::Tuple(_) => Err("a tuple cannot be a constant".into()),
+    };
+    value.map_err(|fault| Diagnostic::new(offset, fault.0))
+}
+
+/// A complex number is a list of two in parentheses. One of them may stand for all.
+fn pairs(text: &str, part: &TensorType) -> Result<Literal, Fault> {
+    let all = in_pairs(part);
+    let Ok(one) = literal(text, &TensorType::new(part.element, &[2])) else {
+        return literal(text, &all);
+    };
+    let cells = one.cells().reshape(&[vec![1; part.rank()], vec![2]].concat());
+    Ok(Literal::from_cells(part.element, cells.stretch(&all.shape)))
 }
 
 fn literal(text: &str, declared: &TensorType) -> Result<Literal, Fault> {
@@ -28,7 +44,7 @@ fn literal(text: &str, declared: &TensorType) -> Result<Literal, Fault> {
         declared,
         cells: Vec::new(),
     };
-    let is_splat = !matches!(lists.cursor.peek(), Some('[' | '{'));
+    let is_splat = !matches!(lists.cursor.peek(), Some('[' | '{' | '('));
     lists.item(if is_splat { &[] } else { &declared.shape })?;
     if lists.cursor.peek().is_some() {
         return Err(lists.misfit("something follows its last element"));
@@ -60,6 +76,7 @@ impl Lists<'_> {
         let close = match () {
             () if self.cursor.eat("[") => "]",
             () if self.cursor.eat("{") => "}",
+            () if self.cursor.eat("(") => ")",
             () => return Err(self.misfit("its lists nest less deeply than it has axes")),
         };
         for index in 0..length {
@@ -83,7 +100,7 @@ impl Lists<'_> {
         }
         let token = self
             .cursor
-            .take_while(|c| !c.is_ascii_whitespace() && !"[]{},".contains(c));
+            .take_while(|c| !c.is_ascii_whitespace() && !"[]{}(),".contains(c));
         let element = self.declared.element;
         let cell = cell(token, element).ok_or_else(|| format!("`{token:.40}` is not a value of type {element}"))?;
         self.cells.push(cell);

@@ -209,9 +209,9 @@ impl<'a> Cursor<'a> {
             ..Operation::default()
         };
         match &declared {
-            Type::Tensor(tensor) if operation.name == "constant" => {
-                let literal = dense::parse(self.bracketed()?, offset, tensor)?;
-                operation.attributes.push("value", Attribute::Dense(literal));
+            Type::Tensor(_) | Type::Complex(_) if operation.name == "constant" => {
+                let value = dense::parse(self.bracketed()?, offset, &declared)?;
+                operation.attributes.push("value", value);
             }
             _ => operation.operands = self.list("(", ")", Self::hlo_operand)?,
         }

@@ -318,9 +318,9 @@ impl<'a> Parser<'a> {
                 Some('<') => drop(cursor.bracketed()?),
                 _ if cursor.sees("dense") => {
                     attributes.push("value", cursor.attribute()?);
-                    if let Some(Attribute::Dense(literal)) = attributes.get("value") {
-                        operation.types = vec![Type::Tensor(literal.tensor_type())];
-                    }
+                    operation
+                        .types
+                        .extend(attributes.get("value").and_then(Attribute::declared));
                     return Ok(());
                 }
                 _ => {

@@ -19,6 +19,8 @@ use crate::Diagnostic;
 #[derive(Clone, PartialEq)]
 pub(crate) enum Type {
     Tensor(TensorType),
+    /// With the type of each of its two parts.
+    Complex(TensorType),
     /// A token is an empty tuple.
     Tuple(Vec<Type>),
 }
@@ -27,9 +29,27 @@ impl Type {
     pub fn leaves(&self) -> Vec<TensorType> {
         match self {
             Self::Tensor(tensor) => vec![tensor.clone()],
+            Self::Complex(part) => vec![part.clone(); 2],
             Self::Tuple(elements) => elements.iter().flat_map(Self::leaves).collect(),
         }
     }
+
+    /// The types in it that are no tuples.
+    pub fn tensors(&self) -> Vec<&Self> {
+        match self {
+            Self::Tuple(elements) => elements.iter().flat_map(Self::tensors).collect(),
+            tensor => vec![tensor],
+        }
+    }
+
+    pub fn is_complex(&self) -> bool {
+        matches!(self, Self::Complex(_))
+    }
+}
+
+/// Complex numbers as one real tensor, whose last axis has the two parts.
+pub(crate) fn in_pairs(part: &TensorType) -> TensorType {
+    TensorType::new(part.element, &[&part.shape[..], &[2]].concat())
 }
 
 /// A use of `%name#index`.

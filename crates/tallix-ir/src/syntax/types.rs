@@ -2,32 +2,35 @@
 
 use tallix_tensor::{ElementType, TensorType};
 
-use super::Type;
 use super::cursor::{Cursor, Parsed};
+use super::{Type, in_pairs};
 use crate::Diagnostic;
 use crate::verify::check_size;
 
 const DYNAMIC: &str = "dynamic shapes are not supported: a shape is public, and sets what the parties send";
 
-fn tensor(offset: usize, element: &str, shape: Vec<usize>) -> Parsed<TensorType> {
+fn tensor(offset: usize, element: &str, shape: Vec<usize>) -> Parsed<Type> {
     let refuse = |message| Diagnostic::new(offset, message);
-    let element = match element {
-        "complex" | "c64" | "c128" => {
-            return Err(refuse(
-                "complex numbers are not supported: pass their parts as real arrays".into(),
-            ));
-        }
-        "index" => ElementType::I64,
-        name => {
-            ElementType::from_name(name).ok_or_else(|| refuse(format!("the element type `{name}` is not supported")))?
-        }
+    let part = |element| TensorType::new(element, &shape);
+    let declared = match element {
+        "c64" => Type::Complex(part(ElementType::F32)),
+        "c128" => Type::Complex(part(ElementType::F64)),
+        "index" => Type::Tensor(part(ElementType::I64)),
+        name => match ElementType::from_name(name) {
+            Some(element) => Type::Tensor(part(element)),
+            None => return Err(refuse(format!("the element type `{name}` is not supported"))),
+        },
     };
-    check_size(&shape).map_err(|fault| refuse(fault.0))?;
-    Ok(TensorType { element, shape })
+    match &declared {
+        Type::Complex(part) => check_size(&in_pairs(part).shape),
+        _ => check_size(&shape),
+    }
+    .map_err(|fault| refuse(fault.0))?;
+    Ok(declared)
 }
 
 impl Cursor<'_> {
-    pub fn mlir_tensor_type(&mut self) -> Parsed<TensorType> {
+    pub fn mlir_tensor_type(&mut self) -> Parsed<Type> {
         let offset = self.offset();
         let mut shape = Vec::new();
         if !self.eat("tensor<") {
@@ -41,7 +44,14 @@ impl Cursor<'_> {
             return Err(self.error(DYNAMIC));
         }
         self.eat("!");
-        let tensor = tensor(offset, self.word()?, shape)?;
+        let element = if self.eat("complex<f32>") {
+            "c64"
+        } else if self.eat("complex<f64>") {
+            "c128"
+        } else {
+            self.word()?
+        };
+        let tensor = tensor(offset, element, shape)?;
         self.expect(">").map(|()| tensor)
     }
 
@@ -51,7 +61,7 @@ impl Cursor<'_> {
         } else if self.eat("!stablehlo.token") || self.eat("!mhlo.token") {
             Ok(Type::Tuple(Vec::new()))
         } else {
-            self.mlir_tensor_type().map(Type::Tensor)
+            self.mlir_tensor_type()
         }
     }
 
@@ -75,7 +85,7 @@ impl Cursor<'_> {
         if element == "token" {
             Ok(Type::Tuple(Vec::new()))
         } else {
-            tensor(offset, element, shape).map(Type::Tensor)
+            tensor(offset, element, shape)
         }
     }
 }

@@ -114,9 +114,9 @@ struct Files {
 }
 
 impl Files {
-    fn prepare(options: &Options, results: &[TensorType]) -> Result<Self, Failure> {
+    fn prepare(options: &Options, results: &[TensorType], complex: Vec<bool>) -> Result<Self, Failure> {
         let prepare = |path: &Option<PathBuf>| path.as_deref().map(Destination::prepare).transpose();
-        let output = Output::prepare(options.output.as_deref(), results)?;
+        let output = Output::prepare(options.output.as_deref(), results, complex)?;
         let report = prepare(&options.report)?;
         let trace = prepare(&options.trace)?;
         let all: Vec<_> = output.destination().into_iter().chain(&report).chain(&trace).collect();
@@ -234,7 +234,10 @@ pub fn run(options: &Options) -> Result<(), Failure> {
         .enumerate()
         .filter(|(result, _)| !is_kept(result));
     let (positions, types): (Vec<_>, Vec<_>) = received.unzip();
-    let files = Files::prepare(options, &types)?;
+    let complex = positions
+        .iter()
+        .map(|&result: &usize| program.source().complex_results()[result]);
+    let files = Files::prepare(options, &types, complex.collect())?;
     job.trace = files.trace.is_some();
 
     let Outcome { results, report, .. } = match &cluster {

@@ -117,7 +117,7 @@ pub fn get(options: &GetOptions) -> Result<(), Failure> {
     let value = connection.call(async |client| client.describe(name).await)?;
     let types: Vec<_> = value.tensors.iter().map(|(_, declared)| declared.clone()).collect();
     let shows_labels = options.output.is_none() && types.len() > 1;
-    let output = Output::prepare(options.output.as_deref(), &types)?;
+    let output = Output::prepare(options.output.as_deref(), &types, vec![false; types.len()])?;
     let tensors = connection.call(async |client| client.get(&value).await)?;
     if shows_labels {
         return tensors

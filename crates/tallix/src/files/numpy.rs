@@ -2,6 +2,7 @@
 
 use std::io::{Read, Seek, Write};
 
+use npyz::num_complex::Complex;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
 use tallix_tensor::{Cells, ElementType, Literal, shape};
 use zip::write::SimpleFileOptions;
@@ -46,9 +47,12 @@ pub fn read(mut file: impl Read, room: &mut usize) -> Outcome<Literal> {
     let DType::Plain(kind) = header.dtype() else {
         return Err(unsupported().into());
     };
-    let size = kind.size_field().min(16) as usize;
+    // A complex number is read as its two parts, along a new last axis.
+    let is_complex = kind.type_char() == TypeChar::Complex;
+    let size = kind.size_field().min(32) as usize >> usize::from(is_complex);
     let element = match kind.type_char() {
         TypeChar::Bool => Some(ElementType::Bool),
+        TypeChar::Complex => ElementType::from_name(&format!("f{}", 8 * size)),
         letter @ (TypeChar::Int | TypeChar::Uint | TypeChar::Float) => {
             ElementType::from_name(&format!("{}{}", letter.to_str(), 8 * size))
         }
@@ -56,6 +60,8 @@ pub fn read(mut file: impl Read, room: &mut usize) -> Outcome<Literal> {
     };
     let element = element.ok_or_else(unsupported)?;
     let mut shape = header.shape().iter().map(|&size| size as usize).collect::<Vec<_>>();
+    let rank = shape.len();
+    shape.extend(is_complex.then_some(2));
     if !shape::is_within_limit(&shape) {
         return Err(format!(
             "its shape {shape:?} is past the limit of {} elements",
@@ -75,8 +81,8 @@ pub fn read(mut file: impl Read, room: &mut usize) -> Outcome<Literal> {
     }
     let mut axes: Vec<_> = (0..shape.len()).collect();
     if header.order() == Order::Fortran {
-        shape.reverse();
-        axes.reverse();
+        shape[..rank].reverse();
+        axes[..rank].reverse();
     }
     let stored = Literal::from_bytes(element, &shape, &bytes).ok_or("its data is not as long as its header says")?;
     Ok(Literal::from_cells(element, stored.cells().transpose(&axes)))
@@ -95,7 +101,11 @@ pub fn read_archive(file: impl Read + Seek, mut room: usize) -> Outcome<Named> {
     Ok(tensors)
 }
 
-pub fn write(file: impl Write, literal: &Literal) -> Outcome<()> {
+/// The last axis of a complex tensor has its two parts.
+pub fn write(file: impl Write, literal: &Literal, is_complex: bool) -> Outcome<()> {
+    if is_complex {
+        return write_complex(file, literal);
+    }
     let element = literal.element;
     let size = literal.element.bits().div_ceil(8);
     let letter = match element {
@@ -134,15 +144,41 @@ pub fn write(file: impl Write, literal: &Literal) -> Outcome<()> {
     }
 }
 
-pub fn write_archive(file: impl Write + Seek, tensors: &Named) -> Outcome<()> {
+fn write_complex(file: impl Write, pairs: &Literal) -> Outcome<()> {
+    let shape: Vec<_> = pairs.shape()[..pairs.shape().len() - 1]
+        .iter()
+        .map(|&size| size as u64)
+        .collect();
+    let parts = pairs.floats();
+    let numbers = parts.as_chunks().0.iter();
+    if pairs.element == ElementType::F32 {
+        let mut writer = npyz::WriteOptions::new()
+            .default_dtype()
+            .shape(&shape)
+            .writer(file)
+            .begin_nd()?;
+        writer.extend(numbers.map(|&[re, im]| Complex::new(re as f32, im as f32)))?;
+        Ok(writer.finish()?)
+    } else {
+        let mut writer = npyz::WriteOptions::new()
+            .default_dtype()
+            .shape(&shape)
+            .writer(file)
+            .begin_nd()?;
+        writer.extend(numbers.map(|&[re, im]| Complex::new(re, im)))?;
+        Ok(writer.finish()?)
+    }
+}
+
+pub fn write_archive(file: impl Write + Seek, tensors: &Named, complex: &[bool]) -> Outcome<()> {
     let mut archive = zip::ZipWriter::new(file);
-    for (name, literal) in tensors {
+    for ((name, literal), &is_complex) in tensors.iter().zip(complex) {
         archive.start_file(
             format!("{name}.npy"),
             SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored),
         )?;
         let mut entry = std::io::BufWriter::new(&mut archive);
-        write(&mut entry, literal)?;
+        write(&mut entry, literal, is_complex)?;
         entry.flush()?;
     }
     Ok(archive.finish().map(drop)?)

@@ -13,27 +13,34 @@ use crate::failure::Failure;
 use crate::print;
 
 /// A file of tensors, or else standard output.
-pub struct Output(Option<(Destination, Format)>);
+pub struct Output {
+    file: Option<(Destination, Format)>,
+    /// Whether each tensor is complex. Only NumPy's formats have such a type, and the others get the two parts.
+    complex: Vec<bool>,
+}
 
 impl Output {
     /// Checks that tensors of these types can be saved.
-    pub fn prepare(path: Option<&Path>, types: &[TensorType]) -> Result<Self, Failure> {
-        let Some(path) = path else { return Ok(Self(None)) };
+    pub fn prepare(path: Option<&Path>, types: &[TensorType], complex: Vec<bool>) -> Result<Self, Failure> {
+        let Some(path) = path else {
+            return Ok(Self { file: None, complex });
+        };
         let unfit = |reason| Failure::Usage(format!("--output {}: {reason}", path.display()));
         let format = format_for(path, types).map_err(unfit)?;
-        Ok(Self(Some((Destination::prepare(path)?, format))))
+        let file = Some((Destination::prepare(path)?, format));
+        Ok(Self { file, complex })
     }
 
     pub fn destination(&self) -> Option<&Destination> {
-        self.0.as_ref().map(|(destination, _)| destination)
+        self.file.as_ref().map(|(destination, _)| destination)
     }
 
     pub fn write(self, tensors: Named) -> Result<(), Failure> {
-        let Some((destination, format)) = self.0 else {
+        let Some((destination, format)) = self.file else {
             let text: String = tensors.iter().map(|(_, tensor)| print::array(tensor) + "\n").collect();
             return print::show(&text);
         };
-        destination.write(|file| write(file, format, tensors))
+        destination.write(|file| write(file, format, tensors, &self.complex))
     }
 }
 
@@ -50,7 +57,7 @@ fn format_for(path: &Path, results: &[TensorType]) -> Result<Format, String> {
     }
 }
 
-fn write(file: &mut BufWriter<&File>, format: Format, tensors: Named) -> Outcome<()> {
+fn write(file: &mut BufWriter<&File>, format: Format, tensors: Named, complex: &[bool]) -> Outcome<()> {
     let storable = |result: &Literal| match result.element {
         ElementType::Float(FloatType::BF16) if format != Format::Safetensors => result.convert(ElementType::F32),
         ElementType::Signed(..8) => result.convert(ElementType::Signed(8)),
@@ -62,9 +69,9 @@ fn write(file: &mut BufWriter<&File>, format: Format, tensors: Named) -> Outcome
         .map(|(name, tensor)| (name, storable(&tensor)))
         .collect();
     match format {
-        Format::Npz => numpy::write_archive(file, &named),
+        Format::Npz => numpy::write_archive(file, &named, complex),
         Format::Safetensors => Ok(file.write_all(&safetensors::encode(&named)?)?),
-        Format::Npy => numpy::write(file, &named[0].1),
+        Format::Npy => numpy::write(file, &named[0].1, complex[0]),
         Format::Csv => table::write(file, &named[0].1),
     }
 }
