@@ -3,6 +3,7 @@
 //! Where StableHLO leaves a result open, it follows XLA's CPU back end. Floats go through `libm`, so every party gets
 //! the same bits on any platform.
 
+mod budget;
 mod dot;
 mod elementwise;
 pub mod functions;
@@ -19,6 +20,7 @@ use rand_chacha::ChaCha20Rng;
 use tallix_ir::{Instruction, Op, Program, Region, Value};
 use tallix_tensor::{CellType, Cells, ElementType, Literal, Tensor, TensorType, shape};
 
+pub use self::budget::{Budget, elements};
 pub use self::dot::matrices;
 pub use self::elementwise::common_shapes;
 
