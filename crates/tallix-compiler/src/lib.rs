@@ -5,6 +5,7 @@ mod fold;
 mod idioms;
 mod incomplete;
 mod loops;
+mod matrix_exponentials;
 mod multiply_adds;
 mod ranges;
 mod replay;
@@ -27,6 +28,8 @@ pub use visibility::Visibility;
 /// Checks `program` against the rules once its loops have public lengths, and then optimises it. `secret` has a flag for each argument.
 pub fn compile(program: &Program, secret: &[bool], rules: Rules) -> Result<Program, Diagnostic> {
     reveals::check(program, secret)?;
+    let replaced = matrix_exponentials::replace(program, secret)?;
+    let program = replaced.as_ref().unwrap_or(program);
     let bounded = loops::bound(program, secret)?;
     let program = bounded.as_ref().unwrap_or(program);
     rules::check(program, secret, rules)?;

@@ -272,14 +272,23 @@ impl Builder {
     }
 
     pub fn sum(&mut self, x: Value, axes: &[usize]) -> Built {
+        self.reduce_from_zero(Binary::Add, x, axes)
+    }
+
+    /// Of numbers that are not negative.
+    pub fn largest(&mut self, x: Value, axes: &[usize]) -> Built {
+        self.reduce_from_zero(Binary::Maximum, x, axes)
+    }
+
+    fn reduce_from_zero(&mut self, op: Binary, x: Value, axes: &[usize]) -> Built {
         let element = self.element(x);
         let zero = self.constant(Literal::splat(element, &[], 0.0))?;
-        let add = self.binary_region(Binary::Add, element)?;
+        let combiner = self.binary_region(op, element)?;
         let op = Op::Reduce {
             axes: axes.to_vec(),
             neutral_start: true,
         };
-        Ok(self.emit(op, &[x, zero], vec![add])?[0])
+        Ok(self.emit(op, &[x, zero], vec![combiner])?[0])
     }
 
     /// A loop that makes so many trips.

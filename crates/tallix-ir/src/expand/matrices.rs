@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 
-use tallix_tensor::Literal;
 use tallix_tensor::shape::{count, pick};
 
 use crate::verify::require;
-use crate::{Binary, Builder, Direction, DotAxes, Fault, Op, Unary, Value};
+use crate::{Builder, Direction, DotAxes, Fault, Unary, Value};
 
 pub(super) type Built = Result<Value, Fault>;
 
@@ -70,15 +69,8 @@ pub(super) fn identity_like(builder: &mut Builder, like: Value) -> Built {
 
 /// Of each matrix, with the shape [batch, 1, 1].
 pub(super) fn largest_magnitude(builder: &mut Builder, x: Value) -> Built {
-    let element = builder.element(x);
     let magnitudes = builder.unary(Unary::Abs, x)?;
-    let zero = builder.constant(Literal::splat(element, &[], 0.0))?;
-    let larger = builder.binary_region(Binary::Maximum, element)?;
-    let reduce = Op::Reduce {
-        axes: vec![ROWS, COLUMNS],
-        neutral_start: true,
-    };
-    let largest = builder.emit(reduce, &[magnitudes, zero], vec![larger])?[0];
+    let largest = builder.largest(magnitudes, &[ROWS, COLUMNS])?;
     builder.reshape(largest, &[builder.shape(x)[0], 1, 1])
 }
 
