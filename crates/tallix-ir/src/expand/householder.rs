@@ -5,7 +5,9 @@
 
 use tallix_tensor::Movement;
 
-use super::matrices::{Built, COLUMNS, ROWS, block, identity_like, largest_magnitude, matrices, product, unbatched};
+use super::matrices::{
+    Built, COLUMNS, ROWS, block, identity_like, largest_magnitude, matrices, product, restore, unbatched,
+};
 use crate::Binary::{Add, Divide, Maximum, Multiply};
 use crate::verify::require;
 use crate::{Builder, Direction, Fault, Unary, Value};
@@ -92,10 +94,26 @@ impl Packed {
         })
     }
 
+    fn given(builder: &mut Builder, factors: Value, taus: Value) -> Result<Self, Fault> {
+        let (factors, [batch, rows, columns]) = matrices(builder, factors, false)?;
+        let steps = builder.shape(taus).last().copied().ok_or("its scales are a scalar")?;
+        require(
+            steps <= rows.min(columns),
+            "it has more reflections than rows or columns",
+        )?;
+        let taus = builder.reshape(taus, &[batch, steps, 1])?;
+        Ok(Self { factors, taus })
+    }
+
     /// Q times x, which has Q's rows.
-    pub fn times(&self, builder: &mut Builder, mut x: Value) -> Built {
+    pub fn times(&self, builder: &mut Builder, x: Value) -> Built {
+        let steps = 0..builder.shape(self.taus)[ROWS];
+        self.reflect(builder, x, steps.rev())
+    }
+
+    fn reflect(&self, builder: &mut Builder, mut x: Value, steps: impl Iterator<Item = usize>) -> Built {
         let rows = builder.shape(x)[ROWS];
-        for k in (0..builder.shape(self.taus)[ROWS]).rev() {
+        for k in steps {
             let reflection = Reflection {
                 tail: block(builder, self.factors, k + 1..rows, k..k + 1)?,
                 tau: builder.slice(self.taus, ROWS, k, k + 1)?,
@@ -120,14 +138,27 @@ pub(crate) fn qr(builder: &mut Builder, operand: Value) -> Result<[Value; 2], Fa
 
 /// As many of Q's columns as the packed factors have.
 pub(crate) fn householder_product(builder: &mut Builder, operand: Value, taus: Value) -> Built {
-    let (factors, [batch, rows, columns]) = matrices(builder, operand, false)?;
-    let steps = builder.shape(taus).last().copied().ok_or("its scales are a scalar")?;
-    require(
-        steps <= columns && columns <= rows,
-        "it has more reflections than columns, or more columns than rows",
-    )?;
-    let taus = builder.reshape(taus, &[batch, steps, 1])?;
-    let identity = identity_like(builder, factors)?;
-    let q = Packed { factors, taus }.times(builder, identity)?;
+    let packed = Packed::given(builder, operand, taus)?;
+    let identity = identity_like(builder, packed.factors)?;
+    let q = packed.times(builder, identity)?;
     unbatched(builder, q, &[ROWS, COLUMNS], operand)
+}
+
+/// Q or Qᵀ times x, or x times one of them.
+pub(crate) fn times_q(
+    builder: &mut Builder,
+    [factors, taus, x]: [Value; 3],
+    is_left: bool,
+    is_transposed: bool,
+) -> Built {
+    let packed = Packed::given(builder, factors, taus)?;
+    // x·Q is (Qᵀ·xᵀ)ᵀ, and each reflection is its own transpose.
+    let (matrix, _) = matrices(builder, x, !is_left)?;
+    let product = if is_transposed == is_left {
+        let steps = 0..builder.shape(packed.taus)[ROWS];
+        packed.reflect(builder, matrix, steps)?
+    } else {
+        packed.times(builder, matrix)?
+    };
+    restore(builder, product, !is_left, x)
 }

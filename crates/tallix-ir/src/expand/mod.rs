@@ -15,6 +15,7 @@ mod linear_algebra;
 mod matrices;
 mod selection;
 mod spectra;
+mod zeta;
 
 pub(crate) use batch_norm::batch_norm;
 pub(crate) use complex::Complex;
@@ -22,7 +23,8 @@ pub(crate) use convolution::{Convolution, convolution};
 pub(crate) use cumulative::{Cumulative, cumulative};
 pub(crate) use einsum::einsum;
 pub(crate) use high_product::high_product;
-pub(crate) use householder::{householder_product, qr};
+pub(crate) use householder::{householder_product, qr, times_q};
 pub(crate) use linear_algebra::{Solve, cholesky, lu, triangular_solve};
 pub(crate) use selection::{index_select, top_k};
 pub(crate) use spectra::{Vectors, eigh, svd};
+pub(crate) use zeta::{polygamma, zeta};

@@ -1,5 +1,6 @@
 //! Ops of the text that take or give complex numbers. The IR has only their parts.
 
+use super::custom_call::TARGET;
 use super::ops::Call;
 use crate::expand::Complex;
 use crate::expand::fourier::{self, Way};
@@ -102,19 +103,9 @@ impl ComplexCall<'_, '_> {
                 let [x, y] = self.both()?;
                 x.power(self.call.builder, y)?
             }
-            "custom_call"
-                if self
-                    .call
-                    .attributes
-                    .says("call_target_name callee custom_call_target", "Sharding") =>
-            {
-                self.only()?
-            }
-            "custom_call" | "cholesky" | "triangular_solve" => {
-                return Err(
-                    "it is not supported on complex numbers, and neither is any decomposition of a matrix".into(),
-                );
-            }
+            "custom_call" if self.call.attributes.says(TARGET, "Sharding") => self.only()?,
+            "custom_call" => return Err(self.call.refusal()),
+            "cholesky" | "triangular_solve" => return Err("it takes only real matrices".into()),
             _ => self.function(name)?.ok_or("it is not supported on complex numbers")?,
         };
         Ok(result.parts().into())

@@ -68,6 +68,14 @@ impl Call<'_, '_> {
                 let [x, y] = self.exactly()?;
                 expand::high_product(self.builder, x, y)
             }
+            "zeta" => {
+                let [s, q] = self.exactly()?;
+                expand::zeta(self.builder, s, q)
+            }
+            "polygamma" => {
+                let [n, x] = self.exactly()?;
+                expand::polygamma(self.builder, n, x)
+            }
             "clamp" => {
                 let [low, x, high] = self.exactly()?;
                 let low = self.stretch_scalar(low, x)?;

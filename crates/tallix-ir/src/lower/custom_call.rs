@@ -8,10 +8,12 @@ use super::ops::Call;
 use crate::expand::{self, Solve, Vectors};
 use crate::{Binary, Fault, Op, Site, Unary, Value};
 
+pub(super) const TARGET: &str = "call_target_name callee custom_call_target";
+
 impl Call<'_, '_> {
     pub fn custom_call(&mut self) -> Result<Vec<Value>, Fault> {
         let attributes = self.attributes;
-        let target = attributes.text("call_target_name callee custom_call_target")?;
+        let target = attributes.text(TARGET)?;
         // LAPACK's options are letters, and its routines start with a letter for their precision.
         let is = |option, letter: u8| attributes.integer(option, None).map(|code| code == letter.into());
         let routine = target
@@ -68,6 +70,12 @@ impl Call<'_, '_> {
                 let [factors, taus] = self.exactly()?;
                 Ok(vec![expand::householder_product(self.builder, factors, taus)?])
             }
+            "ormqr" => {
+                let operands = self.exactly()?;
+                let is_left = attributes.flag("left", true)?;
+                let is_transposed = attributes.flag("transpose", false)?;
+                Ok(vec![expand::times_q(self.builder, operands, is_left, is_transposed)?])
+            }
             "syevd" => {
                 let [matrix] = self.exactly()?;
                 let [vectors, values] = expand::eigh(self.builder, matrix, is("uplo", b'L')?)?;
@@ -110,12 +118,19 @@ impl Call<'_, '_> {
             }
             _ => match special_function(target) {
                 Some(op) => self.builder.emit(Op::Unary(op), &self.operands, Vec::new()),
-                None => Err(format!(
-                    "the target `{target}` is not supported: {}",
-                    reason_for_refusing(target)
-                )
-                .into()),
+                None => Err(self.refusal()),
             },
+        }
+    }
+
+    pub fn refusal(&self) -> Fault {
+        match self.attributes.text(TARGET) {
+            Ok(target) => format!(
+                "the target `{target}` is not supported: {}",
+                reason_for_refusing(target)
+            )
+            .into(),
+            Err(fault) => fault,
         }
     }
 
