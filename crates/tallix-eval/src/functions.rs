@@ -47,6 +47,7 @@ pub fn real(op: Unary, x: f64) -> f64 {
         Unary::BesselI1e => scaled_bessel(1.0, x.abs()).copysign(x),
         Unary::Gamma => libm::tgamma(x),
         Unary::Dawson => dawson(x),
+        Unary::ScaledErfc => scaled_erfc(x.abs()),
         Unary::Silu => x * real(Unary::Logistic, x),
         Unary::Softplus => x.max(0.0) + libm::log1p(libm::exp(-x.abs())),
         // (1 + tanh u) / 2 is σ(2u), in which nothing cancels.
@@ -83,6 +84,18 @@ pub fn erfc_inv(tail: f64) -> f64 {
         let erfc = libm::erfc(y);
         y + libm::log(erfc / tail) * erfc * libm::exp(y * y) / FRAC_2_SQRT_PI
     })
+}
+
+/// For x ≥ 0.
+fn scaled_erfc(x: f64) -> f64 {
+    /// From here on, the asymptotic series has fallen below 1e-17 by its last term.
+    const FAR: f64 = 8.0;
+    const TERMS: u32 = 20;
+    if x < FAR {
+        return libm::erfc(x) * libm::exp(x * x);
+    }
+    let add_term = |rest: f64, k: u32| 1.0 - rest * f64::from(2 * k - 1) / (2.0 * x * x);
+    (1..=TERMS).rev().fold(1.0, add_term) / x / PI.sqrt()
 }
 
 /// e^(−x²) times the integral of e^(t²) from 0 to x. No term of either series cancels another.

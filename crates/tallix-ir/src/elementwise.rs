@@ -102,6 +102,8 @@ op_table!(Unary {
     BesselI0e "bessel_i0e" Floats;
     Gamma "gamma" Floats;
     Dawson "dawson" Floats;
+    /// erfc(|x|)·exp(x²), which does not vanish as the tail itself does.
+    ScaledErfc "scaled_erfc" Floats;
     Silu "silu" Floats;
     Softplus "softplus" Floats;
     GeluTanh "gelu_tanh" Floats;

@@ -86,7 +86,9 @@ impl Weight {
             Abs | Sign | Floor | Ceil | RoundAway | RoundEven | IsFinite | IsNan | Canonical => Self::COMPARISON,
             Exp | ExpNonPositive | Exp2 | Expm1 => Self::COMPARISON,
             Popcnt | CountLeadingZeros | Sinh | Cosh | Sin | Cos | Asin | Acos => Self::FUNCTION,
-            Sqrt | Rsqrt | Cbrt | Log | Log2 | Log1p | BesselI0e | BesselI1e | ErfInv | Dawson => Self::FUNCTION,
+            Sqrt | Rsqrt | Cbrt | Log | Log2 | Log1p | BesselI0e | BesselI1e | ErfInv | Dawson | ScaledErfc => {
+                Self::FUNCTION
+            }
             Logistic | Tanh | Erf | Erfc | Silu | Softplus | GeluTanh | GeluErf => Self::FUNCTION,
             Tan | Atan | Asinh | Acosh | Atanh | Gamma | Lgamma | Digamma => Self::TWO_FUNCTIONS,
         }

@@ -12,12 +12,9 @@ use tallix_eval::functions::real;
 use tallix_ir::{Binary, Instruction, Op, Program, Unary, Value};
 use tallix_tensor::{CellType, Cells, ElementType, FloatType, Literal};
 
+use super::known::Known;
 use crate::rewrite::{Candidate, Replacement, Rewriter, replaced_by};
 
-const FUNCTIONS: [Unary; 8] = {
-    use Unary::*;
-    [Erfc, ErfInv, BesselI0e, BesselI1e, Gamma, Lgamma, Digamma, Dawson]
-};
 /// No spelling of these is shorter.
 const FEWEST_OPS: usize = 12;
 /// No spelling that JAX emits is longer, except those in pairs of floats, which end by building an exponent from its
@@ -57,13 +54,13 @@ impl Expansions {
         let runs = std::iter::successors(Run::before(rewriter, candidate), |run| run.with_opening(rewriter));
         for run in runs.take(1 + MOST_OPENINGS) {
             if let Some(function) = self.identify(rewriter, &run, candidate) {
-                return replaced_by(rewriter.builder.unary(function, run.source)?);
+                return replaced_by(function.build(&mut rewriter.builder, run.source)?);
             }
         }
         Ok(None)
     }
 
-    fn identify(&self, rewriter: &Rewriter, run: &Run, last: &Candidate) -> Option<Unary> {
+    fn identify(&self, rewriter: &Rewriter, run: &Run, last: &Candidate) -> Option<Known> {
         let element = rewriter.builder.element(run.source);
         let ElementType::Float(float) = element else {
             return None;
@@ -79,7 +76,7 @@ impl Expansions {
         };
         let agrees = |function, samples: &[(f64, f64)]| samples.iter().all(|&(x, y)| is_value(function, float, x, y));
         let first_samples = evaluate(&FIRST_POINTS)?;
-        let function = FUNCTIONS
+        let function = Known::ALL
             .into_iter()
             .find(|&function| agrees(function, &first_samples))?;
         agrees(function, &evaluate(&run.points(rewriter, last))?).then_some(function)
@@ -105,7 +102,7 @@ fn works_on_each_element(rewriter: &Rewriter, step: &Instruction) -> bool {
 }
 
 /// Whether y is the function's value at x, as nearly as a careful spelling in this type gives it.
-fn is_value(function: Unary, float: FloatType, x: f64, y: f64) -> bool {
+fn is_value(function: Known, float: FloatType, x: f64, y: f64) -> bool {
     let tolerance = match float {
         // Two units in the last place.
         FloatType::BF16 => 2e-2,
@@ -116,7 +113,7 @@ fn is_value(function: Unary, float: FloatType, x: f64, y: f64) -> bool {
         FloatType::F64 => 1e-11,
     };
     let element = ElementType::Float(float);
-    let wanted = element.float(element.cell(real(function, x)));
+    let wanted = element.float(element.cell(function.value(x)));
     // A large value is reached through its logarithm, whose rounding it magnifies.
     let size = 1.0 + wanted.abs();
     let allowed = tolerance * size * real(Unary::Log, size).max(1.0);

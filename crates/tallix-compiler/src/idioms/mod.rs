@@ -3,6 +3,7 @@
 mod activations;
 mod expansions;
 mod gates;
+mod known;
 mod moments;
 mod orders;
 mod permutations;

@@ -25,11 +25,10 @@ const MOST_TRIPS: usize = 128;
 /// Both gamma loops carry first whether each element is unfinished.
 const IS_ENABLED: usize = 0;
 
-/// Where the series carries a + n and x.
-mod series {
-    pub const A: usize = 1;
-    pub const X: usize = 4;
-}
+/// Where the series carries a + n.
+const SERIES_A: usize = 1;
+/// Where it carries x. HLO text has moved that to the end.
+const SERIES_X: [usize; 2] = [4, 6];
 
 /// Where the continued fraction carries its parts. P and Q are the latest numerator and denominator.
 mod fraction {
@@ -45,26 +44,26 @@ mod fraction {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Function {
-    LowerGamma,
+    LowerGamma { x_position: usize },
     UpperGamma,
     Beta,
 }
 
 impl Function {
-    /// By the number of values that its loop carries.
-    fn carrying(count: usize) -> Option<Self> {
+    /// Those whose loop carries so many values.
+    fn carrying(count: usize) -> Vec<Self> {
         match count {
-            7 => Some(Self::LowerGamma),
-            15 => Some(Self::UpperGamma),
-            8 => Some(Self::Beta),
-            _ => None,
+            7 => SERIES_X.map(|x_position| Self::LowerGamma { x_position }).into(),
+            15 => vec![Self::UpperGamma],
+            8 => vec![Self::Beta],
+            _ => Vec::new(),
         }
     }
 
     /// (a, x) or (a, b, x), each where JAX uses this loop.
     fn samples(self) -> [&'static [f64]; 3] {
         match self {
-            Self::LowerGamma => [&[0.5, 0.875], &[3.25, 2.5], &[20.0, 12.0]],
+            Self::LowerGamma { .. } => [&[0.5, 0.875], &[3.25, 2.5], &[20.0, 12.0]],
             Self::UpperGamma => [&[0.5, 1.5], &[2.25, 4.0], &[12.5, 20.0]],
             Self::Beta => [&[2.5, 3.5, 0.25], &[0.5, 0.75, 0.375], &[12.0, 4.5, 0.625]],
         }
@@ -73,7 +72,7 @@ impl Function {
     /// By position, the starts that follow from the arguments. The loop's other starts are constants.
     fn starts(self, arguments: &[f64]) -> Vec<(usize, f64)> {
         match (self, arguments) {
-            (Self::LowerGamma, &[a, x]) => vec![(IS_ENABLED, 1.0), (series::A, a), (series::X, x)],
+            (Self::LowerGamma { x_position }, &[a, x]) => vec![(IS_ENABLED, 1.0), (SERIES_A, a), (x_position, x)],
             (Self::UpperGamma, &[a, x]) => {
                 let mut starts = vec![(IS_ENABLED, 1.0)];
                 starts.extend(fraction_starts(a, x));
@@ -87,7 +86,7 @@ impl Function {
     /// From the starts of a loop.
     fn arguments(self, builder: &mut Builder, starts: &[Value]) -> Result<Vec<Value>, Fault> {
         Ok(match self {
-            Self::LowerGamma => vec![starts[series::A], starts[series::X]],
+            Self::LowerGamma { x_position } => vec![starts[SERIES_A], starts[x_position]],
             Self::UpperGamma => {
                 let one = builder.full(starts[fraction::X], 1.0)?;
                 vec![
@@ -101,7 +100,7 @@ impl Function {
 
     fn build(self, builder: &mut Builder, arguments: &[Value]) -> Result<Value, Fault> {
         match self {
-            Self::LowerGamma => integrals::lower_gamma(builder, arguments[0], arguments[1]),
+            Self::LowerGamma { .. } => integrals::lower_gamma(builder, arguments[0], arguments[1]),
             Self::UpperGamma => integrals::upper_gamma(builder, arguments[0], arguments[1]),
             Self::Beta => integrals::beta(builder, arguments[0], arguments[1], arguments[2]),
         }
@@ -150,11 +149,12 @@ impl Loops {
     /// The loop stays for its other results, and so is dropped unless something uses them.
     pub fn rewrite(&self, rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {
         let starts = &candidate.operands;
-        let Some(function) = Function::carrying(starts.len()).filter(|_| self.tried.get() < MOST_LOOPS) else {
+        let functions = Function::carrying(starts.len());
+        if functions.is_empty() || self.tried.replace(self.tried.get() + 1) >= MOST_LOOPS {
             return Ok(None);
-        };
-        self.tried.update(|tried| tried + 1);
-        let Some(answer) = answer(rewriter, candidate, function) else {
+        }
+        let with_answer = |function| Some((function, answer(rewriter, candidate, function)?));
+        let Some((function, answer)) = functions.into_iter().find_map(with_answer) else {
             return Ok(None);
         };
         let builder = &mut rewriter.builder;

@@ -52,6 +52,7 @@ pub const DOMAINS: &[(Unary, (f64, f64), &str)] = &[
     (Unary::Digamma, POSITIVE, "2^-18 to 2^24"),
     (Unary::Gamma, (UNIT, 11.5), "2^-18 to 11.5"),
     (Unary::Dawson, LINE, "±2^24"),
+    (Unary::ScaledErfc, LINE, "±2^24"),
     (Unary::BesselI0e, LINE, "±2^24"),
     (Unary::BesselI1e, LINE, "±2^24"),
 ];

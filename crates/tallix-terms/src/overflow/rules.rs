@@ -128,7 +128,7 @@ impl Limits {
             Silu | GeluTanh | GeluErf => Ok(Interval::new(LOWEST_GATED, x.high.max(0.0))),
             Softplus => Ok(Interval::new(0.0, x.high.max(0.0) + 1.0)),
             Exp | Exp2 | Expm1 => self.in_range(at_ends(op, [x.low, x.high])),
-            Sin | Cos | Dawson | BesselI0e | BesselI1e => self.in_range(x).map(|_| Interval::within(1.0)),
+            Sin | Cos | Dawson | ScaledErfc | BesselI0e | BesselI1e => self.in_range(x).map(|_| Interval::within(1.0)),
             Cosh => self.in_range(at_ends(op, [0.0, x.size()])),
             Cbrt | Atan | Sinh | Asinh => monotone(-endless, endless, 0.0),
             Sqrt => monotone(0.0, endless, 0.0),

@@ -14,7 +14,7 @@ use super::context::Context;
 use super::exponential::exp;
 use super::factors::times_real;
 use super::gamma::{digamma, gamma, lgamma};
-use super::inverses::{acosh, asin, asinh, atan, atanh, dawson, erf_inv, scaled_bessel};
+use super::inverses::{acosh, asin, asinh, atan, atanh, erf_inv, falling, scaled_bessel};
 use super::number::Number;
 use super::roots::{log, log2, root};
 use super::rounding::{ceil, exact, floor, round_away, round_even};
@@ -77,7 +77,8 @@ pub fn of_float<E: Engine>(cx: &Context<E>, op: Unary, mut x: Number<E>) -> Boxe
         Acosh => Box::pin(acosh(cx, x)),
         Atanh => Box::pin(atanh(cx, x)),
         ErfInv => odd(cx, x, |size| erf_inv(cx, size)),
-        Dawson => odd(cx, x, |size| dawson(cx, size)),
+        Dawson => odd(cx, x, move |size| falling(cx, op, size)),
+        ScaledErfc => Box::pin(async move { falling(cx, op, magnitude(cx, x).await.size).await }),
         BesselI0e => Box::pin(async move { scaled_bessel(cx, op, magnitude(cx, x).await.size).await }),
         BesselI1e => odd(cx, x, move |size| scaled_bessel(cx, op, size)),
 

@@ -93,17 +93,11 @@ pub async fn erf_inv<E: Engine>(cx: &Context<E>, x: Number<E>) -> Number<E> {
     tabulated(cx, depth, "erf_inv", domain, |depth| erfc_inv(libm::exp(-depth))).await
 }
 
-/// It falls as 1 / x, so it is smooth in u = 1 / (1 + x).
-pub async fn dawson<E: Engine>(cx: &Context<E>, x: Number<E>) -> Number<E> {
+/// Dawson's integral and the scaled erfc fall as 1 / x, so they are smooth in u = 1 / (1 + x).
+pub async fn falling<E: Engine>(cx: &Context<E>, op: Unary, x: Number<E>) -> Number<E> {
     let u = squeezed(cx, x).await;
-    let in_u = |u: f64| {
-        if u == 0.0 {
-            0.0
-        } else {
-            real(Unary::Dawson, 1.0 / u - 1.0)
-        }
-    };
-    tabulated(cx, u, "dawson", Interval::UNIT, in_u).await
+    let in_u = move |u: f64| if u == 0.0 { 0.0 } else { real(op, 1.0 / u - 1.0) };
+    tabulated(cx, u, op.name(), Interval::UNIT, in_u).await
 }
 
 /// Both orders fall as 1 / √x, so they are smooth in v = 1 / √(1 + x).

@@ -12,7 +12,7 @@ use super::curves::working_precision;
 use super::exponentials::{cbrt, cosh, exp, exp2, expm1, power, sinh};
 use super::float::Float;
 use super::gamma::{digamma, gamma, lgamma};
-use super::inverses::{atan2, complement, dawson, erf_inv, scaled_bessel};
+use super::inverses::{atan2, complement, dawson, erf_inv, scaled_bessel, scaled_erfc};
 use super::logarithms::{Base, acosh, asinh, atanh, log, log1p};
 use super::order::extreme;
 use super::patterns::{as_pattern, packed, unpacked};
@@ -148,6 +148,7 @@ fn of_regular<'a, E: Engine>(cx: &'a Context<E>, op: Unary, x: &'a Float<E>) -> 
         Atan => Box::pin(async move { atan2(cx, x, &x.constant(cx, 1.0)).await }),
         ErfInv => Box::pin(erf_inv(cx, x)),
         Dawson => Box::pin(dawson(cx, x)),
+        ScaledErfc => Box::pin(scaled_erfc(cx, x)),
         BesselI0e | BesselI1e => Box::pin(scaled_bessel(cx, op, x)),
         Gamma => Box::pin(gamma(cx, x)),
         Lgamma => Box::pin(lgamma(cx, x)),

@@ -87,6 +87,20 @@ pub async fn dawson<E: Engine>(cx: &Context<E>, x: &Float<E>) -> Float<E> {
     ends.times_curve(cx, at, "dawson", Interval::UNIT, function).await
 }
 
+/// It falls as 1 / (√π·|x|). So with u = 1 / (1 + |x|), it is u times a curve in u.
+pub async fn scaled_erfc<E: Engine>(cx: &Context<E>, x: &Float<E>) -> Float<E> {
+    let u = x.size(cx).plus_constant(cx, 1.0).await.reciprocal(cx).await;
+    let at = u.fixed_size(cx).await;
+    let function = |u: f64| {
+        if u == 0.0 {
+            1.0 / PI.sqrt()
+        } else {
+            real(Unary::ScaledErfc, 1.0 / u - 1.0) / u
+        }
+    };
+    u.times_curve(cx, at, "scaled_erfc", Interval::UNIT, function).await
+}
+
 /// Both orders fall as 1 / √(2π|x|). With v = 1 / √(1 + |x|), order 0 is v times a curve in v. Order 1 starts as x / 2,
 /// and so is x·v³ times one.
 pub async fn scaled_bessel<E: Engine>(cx: &Context<E>, op: Unary, x: &Float<E>) -> Float<E> {

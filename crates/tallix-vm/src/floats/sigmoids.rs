@@ -2,7 +2,7 @@
 //!
 //! Toward a limit of ±1, a table is enough. Toward 0 the error must stay relative, so the result is an exponential.
 
-use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_2_SQRT_PI, LN_2, PI};
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_2_SQRT_PI, LN_2};
 
 use tallix_engine::{Engine, join};
 use tallix_eval::functions::{GELU_CUBIC, real};
@@ -91,15 +91,7 @@ pub async fn gelu_tanh<E: Engine>(cx: &Context<E>, x: &Float<E>) -> Float<E> {
 
 /// ln erfc(x) + x², for x ≥ 0.
 fn beyond_gaussian(x: f64) -> f64 {
-    /// From here on, the asymptotic series has fallen below 1e-17 by its last term.
-    const FAR: f64 = 8.0;
-    const TERMS: u32 = 20;
-    if x < FAR {
-        return libm::log(libm::erfc(x)) + x * x;
-    }
-    let add_term = |rest: f64, k: u32| 1.0 - rest * f64::from(2 * k - 1) / (2.0 * x * x);
-    let series = (1..=TERMS).rev().fold(1.0, add_term);
-    libm::log(series / (x * PI.sqrt()))
+    libm::log(real(Unary::ScaledErfc, x))
 }
 
 /// Of ±`size`, as the exponential of its logarithm.

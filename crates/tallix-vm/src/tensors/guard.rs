@@ -69,7 +69,7 @@ fn basis(op: &Op, is_public: &[bool]) -> Basis {
         Op::Unary(Logistic | Tanh | Erf | Erfc | Silu | Softplus | GeluTanh | GeluErf) => Basis::Operands,
         Op::Unary(Sqrt | Rsqrt | Cbrt | Log | Log2 | Log1p | Exp | ExpNonPositive | Exp2 | Expm1)
         | Op::Unary(Sin | Cos | Tan | Asin | Acos | Atan | Sinh | Cosh | Asinh | Acosh | Atanh)
-        | Op::Unary(ErfInv | Dawson | BesselI0e | BesselI1e | Gamma | Lgamma | Digamma) => Basis::Domain,
+        | Op::Unary(ErfInv | Dawson | ScaledErfc | BesselI0e | BesselI1e | Gamma | Lgamma | Digamma) => Basis::Domain,
 
         // These give integers or booleans, whose arithmetic is exact.
         Op::Unary(Not | Popcnt | CountLeadingZeros | IsFinite | IsNan)
