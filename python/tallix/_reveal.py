@@ -8,6 +8,7 @@ import jax
 from jax.extend.core import Primitive
 from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import stablehlo
+from jax.extend.source_info_util import register_exclusion
 from jax.interpreters import ad, batching, mlir
 
 _REVEAL = Primitive("tallix_reveal")
@@ -28,6 +29,8 @@ def _lower(_: Any, x: Any) -> Any:
     return barrier.results
 
 
+# Messages and reviews then name the caller's line.
+register_exclusion(__file__)
 _REVEAL.def_impl(lambda x: x)
 _REVEAL.def_abstract_eval(lambda x: x)
 mlir.register_lowering(_REVEAL, _lower)

@@ -86,7 +86,7 @@ fn a_loop_whose_condition_turns_secret_after_two_trips_is_always_refused() {
         .unwrap_err()
         .to_string();
     assert!(
-        refusal.contains("`while`") && refusal.contains("fixed number of times"),
+        refusal.contains("`while`") && refusal.contains("public bound") && refusal.contains("--allow-reveal"),
         "{refusal}"
     );
 }

@@ -171,8 +171,7 @@ impl Loops {
 /// Which of the loop's results is the function, if one is.
 fn answer(rewriter: &Rewriter, candidate: &Candidate, function: Function) -> Option<usize> {
     let is_short = candidate.regions.iter().all(|region| region.body.len() <= MOST_OPS);
-    let keeps_elements_apart = candidate.regions[1].body.iter().all(|step| step.regions.is_empty());
-    if !is_short || !keeps_elements_apart {
+    if !is_short {
         return None;
     }
     if function == Function::UpperGamma && !starts_the_fraction(rewriter, &candidate.operands)? {

@@ -1,9 +1,11 @@
 //! Loops whose condition is "public and secret". Such a loop runs until the public part is false, so its length shows
 //! nothing. Once the whole condition has been false, selects keep the values that it had then.
 
+mod lanes;
+
 use std::collections::HashSet;
 
-use tallix_ir::{Binary, Builder, Diagnostic, Fault, Op, Program, Region, Unary, Value};
+use tallix_ir::{Binary, Builder, Diagnostic, Direction, Fault, Op, Program, Region, Unary, Value};
 use tallix_tensor::{ElementType, Literal};
 
 use crate::replay::{Copies, replay};
@@ -24,6 +26,7 @@ pub(crate) fn bound(program: &Program, secret: &[bool]) -> Result<Option<Program
     let program = rewrite_loops(program, secret, &|rewriter, candidate| {
         functions.rewrite(rewriter, candidate)
     })?;
+    let program = rewrite_loops(&program, secret, &lanes::with_public_counter)?;
     rewrite_loops(&program, secret, &to_its_bound).map(Some)
 }
 
@@ -43,8 +46,8 @@ struct Conjunct {
 }
 
 /// It looks through `a and b`, and through `not (a or b)`.
-fn public_conjuncts(rewriter: &Rewriter, condition: Value) -> Vec<Conjunct> {
-    let mut public = Vec::new();
+fn conjuncts(rewriter: &Rewriter, condition: Value) -> Vec<Conjunct> {
+    let mut conjuncts = Vec::new();
     let mut seen = HashSet::new();
     let mut open = vec![Conjunct {
         value: condition,
@@ -55,16 +58,29 @@ fn public_conjuncts(rewriter: &Rewriter, condition: Value) -> Vec<Conjunct> {
             continue;
         }
         let joiner = if is_negated { Binary::Or } else { Binary::And };
-        if !rewriter.is_secret(value) {
-            public.push(conjunct);
-        } else if let Some(sides) = rewriter.operands::<2>(value, &Op::Binary(joiner)) {
+        if let Some(sides) = rewriter.operands::<2>(value, &Op::Binary(joiner)) {
             open.extend(sides.map(|value| Conjunct { value, is_negated }));
         } else if let Some(value) = rewriter.argument(value, Unary::Not) {
             let is_negated = !is_negated;
             open.push(Conjunct { value, is_negated });
+        } else if let Some(value) = before_conversion(rewriter, value) {
+            open.push(Conjunct { value, is_negated });
+        } else {
+            conjuncts.push(conjunct);
         }
     }
-    public
+    conjuncts
+}
+
+/// JAX converts a boolean to a boolean by `x != false`, and then `convert`.
+fn before_conversion(rewriter: &Rewriter, value: Value) -> Option<Value> {
+    let is_boolean = |&x: &Value| rewriter.builder.element(x) == ElementType::Bool;
+    if let Some([x]) = rewriter.operands(value, &Op::Convert(ElementType::Bool)) {
+        return Some(x).filter(is_boolean);
+    }
+    let [x, other] = rewriter.compared(value, Direction::NotEqual)?;
+    let (other, _) = rewriter.before_broadcast(other);
+    Some(x).filter(|x| is_boolean(x) && rewriter.uniform(other) == Some(0.0))
 }
 
 /// The values of the condition that a trip can change. A bound that is not among them would never end the loop.
@@ -99,7 +115,8 @@ fn to_its_bound(rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {
     let [condition, body] = &candidate.regions[..] else {
         return Ok(None);
     };
-    let bounds = public_conjuncts(rewriter, condition.results[0]);
+    let mut bounds = conjuncts(rewriter, condition.results[0]);
+    bounds.retain(|conjunct| !rewriter.is_secret(conjunct.value));
     let changing = changing(condition, body);
     if !bounds.iter().any(|bound| changing.contains(&bound.value)) {
         return Ok(None);
