@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import jax
 import numpy as np
+from jax.scipy import linalg, special
 
 from tallix._arrays import is_key
 from tallix._errors import ConfigError, ProgramError, PublicConstantWarning
 
 # JAX's own functions hold short lists of indices.
 _INDEX_LIST_SIZE = 16
+_WITH_COEFFICIENTS = ["dawsn", "fresnel", "sici", "spence"]
 
 
 def marked(public_constants: Any) -> bool | list[Any]:
@@ -49,6 +52,18 @@ def _is_same(held: np.ndarray, public: np.ndarray) -> bool:
     return held.shape == public.shape and held.tobytes() == public.astype(held.dtype).tobytes()
 
 
+@functools.cache
+def _jaxs_own(dtype: np.dtype) -> list[np.ndarray]:
+    """The coefficients of some of JAX's functions. They are traced alone, so no user's array is among them."""
+    square = jax.ShapeDtypeStruct((2, 2), dtype)
+    functions = [linalg.expm, *(getattr(special, name) for name in _WITH_COEFFICIENTS if hasattr(special, name))]
+    return [array for function in functions for array in _held(jax.make_jaxpr(function)(square), is_nested=False)]
+
+
+def _is_jaxs_own(array: np.ndarray) -> bool:
+    return array.dtype in (np.float32, np.float64) and any(_is_same(array, own) for own in _jaxs_own(array.dtype))
+
+
 def check(function: Callable[..., Any], jaxpr: Any, public: bool | Sequence[Any], is_trial: bool) -> None:
     """Warns of arrays that are not marked as public, or refuses them on a real cluster."""
     if public is True:
@@ -57,7 +72,7 @@ def check(function: Callable[..., Any], jaxpr: Any, public: bool | Sequence[Any]
     unmarked = [
         f"{array.dtype}{list(array.shape)}"
         for array in _held(jaxpr, is_nested=False)
-        if not any(_is_same(array, other) for other in allowed)
+        if not any(_is_same(array, other) for other in allowed) and not _is_jaxs_own(array)
     ]
     if not unmarked:
         return

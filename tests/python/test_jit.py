@@ -113,7 +113,7 @@ def test_a_refusal_names_the_python_line_and_the_argument():
 
 @pytest.mark.parametrize(
     ("x", "words"),
-    [(X * np.nan, "NaN"), (X * 1e9, "outside"), (np.array([2**40]), "fit"), ("text", "str"), (1j, "complex")]
+    [(X * np.nan, "NaN"), (X * 1e9, "outside"), (np.array([2**40]), "fit"), ("text", "str")]
     + [(np.ma.masked_less(X, 0), "masked"), ([np.ma.masked], "masked")],
 )
 def test_bad_inputs(x, words):

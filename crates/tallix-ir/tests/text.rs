@@ -60,13 +60,13 @@ fn names_and_python_lines_survive_inlining() {
 fn errors_show_the_line_the_column_and_the_cause() {
     for (old, new, words) in [
         ("add %a, %b", "add %a, %c", ["f.mlir:9:28", "`c` is not defined"]),
-        ("stablehlo.add", "stablehlo.fft", ["f.mlir:9:10", "complex numbers"]),
+        ("stablehlo.add", "stablehlo.fft", ["f.mlir:9:10", "fft_type"]),
         ("stablehlo.add", "stablehlo.all_reduce", ["`all_reduce`", "collectives"]),
         ("stablehlo.add", "stablehlo.and", ["`and`", "does not take f32"]),
         ("%arg0: tensor<2xf32>", "%arg0: tensor<?xf32>", ["f.mlir:3:", "dynamic"]),
         (
             "%arg0: tensor<2xf32>",
-            "%arg0: tensor<2xcomplex<f32>>",
+            "%arg0: tensor<2xcomplex<f16>>",
             ["f.mlir:3:", "complex"],
         ),
         (
@@ -151,8 +151,8 @@ fn a_constants_lists_must_have_its_shape() {
 #[test]
 fn what_is_left_out_of_the_specification_is_refused_with_a_reason() {
     let left_out = "after_all all_gather all_reduce all_to_all async_done async_start collective_broadcast \
-        collective_permute collective_reduce complex dynamic_broadcast_in_dim dynamic_conv dynamic_gather dynamic_iota \
-        dynamic_pad dynamic_reshape fft imag infeed outfeed partition_id real recv reduce_scatter replica_id send \
+        collective_permute collective_reduce dynamic_broadcast_in_dim dynamic_conv dynamic_gather dynamic_iota \
+        dynamic_pad dynamic_reshape infeed outfeed partition_id recv reduce_scatter replica_id send \
         uniform_dequantize uniform_quantize";
     for op in left_out.split_whitespace() {
         let message = refusal(&PRETTY.replace("stablehlo.add", &format!("stablehlo.{op}")));
