@@ -80,7 +80,7 @@ fn assert_within_reservation(too_small: &Cluster, job: impl Fn(&Cluster) -> Resu
 #[test]
 fn heavy_ops_take_no_more_than_they_reserve() {
     let too_small = Cluster::new("", "memory_megabytes = 20");
-    for (text, count) in [(DIVIDE, 300_000), (SORT, 300_000), (GATHER, 4000), (SCATTER, 3000)] {
+    for (text, count) in [(DIVIDE, 300_000), (SORT, 300_000), (GATHER, 60_000), (SCATTER, 60_000)] {
         assert_within_reservation(&too_small, |cluster| run(cluster, &sized(text, count)));
     }
 }
@@ -101,9 +101,7 @@ fn a_large_public_input_and_a_value_of_many_tensors_take_no_more_than_they_reser
 
 #[test]
 fn a_gather_of_billions_of_pairs_runs_in_little_memory() {
-    let cluster = Cluster::capped("job_seconds = 4");
-    let stopped = run(&cluster, &sized(GATHER, 50_000)).unwrap_err();
-    assert!(stopped.to_string().contains("limits.job_seconds"), "{stopped}");
+    let cluster = Cluster::capped("");
+    run(&cluster, &sized(GATHER, 50_000)).unwrap();
     assert!(high_water_mark(&cluster) < 500);
-    run(&cluster, &sized(GATHER, 3)).unwrap();
 }

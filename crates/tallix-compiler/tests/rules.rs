@@ -4,8 +4,12 @@ use tallix_compiler::{Rules, Visibility, compile};
 use tallix_ir::Program;
 
 fn program(body: &str) -> Program {
+    returning(body, "%i")
+}
+
+fn returning(body: &str, result: &str) -> Program {
     let text = format!(
-        "func.func @main(%x: tensor<4xi32>, %i: tensor<i32> loc(\"index\")) -> tensor<i32> {{\n{body}\nreturn %i : tensor<i32>\n}}"
+        "func.func @main(%x: tensor<4xi32>, %i: tensor<i32> loc(\"index\")) -> tensor<i32> {{\n{body}\nreturn {result} : tensor<i32>\n}}"
     );
     tallix_ir::parse(&text.replace('$', "stablehlo.")).unwrap()
 }
@@ -82,9 +86,13 @@ fn each_carried_value_has_its_own_visibility() {
 
 #[test]
 fn a_loop_whose_condition_turns_secret_after_two_trips_is_always_refused() {
-    let refusal = compile(&program(&counting_loop("%sum")), &[false, true], Rules::Extended)
-        .unwrap_err()
-        .to_string();
+    let refusal = compile(
+        &returning(&counting_loop("%sum"), "%r#1"),
+        &[false, true],
+        Rules::Extended,
+    )
+    .unwrap_err()
+    .to_string();
     assert!(
         refusal.contains("`while`") && refusal.contains("public bound") && refusal.contains("--allow-reveal"),
         "{refusal}"

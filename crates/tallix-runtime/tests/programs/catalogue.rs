@@ -517,8 +517,9 @@ pub fn rows() -> Vec<Row> {
         }),
         primitive(Domain::Numbers, |draw| {
             let as_matrix = |x: Literal| {
-                let rows = x.shape()[0];
-                Literal::from_cells(x.element, x.cells().reshape(&[rows, x.cells().count() / rows.max(1)]))
+                let count = x.cells().count();
+                let rows = if x.shape().len() > 1 { x.shape()[0] } else { 1 };
+                Literal::from_cells(x.element, x.cells().reshape(&[rows, count / rows.max(1)]))
             };
             let inputs = draw.alike(Domain::Numbers, 2).into_iter().map(as_matrix).collect();
             single(Op::Bisect(draw.pick(&[Side::Left, Side::Right])), inputs)

@@ -119,28 +119,28 @@ fn long_division_is_worked_in_waves() {
 }
 
 #[test]
-fn secret_indices_are_worked_in_runs() {
+fn a_few_secret_indices_are_worked_in_runs() {
     let program = parse(
-        r#"func.func @main(%x: tensor<4000xi32>, %i: tensor<4000x1xi32>) -> (tensor<4000xi32>, tensor<4000xi32>) {
+        r#"func.func @main(%x: tensor<1000000xi32>, %i: tensor<16x1xi32>) -> (tensor<16xi32>, tensor<1000000xi32>) {
         %taken = "$gather"(%x, %i) {dimension_numbers = #$gather<collapsed_slice_dims = [0], start_index_map = [0],
-            index_vector_dim = 1>, slice_sizes = array<i64: 1>} : (tensor<4000xi32>, tensor<4000x1xi32>) -> tensor<4000xi32>
+            index_vector_dim = 1>, slice_sizes = array<i64: 1>} : (tensor<1000000xi32>, tensor<16x1xi32>) -> tensor<16xi32>
         %summed = "$scatter"(%x, %i, %taken) ({
         ^bb0(%a: tensor<i32>, %b: tensor<i32>):
             %sum = $add %a, %b : tensor<i32>
             $return %sum : tensor<i32>
         }) {scatter_dimension_numbers = #$scatter<inserted_window_dims = [0], scatter_dims_to_operand_dims = [0],
-            index_vector_dim = 1>} : (tensor<4000xi32>, tensor<4000x1xi32>, tensor<4000xi32>) -> tensor<4000xi32>
-        return %taken, %summed : tensor<4000xi32>, tensor<4000xi32>
+            index_vector_dim = 1>} : (tensor<1000000xi32>, tensor<16x1xi32>, tensor<16xi32>) -> tensor<1000000xi32>
+        return %taken, %summed : tensor<16xi32>, tensor<1000000xi32>
         }"#,
     );
     let mut draw = Draw::new(1, false);
     let arguments: Arguments = program
         .argument_types()
         .iter()
-        .map(|of| (draw.integers(of.element, &of.shape, 0..=3999), true))
+        .map(|of| (draw.integers(of.element, &of.shape, 0..=999_999), true))
         .collect();
-    // All pairs at once would take 244 MiB as shares alone.
-    assert!(assert_estimated(&program, &arguments, plainest(), "gather and scatter") < 200 * MIB);
+    // All pairs at once would take 244 MiB as shares alone, and several times that while they wait.
+    assert!(assert_estimated(&program, &arguments, plainest(), "gather and scatter") < 400 * MIB);
     let (results, _) = run_in(&program, &arguments, Protocol::Aby3, NumberFormat::default(), false);
     for (got, expected) in results.iter().zip(in_the_clear(&program, &arguments)) {
         assert_close(got, &expected, 0.0, &"gather and scatter");

@@ -212,12 +212,18 @@ pub(super) fn bisect(work: &Work) -> Bytes {
     let access = bisect::access(work.shape(0), work.shape(1));
     let count = stacked(access);
     // The keys, and the lists of the steps of the search.
-    let preparing = work.copies(4, count) + count * 8 * CELL + work.waiting(count, Weight::TWO_FUNCTIONS);
+    let ranking = if has_patterns(work) {
+        work.waiting(count, Weight::TWO_FUNCTIONS)
+    } else {
+        0
+    };
+    let clamping = work.waiting(work.count(0) / 2, Weight::COMPARISON);
+    let preparing = work.copies(3, count) + work.count(0) * 8 * CELL + ranking.max(clamping);
     if work.sizes.setting.prices.sorts_to_search(access) {
         return preparing.max(work.copies(3, count) + merging(work, access));
     }
     let pairs = pairs_at_once(access.indices as Bytes, (access.batches * access.rows) as Bytes);
-    preparing + work.copies(2, pairs) + work.waiting(pairs, Weight::COMPARISON)
+    preparing.max(work.copies(3, count) + work.copies(2, pairs) + work.waiting(pairs, Weight::COMPARISON))
 }
 
 /// `apply_updates`: a list of pairs, the same pairs in waves, and each wave's old and new values.
