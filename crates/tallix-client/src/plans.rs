@@ -105,17 +105,22 @@ impl Plan {
             .map(String::as_str)
             .collect();
         let is_exposed = self.terms.has_inputs() && plan.proposer != self.client && plan.runners.contains(&self.client);
-        if is_exposed && !self.program.reveals().is_empty() {
-            return Some(format!(
-                "{:?} reveals values to the parties, and {} can change it",
-                plan.name, plan.proposer
+        let mut risks = Vec::new();
+        if !others.is_empty() {
+            risks.push(format!(
+                "gives {} results that depend on your inputs",
+                Vec::from_iter(others).join(" and ")
             ));
         }
-        (is_exposed && !others.is_empty()).then(|| {
-            let others = Vec::from_iter(others).join(" and ");
+        if !self.program.reveals().is_empty() {
+            risks.push("reveals values to the parties".into());
+        }
+        (is_exposed && !risks.is_empty()).then(|| {
             format!(
-                "{:?} gives {others} results that depend on your inputs, and {} can change it",
-                plan.name, plan.proposer
+                "{:?} {}, and {} can change it",
+                plan.name,
+                risks.join(" and "),
+                plan.proposer
             )
         })
     }

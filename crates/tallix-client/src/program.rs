@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::Serialize;
-use tallix_compiler::{Rules, Visibility};
+use tallix_compiler::Rules;
 use tallix_ir::{Diagnostic, Op};
 use tallix_mpc::Protocol;
 use tallix_runtime::Setting;
@@ -37,7 +37,7 @@ pub struct Source {
     pub(crate) written: Arc<tallix_ir::Program>,
 }
 
-/// A `tallix.reveal` that opens a secret.
+/// One `tallix.reveal` of a program.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Reveal {
     pub location: String,
@@ -248,16 +248,15 @@ impl Program {
         Ok(())
     }
 
-    /// Of the compiled program, which is what the parties run.
+    /// Every one that the text has, so that the list cannot depend on what the compiler drops.
     pub(crate) fn reveals(&self) -> Vec<Reveal> {
-        let mut reveals = self.compiled.reveals();
+        let parsed = &self.source.parsed;
+        let reveals = parsed.reveals();
         if reveals.is_empty() {
             return Vec::new();
         }
-        let visibility = Visibility::infer(&self.compiled, &self.secret);
-        reveals.retain(|reveal| visibility.is_secret(reveal.operands[0]));
         let mut in_loops = HashSet::new();
-        self.compiled.main.walk(&mut |instruction| {
+        parsed.main.walk(&mut |instruction| {
             for region in instruction.regions.iter().filter(|_| instruction.op == Op::While) {
                 region.walk(&mut |inner| in_loops.extend(inner.results.first().copied()));
             }
@@ -265,7 +264,7 @@ impl Program {
         let locate = self.source.locator();
         let describe = |reveal: &tallix_ir::Instruction| Reveal {
             location: locate(reveal.site.source.as_deref(), reveal.site.offset),
-            r#type: self.compiled.type_of(reveal.results[0]).to_string(),
+            r#type: parsed.type_of(reveal.results[0]).to_string(),
             repeats: in_loops.contains(&reveal.results[0]),
         };
         reveals.into_iter().map(describe).collect()

@@ -14,7 +14,7 @@ use tallix_ir::Binary::{Divide, Multiply};
 use tallix_ir::{Builder, Diagnostic, Direction, DotAxes, Fault, Instruction, Op, Program, Region, Unary, Value};
 use tallix_tensor::{ElementType, Literal, TensorType};
 
-use crate::rewrite::{Candidate, Replacement, Rewriter, replaced_by, rewrite};
+use crate::rewrite::{Candidate, Replacement, Rewriter, replaced_by, rewrite, tidied};
 
 /// A matrix is halved until its norm is at most this. Each halving costs a squaring, which doubles the error.
 const LARGEST_NORM: f64 = 2.0;
@@ -49,7 +49,7 @@ pub(crate) fn replace(program: &Program, secret: &[bool]) -> Result<Option<Progr
         }
         replace_one(rewriter, candidate, &mut budget.borrow_mut())
     };
-    rewrite(program, secret, &pass).map(Some)
+    rewrite(&tidied(program, secret)?, secret, &pass).map(Some)
 }
 
 /// It ends by choosing NaN if the norm is too large. `vmap` makes that branch a select.
@@ -80,10 +80,25 @@ fn replace_one(rewriter: &mut Rewriter, candidate: &Candidate, budget: &mut Budg
         return Ok(None);
     };
     let source = spelling.parameters[0];
-    if *rewriter.builder.type_of(source) != declared || !is_exponential(&rewriter.builder, &spelling, budget)? {
+    if *rewriter.builder.type_of(source) != declared
+        || !is_jaxs_own(&spelling)
+        || !is_exponential(&rewriter.builder, &spelling, budget)?
+    {
         return Ok(None);
     }
     replaced_by(exponential(&mut rewriter.builder, source)?)
+}
+
+/// Samples cannot show that a user's own guard round the function never fires. But JAX's spelling ends first, and so has
+/// been replaced by then, by one that solves no system.
+fn is_jaxs_own(spelling: &Region) -> bool {
+    let mut solves = false;
+    let mut has_effects = false;
+    spelling.walk(&mut |instruction| {
+        solves |= instruction.site.gives_pivots;
+        has_effects |= matches!(instruction.op, Op::Reveal | Op::Random { .. });
+    });
+    solves && !has_effects
 }
 
 fn inputs(instruction: &Instruction) -> Vec<Value> {

@@ -67,7 +67,13 @@ pub(crate) fn rewrite(program: &Program, secret: &[bool], pass: Pass) -> Result<
     rewrite_with(program, secret, |_, arguments| Ok(arguments), pass)
 }
 
-/// The same, where the program reads what `prologue` makes of its arguments.
+/// Without dead code and repeats. A pass that limits its tries starts from this, so that neither can use them up. A plan's
+/// review could otherwise see other code than its job runs, which is tidied as its ranges are put in.
+pub(crate) fn tidied(program: &Program, secret: &[bool]) -> Result<Program, Diagnostic> {
+    rewrite(program, secret, &|_, _| Ok(None))
+}
+
+/// The same as [`rewrite`], where the program reads what `prologue` makes of its arguments.
 pub(crate) fn rewrite_with(
     program: &Program,
     secret: &[bool],
@@ -256,8 +262,8 @@ impl Rewriter {
             // This reshape only adds or drops axes of size 1.
             (Op::Move(Movement::Reshape(_)), &[input]) if long_sizes(input) == long_sizes(value) => {
                 let (source, in_input) = self.before_views(input, most - 1);
-                let moves = std::iter::zip(self.long_axes(input), self.long_axes(value));
-                let in_value = moves.filter(|(from, _)| in_input.contains(from)).map(|(_, to)| to);
+                let moves: HashMap<_, _> = std::iter::zip(self.long_axes(input), self.long_axes(value)).collect();
+                let in_value = in_input.iter().map(|axis| moves[axis]);
                 (source, in_value.collect())
             }
             _ => (value, self.long_axes(value)),
