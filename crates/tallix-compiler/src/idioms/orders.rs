@@ -170,13 +170,16 @@ pub(super) fn sort(rewriter: &mut Rewriter, candidate: &Candidate, axis: usize) 
 }
 
 /// Whether `indices` is 0, 1, 2 and so on along `axis`, without wrapping.
-pub(super) fn counts_along(rewriter: &Rewriter, indices: Value, axis: usize) -> bool {
+fn counts_along(rewriter: &Rewriter, indices: Value, axis: usize) -> bool {
     let is_iota = |value, axis| {
         let definition = rewriter.definition(value);
         definition.is_some_and(|found| matches!(found.op, Op::Iota { axis: along, .. } if along == axis))
     };
     let is_broadcast_iota = rewriter.definition(indices).is_some_and(|found| match &found.op {
-        Op::Move(Movement::Broadcast { axes, .. }) => *axes == [axis] && is_iota(found.operands[0], 0),
+        Op::Move(Movement::Broadcast { axes, .. }) => {
+            let has_its_length = rewriter.builder.shape(found.operands[0]) == [rewriter.builder.shape(indices)[axis]];
+            *axes == [axis] && has_its_length && is_iota(found.operands[0], 0)
+        }
         _ => false,
     });
     let element = rewriter.builder.element(indices);

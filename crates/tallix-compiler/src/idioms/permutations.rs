@@ -1,13 +1,13 @@
 //! Gathers whose indices are a permutation, as in `x[argsort(key)]`. They move the table without sorting again.
 //!
 //! **Privacy rests on this proof**, since the parties see which indices occur. It starts from an `iota`, and follows only
-//! ops that keep each row's numbers, whatever the secrets are. A sort does that with any comparator.
+//! ops that keep each row's numbers, whatever the secrets are. A sort does that with any comparator. The whole proof
+//! is in this file.
 
 use tallix_ir::{Direction, Indexing, Op, Value};
-use tallix_tensor::shape::other_axes;
+use tallix_tensor::shape::{count, other_axes};
 use tallix_tensor::{CellType, Movement};
 
-use super::orders::counts_along;
 use crate::rewrite::{Candidate, Replacement, Rewriter, replaced_by};
 
 /// How many ops the proof follows. A program may chain more than the stack holds.
@@ -29,7 +29,9 @@ pub(super) fn reorder(
         return Ok(None);
     };
     let starts = indexing.window_starts(&rewriter.builder.shape(table), sizes);
-    let is_permutation = starts == [shape[axis]] && is_permutation_along(rewriter, indices, axis, MOST_STEPS);
+    let has_one_component = indexing.indexed_axes.len() == 1 && axis != indexing.component_axis;
+    let is_permutation =
+        has_one_component && starts == [shape[axis]] && is_permutation_along(rewriter, indices, axis, MOST_STEPS);
     if !is_permutation || !rewriter.is_secret(indices) {
         return Ok(None);
     }
@@ -53,22 +55,30 @@ fn is_permutation_along(rewriter: &Rewriter, value: Value, axis: usize, steps: u
         return false;
     };
     let follows_from = |earlier, axis| is_permutation_along(rewriter, earlier, axis, steps - 1);
-    let length = rewriter.builder.shape(value)[axis];
+    let shape = rewriter.builder.shape(value);
+    let element = rewriter.builder.element(value);
+    if !element.is_integer() || shape[axis] as i128 - 1 > element.limits().1 {
+        return false;
+    }
+    // The axis of the operand that this one is, if it has kept its length.
+    let from_own_axis = |own: Option<usize>| {
+        let operand = definition.operands[0];
+        own.is_some_and(|own| rewriter.builder.shape(operand)[own] == shape[axis] && follows_from(operand, own))
+    };
     match definition.op {
-        _ if counts_along(rewriter, value, axis) => true,
+        Op::Iota { axis: counted, .. } => counted == axis,
         Op::Sort { axis: sorted, .. } => {
             let mut columns = definition.results.iter().zip(&definition.operands);
             sorted == axis && columns.any(|(&result, &operand)| result == value && follows_from(operand, axis))
         }
-        Op::Move(Movement::Reverse(_)) => follows_from(definition.operands[0], axis),
-        Op::Move(Movement::Transpose(ref order)) => follows_from(definition.operands[0], order[axis]),
-        Op::Move(Movement::Broadcast { .. } | Movement::Reshape(_)) => {
-            let (source, places) = rewriter.before_broadcast(value);
-            let mut axes = rewriter.long_axes(source).into_iter().zip(places);
-            source != value && axes.any(|(own, place)| place == axis && follows_from(source, own))
-        }
-        Op::Convert(to) => {
-            to.is_integer() && length as i128 <= to.limits().1 && follows_from(definition.operands[0], axis)
+        Op::Move(Movement::Reverse(_)) | Op::Convert(_) => from_own_axis(Some(axis)),
+        Op::Move(Movement::Transpose(ref order)) => from_own_axis(Some(order[axis])),
+        Op::Move(Movement::Broadcast { ref axes, .. }) => from_own_axis(axes.iter().position(|&to| to == axis)),
+        // A reshape keeps the rows along an axis that has the same length and the same number of elements after it.
+        Op::Move(Movement::Reshape(_)) => {
+            let before = rewriter.builder.shape(definition.operands[0]);
+            let is_same = |&own: &usize| before[own] == shape[axis] && count(&before[own..]) == count(&shape[axis..]);
+            from_own_axis((0..before.len()).find(is_same))
         }
         Op::Select => before_wrapping(rewriter, value).is_some_and(|x| follows_from(x, axis)),
         _ => false,

@@ -236,6 +236,59 @@ fn only_a_sorted_iota_is_taken_for_a_permutation() {
     }));
 }
 
+#[test]
+fn views_do_not_make_a_permutation_of_what_is_none() {
+    // Each row is a permutation, and so the columns are not.
+    let columns = case(
+        vec![
+            tied_keys(ElementType::I32, &[4, 4]),
+            tied_keys(ElementType::F32, &[4, 4]),
+        ],
+        |builder, x| {
+            let order = descending(builder, x[0])?[1];
+            let turned = builder.broadcast(order, &[4, 4], &[1, 0])?;
+            let indices = builder.reshape(turned, &[4, 4, 1])?;
+            let indexing = Indexing {
+                collapsed_axes: vec![1],
+                operand_batch_axes: vec![0],
+                index_batch_axes: vec![0],
+                indexed_axes: vec![1],
+                component_axis: 2,
+                ..Indexing::default()
+            };
+            builder.emit(
+                Op::Gather {
+                    indexing,
+                    sizes: vec![1, 1],
+                },
+                &[x[1], indices],
+                Vec::new(),
+            )
+        },
+    );
+    let zeros = case(
+        vec![tied_keys(ElementType::I32, &[4]), tied_keys(ElementType::F32, &[4, 1])],
+        |builder, x| {
+            let zero = builder.iota(&[1], 0)?;
+            let zeros = builder.broadcast(zero, &[4], &[0])?;
+            let less = builder.scalar_region(&[ElementType::I32; 4], |builder, pairs| {
+                Ok(vec![builder.compare(Direction::Less, pairs[0], pairs[1])?])
+            })?;
+            let sorted = builder.emit(Op::Sort { axis: 0, keys: None }, &[x[0], zeros], vec![less])?[1];
+            gather_rows(builder, x[1], sorted)
+        },
+    );
+    for (program, arguments) in [columns, zeros] {
+        let body = compiled(&program, &arguments).main.body;
+        assert!(
+            !body
+                .iter()
+                .any(|instruction| matches!(instruction.op, Op::Reorder { .. })),
+            "{program}"
+        );
+    }
+}
+
 /// By receiver and then by sender, all that was sent.
 fn transcript((program, arguments): &Case, protocol: Protocol, seed: u64) -> Vec<Vec<Vec<u8>>> {
     let received = Arc::new(Mutex::new(vec![
