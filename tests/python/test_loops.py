@@ -36,6 +36,7 @@ def assert_equal(got, expected):
         bounded,
         lambda x: halve(x, lambda step, is_large: ~((step >= 3) | ~is_large)),
         lambda x: jax.vmap(bounded)(x),
+        lambda x: jax.vmap(jax.vmap(bounded))(x[:, None, None] * jnp.outer(X[:2], X) / 37),
         lambda x: lax.fori_loop(0, 2, lambda _, x: 7 * bounded(x)[1], x),
         # The condition would hold again later, and the second loop starts from a secret count.
         lambda x: halve(x, lambda step, is_large: (step < 8) & (is_large ^ (step == 2))),
@@ -58,6 +59,21 @@ def test_a_bounded_loop_gives_jaxs_results_and_the_same_traffic_for_any_data(fun
 def test_a_refused_loop_shows_both_ways_out(goes_on):
     with pytest.raises(tallix.ProgramError, match=r"(?s)`while`.*public bound.*tallix.reveal.*allow_reveal=True"):
         tallix.jit(lambda x: halve(x, goes_on), rules="extended")(X)
+
+
+def test_a_test_that_never_turns_false_is_no_bound():
+    with pytest.raises(tallix.ProgramError, match="public bound"):
+        tallix.jit(lambda x: halve(x, lambda step, is_large: (step >= 0) & is_large))(X)
+
+
+def test_lanes_that_wake_each_other_have_no_bound():
+    def take_turns(x):
+        return lax.while_loop(
+            lambda s: (s[0] < 2) & (s[1] >= lax.pmax(s[1], "lane")), lambda s: (s[0] + 1, s[1] - 100), (0, x)
+        )
+
+    with pytest.raises(tallix.ProgramError, match="public bound"):
+        tallix.jit(jax.vmap(take_turns, axis_name="lane"))(X)
 
 
 def test_reveal_is_the_identity_to_jax():

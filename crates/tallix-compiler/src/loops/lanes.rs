@@ -1,7 +1,8 @@
 //! A loop with a public bound, after `vmap`.
 //!
-//! Each *lane* of the batch then has a counter of its own, which stops when the lane does, and so is secret. But a lane that
-//! is still running has counted every trip. So the loop gets one more counter, which never stops, and tests the bound on
+//! Each *lane* of the batch then has a counter of its own, which stops when the lane does, and so is secret. But if no lane's
+//! condition reads another lane, one that has stopped stays so, and one that is running has counted every trip.
+//! So the loop gets one more counter, which never stops, and tests the bound on
 //! that too. This changes no trip, and gives the condition a public part.
 
 use std::collections::HashSet;
@@ -9,6 +10,7 @@ use std::collections::HashSet;
 use tallix_ir::{Binary, Op, Region, Unary, Value};
 use tallix_tensor::Movement;
 
+use super::apart::are_apart;
 use super::{Conjunct, conjuncts};
 use crate::replay::replay;
 use crate::rewrite::{Candidate, Replacement, Rewriter};
@@ -45,8 +47,9 @@ pub(super) fn with_public_counter(rewriter: &mut Rewriter, candidate: &Candidate
 
     let mut carried = builder.begin_region(builder.types_of(&starts));
     let goes_on = replay(builder, condition, &carried[..count])?.of(condition.results[0]);
-    carried.swap_remove(counter.position);
-    let copies = replay(builder, condition, &carried)?;
+    // The condition again, with the new counter in the old one's place.
+    carried[counter.position] = carried[count];
+    let copies = replay(builder, condition, &carried[..count])?;
     let mut are_within = copies.of(counter.bound.value);
     if counter.bound.is_negated {
         are_within = builder.unary(Unary::Not, are_within)?;
@@ -90,30 +93,46 @@ fn counter(rewriter: &Rewriter, candidate: &Candidate, are_running: Value, bound
     let steps_while_running = are_alike(
         rewriter,
         (condition, are_running),
-        (body, before_identity(rewriter, is_stepped)),
+        (body, before_spreading(rewriter, is_stepped)),
     );
-    // A lane that has stopped must stay as it is, or it could start again.
-    let stops = |(&result, &parameter): (&Value, &Value)| {
-        let is_kept_when_stopped = |[when, _, otherwise]: [Value; 3]| {
-            otherwise == parameter && rewriter.before_broadcast(when).0 == rewriter.before_broadcast(is_stepped).0
-        };
-        result == parameter || rewriter.operands(result, &Op::Select).is_some_and(is_kept_when_stopped)
-    };
-    let lanes_stop = body.results.iter().zip(&body.parameters).all(stops);
-    (counts && is_public && steps_while_running && lanes_stop).then_some(Counter { position, step, bound })
+    let is_counter = counts && is_public && steps_while_running;
+    (is_counter && lanes_stay_stopped(rewriter, candidate, are_running, is_stepped)).then_some(Counter {
+        position,
+        step,
+        bound,
+    })
 }
 
-/// Older versions of JAX broadcast a predicate to its own shape.
-fn before_identity(rewriter: &Rewriter, value: Value) -> Value {
-    match rewriter.definition(value) {
-        Some(found)
-            if matches!(&found.op, Op::Move(Movement::Broadcast { shape, axes })
-                if axes.is_sorted() && *shape == rewriter.builder.shape(found.operands[0])) =>
-        {
-            found.operands[0]
+/// Whether a lane that `is_stepped` leaves out keeps all its values, and its condition reads no others that change.
+fn lanes_stay_stopped(rewriter: &Rewriter, candidate: &Candidate, are_running: Value, is_stepped: Value) -> bool {
+    let [condition, body] = &candidate.regions[..] else {
+        return false;
+    };
+    let is_stepped = before_spreading(rewriter, is_stepped);
+    let mut changing = Vec::new();
+    for (position, (&result, &parameter)) in body.results.iter().zip(&body.parameters).enumerate() {
+        match rewriter.operands(result, &Op::Select) {
+            _ if result == parameter => {}
+            Some([when, _, otherwise]) if otherwise == parameter && before_spreading(rewriter, when) == is_stepped => {
+                changing.push(condition.parameters[position]);
+            }
+            _ => return false,
         }
-        _ => value,
     }
+    are_apart(&rewriter.builder, condition, &changing, are_running)
+}
+
+/// A lane's predicate, before it was broadcast along the axes after the lanes', of which there may be none.
+fn before_spreading(rewriter: &Rewriter, value: Value) -> Value {
+    let Some(found) = rewriter.definition(value) else {
+        return value;
+    };
+    let Op::Move(Movement::Broadcast { shape, axes }) = &found.op else {
+        return value;
+    };
+    let keeps_lanes_first =
+        axes.iter().copied().eq(0..axes.len()) && shape.starts_with(&rewriter.builder.shape(found.operands[0]));
+    if keeps_lanes_first { found.operands[0] } else { value }
 }
 
 /// Whether two regions compute their values by the same ops, from their parameters at the same positions.

@@ -1,6 +1,7 @@
 //! Loops whose condition is "public and secret". Such a loop runs until the public part is false, so its length shows
 //! nothing. Once the whole condition has been false, selects keep the values that it had then.
 
+mod apart;
 mod lanes;
 
 use std::collections::HashSet;
@@ -9,7 +10,7 @@ use tallix_ir::{Binary, Builder, Diagnostic, Direction, Fault, Op, Program, Regi
 use tallix_tensor::{ElementType, Literal};
 
 use crate::replay::{Copies, replay};
-use crate::rewrite::{Candidate, Pass, Replacement, Rewriter, rewrite, without_dead_code};
+use crate::rewrite::{Candidate, Pass, Replacement, Rewriter, rewrite, tidied, without_dead_code};
 use crate::{Visibility, incomplete};
 
 /// Gives each loop on a secret a public length, if it can. Nothing if there is no such loop. The rules refuse the rest.
@@ -23,7 +24,7 @@ pub(crate) fn bound(program: &Program, secret: &[bool]) -> Result<Option<Program
         return Ok(None);
     }
     let functions = incomplete::Loops::default();
-    let program = rewrite_loops(program, secret, &|rewriter, candidate| {
+    let program = rewrite_loops(&tidied(program, secret)?, secret, &|rewriter, candidate| {
         functions.rewrite(rewriter, candidate)
     })?;
     let program = rewrite_loops(&program, secret, &lanes::with_public_counter)?;
@@ -97,6 +98,41 @@ fn changing(condition: &Region, body: &Region) -> HashSet<Value> {
     changing
 }
 
+/// Whether a conjunct compares a counter that steps away from its limit, as `step >= 0` does. That is no bound.
+fn moves_away(rewriter: &Rewriter, candidate: &Candidate, conjunct: Conjunct) -> bool {
+    let [condition, body] = &candidate.regions[..] else {
+        return false;
+    };
+    let Some(comparison) = rewriter.definition(conjunct.value) else {
+        return false;
+    };
+    let Op::Compare { direction, .. } = comparison.op else {
+        return false;
+    };
+    let constant = |value| rewriter.uniform(rewriter.before_broadcast(value).0);
+    // How much a trip adds to a side of the comparison.
+    let step = |side: Value| {
+        let Some(position) = condition.parameters.iter().position(|&parameter| parameter == side) else {
+            return constant(side).map(|_| 0.0);
+        };
+        let (old, new) = (body.parameters[position], body.results[position]);
+        let by = |op| {
+            rewriter
+                .operands(new, &Op::Binary(op))
+                .filter(|&[x, _]| x == old)
+                .and_then(|[_, step]| constant(step))
+        };
+        by(Binary::Add)
+            .or(by(Binary::Subtract).map(|step| -step))
+            .or((new == old).then_some(0.0))
+    };
+    let Some((left, right)) = step(comparison.operands[0]).zip(step(comparison.operands[1])) else {
+        return false;
+    };
+    let is_ordering = !matches!(direction, Direction::Equal | Direction::NotEqual);
+    is_ordering && direction.holds(left.partial_cmp(&right)) != conjunct.is_negated
+}
+
 fn all_hold(builder: &mut Builder, conjuncts: &[Conjunct], copies: &Copies) -> Result<Value, Fault> {
     let mut all = builder.constant(Literal::splat(ElementType::Bool, &[], 1.0))?;
     for conjunct in conjuncts {
@@ -118,7 +154,8 @@ fn to_its_bound(rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {
     let mut bounds = conjuncts(rewriter, condition.results[0]);
     bounds.retain(|conjunct| !rewriter.is_secret(conjunct.value));
     let changing = changing(condition, body);
-    if !bounds.iter().any(|bound| changing.contains(&bound.value)) {
+    let may_end = |bound: &Conjunct| changing.contains(&bound.value) && !moves_away(rewriter, candidate, *bound);
+    if !bounds.iter().any(may_end) {
         return Ok(None);
     }
     let count = body.parameters.len();
