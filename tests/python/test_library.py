@@ -103,6 +103,17 @@ def test_jaxs_own_coefficients_are_not_taken_for_a_users_data(user):
     np.testing.assert_allclose(user.jit(linalg.expm)(np.zeros((2, 2))), np.eye(2), atol=1e-4)
 
 
+def test_a_users_guard_round_the_exponential_stays():
+    def guarded(a):
+        return lax.select(a == 2, jnp.full_like(a, jnp.nan), linalg.expm(a))
+
+    assert_agrees(guarded, np.float32([[1, 2], [2, 1]]))
+
+
+def test_decompositions_of_nothing():
+    assert_agrees(lambda x, y: (eigh(x), svd(x), eigh(y)), normal(0, 4, 4), normal(0, 0))
+
+
 def test_what_only_resembles_the_exponential_is_left_as_it_is():
     assert_agrees(lambda a: linalg.expm(a, max_squarings=1), normal(3, 3) * 9, numbers="float", rules="extended")
 

@@ -65,7 +65,7 @@ pub(super) fn diagonalise(builder: &mut Builder, matrix: Value, problem: Problem
         Problem::General => vec![matrix, identity, identity],
         Problem::ValuesOnly => vec![matrix],
     };
-    if size > 1 {
+    if size > 1 && builder.shape(matrix)[0] > 0 {
         let steps = sweeps(size, builder.element(matrix)) * ring(size).len();
         state = builder.repeat(steps, &state, |builder, state| step(builder, state, problem))?;
     }

@@ -35,7 +35,10 @@ fn sorted(builder: &mut Builder, found: &Diagonalised, scale: Value, descending:
     let ranked = top_k(builder, found.values, shape[COLUMNS], descending)?;
     let order = builder.reshape(ranked[1], &[shape[0], shape[COLUMNS]])?;
     let values = builder.binary_stretched(Multiply, ranked[0], scale)?;
-    let in_order = |&vectors: &Value| index_select(builder, vectors, order, COLUMNS as i64, 1);
+    let in_order = |&vectors: &Value| match shape.contains(&0) {
+        true => Ok(vectors),
+        false => index_select(builder, vectors, order, COLUMNS as i64, 1),
+    };
     let products = found.products.iter().map(in_order).collect::<Result<_, _>>()?;
     Ok(Diagonalised { values, products })
 }
