@@ -9,6 +9,7 @@ mod orders;
 mod permutations;
 mod products;
 mod reductions;
+mod scales;
 mod searches;
 
 use tallix_ir::Op;
@@ -41,10 +42,7 @@ fn recognise(rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {
         // A loop may be secret only in what it captures.
         Op::While => searches::rewrite(rewriter, candidate),
         _ if !candidate.operands.iter().any(|&operand| rewriter.is_secret(operand)) => Ok(None),
-        Op::Unary(_) | Op::Binary(_) => match activations::rewrite(rewriter, candidate)? {
-            None => moments::rewrite(rewriter, candidate),
-            function => Ok(function),
-        },
+        Op::Unary(_) | Op::Binary(_) => arithmetic(rewriter, candidate),
         Op::Reduce { axes, .. } if candidate.operands.len() == 2 => {
             reductions::sum_of_products(rewriter, candidate, axes)
         }
@@ -57,4 +55,13 @@ fn recognise(rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {
         Op::Scatter(_) => reductions::scattered_differences(rewriter, candidate),
         _ => Ok(None),
     }
+}
+
+fn arithmetic(rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {
+    for idioms in [activations::rewrite, scales::rewrite, moments::rewrite] {
+        if let Some(results) = idioms(rewriter, candidate)? {
+            return Ok(Some(results));
+        }
+    }
+    Ok(None)
 }

@@ -14,6 +14,24 @@ pub(crate) struct Complex {
 
 type Built = Result<Complex, Fault>;
 
+impl Builder {
+    /// √(x² + y²), as the larger size times √(1 + ratio²).
+    pub fn hypot(&mut self, x: Value, y: Value) -> Result<Value, Fault> {
+        let x = self.unary(Unary::Abs, x)?;
+        let y = self.unary(Unary::Abs, y)?;
+        let larger = self.binary(Maximum, x, y)?;
+        let smaller = self.binary(Minimum, x, y)?;
+        // Two zeros or two infinities have no quotient.
+        let are_equal = self.compare(Direction::Equal, smaller, larger)?;
+        let ratio = self.divide(smaller, larger)?;
+        let ratio = self.constant_if(are_equal, 1.0, ratio)?;
+        let square = self.multiply(ratio, ratio)?;
+        let sum = self.binary_constant(Add, square, 1.0)?;
+        let stretch = self.unary(Unary::Sqrt, sum)?;
+        self.multiply(larger, stretch)
+    }
+}
+
 impl Complex {
     pub fn from_real(builder: &mut Builder, re: Value) -> Built {
         let im = builder.full(re, 0.0)?;
@@ -98,19 +116,8 @@ impl Complex {
         self.map(|part| builder.binary_constant(Multiply, part, factor))
     }
 
-    /// The larger part times √(1 + ratio²).
     pub fn abs(self, builder: &mut Builder) -> Result<Value, Fault> {
-        let sizes = self.map(|part| builder.unary(Unary::Abs, part))?;
-        let larger = builder.binary(Maximum, sizes.re, sizes.im)?;
-        let smaller = builder.binary(Minimum, sizes.re, sizes.im)?;
-        // Two zeros or two infinities have no quotient.
-        let are_equal = builder.compare(Direction::Equal, smaller, larger)?;
-        let ratio = builder.divide(smaller, larger)?;
-        let ratio = builder.constant_if(are_equal, 1.0, ratio)?;
-        let square = builder.multiply(ratio, ratio)?;
-        let sum = builder.binary_constant(Add, square, 1.0)?;
-        let stretch = builder.unary(Unary::Sqrt, sum)?;
-        builder.multiply(larger, stretch)
+        builder.hypot(self.re, self.im)
     }
 
     pub fn over(self, builder: &mut Builder, divisor: Self) -> Built {
@@ -286,7 +293,10 @@ impl Complex {
     /// (log(1 + z) − log(1 − z)) / 2.
     fn atanh(self, builder: &mut Builder) -> Built {
         let of_sum = self.plus(builder, 1.0)?.log(builder)?;
-        let of_difference = self.scaled(builder, -1.0)?.plus(builder, 1.0)?.log(builder)?;
+        // On the cut, 1 − z has the imaginary part −0, which fixed point cannot hold. Its conjugate has +0.
+        let re = builder.unary(Unary::Negate, self.re)?;
+        let conjugate = Self { re, ..self }.plus(builder, 1.0)?;
+        let of_difference = conjugate.log(builder)?.conjugate(builder)?;
         of_sum
             .zip(of_difference, |x, y| builder.subtract(x, y))?
             .scaled(builder, 0.5)
