@@ -89,6 +89,12 @@ def test_decompositions_of_any_shape(numbers):
     assert_agrees(each, normal(4, 4), normal(2, 3), normal(1, 1), numbers=numbers)
 
 
+def test_least_squares_on_columns_in_different_units():
+    x = np.float32(normal(200, 3) * [0, 2e4, 10] + [1, 5e4, 40])
+    y = x @ np.float32([3, 1e-3, 0.5])
+    assert_agrees(lambda x, y: x @ jnp.linalg.lstsq(x, y, rcond=1e-4)[0], x, y, tolerance=2e-2)
+
+
 def test_least_squares():
     assert_agrees(lambda x, y: (jnp.linalg.lstsq(x, y)[0], jnp.linalg.pinv(x)), normal(9, 3), normal(9))
 
@@ -125,6 +131,18 @@ def test_complex_arguments_and_results(numbers):
         return z * w, z / w, abs(z), jnp.angle(z), z @ w, z**2, moved, lax.scan(lambda c, x: (c * x, c), 1j, z)
 
     assert_agrees(each, complex_normal(5), complex_normal(5), np.int32([3, 0, 3]), numbers=numbers)
+
+
+@BOTH
+def test_lengths_far_from_one(numbers):
+    z = np.complex64([3e4 + 4e4j, 2e4, 1e-3 + 1e-3j, 1e-4j])
+    lengths = tallix.jit(lambda z: (jnp.abs(z), jnp.hypot(z.real, z.imag)), numbers=numbers)(z)
+    np.testing.assert_allclose(lengths, [np.abs(z)] * 2, rtol=2e-5, atol=1e-5)
+    assert_agrees(jax.grad(lambda x, y: jnp.hypot(x, y).sum()), z.real[:2], z.imag[:2], numbers=numbers)
+
+
+def test_branch_cuts():
+    assert_agrees(lambda z: (jnp.arctanh(z), jnp.log(z), jnp.sqrt(z)), np.complex64([2, -2]))
 
 
 def test_complex_functions():
@@ -183,6 +201,12 @@ def test_incomplete_gamma_and_beta(numbers):
         return gammas, special.betainc(a, a[::-1] + 2, x / (x + 4))
 
     assert_agrees(each, SHAPES, POINTS, numbers=numbers, tolerance=1e-3)
+
+
+def test_p_values_of_one_element_and_at_the_ends():
+    assert_agrees(lambda x: stats.chi2.sf(x, 3), np.float32([2]))
+    ends = np.float32([[0.1, 50], [1, 0.5], [0, 1]])
+    assert_agrees(lambda a, b, x: (special.betainc(a, b, x), special.gammaincc(a, x)), *ends)
 
 
 def test_p_values_take_few_rounds():

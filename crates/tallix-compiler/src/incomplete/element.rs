@@ -43,7 +43,8 @@ impl<'a> Element<'a> {
         let scalar = match &definition.op {
             Op::Constant(literal) => Literal::from_cells(literal.element, Tensor::splat(&[], literal.uniform_cell()?)),
             Op::Move(Movement::Broadcast { axes, .. }) if axes.is_empty() => operands[0].clone(),
-            // Whether any element is unfinished.
+            // Whether any element is unfinished. Of a single one, JAX takes a reshape.
+            Op::Move(Movement::Reshape(_)) if self.rewriter.builder.type_of(value).count() == 1 => operands[0].clone(),
             Op::Reduce { .. } if definition.regions[0].as_reorderable() == Some(Binary::Or) => {
                 tallix_eval::evaluate(&Op::Binary(Binary::Or), operands)?
             }

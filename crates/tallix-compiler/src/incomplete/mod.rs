@@ -6,6 +6,7 @@
 
 mod element;
 mod integrals;
+mod powers;
 
 use std::cell::Cell;
 
@@ -14,6 +15,7 @@ use tallix_ir::{Builder, Fault, Op, Value};
 use tallix_tensor::{ElementType, Literal};
 
 use self::element::{Element, call};
+pub(crate) use self::powers::vanish_at_zero;
 use crate::rewrite::{Candidate, Replacement, Rewriter};
 
 /// These limit the work on a program that is made of loops which nearly match. JAX's bodies have under 200 ops, and take
@@ -143,9 +145,14 @@ fn agree(x: f64, y: f64) -> bool {
 #[derive(Default)]
 pub(crate) struct Loops {
     tried: Cell<usize>,
+    has_found: Cell<bool>,
 }
 
 impl Loops {
+    pub fn has_found(&self) -> bool {
+        self.has_found.get()
+    }
+
     /// The loop stays for its other results, and so is dropped unless something uses them.
     pub fn rewrite(&self, rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {
         let starts = &candidate.operands;
@@ -157,6 +164,7 @@ impl Loops {
         let Some((function, answer)) = functions.into_iter().find_map(with_answer) else {
             return Ok(None);
         };
+        self.has_found.set(true);
         let builder = &mut rewriter.builder;
         let mut results = builder.emit(Op::While, starts, candidate.regions.clone())?;
         let arguments = function.arguments(builder, starts)?;

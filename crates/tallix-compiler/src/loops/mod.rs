@@ -24,9 +24,12 @@ pub(crate) fn bound(program: &Program, secret: &[bool]) -> Result<Option<Program
         return Ok(None);
     }
     let functions = incomplete::Loops::default();
-    let program = rewrite_loops(&tidied(program, secret)?, secret, &|rewriter, candidate| {
+    let mut program = rewrite_loops(&tidied(program, secret)?, secret, &|rewriter, candidate| {
         functions.rewrite(rewriter, candidate)
     })?;
+    if functions.has_found() {
+        program = rewrite(&program, secret, &incomplete::vanish_at_zero)?;
+    }
     let program = rewrite_loops(&program, secret, &lanes::with_public_counter)?;
     rewrite_loops(&program, secret, &to_its_bound).map(Some)
 }
