@@ -18,8 +18,9 @@ use crate::rewrite::{Candidate, Replacement, Rewriter};
 struct Counter {
     /// Among the carried values.
     position: usize,
-    /// What the body adds to it.
+    /// The body adds this to it, or subtracts it.
     step: Value,
+    op: Binary,
     /// The condition's comparison of it with a public limit.
     bound: Conjunct,
 }
@@ -62,7 +63,7 @@ pub(super) fn with_public_counter(rewriter: &mut Rewriter, candidate: &Candidate
     let carried = builder.begin_region(builder.types_of(&starts));
     let copies = replay(builder, body, &carried[..count])?;
     let mut next = copies.of_all(&body.results);
-    next.push(builder.add(carried[count], copies.of(counter.step))?);
+    next.push(builder.binary(counter.op, carried[count], copies.of(counter.step))?);
     let new_body = builder.end_region(next);
 
     let mut results = builder.emit(Op::While, &starts, vec![new_condition, new_body])?;
@@ -84,7 +85,8 @@ fn counter(rewriter: &Rewriter, candidate: &Candidate, are_running: Value, bound
         .iter()
         .position(|&parameter| parameter == counted)?;
     let [is_stepped, stepped, kept] = rewriter.operands(body.results[position], &Op::Select)?;
-    let [old, step] = rewriter.operands(stepped, &Op::Binary(Binary::Add))?;
+    let stepped_by = |op| Some((op, rewriter.operands(stepped, &Op::Binary(op))?));
+    let (op, [old, step]) = stepped_by(Binary::Add).or(stepped_by(Binary::Subtract))?;
 
     let counts = old == kept && kept == body.parameters[position];
     let is_public = [candidate.operands[position], limit, step]
@@ -99,6 +101,7 @@ fn counter(rewriter: &Rewriter, candidate: &Candidate, are_running: Value, bound
     (is_counter && lanes_stay_stopped(rewriter, candidate, are_running, is_stepped)).then_some(Counter {
         position,
         step,
+        op,
         bound,
     })
 }
