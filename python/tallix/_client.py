@@ -330,7 +330,7 @@ def jit(function: Callable[..., Any] | None = None, /, **options: Any) -> Functi
         public_constants: The arrays that the function may hold, which all parties can read, or True for any.
         protocol: "aby3", "semi2k" or "plain".
         parties: The evaluators of semi2k, from 2 to 8.
-        rules: "strict", or "extended" for secret indices, shift amounts and branch conditions.
+        rules: "strict", or "extended" for secret slice starts, shift amounts and branch conditions.
         allow_reveal: Whether the function may use `tallix.reveal`, which shows a secret to all parties.
         numbers: "fixed" for fixed point, which is fastest, or "float" for floats as JAX has them.
         ring: Of fixed point: 64 or 128 bits.

@@ -79,7 +79,7 @@ pub struct ProgramOptions {
     /// Arguments that all parties may see; * and ? are wildcards. The others are secret
     #[arg(long, value_name = "NAME")]
     public: Vec<String>,
-    /// Whether secret indices, shift amounts and branch conditions are refused, or run obliviously
+    /// Whether secret slice starts, shift amounts and branch conditions are refused, or run obliviously
     #[arg(long, default_value = "strict")]
     rules: RulesName,
     /// Lets the program use tallix.reveal, which shows a secret to all parties
