@@ -11,6 +11,7 @@ import inspect
 import multiprocessing
 import re
 import sys
+import typing
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -55,7 +56,7 @@ def functions():
     for module in modules():
         left_out = " ".join(names.get(module, "") for names in LEFT_OUT).split()
         for name, function in sorted(vars(importlib.import_module(module)).items()):
-            is_type = inspect.isclass(function) and module in ("jax.numpy", "optax")
+            is_type = typing.get_origin(function) or (inspect.isclass(function) and module in ("jax.numpy", "optax"))
             if callable(function) and not name.startswith("_") and not is_type and name not in left_out:
                 found.setdefault(id(function), (module, name))
     return list(found.values())
