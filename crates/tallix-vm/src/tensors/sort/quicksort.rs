@@ -12,6 +12,7 @@
 use std::ops::Range;
 
 use tallix_engine::{Branch, Engine, Rows, SecretVector, Tiles, join_all};
+use tallix_tensor::shape::pick;
 
 use super::keys::words_less;
 use crate::arithmetic::{Context, Number};
@@ -22,6 +23,9 @@ use crate::weight::{TILE, Weight};
 
 /// Partitions up to this size compare all their pairs at once, which saves the last levels.
 const SMALL_PARTITION: usize = 8;
+/// After so many levels, the words are put in the order found so far. A partition's members are then neighbours in memory,
+/// and no longer miss the cache one by one.
+const LEVELS_BETWEEN_REGROUPINGS: usize = 5;
 
 /// The permutation that sorts each row by the words.
 pub async fn quicksort<E: Engine>(cx: &Context<E>, words: Vec<Value<E>>, rows: Rows) -> E::Permutation {
@@ -34,16 +38,27 @@ pub async fn quicksort<E: Engine>(cx: &Context<E>, words: Vec<Value<E>>, rows: R
             scale: 0,
         }
     };
-    let words = join_all(words.into_iter().map(shuffled)).await;
+    let mut words = join_all(words.into_iter().map(shuffled)).await;
     let mut sorting = Sorting::new(rows.places(), rows.length);
+    // Where in the shuffled columns each of `words` was.
+    let mut sources: Vec<_> = (0..rows.places()).collect();
+    let mut levels = 0;
     while !sorting.partitions.is_empty() {
-        let outcomes = reveal_comparisons(cx, &words, &sorting.comparisons()).await;
+        let outcomes = reveal_comparisons(cx, &words, &sources, &sorting.comparisons()).await;
         sorting.split(&outcomes);
+        levels += 1;
+        if levels % LEVELS_BETWEEN_REGROUPINGS == 0 && outcomes.len() > rows.places() / 2 {
+            let order = std::mem::replace(&mut sorting.order, (0..rows.places()).collect());
+            sources = pick(&sources, &order);
+            for word in &mut words {
+                word.secret = word.secret.take(&order);
+            }
+        }
     }
-    E::followed_by(shuffle, &sorting.order)
+    E::followed_by(shuffle, &pick(&sources, &sorting.order))
 }
 
-/// Positions in the shuffled columns. Each of `left` is compared with the same entry of `right`.
+/// Positions in the words. Each of `left` is compared with the same entry of `right`.
 #[derive(Default)]
 struct Comparisons {
     left: Vec<usize>,
@@ -51,7 +66,12 @@ struct Comparisons {
 }
 
 /// For each comparison, whether its left key is the smaller.
-async fn reveal_comparisons<E: Engine>(cx: &Context<E>, words: &[Number<E>], comparisons: &Comparisons) -> Vec<bool> {
+async fn reveal_comparisons<E: Engine>(
+    cx: &Context<E>,
+    words: &[Number<E>],
+    sources: &[usize],
+    comparisons: &Comparisons,
+) -> Vec<bool> {
     let at = |positions: &[usize]| -> Vec<_> {
         words
             .iter()
@@ -69,7 +89,7 @@ async fn reveal_comparisons<E: Engine>(cx: &Context<E>, words: &[Number<E>], com
         let simulate = || {
             left.iter()
                 .zip(right)
-                .map(|(&i, &j)| simulated_key(i) < simulated_key(j))
+                .map(|(&i, &j)| simulated_key(sources[i]) < simulated_key(sources[j]))
                 .collect()
         };
         cx.engine.reveal(&is_less, simulate).await
@@ -96,7 +116,7 @@ fn simulated_key(position: usize) -> u64 {
 
 /// What is known of the order so far. All of it is public.
 struct Sorting {
-    /// Positions in the shuffled columns.
+    /// Positions in the words.
     order: Vec<usize>,
     /// The stretches of `order` that are not sorted yet.
     partitions: Vec<Range<usize>>,
