@@ -111,6 +111,20 @@ fn rows_by_argsort(rows: usize) -> Case {
     })
 }
 
+/// Keys of about 58 bits, which leave no room in a word for their positions. Some differ only in their lowest bits.
+fn wide_keys(rows: usize) -> Case {
+    const SHIFT: u32 = 25;
+    let high = (0..rows).map(|i| ((i * i * 7 % 101) as i128 - 50) << SHIFT);
+    let high = Literal::from_integers(ElementType::I32, &[rows], high);
+    case(vec![high, indices(5, rows)], |builder, x| {
+        let high = builder.convert(x[0], ElementType::I64)?;
+        let high = builder.binary_constant(Binary::Multiply, high, f64::from(1 << SHIFT))?;
+        let low = builder.convert(x[1], ElementType::I64)?;
+        let keys = builder.add(high, low)?;
+        descending(builder, keys)
+    })
+}
+
 fn first_five(keys: Literal, is_reversed: bool) -> Case {
     case(vec![keys], |builder, x| {
         let first = |builder: &mut Builder, mut sorted| {
@@ -143,6 +157,7 @@ fn cases(rows: usize, count: usize) -> Vec<Case> {
         search(F32, Side::Left, rows, count),
         search(ElementType::Signed(8), Side::Right, rows, count),
         rows_by_argsort(rows),
+        wide_keys(rows),
         first_five(tied_keys(F32, &[2, 2 * rows + 333]), false),
         first_five(tied_keys(ElementType::I32, &[2, 2 * rows + 333]), true),
     ]

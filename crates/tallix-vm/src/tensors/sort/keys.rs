@@ -12,7 +12,7 @@ use tallix_tensor::{Cells, ElementType};
 
 use crate::arithmetic::compare::{compare, less};
 use crate::arithmetic::fields::Fields;
-use crate::arithmetic::rounding::{exact, low_bits};
+use crate::arithmetic::rounding::{exact, floor_shift, low_bits};
 use crate::arithmetic::{Context, Number, Tile};
 use crate::bounds::Bounds;
 use crate::floats::order::rank;
@@ -27,6 +27,8 @@ use crate::weight::Weight;
 /// stand-in for infinity.
 const FLOAT_KEY_HEADROOM: usize = 2;
 const MOST_INTEGER_BITS: usize = 64;
+/// In rows whose positions have so many bits, each key is compared often enough to pay for cutting it in two.
+const POSITION_BITS_WORTH_A_CUT: usize = 10;
 
 /// The fields of the keys, which are not cut yet. Only the low [`bits_of`] each count.
 pub async fn key_fields<E: Engine>(cx: &Context<E>, columns: &[Value<E>], keys: &[SortKey]) -> Vec<Value<E>> {
@@ -55,10 +57,12 @@ pub async fn key_words<E: Engine>(cx: &Context<E>, mut fields: Vec<Value<E>>, po
     fields.push(Value::Secret(positions.into_secret(cx)));
     let kernel = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
         let mut fields: Vec<_> = tiles.into_iter().map(|tile| tile.into_number(cx)).collect();
-        let position = fields.pop();
-        let mut cut = join_all(fields.iter().map(|field| low_bits(cx, field, field.bounds.width() - 1))).await;
-        cut.extend(position);
-        pack(cut, cx.ring_bits()).into_iter().map(Tile::Number).collect()
+        let position = fields.pop().expect("the positions were pushed");
+        let cut = join_all(fields.iter().map(|field| low_bits(cx, field, field.bounds.width() - 1))).await;
+        let mut words = pack(cut, cx.ring_bits());
+        let last = words.pop().expect("a sort has a key");
+        words.extend(with_position(cx, last, position).await);
+        words.into_iter().map(Tile::Number).collect()
     };
     tiled(cx, fields, ElementType::I64, weight, kernel).await
 }
@@ -117,6 +121,23 @@ fn pack<E: Engine>(fields: Vec<Number<E>>, ring_bits: usize) -> Vec<Number<E>> {
         }
     }
     words
+}
+
+/// One word, or two. The first of two is also tested for ties, so it should have only the top bits, which do not fit.
+async fn with_position<E: Engine>(cx: &Context<E>, word: Number<E>, position: Number<E>) -> Vec<Number<E>> {
+    // A word has a sign bit, and its differences take one more.
+    let most_bits = cx.ring_bits() - 2;
+    let bits = word.bounds.width() - 1;
+    let position_bits = position.bounds.width() - 1;
+    let kept_bits = most_bits - position_bits;
+    if position_bits < POSITION_BITS_WORTH_A_CUT || bits <= kept_bits || bits > most_bits {
+        return pack(vec![word, position], cx.ring_bits());
+    }
+    let top = floor_shift(cx, word.clone(), kept_bits).await;
+    let top = top.known_within(Bounds::unsigned(bits - kept_bits));
+    let rest = word - &top.times(1 << kept_bits);
+    let rest = rest.known_within(Bounds::unsigned(kept_bits));
+    vec![top, rest.times(1 << position_bits) + &position]
 }
 
 /// Whether the words x are lexicographically below the words y.
