@@ -32,11 +32,10 @@ impl Move {
     /// Takes each place to its destination in its row. A peer may have sent nonsense, which still stays in range.
     pub fn to<R: Ring>(destinations: &[R], rows: Rows) -> Self {
         let mut sources = vec![0; rows.places()];
-        for start in (0..rows.places()).step_by(rows.length.max(1)) {
-            for place in start..start + rows.length {
-                let destination = (destinations[place].bits() as usize).min(rows.length - 1);
-                sources[start + destination] = place as u32;
-            }
+        for (place, destination) in destinations[..rows.places()].iter().enumerate() {
+            let start = place - place % rows.length;
+            let destination = (destination.bits() as usize).min(rows.length - 1);
+            sources[start + destination] = place as u32;
         }
         Self(sources)
     }
