@@ -34,7 +34,7 @@ def test_check_finds_a_format_for_adam(smallest):
 
 def test_a_refusal_never_suggests_publishing_data():
     for function, arguments in [
-        (jnp.linalg.solve, (np.eye(3, dtype=np.float32), np.ones(3, np.float32))),
+        (lambda x: jnp.setxor1d(x, x + 1, size=3), (np.arange(3),)),
         (lambda x, labels: x[jnp.argmax(labels)], (np.ones(3), np.arange(3))),
         (lambda shift, x: x[jnp.argmax(x) + shift], (1, np.ones(3))),
     ]:

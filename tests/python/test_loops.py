@@ -37,7 +37,7 @@ def assert_equal(got, expected):
         lambda x: halve(x, lambda step, is_large: ~((step >= 3) | ~is_large)),
         lambda x: jax.vmap(bounded)(x),
         jax.vmap(lambda x: lax.while_loop(lambda s: (s[0] > 0) & (s[1] > 1), lambda s: (s[0] - 1, s[1] / 2), (4, x))),
-        lambda x: jax.vmap(jax.vmap(bounded))(x[:, None, None] * jnp.arange(1.0, 7).reshape(2, 3) / 3.7),
+        lambda x: jax.vmap(jax.vmap(bounded))(jnp.stack([x, x * 1.3])[:, :, None] * x / x.max()),
         lambda x: lax.fori_loop(0, 2, lambda _, x: 7 * bounded(x)[1], x),
         # The condition would hold again later, and the second loop starts from a secret count.
         lambda x: halve(x, lambda step, is_large: (step < 8) & (is_large ^ (step == 2))),
