@@ -109,6 +109,11 @@ pub trait Engine: Sharing {
 
     async fn exponential(&self, x: &Self::Secret, exponential: &Exponential<'_, Self::Ring>) -> Self::Terms;
 
+    // Randomness.
+
+    /// Numbers that are uniform in the ring, and independent of all that any party has seen.
+    async fn random(&self, count: usize) -> Self::Secret;
+
     // Secret permutations. A secret that is moved has the same number of neighbouring elements for each place.
 
     /// To each party it is uniformly random. Only if the profile says `can_shuffle`.

@@ -92,6 +92,7 @@ pub enum Operation {
         entries: usize,
         truncation: Option<usize>,
     },
+    Random,
     Permute,
     Unpermute,
     PermutationTo,

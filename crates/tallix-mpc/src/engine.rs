@@ -245,6 +245,10 @@ impl<R: Ring> Engine for PartyEngine<R> {
         in_role!(self, |role| role.exponential(role.own(x), exponential).await)
     }
 
+    async fn random(&self, count: usize) -> Secret<R> {
+        in_role!(self, |role| role.random(count).await.into())
+    }
+
     fn shuffle(&self, rows: Rows) -> Permutation {
         in_role!(self, |role| role.shuffle(rows).into())
     }

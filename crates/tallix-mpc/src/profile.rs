@@ -48,6 +48,7 @@ impl Profile for ProtocolProfile {
             Operation::Entries { entries, columns } => costs.entries(entries, columns),
             Operation::Polynomial { entries, coefficients } => costs.polynomial(entries, coefficients),
             Operation::Exponential { entries, truncation } => costs.exponential(entries, truncation),
+            Operation::Random => costs.random(),
             Operation::Permute => costs.permute(),
             Operation::Unpermute => costs.unpermute(),
             Operation::PermutationTo => costs.permutation_to(),

@@ -224,6 +224,11 @@ impl Engine for Counter {
         TermCount::paid(x.0)
     }
 
+    async fn random(&self, count: usize) -> NumberCount {
+        self.charge(Operation::Random, count).await;
+        NumberCount(count)
+    }
+
     fn shuffle(&self, _: Rows) {}
 
     fn followed_by((): (), _: &[usize]) {}

@@ -12,6 +12,7 @@ mod deal;
 mod open;
 mod output;
 mod permute;
+mod random;
 mod reveal;
 
 use std::rc::Rc;

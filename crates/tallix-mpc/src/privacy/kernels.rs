@@ -142,3 +142,12 @@ pub(super) const OUTPUT: Kernel = |party, x| {
     party.engine().output(&shares_of(x), 64);
     Vec::new()
 };
+
+/// It publishes what it has drawn in a later step, so that a test can see it.
+pub(super) const RANDOM: Kernel = |party, _| {
+    let engine = party.engine::<Z64>();
+    let task = async { engine.publish(&engine.random(COUNT).await, 64).await };
+    let words = party.run(task).unwrap();
+    let bits = |word: Z64| (0..64).map(move |bit| word.0 >> bit & 1 == 1);
+    words.into_iter().flat_map(bits).collect()
+};

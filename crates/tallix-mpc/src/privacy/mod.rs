@@ -1,6 +1,7 @@
 //! Tests of what a coalition sees. A missing pad still gives the right answer, so no other test would notice one.
 
 mod kernels;
+mod random;
 mod views;
 
 use std::collections::BTreeSet;

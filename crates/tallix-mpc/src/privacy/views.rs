@@ -8,7 +8,7 @@ use crate::Protocol;
 use crate::masks::Step;
 use crate::probe::{CLIENT, Message, Pad, Pair, Tampering};
 
-const PROTOCOLS: [Protocol; 4] = [
+pub(super) const PROTOCOLS: [Protocol; 4] = [
     Protocol::Aby3,
     Protocol::Semi2k(2),
     Protocol::Semi2k(3),
@@ -16,7 +16,7 @@ const PROTOCOLS: [Protocol; 4] = [
 ];
 const SECRETS: [&[u64]; 2] = [&[0], &[u64::MAX - 0x1234_5678_9ABC]];
 
-fn experiment(protocol: Protocol, kernel: Kernel) -> Experiment<'static> {
+pub(super) fn experiment(protocol: Protocol, kernel: Kernel) -> Experiment<'static> {
     Experiment {
         protocol,
         kernel,
@@ -28,14 +28,14 @@ fn experiment(protocol: Protocol, kernel: Kernel) -> Experiment<'static> {
 }
 
 /// The helper alone, and every set of evaluators but the whole.
-fn coalitions(protocol: Protocol) -> Vec<Vec<usize>> {
+pub(super) fn coalitions(protocol: Protocol) -> Vec<Vec<usize>> {
     let evaluators = protocol.evaluators();
     let members = |set: usize| (0..evaluators).filter(|party| set >> party & 1 == 1).collect();
     let helper = vec![evaluators];
     (1..(1 << evaluators) - 1).map(members).chain([helper]).collect()
 }
 
-fn knows(coalition: &[usize], pair: &Pair) -> bool {
+pub(super) fn knows(coalition: &[usize], pair: &Pair) -> bool {
     pair.iter().any(|party| coalition.contains(party))
 }
 
@@ -45,13 +45,13 @@ fn keys_of(protocol: Protocol, coalition: &[usize]) -> Vec<Pair> {
     pairs.filter(|pair| knows(coalition, pair)).collect()
 }
 
-fn seen_by<'a>(transcript: &'a Transcript, coalition: &[usize]) -> Vec<&'a Message> {
+pub(super) fn seen_by<'a>(transcript: &'a Transcript, coalition: &[usize]) -> Vec<&'a Message> {
     let comes_in = |message: &&Message| coalition.contains(&message.to) && !coalition.contains(&message.from);
     transcript.messages.iter().filter(comes_in).collect()
 }
 
 /// Whether about half of the bits differ, and about half of those at each place in a word of eight bytes.
-fn is_independent(a: &[u8], b: &[u8]) -> bool {
+pub(super) fn is_independent(a: &[u8], b: &[u8]) -> bool {
     let is_near_half =
         |ones: u32, bits: usize| (f64::from(ones) - bits as f64 / 2.0).abs() <= 2.75 * (bits as f64).sqrt();
     let differing: Vec<_> = a.iter().zip(b).map(|(a, b)| (a ^ b).count_ones()).collect();

@@ -11,7 +11,8 @@ crate::in_both_rings!(
     truncation_never_wraps,
     rounding_is_unbiased,
     matrix_products,
-    bits_times_numbers
+    bits_times_numbers,
+    random_numbers_fill_the_ring
 );
 
 fn products_wrap<R: Ring>() {
@@ -167,4 +168,20 @@ fn bits_times_numbers<R: Ring>() {
             },
         );
     });
+}
+
+fn random_numbers_fill_the_ring<R: Ring>() {
+    const COUNT: usize = 1600;
+    check::<R>(
+        &[&[0; COUNT]],
+        async |engine, _| vec![whole(&engine.random(COUNT).await)],
+        &[Operation::Random],
+        |got| {
+            for bit in 0..R::BITS {
+                let ones = got[0].iter().filter(|&&x| x >> bit & 1 == 1).count();
+                // Five standard deviations.
+                assert!(ones.abs_diff(COUNT / 2) < 100, "bit {bit} is set {ones} times");
+            }
+        },
+    );
 }
