@@ -1,8 +1,8 @@
 //! `jax.scipy.linalg.expm`.
 //!
-//! JAX picks a Padé approximant by the matrix's norm. That branches on a secret, and the coefficients leave the range of
-//! fixed point. So the spelling is known by what it computes: all that leads from one matrix to a result is run on sample
-//! matrices, and is replaced if it gives their exponentials.
+//! JAX picks a Padé approximant by the matrix's norm. That branches on a secret, and the coefficients leave the range
+//! of fixed point. So the spelling is known by what it computes: all that leads from one matrix to a result is run on
+//! sample matrices, and is replaced if it gives their exponentials.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
@@ -89,14 +89,14 @@ fn replace_one(rewriter: &mut Rewriter, candidate: &Candidate, budget: &mut Budg
     replaced_by(exponential(&mut rewriter.builder, source)?)
 }
 
-/// Samples cannot show that a user's own guard round the function never fires. But JAX's spelling ends first, and so has
-/// been replaced by then, by one that solves no system.
+/// Samples cannot show that a user's own guard round the function never fires. But JAX's spelling ends first, and so
+/// has been replaced by then, by one that solves no system.
 fn is_jaxs_own(spelling: &Region) -> bool {
     let mut solves = false;
     let mut has_effects = false;
     spelling.walk(&mut |instruction| {
         solves |= instruction.site.gives_pivots;
-        has_effects |= matches!(instruction.op, Op::Reveal | Op::Random { .. });
+        has_effects |= instruction.op == Op::Reveal || instruction.op.is_random();
     });
     solves && !has_effects
 }
@@ -105,7 +105,8 @@ fn inputs(instruction: &Instruction) -> Vec<Value> {
     [instruction.operands.clone(), instruction.captures()].concat()
 }
 
-/// All that computes `end` from one secret and constants. It walks back from the latest secret, until all paths have met.
+/// All that computes `end` from one secret and constants. It walks back from the latest secret, until all paths have
+/// met.
 fn spelling(rewriter: &Rewriter, end: Value) -> Option<Region> {
     let mut steps: BTreeMap<Value, Arc<Instruction>> = BTreeMap::new();
     let mut secret = BTreeSet::from([end]);
@@ -129,8 +130,8 @@ fn spelling(rewriter: &Rewriter, end: Value) -> Option<Region> {
     })
 }
 
-/// A small matrix, larger ones for each of JAX's approximants and for its squarings, and one far beyond. All but the last
-/// are dense and not symmetric.
+/// A small matrix, larger ones for each of JAX's approximants and for its squarings, and one far beyond. All but the
+/// last are dense and not symmetric.
 fn samples(declared: &TensorType) -> Vec<Literal> {
     const NORMS: [f64; 4] = [0.25, 1.5, 3.5, 12.0];
     const FAR: f64 = -1e5;
@@ -191,7 +192,8 @@ fn norm(builder: &mut Builder, matrices: Value) -> Result<Value, Fault> {
     builder.reshape(largest, &[builder.shape(matrices)[0], 1, 1])
 }
 
-/// exp(A) = exp(A / 2^s)^(2^s), with Taylor's series for the inner one. Every squaring runs, and a select keeps the first s.
+/// exp(A) = exp(A / 2^s)^(2^s), with Taylor's series for the inner one. Every squaring runs, and a select keeps the
+/// first s.
 fn exponential(builder: &mut Builder, operand: Value) -> Result<Value, Fault> {
     let declared = builder.type_of(operand).clone();
     let size = declared.shape[declared.rank() - 1];

@@ -9,8 +9,10 @@ use tallix_text::Advice;
 use crate::Visibility;
 use crate::replay::replay;
 use crate::rewrite::{Candidate, Replacement, Rewriter, rewrite};
+use crate::visibility::spread;
 
-/// Refuses a reveal in code that the parties run more often than JAX would. It would open values that the program never has.
+/// Refuses a reveal in code that the parties run more often than JAX would. It would open values that the program never
+/// has.
 pub(crate) fn check(program: &Program, secret: &[bool]) -> Result<(), Diagnostic> {
     if program.reveals().is_empty() {
         return Ok(());
@@ -50,18 +52,18 @@ fn check_region(region: &Region, visibility: &Visibility, outer_doubt: Option<&s
     Ok(())
 }
 
-/// A compiled program for a run without data, in which each loop that a revealed value ends makes one trip. Nothing if there
-/// is no such loop.
+/// A compiled program for a run without data, in which each loop that a revealed value ends makes one trip. Nothing if
+/// there is no such loop.
 pub fn for_rehearsal(program: &Program, secret: &[bool]) -> Result<Option<Program>, Diagnostic> {
     let reveals = program.reveals();
     if reveals.is_empty() {
         return Ok(None);
     }
-    let revealed = reveals.iter().map(|reveal| reveal.results[0]).enumerate();
-    let steered = Visibility::spread(program, revealed, |_| false);
+    let revealed = reveals.iter().map(|reveal| ((), reveal.results[0]));
+    let steered = spread(program, revealed, |_| false);
     let mut loops: HashSet<Value> = HashSet::new();
     program.main.walk(&mut |instruction| {
-        if instruction.op == Op::While && steered.origin(instruction.regions[0].results[0]).is_some() {
+        if instruction.op == Op::While && steered[instruction.regions[0].results[0].index()].is_some() {
             loops.extend(instruction.results.first());
         }
     });

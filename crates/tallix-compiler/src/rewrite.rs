@@ -148,7 +148,7 @@ impl Walk<'_> {
                 operands,
                 regions,
             };
-            let is_pure = candidate.regions.is_empty() && !matches!(candidate.op, Op::Random { .. });
+            let is_pure = candidate.regions.is_empty() && !candidate.op.is_random();
             let key = is_pure.then(|| (&instruction.op, candidate.operands.clone()));
             let results = match key.as_ref().and_then(|key| seen.get(key)) {
                 Some(results) => results.clone(),

@@ -3,7 +3,7 @@
 use tallix_ir::{Diagnostic, Instruction, Op, Program, Value};
 use tallix_text::Advice;
 
-use crate::Visibility;
+use crate::visibility::{Origin, Visibility};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -50,7 +50,7 @@ fn rule<'a>(program: &Program, instruction: &'a Instruction) -> Option<Rule<'a>>
         ),
         Op::While => rule(&instruction.regions[0].results, "condition", Remedy::BoundOrReveal),
         Op::Random { .. } | Op::RandomBits { .. } => {
-            let remedy = "random numbers are public, so draw with public parameters and then scale the result";
+            let remedy = "these random numbers are public, so draw with public parameters and then scale the result";
             rule(operands, "parameter", Rewrite(remedy))
         }
         _ => None,
@@ -69,8 +69,8 @@ fn is_only_a_setting(program: &Program, secret: &[bool], argument: usize, rule: 
         && !rule.values.iter().any(|&value| visibility.is_secret(value))
 }
 
-/// `argument` is a secret one that the rule's values depend on.
-fn refusal(program: &Program, secret: &[bool], instruction: &Instruction, rule: &Rule, argument: usize) -> Diagnostic {
+/// `origin` is a secret that the rule's values depend on.
+fn refusal(program: &Program, secret: &[bool], instruction: &Instruction, rule: &Rule, origin: Origin) -> Diagnostic {
     let mut help = match rule.remedy {
         Remedy::Oblivious(form) => Advice::default().pass_extended_rules().say(format!(", which {form}")),
         Remedy::Rewrite(how) => Advice::default().say(how),
@@ -79,7 +79,9 @@ fn refusal(program: &Program, secret: &[bool], instruction: &Instruction, rule: 
             .say("runs to that bound. Or, if all parties may learn when it ends, return `tallix.reveal(unfinished)` and ")
             .allow_reveal(),
     };
-    if is_only_a_setting(program, secret, argument, rule) {
+    if let Origin::Argument(argument) = origin
+        && is_only_a_setting(program, secret, argument, rule)
+    {
         help = help
             .say("; or, if all parties may see that argument, ")
             .make_public(argument);
@@ -88,10 +90,13 @@ fn refusal(program: &Program, secret: &[bool], instruction: &Instruction, rule: 
         "`{}`: its {} is secret, but must be public",
         instruction.site.op, rule.what
     );
-    let note = format!(
-        "it depends on the secret argument {}",
-        program.describe_argument(argument)
-    );
+    let note = match origin {
+        Origin::Argument(argument) => format!(
+            "it depends on the secret argument {}",
+            program.describe_argument(argument)
+        ),
+        Origin::Draw => "it depends on `tallix.random`, whose numbers are secret".into(),
+    };
     Diagnostic {
         notes: vec![note],
         help: Some(help),
@@ -113,9 +118,9 @@ pub(crate) fn check(program: &Program, secret: &[bool], rules: Rules) -> Result<
     program.main.walk(&mut |instruction| {
         if outcome.is_ok()
             && let Some(rule) = rule(program, instruction)
-            && let Some(argument) = rule.values.iter().find_map(|&value| origin(&rule, value))
+            && let Some(origin) = rule.values.iter().find_map(|&value| origin(&rule, value))
         {
-            outcome = Err(refusal(program, secret, instruction, &rule, argument));
+            outcome = Err(refusal(program, secret, instruction, &rule, origin));
         }
     });
     outcome

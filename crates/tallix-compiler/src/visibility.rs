@@ -1,10 +1,19 @@
-//! Which values are secret, and which argument makes each so.
+//! Which values are secret, and what makes each so.
 
 use tallix_ir::{Instruction, Op, Program, Value};
 
-/// For each value, the first secret argument that it depends on.
+/// Where a secret comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// By position.
+    Argument(usize),
+    /// `tallix.random`.
+    Draw,
+}
+
+/// For each value, the first secret argument that it depends on, or else a secret draw.
 pub struct Visibility {
-    origins: Vec<Option<usize>>,
+    origins: Vec<Option<Origin>>,
 }
 
 /// For each value, and then for each op that mixes its inputs, what it passes secrecy on to.
@@ -18,41 +27,50 @@ impl Visibility {
     /// As if the instructions that `is_left_out` picks gave public results.
     pub(crate) fn infer_around(program: &Program, secret: &[bool], is_left_out: impl Fn(&Instruction) -> bool) -> Self {
         let positions = (0..secret.len()).filter(|&position| secret[position]);
-        let sources = positions.map(|position| (position, program.main.parameters[position]));
-        Self::spread(program, sources, is_left_out)
-    }
-
-    /// From these values, each with the origin that it stands for.
-    pub(crate) fn spread(
-        program: &Program,
-        sources: impl Iterator<Item = (usize, Value)>,
-        is_left_out: impl Fn(&Instruction) -> bool,
-    ) -> Self {
-        let mut flows = Flows(vec![Vec::new(); program.value_count()]);
+        let mut sources: Vec<_> = positions
+            .map(|position| (Origin::Argument(position), program.main.parameters[position]))
+            .collect();
         program.main.walk(&mut |instruction| {
-            if !is_left_out(instruction) {
-                flows.add(instruction);
+            if let Op::SecretRandom(_) = instruction.op {
+                sources.push((Origin::Draw, instruction.results[0]));
             }
         });
-        let mut origins = vec![None; flows.0.len()];
-        for (origin, source) in sources {
-            // Each flow is taken out as it is followed, so the work is linear.
-            let mut reached = vec![source.index()];
-            while let Some(node) = reached.pop() {
-                origins[node].get_or_insert(origin);
-                reached.append(&mut flows.0[node]);
-            }
+        Self {
+            origins: spread(program, sources, is_left_out),
         }
-        Self { origins }
     }
 
-    pub fn origin(&self, value: Value) -> Option<usize> {
+    pub(crate) fn origin(&self, value: Value) -> Option<Origin> {
         self.origins[value.index()]
     }
 
     pub fn is_secret(&self, value: Value) -> bool {
         self.origin(value).is_some()
     }
+}
+
+/// By each value's index, the tag of the first of `sources` that it depends on.
+pub(crate) fn spread<Tag: Copy>(
+    program: &Program,
+    sources: impl IntoIterator<Item = (Tag, Value)>,
+    is_left_out: impl Fn(&Instruction) -> bool,
+) -> Vec<Option<Tag>> {
+    let mut flows = Flows(vec![Vec::new(); program.value_count()]);
+    program.main.walk(&mut |instruction| {
+        if !is_left_out(instruction) {
+            flows.add(instruction);
+        }
+    });
+    let mut tags = vec![None; flows.0.len()];
+    for (tag, source) in sources {
+        // Each flow is taken out as it is followed, so the work is linear.
+        let mut reached = vec![source.index()];
+        while let Some(node) = reached.pop() {
+            tags[node].get_or_insert(tag);
+            reached.append(&mut flows.0[node]);
+        }
+    }
+    tags
 }
 
 impl Flows {

@@ -31,7 +31,7 @@ pub struct Reference {
 }
 
 impl Reference {
-    /// `seed` determines what `rng` draws.
+    /// `seed` determines what the random ops draw.
     pub fn new(seed: [u8; 32]) -> Self {
         Self {
             values: HashMap::new(),
@@ -85,6 +85,7 @@ impl Reference {
             }
             Op::Case => self.region(&regions[branch(&operands[0], regions.len())], Vec::new()),
             Op::Random { distribution, shape } => vec![random::draw(&mut self.rng, *distribution, &operands, shape)],
+            Op::SecretRandom(result) => vec![random::integers(&mut self.rng, result)],
             Op::RandomBits { algorithm, result } => random::bits(*algorithm, &operands[0], result),
             op => vec![evaluate(op, operands).expect("the other ops have no region and one result")],
         }

@@ -16,6 +16,13 @@ const PHILOX_MULTIPLIERS: [u64; 2] = [0xD251_1F53, 0xCD9E_8D57];
 const PHILOX_KEY_STEPS: [u32; 2] = [0x9E37_79B9, 0xBB67_AE85];
 const PHILOX_ROUNDS: usize = 10;
 
+/// Every integer of the type is as likely as any other.
+pub(crate) fn integers(rng: &mut ChaCha20Rng, result: &TensorType) -> Literal {
+    let (low, high) = result.element.limits();
+    let draws = (0..result.count()).map(|_| rng.random_range(low..=high));
+    Literal::from_integers(result.element, &result.shape, draws)
+}
+
 /// The two parameters are a uniform draw's bounds, or a normal one's mean and spread.
 pub(crate) fn draw(
     rng: &mut ChaCha20Rng,

@@ -86,6 +86,9 @@ pub enum Op {
     Case,
     /// `tallix.reveal`: the operand, made public. **No other op opens a secret.**
     Reveal,
+    /// `tallix.random`: uniform integers that no party knows. Each run of the op draws new ones.
+    SecretRandom(TensorType),
+    /// `rng`, whose numbers are public.
     Random {
         distribution: Distribution,
         shape: Vec<usize>,
@@ -97,6 +100,11 @@ pub enum Op {
 }
 
 impl Op {
+    /// Whether two runs on the same operands may differ, so that neither can stand for the other.
+    pub fn is_random(&self) -> bool {
+        matches!(self, Self::Random { .. } | Self::SecretRandom(_))
+    }
+
     /// Whether each element of the result depends only on the operands' elements at the same index.
     pub fn is_elementwise(&self) -> bool {
         use Op::*;

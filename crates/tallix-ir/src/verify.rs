@@ -411,6 +411,11 @@ pub(crate) fn infer(op: &Op, operands: Types, regions: &[Signature]) -> Result<V
             Ok(results.clone())
         }
         Op::Reveal => one(common::<1>(operands, Domain::Any)?),
+        Op::SecretRandom(result) => {
+            require(operands.is_empty(), "it takes no operand")?;
+            require(result.element.is_integer(), "it draws only integers")?;
+            one(result.clone())
+        }
         Op::Random { distribution, shape } => {
             let domain = if *distribution == crate::Distribution::Normal {
                 Domain::Floats

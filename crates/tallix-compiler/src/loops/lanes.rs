@@ -1,9 +1,9 @@
 //! A loop with a public bound, after `vmap`.
 //!
-//! Each *lane* of the batch then has a counter of its own, which stops when the lane does, and so is secret. But if no lane's
-//! condition reads another lane, one that has stopped stays so, and one that is running has counted every trip.
-//! So the loop gets one more counter, which never stops, and tests the bound on
-//! that too. This changes no trip, and gives the condition a public part.
+//! Each *lane* of the batch then has a counter of its own, which stops when the lane does, and so is secret. But if no
+//! lane's condition reads another lane, one that has stopped stays so, and one that is running has counted every trip.
+//! So the loop gets one more counter, which never stops, and tests the bound on that too. This changes no trip, and
+//! gives the condition a public part.
 
 use std::collections::HashSet;
 
@@ -155,7 +155,7 @@ fn are_alike(rewriter: &Rewriter, (one, x): (&Region, Value), (other, y): (&Regi
             return false;
         };
         let have_like_regions = match (&of_x.regions[..], &of_y.regions[..]) {
-            ([], []) => !matches!(of_x.op, Op::Random { .. }),
+            ([], []) => !of_x.op.is_random(),
             ([of_x], [of_y]) => of_x.as_reorderable().is_some() && of_x.as_reorderable() == of_y.as_reorderable(),
             _ => false,
         };

@@ -25,6 +25,8 @@ const OPERANDS_PER_VISIT: usize = 4;
 
 /// The attribute with which `tallix.reveal` marks an `optimization_barrier`.
 const REVEAL_MARK: &str = "tallix_reveal";
+/// That of `tallix.random`. The barrier's operand is a stand-in for XLA to run, of which only the type counts here.
+const RANDOM_MARK: &str = "tallix_random";
 
 /// An error from inside a region already has its place; one from the op itself is about to get it.
 enum Failure {
@@ -286,6 +288,9 @@ impl<'m, 'a> Lowering<'m, 'a> {
             "optimization_barrier" | "opt_barrier" if attributes.get(REVEAL_MARK).is_some() => {
                 return Ok(self.reveal(operands)?);
             }
+            "optimization_barrier" | "opt_barrier" if attributes.get(RANDOM_MARK).is_some() => {
+                return Ok(self.draw_secrets(&operands)?);
+            }
             "tuple" | "optimization_barrier" | "opt_barrier" | "copy" | "sdy.sharding_constraint" | "sdy.reshard" => {
                 return Ok(operands);
             }
@@ -321,14 +326,27 @@ impl<'m, 'a> Lowering<'m, 'a> {
         Ok(call.lower(name)?)
     }
 
-    fn reveal(&mut self, operands: Vec<Value>) -> Result<Vec<Value>, Fault> {
+    fn name_the_op(&mut self, name: &str) {
         self.builder.site = Arc::new(Site {
-            op: "tallix.reveal".into(),
+            op: name.into(),
             ..Site::clone(&self.builder.site)
         });
+    }
+
+    fn reveal(&mut self, operands: Vec<Value>) -> Result<Vec<Value>, Fault> {
+        self.name_the_op("tallix.reveal");
         operands
             .into_iter()
             .map(|x| self.builder.op(Op::Reveal, &[x]))
+            .collect()
+    }
+
+    fn draw_secrets(&mut self, stand_ins: &[Value]) -> Result<Vec<Value>, Fault> {
+        self.name_the_op("tallix.random");
+        let types = self.builder.types_of(stand_ins);
+        types
+            .into_iter()
+            .map(|result| self.builder.op(Op::SecretRandom(result), &[]))
             .collect()
     }
 

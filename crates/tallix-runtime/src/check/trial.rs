@@ -47,7 +47,7 @@ impl Tried<'_> {
             .zip(self.results)
             .map(|(plain, got)| gap(plain, got))
             .collect();
-        let is_random = self.has(|op| matches!(op, Op::Random { .. }));
+        let is_random = self.has(Op::is_random);
         if !is_random && gaps.iter().all(|&gap| gap <= tolerance) {
             return Ok(Verdict::Agrees);
         }
@@ -89,8 +89,8 @@ impl Tried<'_> {
         walk(self.compiled, self.arguments, format, self.tolerance(), Ties::Forgiven)
     }
 
-    /// The first format that makes all results agree. The small ring costs about half as much as the large one, and that
-    /// far less than floats.
+    /// The first format that makes all results agree. The small ring costs about half as much as the large one, and
+    /// that far less than floats.
     fn cheapest_cure(&self, findings: &Findings, wrong: usize) -> Result<Option<NumberFormat>, LinkError> {
         let mut formats = Vec::new();
         if !matches!(findings.cause(wrong), Some(Problem::Special { .. })) {

@@ -224,22 +224,27 @@ impl<R: MachineRing> Walk<'_, R> {
         Ok(self.fixed(condition.results[0]).public().and_then(Literal::uniform) == Some(1.0))
     }
 
+    /// Gives the plain run what this one has drawn, since drawing again would give other numbers.
+    fn share_draws(&mut self, names: &[Name], draws: &[PartyValue<R>]) -> Result<(), LinkError> {
+        for (&name, draw) in names.iter().zip(draws) {
+            let literal = self.in_the_clear(draw)?.or_else(|| draw.public().cloned());
+            if let (Some(Comparison { floats, .. }), Some(literal)) = (&mut self.comparison, literal) {
+                floats.bind(name, literal.convert(draw.element()));
+            }
+        }
+        Ok(())
+    }
+
     /// Runs a region of one instruction both ways.
     fn alone(&mut self, region: &Region) -> Result<(), LinkError> {
         let inputs = region.captures().into_iter().map(|name| self.fixed(name)).collect();
         let results = self.machine.run_region(&self.sizes, region, inputs)?;
-        if let Some(Comparison { floats, .. }) = &mut self.comparison {
-            let mut is_random = false;
-            region.walk(&mut |instruction| is_random |= matches!(instruction.op, Op::Random { .. }));
-            match Value::all_public(&results).filter(|_| is_random) {
-                // Public random numbers must not be drawn again.
-                Some(public) => region
-                    .results
-                    .iter()
-                    .zip(public)
-                    .for_each(|(&name, literal)| floats.bind(name, literal)),
-                None => drop(floats.region(region, Vec::new())),
-            }
+        let mut is_random = false;
+        region.walk(&mut |instruction| is_random |= instruction.op.is_random());
+        if is_random {
+            self.share_draws(&region.results, &results)?;
+        } else if let Some(Comparison { floats, .. }) = &mut self.comparison {
+            floats.region(region, Vec::new());
         }
         for (&name, result) in region.results.iter().zip(results) {
             self.fixed[name.index()] = Some(result);

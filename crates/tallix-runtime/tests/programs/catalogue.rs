@@ -7,6 +7,7 @@ use tallix_tensor::shape::{self, other_axes, pick, resized};
 use tallix_tensor::{Cells, ElementType, Literal, Movement, Padding, Slide, Span, TensorType};
 
 use crate::draw::{Draw, Sample, applying, sample, single};
+use crate::random::random_less_itself;
 
 const ANY: &str = "none";
 const START: &str = "start indices public, or `--rules extended`";
@@ -62,6 +63,7 @@ pub fn name_of(op: &Op) -> &'static str {
         Op::While => "while",
         Op::Case => "case, if",
         Op::Reveal => "tallix.reveal",
+        Op::SecretRandom(_) => "tallix.random",
         Op::Random { .. } => "rng",
         Op::RandomBits { .. } => "rng_bit_generator",
     }
@@ -560,6 +562,7 @@ pub fn rows() -> Vec<Row> {
             rule: "`--allow-reveal`",
             ..primitive(Domain::Any, |draw| single(Op::Reveal, draw.alike(Domain::Any, 1)))
         },
+        row("tallix.random", Domain::Integers, random_less_itself),
         public(primitive(Domain::Any, |draw| {
             single(
                 Op::Iota {

@@ -14,6 +14,7 @@ mod large;
 mod memory;
 mod meter;
 mod numbers;
+mod random;
 mod rewrites;
 mod specials;
 mod trial;

@@ -259,7 +259,9 @@ impl Walk<'_> {
                 _,
             ) => Ok(any(operands)),
             (Op::Bitcast(_), _) if element.is_float() => Err(Hazard::Overflow(f64::INFINITY)),
-            (Op::Random { .. } | Op::RandomBits { .. } | Op::Bitcast(_), _) => Ok(Interval::of_type(element)),
+            (Op::Random { .. } | Op::RandomBits { .. } | Op::SecretRandom(_) | Op::Bitcast(_), _) => {
+                Ok(Interval::of_type(element))
+            }
             (Op::Dot(axes), _) => {
                 let (products, terms) = self.terms(instruction, operands, axes);
                 in_range(products.summed(terms))

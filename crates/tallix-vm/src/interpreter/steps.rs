@@ -12,7 +12,7 @@ use tallix_tensor::Literal;
 use super::dataflow::{Dataflow, Worker};
 use super::meter::Meter;
 use crate::arithmetic::Context;
-use crate::plan::{Plan, Step};
+use crate::plan::{Plan, Step, needs_engine};
 use crate::support::only;
 use crate::tensors::chains::{follow, fused};
 use crate::tensors::control::Trips;
@@ -74,8 +74,8 @@ impl<E: Engine> Steps<E> {
     }
 
     async fn chain(&self, links: &[&Instruction], inputs: Vec<Value<E>>) -> Vec<Value<E>> {
-        // Public sums keep their own type's arithmetic, and a guard looks at every result. Sums of patterns or of special
-        // values may send.
+        // Public sums keep their own type's arithmetic, and a guard looks at every result. Sums of patterns or of
+        // special values may send.
         let starts_public = inputs[..links[0].operands.len()]
             .iter()
             .all(|input| input.public().is_some());
@@ -97,9 +97,8 @@ impl<E: Engine> Steps<E> {
         mut inputs: Vec<Value<E>>,
     ) -> Vec<Value<E>> {
         let op = &instruction.op;
-        // Work in the clear cannot be cancelled, so it gets no loop.
-        let may_loop = matches!(op, Op::While | Op::Case) || plans.iter().any(|plan| plan.has_loop);
-        if !may_loop && let Some(literals) = Value::all_public(&inputs) {
+        let may_be_clear = *op != Op::Case && !needs_engine(op, plans);
+        if may_be_clear && let Some(literals) = Value::all_public(&inputs) {
             // An update writes in place once nothing else holds its operand.
             drop(inputs);
             return self.evaluate(instruction, plans, literals);

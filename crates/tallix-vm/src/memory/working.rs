@@ -36,6 +36,7 @@ fn unguarded(work: &Work) -> Bytes {
     match &work.instruction.op {
         Op::Constant(_) | Op::Iota { .. } => 0,
         Op::Random { .. } | Op::RandomBits { .. } => work.copies(3, work.largest().max(last_result_count(work))),
+        Op::SecretRandom(_) => work.copies(1, work.result_count()) + work.waiting(work.result_count(), Weight::PRODUCT),
         Op::Unary(_)
         | Op::Binary(_)
         | Op::Compare { .. }

@@ -27,7 +27,8 @@ pub struct Plan<'p> {
     pub captures: Vec<Value>,
     /// Whether the region works on whole tensors as it does on scalars.
     pub is_elementwise: bool,
-    pub has_loop: bool,
+    /// Whether [`needs_engine`] holds for one of its steps.
+    needs_engine: bool,
     pub steps: Vec<Step<'p>>,
     /// For each slot, the steps that read it.
     pub users: Vec<Vec<usize>>,
@@ -114,7 +115,7 @@ impl<'p> Plan<'p> {
             region,
             captures,
             is_elementwise: region.body.iter().all(|instruction| maps_scalars(program, instruction)),
-            has_loop: steps.iter().any(Step::has_loop),
+            needs_engine: steps.iter().any(Step::needs_engine),
             users: users(&steps, makers.len()),
             steps,
             makers,
@@ -132,9 +133,15 @@ impl<'p> Plan<'p> {
 }
 
 impl Step<'_> {
-    pub fn has_loop(&self) -> bool {
-        self.instruction.op == Op::While || self.plans.iter().any(|plan| plan.has_loop)
+    fn needs_engine(&self) -> bool {
+        needs_engine(&self.instruction.op, &self.plans)
     }
+}
+
+/// Whether an op with these regions runs on the engine even if all its inputs are public. Work in the clear cannot be
+/// cancelled, so it gets no loop. And it would draw numbers that every party knows.
+pub fn needs_engine(op: &Op, regions: &[Plan]) -> bool {
+    matches!(op, Op::While | Op::SecretRandom(_)) || regions.iter().any(|plan| plan.needs_engine)
 }
 
 fn maps_scalars(program: &Program, instruction: &Instruction) -> bool {

@@ -12,6 +12,7 @@ use super::dot::dot;
 use super::elementwise::elementwise;
 use super::gather::{Indices, gather};
 use super::moments::{moment, normalise};
+use super::random::draw;
 use super::rearrange::rearrange;
 use super::reduce::reduce;
 use super::regions::{Body, map};
@@ -74,6 +75,7 @@ pub async fn dispatch<E: Engine>(
         Op::While => repeat(regions[0], regions[1], operands, trips).await,
         Op::Case => Box::pin(branch(cx, regions, &operands[0])).await,
         Op::Reveal => vec![Box::pin(reveal(cx, only(operands))).await],
+        Op::SecretRandom(result) => vec![Box::pin(draw(cx, result)).await],
         Op::Constant(_) | Op::Iota { .. } | Op::MultiplyAdd | Op::Random { .. } | Op::RandomBits { .. } => {
             unreachable!("the compiler keeps {op:?} public")
         }

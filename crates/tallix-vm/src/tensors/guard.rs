@@ -80,7 +80,7 @@ fn basis(op: &Op, is_public: &[bool]) -> Basis {
         Op::Move(_) | Op::DynamicSlice(_) | Op::DynamicUpdateSlice | Op::Gather { .. } | Op::SelectAndScatter(_) => {
             Basis::Operands
         }
-        Op::Reorder { .. } | Op::Bisect(_) | Op::Reveal => Basis::Operands,
+        Op::Reorder { .. } | Op::Bisect(_) | Op::Reveal | Op::SecretRandom(_) => Basis::Operands,
         Op::Scatter(_)
         | Op::Map
         | Op::Reduce { .. }
@@ -137,8 +137,8 @@ impl Guard {
                 if let Some(x) = result.numbers_mut()
                     && x.bounds.absolute().high >= cx.stated_range(x.scale).high
                 {
-                    // Whatever a truncation is given, it leaves no more than the ring's bits less those that it drops, and a
-                    // carry.
+                    // Whatever a truncation is given, it leaves no more than the ring's bits less those that it drops,
+                    // and a carry.
                     x.bounds = x.bounds.union(Bounds::within(cx.ring_bits() + 1 - x.scale));
                 }
                 result

@@ -2,8 +2,8 @@
 //!
 //! Element-wise work is cut into tiles, and handed to `arithmetic`. Everything else is built from element-wise ops,
 //! matrix products and rearrangements that follow from shapes alone. So no op shows anything of a secret. The
-//! exceptions each say why they are safe: `sort::quicksort`, `sort::radix` and `gather` show the parties a random order.
-//! `reveal` shows them what the program asks it to.
+//! exceptions each say why they are safe: `sort::quicksort`, `sort::radix` and `gather` show the parties a random
+//! order. `reveal` shows them what the program asks it to.
 
 pub mod bisect;
 mod bitcast;
@@ -23,6 +23,7 @@ mod merges;
 mod moments;
 mod permutations;
 mod positions;
+mod random;
 mod rearrange;
 mod reduce;
 pub mod regions;
