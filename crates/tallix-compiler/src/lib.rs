@@ -1,6 +1,7 @@
 //! Passes from IR to IR. They check what a program would leak, and rewrite it for the costs of secret sharing.
 
 mod comparisons;
+mod dead_code;
 mod fold;
 mod idioms;
 mod incomplete;
@@ -25,7 +26,8 @@ pub use reveals::for_rehearsal;
 pub use rules::Rules;
 pub use visibility::Visibility;
 
-/// Checks `program` against the rules once its loops have public lengths, and then optimises it. `secret` has a flag for each argument.
+/// Checks `program` against the rules once its loops have public lengths, and then optimises it. `secret` has a flag
+/// for each argument.
 pub fn compile(program: &Program, secret: &[bool], rules: Rules) -> Result<Program, Diagnostic> {
     reveals::check(program, secret)?;
     let replaced = matrix_exponentials::replace(program, secret)?;

@@ -8,6 +8,7 @@ use tallix_ir::{Binary, Builder, Diagnostic, Direction, Fault, Instruction, Op, 
 use tallix_tensor::shape::pick;
 use tallix_tensor::{Cells, Literal, Movement};
 
+use crate::dead_code::without_dead_code;
 use crate::single_trips;
 use crate::visibility::Visibility;
 
@@ -67,8 +68,8 @@ pub(crate) fn rewrite(program: &Program, secret: &[bool], pass: Pass) -> Result<
     rewrite_with(program, secret, |_, arguments| Ok(arguments), pass)
 }
 
-/// Without dead code and repeats. A pass that limits its tries starts from this, so that neither can use them up. A plan's
-/// review could otherwise see other code than its job runs, which is tidied as its ranges are put in.
+/// Without dead code and repeats. A pass that limits its tries starts from this, so that neither can use them up. A
+/// plan's review could otherwise see other code than its job runs, which is tidied as its ranges are put in.
 pub(crate) fn tidied(program: &Program, secret: &[bool]) -> Result<Program, Diagnostic> {
     rewrite(program, secret, &|_, _| Ok(None))
 }
@@ -170,20 +171,6 @@ impl Walk<'_> {
         let builder = &mut self.rewriter.builder;
         builder.emit(candidate.op.clone(), &candidate.operands, candidate.regions)
     }
-}
-
-pub(crate) fn without_dead_code(mut region: Region) -> Region {
-    let mut live: HashSet<_> = region.results.iter().copied().collect();
-    region.body.reverse();
-    region.body.retain(|instruction| {
-        let is_live = instruction.results.iter().any(|result| live.contains(result));
-        if is_live {
-            live.extend(instruction.operands.iter().copied().chain(instruction.captures()));
-        }
-        is_live
-    });
-    region.body.reverse();
-    region
 }
 
 impl Rewriter {

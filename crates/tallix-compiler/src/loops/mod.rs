@@ -9,8 +9,9 @@ use std::collections::HashSet;
 use tallix_ir::{Binary, Builder, Diagnostic, Direction, Fault, Op, Program, Region, Unary, Value};
 use tallix_tensor::{ElementType, Literal};
 
+use crate::dead_code::without_dead_code;
 use crate::replay::{Copies, replay};
-use crate::rewrite::{Candidate, Pass, Replacement, Rewriter, rewrite, tidied, without_dead_code};
+use crate::rewrite::{Candidate, Pass, Replacement, Rewriter, rewrite, tidied};
 use crate::{Visibility, incomplete};
 
 /// Gives each loop on a secret a public length, if it can. Nothing if there is no such loop. The rules refuse the rest.
@@ -148,8 +149,8 @@ fn all_hold(builder: &mut Builder, conjuncts: &[Conjunct], copies: &Copies) -> R
     Ok(all)
 }
 
-/// The new loop carries the old one's values, then whether that is still running, and then a kept copy of each public value
-/// that changes. The public ones themselves run on, since the bound reads them.
+/// The new loop carries the old one's values, then whether that is still running, and then a kept copy of each public
+/// value that changes. The public ones themselves run on, since the bound reads them.
 fn to_its_bound(rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {
     let [condition, body] = &candidate.regions[..] else {
         return Ok(None);
