@@ -191,3 +191,11 @@ def test_a_long_job_shows_progress_frees_the_gil_and_ends_on_ctrl_c(monkeypatch,
     with pytest.raises(KeyboardInterrupt):
         private(1.0, 2**30)
     assert shown.is_set() and private(2.0, 2) == 16
+
+
+def test_ranks_cost_little_more_than_one_sort():
+    x = np.random.default_rng(0).integers(0, 50, (2, 500), np.int32)
+    order = tallix.jit(jnp.argsort)
+    ranks = tallix.jit(lambda x: jnp.argsort(jnp.argsort(x)))
+    np.testing.assert_array_equal(ranks(x), np.argsort(order(x)))
+    assert ranks.last_report["bytes"] < 1.4 * order.last_report["bytes"]

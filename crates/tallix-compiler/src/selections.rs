@@ -1,8 +1,8 @@
 //! Sorts of which only the first or the last k results are read, as in `top_k` and `argsort(x)[:k]`.
 //!
-//! A row is cut into blocks. The k best elements lie in the k blocks whose own best are the best, since k other elements
-//! beat all that is in any other block. So only those blocks are gathered and sorted. With blocks of √(n/k), that is one
-//! comparison for each element, and two sorts of √(n·k).
+//! A row is cut into blocks. The k best elements lie in the k blocks whose own best are the best, since k other
+//! elements beat all that is in any other block. So only those blocks are gathered and sorted. With blocks of √(n/k),
+//! that is one comparison for each element, and two sorts of √(n·k).
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -183,6 +183,7 @@ impl Selection {
             operand: 0,
             descending: false,
             is_total: false,
+            is_destination: false,
         };
         let chosen = sort(builder, &[chosen], ascending)?[0];
 

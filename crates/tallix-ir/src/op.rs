@@ -37,14 +37,15 @@ pub enum Op {
     DynamicUpdateSlice,
     Dot(DotAxes),
     /// `affine` of a `Dot` of the operands, or of the only one with itself, and perhaps the root of that: a variance, a
-    /// standard deviation or a length. The compiler makes it, since the sum may be out of range where the result is not.
+    /// standard deviation or a length. The compiler makes it, since the sum may be out of range where the result is
+    /// not.
     Moment {
         axes: DotAxes,
         affine: Affine,
         is_rooted: bool,
     },
-    /// The last operand over the root of `affine` of the first's squares, which are summed along `axes`. There may be only
-    /// one.
+    /// The last operand over the root of `affine` of the first's squares, which are summed along `axes`. There may be
+    /// only one.
     Normalise {
         axes: Vec<usize>,
         affine: Affine,
@@ -58,8 +59,8 @@ pub enum Op {
         indexing: Indexing,
         sizes: Vec<usize>,
     },
-    /// Where the binary search of `jnp.searchsorted` ends in each row of the first matrix, for each query in that row of the
-    /// second. Floats are in the order of a sort. The compiler makes it of JAX's loop.
+    /// Where the binary search of `jnp.searchsorted` ends in each row of the first matrix, for each query in that row
+    /// of the second. Floats are in the order of a sort. The compiler makes it of JAX's loop.
     Bisect(Side),
     Scatter(Indexing),
     Map,
@@ -249,6 +250,9 @@ pub struct SortKey {
     pub descending: bool,
     /// Whether floats are in IEEE 754's total order. Otherwise the zeros are equal, and NaN is above all else.
     pub is_total: bool,
+    /// Whether the compiler has proven that each row of the key holds 0, 1, 2 and so on once, for any input. It then
+    /// says where each element goes.
+    pub is_destination: bool,
 }
 
 /// Where a search ends among entries that equal its query.

@@ -27,6 +27,10 @@ pub(crate) fn gather_up(expansions: &Expansions, rewriter: &mut Rewriter, candid
 
 /// The second pass. Idioms nest, as a sigmoid does in SiLU, and only what none of them took is worth fusing.
 pub(crate) fn cheapen(rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {
+    // No later pass takes a sort apart, which would void this proof.
+    if let Op::Sort { axis, keys: Some(keys) } = candidate.op {
+        return permutations::place(rewriter, candidate, *axis, keys);
+    }
     match recognise(rewriter, candidate)? {
         None => products::rewrite(rewriter, candidate),
         idiom => Ok(idiom),

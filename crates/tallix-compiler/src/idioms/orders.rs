@@ -2,8 +2,8 @@
 //!
 //! A region's parameters come in pairs: the left and the right candidate's element of each operand. If the region only
 //! compares within pairs, then its result depends on nothing but the order of each pair. Running it on every such
-//! outcome therefore proves what it computes. With floats there is more to an outcome: a sort's keys record how they order
-//! zeros and NaN, and an argmax is also run on NaN.
+//! outcome therefore proves what it computes. With floats there is more to an outcome: a sort's keys record how they
+//! order zeros and NaN, and an argmax is also run on NaN.
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
@@ -148,6 +148,7 @@ fn sort_keys(rewriter: &Rewriter, region: &Region) -> Option<Vec<SortKey>> {
             operand,
             descending: left_goes_first(&orders),
             is_total,
+            is_destination: false,
         });
     }
     let agrees = |orders: &Vec<Ordering>| {

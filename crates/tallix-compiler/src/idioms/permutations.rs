@@ -1,10 +1,11 @@
-//! Gathers whose indices are a permutation, as in `x[argsort(key)]`. They move the table without sorting again.
+//! Gathers whose indices are a permutation, as in `x[argsort(key)]`, and sorts whose key is one, as in
+//! `argsort(argsort(key))`. They move their operands without sorting again.
 //!
-//! **Privacy rests on this proof**, since the parties see which indices occur. It starts from an `iota`, and follows only
-//! ops that keep each row's numbers, whatever the secrets are. A sort does that with any comparator. The whole proof
-//! is in this file.
+//! **Privacy rests on this proof**, since the parties see which indices occur. It starts from an `iota`, and follows
+//! only ops that keep each row's numbers, whatever the secrets are. A sort does that with any comparator. The whole
+//! proof is in this file.
 
-use tallix_ir::{Direction, Indexing, Op, Value};
+use tallix_ir::{Direction, Indexing, Op, SortKey, Value};
 use tallix_tensor::shape::{count, other_axes};
 use tallix_tensor::{CellType, Movement};
 
@@ -40,6 +41,25 @@ pub(super) fn reorder(
         sizes: sizes.to_vec(),
     };
     replaced_by(rewriter.builder.op(op, &candidate.operands)?)
+}
+
+pub(super) fn place(rewriter: &mut Rewriter, candidate: &Candidate, axis: usize, keys: &[SortKey]) -> Replacement {
+    let [key @ SortKey { descending: false, .. }] = *keys else {
+        return Ok(None);
+    };
+    if !is_permutation_along(rewriter, candidate.operands[key.operand], axis, MOST_STEPS) {
+        return Ok(None);
+    }
+    let key = SortKey {
+        is_destination: true,
+        ..key
+    };
+    let op = Op::Sort {
+        axis,
+        keys: Some(vec![key]),
+    };
+    let regions = candidate.regions.clone();
+    rewriter.builder.emit(op, &candidate.operands, regions).map(Some)
 }
 
 /// The x of `x < 0 ? … : x`, with which JAX lets an index count from the end.

@@ -20,7 +20,7 @@ use self::network::network_sort;
 use self::quicksort::quicksort;
 use self::radix::radix_sort;
 use super::elementwise::{binary, compare, select};
-use super::permutations::{counting, permuted};
+use super::permutations::{counting, load, permuted};
 use super::positions::Positions;
 use super::regions::{Body, map};
 use super::specials::{cleared, with_marks};
@@ -32,6 +32,7 @@ const ASCENDING: SortKey = SortKey {
     operand: 0,
     descending: false,
     is_total: false,
+    is_destination: false,
 };
 
 /// The permutation that sorts each row of a matrix of plain numbers.
@@ -108,6 +109,18 @@ async fn by_keys<E: Engine>(cx: &Context<E>, columns: Vec<Value<E>>, keys: &[Sor
     if let Some(order) = public_order(&columns, keys, rows.length) {
         let order = Positions::from(order);
         return columns.iter().map(|column| column.take(&order)).collect();
+    }
+    if let [
+        SortKey {
+            operand,
+            is_destination: true,
+            ..
+        },
+    ] = *keys
+    {
+        let destinations = load(cx, &columns[operand].clone().into_secret(cx).shares);
+        let order = cx.engine.permutation_to(&destinations, rows).await;
+        return join_all(columns.into_iter().map(|column| permuted(cx, &order, column))).await;
     }
     let fields = key_fields(cx, &columns, keys).await;
     let key_bits = fields.iter().map(bits_of).sum();
