@@ -14,7 +14,7 @@ const MULTIPLY_ADDS_IN_A_BYTE: f64 = 16.0;
 /// The width at which a comparison is priced. Its bytes grow with the width, and its rounds hardly do.
 const PRICED_WIDTH: usize = 32;
 /// For each bit of a row's length, a quicksort compares each key this often, and goes this many levels deep.
-const QUICKSORT_COMPARISONS: f64 = 1.4;
+const QUICKSORT_COMPARISONS: f64 = 1.15;
 const QUICKSORT_LEVELS: f64 = 2.0;
 /// The bits of a key that one pass of a radix sort takes. Its one-hot rows double with each.
 pub(crate) const RADIX_BITS: usize = 3;

@@ -338,20 +338,20 @@ fn the_bits_that_a_selection_reveals_are_alike_for_all_keys() {
     const HELPER: usize = 2;
     const RUNS: u64 = 24;
     const LENGTH: usize = 4096;
-    // The first comparisons are of the blocks' best keys with one of them.
-    const FIRST_BITS: usize = 128;
+    // The first comparisons are of all pairs in a sample of seven of the blocks' best keys.
+    const FIRST_BITS: usize = 21;
     let statistics = |key: fn(f64) -> f64| {
         let keys = Literal::from_floats(ElementType::F32, &[1, LENGTH], (0..LENGTH).map(|i| key(i as f64)));
         let case = first_five(keys, false);
         let mut bytes = 0;
-        let mut changes = 0;
+        let mut ones = 0;
         for seed in 0..RUNS {
             let view = &transcript(&case, Protocol::Aby3, seed)[HELPER];
             let bit = |at: usize| (view[0][at / 8] ^ view[1][at / 8]) >> (at % 8) & 1;
-            changes += (1..FIRST_BITS).filter(|&at| bit(at) != bit(at - 1)).count();
+            ones += (0..FIRST_BITS).filter(|&at| bit(at) == 1).count();
             bytes += view[0].len();
         }
-        (bytes as f64, changes as f64 / (RUNS as usize * (FIRST_BITS - 1)) as f64)
+        (bytes as f64, ones as f64 / (RUNS as usize * FIRST_BITS) as f64)
     };
     let all = [
         statistics(|_| 0.0),
@@ -359,9 +359,9 @@ fn the_bits_that_a_selection_reveals_are_alike_for_all_keys() {
         statistics(|i| -i),
         statistics(|i| (i % 31.0) * 1e10),
     ];
-    for (bytes, changes) in all {
+    for (bytes, ones) in all {
         assert!((bytes / all[0].0 - 1.0).abs() < 0.08, "{all:?}");
-        // In a uniform order, the pivot lies between two neighbours a third of the time. In a sorted one it never does.
-        assert!((changes - 1.0 / 3.0).abs() < 0.1, "{all:?}");
+        // In a uniform order, half of the pairs descend. In a sorted one none does, or all do.
+        assert!((ones - 0.5).abs() < 0.1, "{all:?}");
     }
 }

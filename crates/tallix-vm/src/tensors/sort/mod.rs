@@ -6,6 +6,7 @@
 
 mod keys;
 mod network;
+mod partitions;
 mod quicksort;
 mod radix;
 
