@@ -1,5 +1,5 @@
-//! Sort keys as *fields*: whole numbers that are not negative, and whose lexicographic order is the sort's. For comparing,
-//! they are packed into *words*.
+//! Sort keys as *fields*: whole numbers that are not negative, and whose lexicographic order is the sort's. For
+//! comparing, they are packed into *words*.
 //!
 //! Each field is cut to the width of its bounds, and the position comes last. So the words are distinct and totally
 //! ordered even if a key has overflowed, which `quicksort` relies on for its privacy.
@@ -59,9 +59,7 @@ pub async fn key_words<E: Engine>(cx: &Context<E>, mut fields: Vec<Value<E>>, po
         let mut fields: Vec<_> = tiles.into_iter().map(|tile| tile.into_number(cx)).collect();
         let position = fields.pop().expect("the positions were pushed");
         let cut = join_all(fields.iter().map(|field| low_bits(cx, field, field.bounds.width() - 1))).await;
-        let mut words = pack(cut, cx.ring_bits());
-        let last = words.pop().expect("a sort has a key");
-        words.extend(with_position(cx, last, position).await);
+        let words = pack(cx, cut, position).await;
         words.into_iter().map(Tile::Number).collect()
     };
     tiled(cx, fields, ElementType::I64, weight, kernel).await
@@ -110,34 +108,34 @@ async fn field<E: Engine>(cx: &Context<E>, key: Number<E>, element: ElementType,
     offset.known_within(Bounds::unsigned(bits))
 }
 
-/// Appends each field below the last word if there is room.
-fn pack<E: Engine>(fields: Vec<Number<E>>, ring_bits: usize) -> Vec<Number<E>> {
-    let mut words: Vec<Number<E>> = Vec::new();
-    for field in fields {
-        let bits = field.bounds.width() - 1;
-        match words.pop_if(|word| word.bounds.width() + bits < ring_bits) {
-            Some(word) => words.push(word.times(1 << bits) + &field),
-            None => words.push(field),
-        }
-    }
-    words
-}
-
-/// One word, or two. The first of two is also tested for ties, so it should have only the top bits, which do not fit.
-async fn with_position<E: Engine>(cx: &Context<E>, word: Number<E>, position: Number<E>) -> Vec<Number<E>> {
+/// Fills words from the last to the first. All but the last are also tested for ties, so they should have few bits.
+async fn pack<E: Engine>(cx: &Context<E>, fields: Vec<Number<E>>, position: Number<E>) -> Vec<Number<E>> {
     // A word has a sign bit, and its differences take one more.
     let most_bits = cx.ring_bits() - 2;
-    let bits = word.bounds.width() - 1;
-    let position_bits = position.bounds.width() - 1;
-    let kept_bits = most_bits - position_bits;
-    if position_bits < POSITION_BITS_WORTH_A_CUT || bits <= kept_bits || bits > most_bits {
-        return pack(vec![word, position], cx.ring_bits());
+    let size = |x: &Number<E>| x.bounds.width() - 1;
+    let may_cut = size(&position) >= POSITION_BITS_WORTH_A_CUT;
+
+    let mut full_words = Vec::new();
+    let mut word = position;
+    for field in fields.into_iter().rev() {
+        let room = most_bits.saturating_sub(size(&word));
+        let above = |low: Number<E>, high: &Number<E>| high.times(1 << size(&low)) + &low;
+        if size(&field) <= room {
+            word = above(word, &field);
+        } else if may_cut && room > 0 && size(&field) <= most_bits {
+            let top = floor_shift(cx, field.clone(), room).await;
+            let top = top.known_within(Bounds::unsigned(size(&field) - room));
+            let rest = (field - &top.times(1 << room)).known_within(Bounds::unsigned(room));
+            full_words.push(above(word, &rest));
+            word = top;
+        } else {
+            full_words.push(word);
+            word = field;
+        }
     }
-    let top = floor_shift(cx, word.clone(), kept_bits).await;
-    let top = top.known_within(Bounds::unsigned(bits - kept_bits));
-    let rest = word - &top.times(1 << kept_bits);
-    let rest = rest.known_within(Bounds::unsigned(kept_bits));
-    vec![top, rest.times(1 << position_bits) + &position]
+    full_words.push(word);
+    full_words.reverse();
+    full_words
 }
 
 /// Whether the words x are lexicographically below the words y.
