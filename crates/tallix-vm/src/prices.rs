@@ -18,6 +18,9 @@ const QUICKSORT_COMPARISONS: f64 = 1.15;
 const QUICKSORT_LEVELS: f64 = 2.0;
 /// The bits of a key that one pass of a radix sort takes. Its one-hot rows double with each.
 pub(crate) const RADIX_BITS: usize = 3;
+/// Where a quicksort is possible, only keys of up to two passes may take a radix sort. Past that, their prices are too
+/// close to tell which is cheaper.
+const MOST_RADIX_BITS_BESIDE_QUICKSORT: usize = 2 * RADIX_BITS;
 
 /// Of one call of the engine.
 #[derive(Clone, Copy, Debug)]
@@ -122,9 +125,17 @@ impl Prices {
         key_bits.div_ceil(RADIX_BITS) as f64 * pass
     }
 
+    /// Whether a permutation is found by `quicksort`. A radix sort is cheaper for keys of a few bits, however many
+    /// there are.
+    pub(crate) fn prefers_quicksort(self, rows: Rows, key_bits: usize) -> bool {
+        self.can_shuffle
+            && (key_bits > MOST_RADIX_BITS_BESIDE_QUICKSORT
+                || self.quicksort(rows, key_bits) <= self.radix_sort(rows, key_bits))
+    }
+
     /// Of finding the permutation that sorts each row.
     fn ordering(self, rows: Rows, key_bits: usize) -> f64 {
-        if self.can_shuffle {
+        if self.prefers_quicksort(rows, key_bits) {
             self.quicksort(rows, key_bits)
         } else {
             self.radix_sort(rows, key_bits)

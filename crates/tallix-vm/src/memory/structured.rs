@@ -183,16 +183,18 @@ fn moving(work: &Work, count: Bytes) -> Bytes {
 /// Finding the permutation that sorts `count` places, by keys of this many words.
 fn ordering(work: &Work, count: Bytes, words: usize) -> Bytes {
     let keys = words as Bytes * moving(work, count);
+    let entries = count << RADIX_BITS;
+    // The one-hot rows of a radix sort, with their two copies for counting.
+    let ranking = work.copies(3, entries) + work.waiting(entries, Weight::PRODUCT) + count * 8 * CELL;
     if work.sizes.setting.prices.can_shuffle() {
         // Permutations, partitions, and up to four pairs for each element in a growing list.
         let lists = count * 24 * CELL;
         let comparing = work.waiting(4 * count, Weight::of_keys(1));
-        return keys + lists + comparing.max(work.waiting(count, Weight::of_keys(words)));
+        let quicksort = lists + comparing.max(work.waiting(count, Weight::of_keys(words)));
+        return keys + quicksort.max(ranking);
     }
-    // A byte for each bit, and the one-hot rows with their two copies for counting.
+    // A byte for each bit.
     let bits = count * words as Bytes * Bytes::from(work.sizes.setting.format.ring_bits());
-    let entries = count << RADIX_BITS;
-    let ranking = work.copies(3, entries) + work.waiting(entries, Weight::PRODUCT) + count * 8 * CELL;
     keys + bits + ranking.max(work.waiting(count, Weight::FUNCTION))
 }
 

@@ -1,8 +1,8 @@
 //! Stable sorting.
 //!
 //! If the comparator is proven to be an order of keys, those alone are sorted, which gives a secret permutation. Each
-//! column then moves once. `quicksort` finds it if the engine can shuffle, and `radix` otherwise. Any other comparator
-//! takes `network`, as do rows so short that this is cheaper.
+//! column then moves once. `quicksort` finds it if the engine can shuffle, and `radix` otherwise or for keys of a few
+//! bits. Any other comparator takes `network`, as do rows so short that this is cheaper.
 
 mod keys;
 mod network;
@@ -54,7 +54,7 @@ pub fn is_public_and_sorted<E: Engine>(x: &Value<E>) -> bool {
 
 fn order_of<E: Engine>(cx: &Context<E>, fields: Vec<Value<E>>, rows: Rows) -> Boxed<'_, E::Permutation> {
     Box::pin(async move {
-        if cx.engine.profile().can_shuffle() {
+        if cx.prices().prefers_quicksort(rows, fields.iter().map(bits_of).sum()) {
             quicksort(cx, key_words(cx, fields, positions(rows)).await, rows).await
         } else {
             radix_sort(cx, fields, rows).await
