@@ -123,7 +123,8 @@ pub(super) fn dot(work: &Work, axes: &DotAxes) -> Bytes {
     work.as_shares(0) + work.as_shares(work.instruction.operands.len() - 1) + public + product.in_own_ring(work)
 }
 
-/// Each operand's halves with their copies in rows and in blocks, or its two forms in the wide ring. Then three products.
+/// Each operand's halves with their copies in rows and in blocks, or its two forms in the wide ring. Then three
+/// products.
 pub(super) fn moment(work: &Work, axes: &DotAxes) -> Bytes {
     let product = Product::of(work, axes);
     let halves =
@@ -257,11 +258,18 @@ pub(super) fn scatter(work: &Work, indexing: &Indexing) -> Bytes {
     // The updates in order with their positions; the targets' positions, and their old and new values.
     let arranged = work.copies(2 * work.width() + 2, updates) + work.copies(2 * work.width() + 2, work.count(0));
 
-    let combining = if scatter::sorts(work.sizes.setting.prices, access, work.plans[0].region, element(work)) {
+    let region = work.plans[0].region;
+    let is_sum = adds_numbers(region, element(work));
+    let combining = if is_sum && has_patterns(work) {
+        // Three of an update's parts are scanned together.
+        let scanning = work.copies(12, stacked(access)) + 3 * moving(work, stacked(access));
+        let rounding = work.region(0, work.count(0));
+        aligning(work, stacked(access)) + merging(work, access).max(scanning).max(rounding)
+    } else if scatter::sorts(work.sizes.setting.prices, access, region, element(work), false) {
         let half = stacked(access) / 2;
         let selecting = work.copies(work.width(), half) + work.width() * work.waiting(half, Weight::PRODUCT);
         merging(work, access).max(scanning(work, stacked(access)) + selecting + moving(work, stacked(access)))
-    } else if adds_numbers(work.plans[0].region, element(work)) {
+    } else if is_sum {
         let pairs = pairs_at_once(per_batch, (batches * targets) as Bytes);
         let depth = (pairs / (batches * targets) as Bytes) as usize;
         let product = Product {
@@ -270,12 +278,7 @@ pub(super) fn scatter(work: &Work, indexing: &Indexing) -> Bytes {
             columns: rest,
             depth,
         };
-        let summing = if has_patterns(work) {
-            product.of_patterns(work).max(work.region(0, work.count(0)))
-        } else {
-            product.in_own_ring(work)
-        };
-        work.copies(2, pairs) + work.waiting(pairs, Weight::COMPARISON) + summing
+        work.copies(2, pairs) + work.waiting(pairs, Weight::COMPARISON) + product.in_own_ring(work)
     } else {
         // The first level of the tree is the widest. It combines half of the pairs, and selects twice.
         let pairs = pairs_at_once(per_batch, (batches * targets * rest) as Bytes);

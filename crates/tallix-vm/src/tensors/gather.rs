@@ -1,8 +1,8 @@
 //! `gather`.
 //!
-//! With few secret indices, each becomes a secret row that is 1 at that index and 0 elsewhere. Its product with the table
-//! of all windows picks one of them. Every window takes part, so nothing shows which. Many indices are sorted instead
-//! (`merges`), and indices that are a permutation move the table directly.
+//! With few secret indices, each becomes a secret row that is 1 at that index and 0 elsewhere. Its product with the
+//! table of all windows picks one of them. Every window takes part, so nothing shows which. Many indices are sorted
+//! instead (`merges`), and indices that are a permutation move the table directly.
 
 use std::ops::Range;
 
@@ -15,7 +15,7 @@ use super::dot::secret_dot;
 use super::elementwise::convert;
 use super::indices::{batch_first, clamp_index, components, linear_index, public_or_idle, runs};
 use super::lines::{DEPTH_AXIS, LINE_AXIS, in_lines};
-use super::merges::gather_by_sorting;
+use super::merges::Merge;
 use super::permutations::{load, unpermuted};
 use super::rearrange::concatenate;
 use super::specials::marks::{marked, may_be_nan, unmarked};
@@ -102,7 +102,8 @@ pub async fn gather<E: Engine>(
     let picked = if known == Indices::Permutation {
         reordered(cx, in_rows(), chosen).await
     } else if cx.prices().sorts_to_gather(access) {
-        Box::pin(gather_by_sorting(cx, in_rows().into_secret(cx), chosen)).await
+        let merge = Box::pin(Merge::to_gather(cx, access.rows, chosen)).await;
+        Box::pin(merge.gather(cx, in_rows().into_secret(cx))).await
     } else {
         let mut picked = Vec::new();
         for run in runs(access.indices, access.batches * access.rows) {

@@ -7,8 +7,8 @@ use tallix_engine::{Engine, join};
 use tallix_ir::{Direction, DotAxes, Unary};
 use tallix_tensor::ElementType;
 
-use super::dot::{dot, secret_dot};
-use super::elementwise::{compare, convert, select, unary};
+use super::dot::secret_dot;
+use super::elementwise::{compare, convert, unary};
 use super::specials::marks::{marked, may_be_nan, unmarked};
 use super::specials::{may_be_special, taken_as_finite, with_infinities};
 use super::value::Value;
@@ -24,7 +24,8 @@ fn axes() -> DotAxes {
     }
 }
 
-/// `hits` is [batch, update, target], and the sums are [batch, target, the updates' other axes].
+/// `hits` is [batch, update, target], and the sums are [batch, target, the updates' other axes]. Floats are in
+/// fixed point.
 pub async fn sums_of_hits<E: Engine>(cx: &Context<E>, hits: &Value<E>, updates: &Value<E>) -> Value<E> {
     let element = updates.element();
     let ones = convert(cx, hits, ElementType::I32).await;
@@ -38,11 +39,7 @@ pub async fn sums_of_hits<E: Engine>(cx: &Context<E>, hits: &Value<E>, updates: 
         return marked(cx, sums, nans);
     }
 
-    let sums = if cx.is_pattern(element) {
-        let is_finite = unary(cx, Unary::IsFinite, updates).await;
-        let finite = select(cx, &is_finite, updates, &Value::float(element, 0.0)).await;
-        dot(cx, [convert(cx, hits, element).await, finite], &axes()).await
-    } else if may_be_special(cx, updates) {
+    let sums = if may_be_special(cx, updates) {
         times_whole(cx, &ones, &taken_as_finite(cx, updates.clone())).await
     } else {
         return times_whole(cx, &ones, updates).await;

@@ -1,18 +1,19 @@
 //! `scatter`. Updates to one position apply in order, as on XLA's CPU back end.
 //!
-//! Each of a few secret indices is compared with every target that it could name, which gives a secret bit for each pair:
-//! a *hit*. Every update is then combined with every target, and the hits select what counts. So nothing shows where an
-//! update went. Many indices are sorted instead (`merges`), if the region is associative.
+//! Each of a few secret indices is compared with every target that it could name, which gives a secret bit for each
+//! pair: a *hit*. Every update is then combined with every target, and the hits select what counts. So nothing shows
+//! where an update went. Many indices are sorted instead (`merges`), if the region is associative.
 
 use tallix_engine::{Engine, join, join_all};
 use tallix_ir::{Binary, Direction, Indexing, Region};
 use tallix_tensor::shape::{self, other_axes, pick};
-use tallix_tensor::{ElementType, Literal, Movement, Span, Tensor};
+use tallix_tensor::{Cells, ElementType, Literal, Movement, Span, Tensor};
 
 use super::elementwise::{binary, compare, convert, select, select_each};
+use super::floats::scattered_sums;
 use super::hits::sums_of_hits;
 use super::indices::{batch_first, clamp_index, components, linear_index, public_or_idle, runs};
-use super::merges::{Combiner, combine_by_sorting, sums_by_sorting};
+use super::merges::{Combiner, Merge};
 use super::positions::Positions;
 use super::rearrange::put_each;
 use super::reduce::{combine, tree};
@@ -52,9 +53,11 @@ pub fn access(indexing: &Indexing, shape: &[usize], updates: &[usize]) -> Access
     }
 }
 
-/// Whether a scatter with secret indices sorts them.
-pub fn sorts(prices: Prices, access: Access, region: &Region, element: ElementType) -> bool {
-    is_associative(region) && prices.sorts_to_scatter(access, adds_numbers(region, element))
+/// Whether a scatter with secret indices sorts them. A sum of floats with their own exponents always does: as a matrix
+/// product it would align each update once for every target.
+pub fn sorts(prices: Prices, access: Access, region: &Region, element: ElementType, is_pattern: bool) -> bool {
+    let is_sum = adds_numbers(region, element);
+    (is_sum && is_pattern) || (is_associative(region) && prices.sorts_to_scatter(access, is_sum))
 }
 
 /// How a scatter's tensors are brought to those four axes. A *target* is a position along the indexed axes. An element
@@ -213,7 +216,8 @@ pub async fn scatter<E: Engine>(
         .iter()
         .map(|input| input.take(&reachable).reshape(&[batches, 1, targets, rest]))
         .collect();
-    let totals = if sorts(cx.prices(), access, body.plan().region, inputs[0].element()) {
+    let element = inputs[0].element();
+    let totals = if sorts(cx.prices(), access, body.plan().region, element, cx.is_pattern(element)) {
         Box::pin(by_sorting(cx, body, totals, destinations, updates, access)).await
     } else {
         Box::pin(by_pairs(cx, body, totals, destinations, updates, access)).await
@@ -241,9 +245,18 @@ async fn by_sorting<E: Engine>(
     let region = body.plan().region;
     let element = updates[0].element();
 
+    if adds_numbers(region, element) && cx.is_pattern(element) {
+        let sums = scattered_sums(cx, access.rows, indices, updates[0].clone()).await;
+        let starts_at_zero = totals[0].public().and_then(Literal::uniform) == Some(0.0);
+        if starts_at_zero {
+            return vec![sums];
+        }
+        return vec![binary(cx, Binary::Add, &totals[0], &sums).await];
+    }
+    let merge = Merge::to_scatter(cx, access.rows, indices).await;
     // Differences of running sums are exact only for plain numbers in the ring.
-    if adds_numbers(region, element) && !cx.is_pattern(element) && !may_be_special(cx, &updates[0]) {
-        let sums = sums_by_sorting(cx, access.rows, indices, updates[0].clone().into_secret(cx)).await;
+    if adds_numbers(region, element) && !may_be_special(cx, &updates[0]) {
+        let sums = merge.sums(cx, updates[0].clone().into_secret(cx)).await;
         return vec![binary(cx, Binary::Add, &totals[0], &sums).await];
     }
     let combiner = if overwrites(region) {
@@ -251,7 +264,7 @@ async fn by_sorting<E: Engine>(
     } else {
         Combiner::Associative(body)
     };
-    combine_by_sorting(cx, combiner, totals, indices, updates).await
+    merge.combine(cx, combiner, totals, updates).await
 }
 
 async fn by_pairs<E: Engine>(

@@ -1,22 +1,15 @@
 //! The sum of each row.
 
-use tallix_engine::{Engine, join, join_all};
+use tallix_engine::{Engine, join_all};
 use tallix_ir::Binary;
-use tallix_tensor::ElementType;
 
-use super::terms::{Totals, aligned, term_tiles};
-use crate::arithmetic::fields::Fields;
-use crate::arithmetic::{Context, Tile};
+use super::terms::{Addends, Totals, aligned, growth};
+use crate::arithmetic::Context;
 use crate::floats::elementwise::is_wide;
-use crate::floats::patterns::unpacked;
-use crate::floats::sums::Term;
-use crate::support::{only, unpack};
-
+use crate::support::unpack;
 use crate::tensors::lines::{added_along, along};
 use crate::tensors::rings::{narrowed, widened};
-use crate::tensors::tiles::tiled;
 use crate::tensors::value::Value;
-use crate::weight::Weight;
 
 const TERM_AXIS: usize = 1;
 
@@ -32,37 +25,16 @@ pub async fn sum<E: Engine>(cx: &Context<E>, rows: Value<E>) -> Value<E> {
 
 async fn in_ring<E: Engine>(cx: &Context<E>, rows: Value<E>) -> Value<E> {
     let element = rows.element();
-    let shape = rows.shape().to_vec();
-    let take_apart = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
-        let x = unpacked(cx, only(tiles), Fields::of_float(element)).await;
-        let (term, infinities) = join(Term::of(cx, &x), x.class.infinities(cx)).await;
-        let others = [
-            Tile::Number(x.exponent),
-            Tile::Bits(infinities.has_positive),
-            Tile::Bits(infinities.has_negative),
-        ];
-        term_tiles(term).into_iter().chain(others).collect()
-    };
-    let parts = tiled(cx, vec![rows], ElementType::I64, Weight::FLOAT_PARTS, take_apart).await;
-    let [
-        is_positive,
-        is_negative,
-        mantissas,
-        exponents,
-        has_positive,
-        has_negative,
-    ] = unpack(parts);
-
+    let dropped = growth(rows.shape()[TERM_AXIS]);
+    let addends = Addends::of(cx, rows).await;
     let reductions = [
-        along(cx, Binary::Maximum, &exponents, TERM_AXIS),
-        along(cx, Binary::Or, &has_positive, TERM_AXIS),
-        along(cx, Binary::Or, &has_negative, TERM_AXIS),
+        along(cx, Binary::Maximum, &addends.exponents, TERM_AXIS),
+        along(cx, Binary::Or, &addends.infinities[0], TERM_AXIS),
+        along(cx, Binary::Or, &addends.infinities[1], TERM_AXIS),
     ];
     let [top, has_positive, has_negative] = unpack(join_all(reductions).await);
 
-    // Each term gives up as many bits as the sum can grow by.
-    let growth = shape[TERM_AXIS].next_power_of_two().ilog2() as usize;
-    let terms = aligned(cx, [is_positive, is_negative, mantissas], exponents, &top, growth).await;
+    let terms = aligned(cx, addends.terms, addends.exponents, &top, dropped).await;
     let totals = Totals {
         sums: added_along(cx, terms, TERM_AXIS),
         exponents: top,

@@ -1,13 +1,13 @@
 //! The ways from floats to aligned terms, and from their totals back to floats.
 
-use tallix_engine::Engine;
+use tallix_engine::{Engine, join};
 use tallix_tensor::ElementType;
 
 use crate::arithmetic::class::Infinities;
 use crate::arithmetic::fields::Fields;
 use crate::arithmetic::{Context, Tile};
 use crate::floats::Float;
-use crate::floats::patterns::{packed, precision};
+use crate::floats::patterns::{packed, precision, unpacked};
 use crate::floats::sums::Term;
 use crate::support::{only, unpack};
 use crate::tensors::tiles::tiled;
@@ -21,6 +21,50 @@ pub fn term_tiles<E: Engine>(term: Term<E>) -> [Tile<E>; 3] {
         Tile::Bits(term.is_negative),
         Tile::Number(term.mantissa),
     ]
+}
+
+/// What a sum needs of each of its terms. All have one shape.
+pub struct Addends<E: Engine> {
+    /// As [`aligned`] takes them.
+    pub terms: [Value<E>; 3],
+    pub exponents: Value<E>,
+    /// The two bits of [`Infinities`].
+    pub infinities: [Value<E>; 2],
+}
+
+impl<E: Engine> Addends<E> {
+    pub async fn of(cx: &Context<E>, floats: Value<E>) -> Self {
+        let fields = Fields::of_float(floats.element());
+        let take_apart = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
+            let x = unpacked(cx, only(tiles), fields).await;
+            let (term, infinities) = join(Term::of(cx, &x), x.class.infinities(cx)).await;
+            let others = [
+                Tile::Number(x.exponent),
+                Tile::Bits(infinities.has_positive),
+                Tile::Bits(infinities.has_negative),
+            ];
+            term_tiles(term).into_iter().chain(others).collect()
+        };
+        let parts = tiled(cx, vec![floats], ElementType::I64, Weight::FLOAT_PARTS, take_apart).await;
+        let [
+            is_positive,
+            is_negative,
+            mantissas,
+            exponents,
+            has_positive,
+            has_negative,
+        ] = unpack(parts);
+        Self {
+            terms: [is_positive, is_negative, mantissas],
+            exponents,
+            infinities: [has_positive, has_negative],
+        }
+    }
+}
+
+/// The bits by which a sum of so many terms can outgrow the largest. Each term gives up as many.
+pub fn growth(terms: usize) -> usize {
+    terms.next_power_of_two().ilog2() as usize
 }
 
 /// Each term as a multiple of 2^`top`, as long as the ring allows and less its lowest `dropped` bits.
