@@ -77,6 +77,13 @@ impl Walk<'_> {
         }
     }
 
+    /// Whether a scatter reduces its updates to fewer numbers, as a sum by groups does.
+    fn is_grouping(&self, scatter: &Instruction) -> bool {
+        let count = |value: &Value| self.program.type_of(*value).count();
+        scatter.regions[0].as_reorderable().is_some()
+            && scatter.results.first().map(count) < scatter.operands.last().map(count)
+    }
+
     fn result(&self, instruction: &Instruction, operands: &[Trace], result: usize) -> Trace {
         let declared = self.program.type_of(instruction.results[result]);
         let all = any(operands);
@@ -86,6 +93,7 @@ impl Walk<'_> {
             Op::Convert(ElementType::Bool) => false,
             Op::Select => any(&operands[1..]).is_copy,
             op if op.is_elementwise() => shows_one(operands),
+            Op::Scatter(_) if self.is_grouping(instruction) => operands[0].is_copy,
             Op::Move(_) | Op::Bitcast(_) | Op::DynamicUpdateSlice | Op::Scatter(_) => all.is_copy,
             Op::DynamicSlice(_) | Op::Gather { .. } | Op::Reorder { .. } | Op::Reveal => operands[0].is_copy,
             Op::Reduce { .. } | Op::ReduceWindow(_) | Op::Scan { .. } | Op::Map => all.is_copy && keeps_count(),
@@ -105,7 +113,8 @@ impl Walk<'_> {
 pub fn copied_results(program: &Program, watched: &[bool]) -> Vec<bool> {
     let argument = |(declared, &is_watched): (tallix_tensor::TensorType, &bool)| Trace {
         depends: is_watched,
-        is_copy: is_watched,
+        // A lone flag says no more than a comparison does. Every table has one, which it hands on.
+        is_copy: is_watched && (declared.element != ElementType::Bool || declared.rank() > 0),
         distinct: declared.count(),
     };
     let arguments: Vec<_> = program
