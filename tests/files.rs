@@ -6,11 +6,11 @@ use std::os::unix::fs::PermissionsExt;
 use crate::cluster::Cluster;
 use crate::command::Folder;
 
-const IDENTITY: &str = "func.func @main(%x: tensor<2x3xf32>) -> tensor<2x3xf32> {\nreturn %x : tensor<2x3xf32>\n}";
+pub const IDENTITY: &str = "func.func @main(%x: tensor<2x3xf32>) -> tensor<2x3xf32> {\nreturn %x : tensor<2x3xf32>\n}";
 const VALUES: [f64; 6] = [1.5, -2.0, 3.0, 4.25, 5.0, 600.0];
-const CLEAN: &str = "[[  1.5  -2.0   3.0]\n [ 4.25   5.0 600.0]]";
+pub const CLEAN: &str = "[[  1.5  -2.0   3.0]\n [ 4.25   5.0 600.0]]";
 
-fn folder() -> Folder {
+pub fn folder() -> Folder {
     let folder = Folder::capped();
     folder.write("identity.mlir", IDENTITY);
     folder
@@ -167,8 +167,7 @@ fn a_leading_row_that_looks_like_data_is_no_header() {
 
 #[test]
 fn put_drops_no_row_that_could_be_a_record() {
-    let folder = folder();
-    folder.run("cluster init c");
+    let cluster = Cluster::new("", "");
     for (table, words) in [
         ("NA,NA\n\"$3,855.06\",no\n1,2\n", "row 1, column 1 is not a number"),
         ("age\n30\n\n41\n", "row 3, column 1 is empty"),
@@ -184,8 +183,8 @@ fn put_drops_no_row_that_could_be_a_record() {
         ("price\n1,5\n2,25\n", "the header has one column"),
         ("pending,NA\n3,4\n", "row 1 may be a header, but column 2"),
     ] {
-        folder.write("x.csv", table);
-        folder.fails("put table --input x=x.csv --cluster c/owner.toml", 4, &[words]);
+        cluster.write("x.csv", table);
+        cluster.fails("put table --input x=x.csv --cluster c/owner.toml", 4, &[words]);
     }
 }
 

@@ -1,6 +1,7 @@
 //! End-to-end tests of the `tallix` command and its daemons. Everything listens on loopback.
 
 mod cluster;
+mod columns;
 mod command;
 mod faults;
 mod files;

@@ -1,13 +1,15 @@
 //! Matches input files, stored values and `--public` patterns to a program's parameters.
 
-use tallix_client::{Argument, Client, Error, Program, Source};
+use tallix_client::{Argument, Client, Error, Program, Source, StoredValue};
 use tallix_ir::JAX_CONSTANT;
 use tallix_tensor::units::check_range;
 use tallix_tensor::{CellType, Cells, Literal, NumberFormat, TensorType};
 use tallix_text::matches;
 
+use crate::columns::ArgumentColumns;
 use crate::failure::Failure;
-use crate::files::{self, Input};
+use crate::files::{self, Expected, Input};
+use crate::options::Inputs;
 
 /// A message lists no more arguments.
 const MOST_LISTED: usize = 12;
@@ -89,12 +91,23 @@ pub fn secrecy(source: &Source, public: &[String]) -> Result<Vec<bool>, Failure>
 fn fit(input: Literal, is_table: bool, wanted: &TensorType) -> Result<Literal, String> {
     let long_axes = |shape: &[usize]| shape.iter().copied().filter(|&size| size != 1).collect::<Vec<_>>();
     if input.shape() != wanted.shape && !(is_table && long_axes(input.shape()) == long_axes(&wanted.shape)) {
-        return Err(format!("has shape {:?}, but the program takes {wanted}", input.shape()));
+        let has_more_columns = is_table && input.shape().len() == 2 && input.shape().last() > wanted.shape.last();
+        let advice = if has_more_columns {
+            "; pick its columns with --columns"
+        } else {
+            ""
+        };
+        return Err(format!(
+            "has shape {:?}, but the program takes {wanted}{advice}",
+            input.shape()
+        ));
     }
     if !wanted.element.is_float() && input.element != wanted.element {
         let (low, high) = wanted.element.limits();
         if input.element.is_float() {
-            return Err(format!("holds floats, but the program takes {wanted}"));
+            let has_nan = input.floats().iter().any(|value| value.is_nan());
+            let unfit = if has_nan { "a missing cell or a NaN" } else { "floats" };
+            return Err(format!("holds {unfit}, but the program takes {wanted}"));
         }
         if let Some(position) = input.integers().iter().position(|value| !(low..=high).contains(value)) {
             return Err(format!(
@@ -119,6 +132,9 @@ fn fit(input: Literal, is_table: bool, wanted: &TensorType) -> Result<Literal, S
 pub struct Arguments<'a> {
     program: &'a Program,
     given: Vec<Option<Argument>>,
+    pub columns: ArgumentColumns<'a>,
+    /// Whether to advise floats for an input that is out of range. A plan's runner has no such choice.
+    pub may_choose_floats: bool,
 }
 
 impl<'a> Arguments<'a> {
@@ -126,6 +142,8 @@ impl<'a> Arguments<'a> {
         Self {
             program,
             given: vec![None; program.secret().len()],
+            columns: ArgumentColumns::new(program.source()),
+            may_choose_floats: true,
         }
     }
 
@@ -139,11 +157,39 @@ impl<'a> Arguments<'a> {
         }
     }
 
-    pub fn read(&mut self, inputs: &[String], format: NumberFormat) -> Result<(), Failure> {
-        let types = self.program.source().argument_types();
+    fn take_column_flags(&mut self, inputs: &Inputs) -> Result<(), Failure> {
+        let source = self.program.source();
+        let tables: Vec<_> = inputs
+            .input
+            .iter()
+            .filter_map(|input| files::table_name(input))
+            .collect();
+        for (position, names) in self.columns.resolve(inputs.columns.get(&tables)?)? {
+            if !tables.iter().any(|table| position_of(source, table) == Some(position)) {
+                let argument = source.describe_argument(position);
+                return Err(Failure::Usage(format!(
+                    "--columns is for a .csv, and none gives {argument}"
+                )));
+            }
+            self.columns.replace(position, names);
+        }
+        Ok(())
+    }
+
+    pub fn read(&mut self, inputs: &Inputs, format: NumberFormat) -> Result<(), Failure> {
+        self.take_column_flags(inputs)?;
+        let source = self.program.source();
+        let types = source.argument_types();
         let wanted_elements = types.iter().map(TensorType::count).sum();
-        for input in inputs {
-            self.give_file(files::read_input(input, wanted_elements)?, &types, format)?;
+        for input in &inputs.input {
+            let position = files::table_name(input).and_then(|name| position_of(source, name));
+            let table = position.map_or_else(Expected::default, |position| Expected {
+                columns: self.columns.of(position),
+                may_be_missing: format.is_float(),
+                count: Some(types[position].count()),
+            });
+            let input = files::read_input(input, wanted_elements, table)?;
+            self.give_file(input, &types, format)?;
         }
         Ok(())
     }
@@ -169,7 +215,8 @@ impl<'a> Arguments<'a> {
             };
             let misfit = |misfit| problem(format!("{misfit}{parts}{doubt}{}", about_constants(source)));
             let value = fit(value, is_table, &types[position]).map_err(misfit)?;
-            if self.program.secret()[position] {
+            // Otherwise the job checks the range itself.
+            if self.program.secret()[position] && self.may_choose_floats {
                 check_range(&value, format).map_err(|error| problem(format!("{error}, or pass --numbers float")))?;
             }
             self.give(position, Argument::Input(value), &path)?;
@@ -222,16 +269,24 @@ impl<'a> Arguments<'a> {
     }
 }
 
-/// Reads `[NAME=]VALUE[#LABEL]` as the value's name, and the label that goes to each argument position. With NAME and
-/// no LABEL, a value's one tensor fills that argument, and otherwise NAME is put before each label: `params` and
-/// `['w']`.
-pub async fn bind(client: &Client, source: &Source, stored: &str) -> Result<(String, Vec<(usize, String)>), Error> {
+/// A stored value among a program's arguments.
+pub struct Bound {
+    pub value: String,
+    /// The label that goes to each argument position.
+    pub bindings: Vec<(usize, String)>,
+    pub note: String,
+}
+
+/// Reads `[NAME=]VALUE[#LABEL]`. With NAME and no LABEL, a value's one tensor fills that argument, and otherwise NAME
+/// is put before each label: `params` and `['w']`.
+pub async fn bind(client: &Client, source: &Source, stored: &str) -> Result<Bound, Error> {
     let (name, value) = stored.split_once('=').unwrap_or(("", stored));
-    let (value, labels) = match value.split_once('#') {
-        Some((value, label)) => (value, vec![label.to_owned()]),
+    let (value, labels, note): (_, Vec<_>, _) = match value.split_once('#') {
+        // The value need not exist yet.
+        Some((value, label)) => (value, vec![label.to_owned()], note_of(client, value).await?),
         None => {
-            let tensors = client.describe(value).await?.tensors;
-            (value, tensors.into_iter().map(|(label, _)| label).collect())
+            let StoredValue { tensors, note, .. } = client.describe(value).await?;
+            (value, tensors.into_iter().map(|(label, _)| label).collect(), note)
         }
     };
     let alone = position_of(source, name).filter(|_| labels.len() == 1);
@@ -242,5 +297,15 @@ pub async fn bind(client: &Client, source: &Source, stored: &str) -> Result<(Str
             list(source)
         ))),
     };
-    Ok((value.into(), labels.into_iter().map(binding).collect::<Result<_, _>>()?))
+    Ok(Bound {
+        value: value.into(),
+        bindings: labels.into_iter().map(binding).collect::<Result<_, _>>()?,
+        note,
+    })
+}
+
+/// Empty if this client sees no such value.
+pub async fn note_of(client: &Client, value: &str) -> Result<String, Error> {
+    let found = client.list().await?.into_iter().find(|listed| listed.name == value);
+    Ok(found.map(|listed| listed.note).unwrap_or_default())
 }

@@ -1,6 +1,7 @@
 //! The `tallix` command, as a library so that the Python package can hold it. Programs should use `tallix-client`.
 
 mod arguments;
+mod columns;
 mod commands;
 mod failure;
 mod files;

@@ -9,6 +9,7 @@ use tallix_client::{Client, Error, NumberFormat, Program, Protocol, Range, Rules
 use tallix_ir::MAX_TEXT_BYTES;
 
 use crate::arguments::secrecy;
+use crate::columns::ColumnOptions;
 use crate::failure::Failure;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -132,6 +133,8 @@ pub struct Inputs {
     /// An .npz or .safetensors whose keys are argument names, or NAME= and one .npy or .csv
     #[arg(long, value_name = "[NAME=]FILE")]
     pub input: Vec<String>,
+    #[command(flatten)]
+    pub columns: ColumnOptions,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

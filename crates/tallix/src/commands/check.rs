@@ -27,7 +27,7 @@ pub fn check(options: &Options) -> Result<(), Failure> {
     // A program that is too large is refused before its inputs are read.
     program.check_memory(Protocol::Plain, format)?;
     let mut arguments = Arguments::new(&program);
-    arguments.read(&options.inputs.input, format)?;
+    arguments.read(&options.inputs, format)?;
     let arguments: Vec<_> = arguments.literals(|_| true)?.into_iter().flatten().collect();
     let findings = program.check(&arguments, format, options.tolerance)?;
     show(&findings.summary)?;

@@ -37,7 +37,7 @@ pub fn explain(options: &Options) -> Result<(), Failure> {
     // A program that is too large is refused before its inputs are read.
     program.check_memory(protocol, format)?;
     let mut arguments = Arguments::new(&program);
-    arguments.read(&options.inputs.input, format)?;
+    arguments.read(&options.inputs, format)?;
     let public = arguments.literals(|position| !program.secret()[position])?;
 
     let link = LinkSpeed {

@@ -4,6 +4,7 @@ use clap::Args;
 use tallix_client::{Allowance, Grant};
 use tallix_text::table;
 
+use crate::arguments::{Bound, bind};
 use crate::failure::Failure;
 use crate::options::{Connection, ProgramOptions, WithId};
 use crate::print::{moment, say, show};
@@ -67,7 +68,7 @@ fn remark(grant: &Grant) -> String {
 pub fn allow(options: &AllowOptions) -> Result<(), Failure> {
     let (program, format) = options.program.load()?;
     let grant = options.connection.call(async |client| {
-        let (value, bindings) = crate::arguments::bind(client, program.source(), &options.value).await?;
+        let Bound { value, bindings, .. } = bind(client, program.source(), &options.value).await?;
         let mut allowance = Allowance::new(&value, &options.client, &program, bindings);
         allowance.format = format;
         allowance.runs = options.runs;

@@ -3,7 +3,8 @@
 use clap::Args;
 use tallix_client::{Keep, Origin, Proposal, Source};
 
-use crate::arguments::{bind, position_of};
+use crate::arguments::{Bound, bind, position_of};
+use crate::columns::{ArgumentColumns, ColumnOptions};
 use crate::failure::Failure;
 use crate::options::{Connection, ProgramOptions};
 use crate::print::say;
@@ -20,6 +21,8 @@ pub struct Options {
     /// A stored value and the arguments that it fills, as for `run --stored`
     #[arg(long, value_name = "[NAME=]VALUE")]
     stored: Vec<String>,
+    #[command(flatten)]
+    columns: ColumnOptions,
     /// Fails unless that value is that client's
     #[arg(long, value_name = "VALUE=CLIENT", value_parser = pair)]
     owner: Vec<(String, String)>,
@@ -111,10 +114,12 @@ pub fn propose(options: &Options) -> Result<(), Failure> {
     proposal.runners.clone_from(&options.runner);
     proposal.owners.extend(options.owner.iter().cloned());
     proposal.follow.extend(options.follow.iter().cloned());
+    let mut columns = ArgumentColumns::new(source);
     for stored in &options.stored {
-        let (value, bindings) = options
+        let Bound { value, bindings, note } = options
             .connection
             .call(async |client| bind(client, source, stored).await)?;
+        columns.add_recorded(&note, &bindings)?;
         for (position, label) in bindings {
             let value = value.clone();
             fill(&mut proposal, position, Origin::Stored { value, label })?;
@@ -133,6 +138,13 @@ pub fn propose(options: &Options) -> Result<(), Failure> {
         fill(&mut proposal, position, origin)?;
     }
     proposal.keep.extend(kept_values(options, source, &proposal.keep)?);
+
+    let chosen = (0..proposal.arguments.len()).filter(|&position| proposal.arguments[position] == Origin::Runner);
+    let chosen: Vec<_> = chosen.map(|position| format!("arg{position}")).collect();
+    for (position, names) in columns.resolve(options.columns.get(&chosen)?)? {
+        columns.add(position, names)?;
+    }
+    proposal.note = columns.note();
 
     options
         .connection

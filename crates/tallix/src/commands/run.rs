@@ -11,7 +11,7 @@ use tallix_client::{
     Trial,
 };
 
-use crate::arguments::{Arguments, bind};
+use crate::arguments::{Arguments, Bound, bind};
 use crate::failure::Failure;
 use crate::files::{Destination, Output};
 use crate::options::{Inputs, ProgramOptions, ProtocolOptions, block_on};
@@ -138,14 +138,15 @@ fn arguments(
     cluster: Option<&Client>,
 ) -> Result<Vec<Argument>, Failure> {
     let mut arguments = Arguments::new(program);
-    arguments.read(&options.inputs.input, format)?;
     for stored in &options.stored {
         let client = cluster.expect("clap requires --cluster with --stored");
-        let (value, bindings) = block_on(bind(client, program.source(), stored))??;
+        let Bound { value, bindings, note } = block_on(bind(client, program.source(), stored))??;
+        arguments.columns.add_recorded(&note, &bindings)?;
         for (position, label) in bindings {
             arguments.give(position, Argument::stored(&value, &label), &value)?;
         }
     }
+    arguments.read(&options.inputs, format)?;
     arguments.all()
 }
 
@@ -193,8 +194,9 @@ fn of_plan(options: &Options, client: &Client, name: &str, start: Instant) -> Re
     }
     let compile_seconds = start.elapsed().as_secs_f64();
     let mut arguments = Arguments::new(plan.program());
-    // The job checks the range itself, without the advice to use floats.
-    arguments.read(&options.inputs.input, NumberFormat::FLOAT)?;
+    arguments.may_choose_floats = false;
+    arguments.columns.add_recorded(plan.note(), &[])?;
+    arguments.read(&options.inputs, plan.format())?;
     let job = plan.job(arguments.chosen(&plan.chosen())?)?;
     let names = job.keep.iter().map(|keep| keep.name.clone());
     Ok(Work {

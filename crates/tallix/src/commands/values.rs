@@ -7,8 +7,10 @@ use indicatif::DecimalBytes;
 use tallix_client::{ElementType, NumberFormat, Put, StoredValue};
 use tallix_text::table;
 
+use crate::arguments::note_of;
+use crate::columns::{self, ColumnOptions, NamedColumns};
 use crate::failure::Failure;
-use crate::files::{self, Input, Output};
+use crate::files::{self, Expected, Input, Output};
 use crate::options::{Connection, FormatOptions, Ranges};
 use crate::print::{say, show};
 
@@ -27,6 +29,8 @@ pub struct PutOptions {
     /// An .npz or .safetensors whose keys are the labels, or LABEL= and one .npy or .csv
     #[arg(long, value_name = "[LABEL=]FILE", required = true)]
     input: Vec<String>,
+    #[command(flatten)]
+    columns: ColumnOptions,
     #[command(flatten)]
     format: FormatOptions,
     #[command(flatten)]
@@ -58,15 +62,45 @@ pub fn sync(SyncOptions { lane, connection }: &SyncOptions) -> Result<(), Failur
     connection.call(async |client| client.fill_lanes(lane).await)
 }
 
+/// Those of `--columns`. A table without the flag has the ones that the value was last put with.
+fn columns_to_put(options: &PutOptions) -> Result<NamedColumns, Failure> {
+    let Named { name, connection } = &options.value;
+    let tables: Vec<_> = options
+        .input
+        .iter()
+        .filter_map(|input| files::table_name(input))
+        .collect();
+    let mut columns = options.columns.get(&tables)?;
+    if tables.iter().any(|&table| !columns.contains_key(table)) {
+        let earlier = columns::recorded(&connection.call(async |client| note_of(client, name).await)?);
+        for (label, names) in earlier
+            .into_iter()
+            .filter(|(label, _)| tables.contains(&label.as_str()))
+        {
+            columns.entry(label).or_insert(names);
+        }
+    }
+    Ok(columns)
+}
+
 pub fn put(options: &PutOptions) -> Result<(), Failure> {
     let Named { name, connection } = &options.value;
     let mut put = Put::new(name, Vec::new());
     put.format = options.format.get()?;
     put.ranges.clone_from(&options.ranges.range);
     put.listed_to.clone_from(&options.listed_to);
+    let columns = columns_to_put(options)?;
+    put.note = columns::note(&columns);
     let mut listing = Vec::new();
     for input in &options.input {
-        let input = files::read_input(input, usize::MAX)?;
+        let table = Expected {
+            columns: files::table_name(input)
+                .and_then(|label| columns.get(label))
+                .map(Vec::as_slice),
+            may_be_missing: put.format.is_float(),
+            count: None,
+        };
+        let input = files::read_input(input, usize::MAX, table)?;
         // No program's shape can show here that a doubtful row is no record.
         if let Some(doubt) = input.doubt() {
             return Err(input.unreadable(doubt));
@@ -90,6 +124,9 @@ pub fn put(options: &PutOptions) -> Result<(), Failure> {
         if listing.len() == 1 { "" } else { "s" }
     ));
     say(table(["label", "type", "from"], listing).trim_end());
+    for (table, names) in &columns {
+        say(&format!("a later .csv for {table:?} must have the columns {names:?}"));
+    }
     Ok(())
 }
 

@@ -6,7 +6,7 @@ use std::io::BufReader;
 use std::path::Path;
 
 use super::format::{Format, Named, Outcome};
-use super::table::Skipped;
+use super::table::{Expected, Skipped};
 use super::{numpy, safetensors, table};
 use crate::failure::Failure;
 
@@ -36,24 +36,35 @@ fn unreadable(path: &Path, reason: impl Display) -> Failure {
     Failure::Input(format!("cannot read {}: {reason}", path.display()))
 }
 
-/// A small archive can unpack to gigabytes, so it is refused unread if it has far more than `wanted` elements.
-pub fn read_input(input: &str, wanted: usize) -> Result<Input<'_>, Failure> {
-    let (name, path) = match input.split_once('=') {
+/// Splits `[NAME=]FILE`.
+fn name_and_path(input: &str) -> (Option<&str>, &Path) {
+    match input.split_once('=') {
         Some((name, path)) if !Path::new(input).exists() => (Some(name), Path::new(path)),
         _ => (None, Path::new(input)),
-    };
-    read(path, name, wanted.saturating_add(SPARE_ELEMENTS)).map_err(|reason| unreadable(path, reason))
+    }
+}
+
+/// The NAME, if this is `NAME=FILE` for a table.
+pub fn table_name(input: &str) -> Option<&str> {
+    let (name, path) = name_and_path(input);
+    name.filter(|_| matches!(Format::of(path), Ok(Format::Csv)))
+}
+
+/// A small archive can unpack to gigabytes, so it is refused unread if it has far more than `wanted` elements.
+pub fn read_input<'a>(input: &'a str, wanted: usize, table: Expected) -> Result<Input<'a>, Failure> {
+    let (name, path) = name_and_path(input);
+    read(path, name, wanted.saturating_add(SPARE_ELEMENTS), table).map_err(|reason| unreadable(path, reason))
 }
 
 /// `name` is for the formats that hold one tensor and no name.
-fn read<'a>(path: &'a Path, name: Option<&str>, mut room: usize) -> Outcome<Input<'a>> {
+fn read<'a>(path: &'a Path, name: Option<&str>, mut room: usize, expected: Expected) -> Outcome<Input<'a>> {
     let file = BufReader::new(File::open(path)?);
     let tensors = match (Format::of(path)?, name) {
         (Format::Npz, None) => numpy::read_archive(file, room)?,
         (Format::Safetensors, None) => safetensors::read(&std::fs::read(path)?)?,
         (Format::Npy, Some(name)) => vec![(name.into(), numpy::read(file, &mut room)?)],
         (Format::Csv, Some(name)) => {
-            let (numbers, skipped) = table::read(file)?;
+            let (numbers, skipped) = table::read(file, expected)?;
             return Ok(Input {
                 path,
                 tensors: vec![(name.into(), numbers)],

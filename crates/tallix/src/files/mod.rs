@@ -9,5 +9,6 @@ mod safetensors;
 mod table;
 
 pub use self::destination::Destination;
-pub use self::input::{Input, read_input};
+pub use self::input::{Input, read_input, table_name};
 pub use self::output::Output;
+pub use self::table::Expected;

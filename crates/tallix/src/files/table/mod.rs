@@ -1,6 +1,8 @@
 //! `.csv`, as people and spreadsheets save it. No message shows a field, since it may be a secret.
 
+mod layout;
 mod numbers;
+mod rows;
 mod skipped;
 
 use std::io::{Read, Write};
@@ -8,104 +10,116 @@ use std::io::{Read, Write};
 use csv::StringRecord;
 use tallix_tensor::{Cells, Literal, shape};
 
-use self::numbers::{Numbers, number};
+use self::layout::{Layout, filled_width};
+use self::numbers::Numbers;
+use self::rows::rows;
 pub use self::skipped::Skipped;
+use self::skipped::is_remark;
 use super::format::Outcome;
 
-/// Lines that are looked at to find the delimiter.
-const SAMPLE_LINES: usize = 100;
-
-/// A semicolon or a tab in a line of numbers can only be the delimiter, while a comma may be a decimal mark.
-fn delimiter(text: &str) -> u8 {
-    let is_numeric = |line: &&str| {
-        line.contains(|c: char| c.is_ascii_digit()) && !line.contains(|c: char| c.is_alphabetic() && !"eE".contains(c))
-    };
-    let sample: String = text
-        .split(['\n', '\r'])
-        .filter(is_numeric)
-        .take(SAMPLE_LINES)
-        .map(str::trim)
-        .collect();
-    [b';', b'\t']
-        .into_iter()
-        .find(|&delimiter| sample.contains(char::from(delimiter)) && !sample.contains(",\t"))
-        .unwrap_or(b',')
+/// What is known of a table before it is read.
+#[derive(Clone, Copy, Default)]
+pub struct Expected<'a> {
+    /// The columns to read. Without them, all are read in their order.
+    pub columns: Option<&'a [String]>,
+    /// Whether a missing cell is NaN, or else an error.
+    pub may_be_missing: bool,
+    /// How many numbers the program takes, if there is a program.
+    pub count: Option<usize>,
 }
 
-/// Each row with its number. A blank line is a row with no field, which the `csv` crate would pass over.
-fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = csv::Result<(u64, StringRecord)>> {
-    let line_end = if text.contains('\n') { b'\n' } else { b'\r' };
-    let reader = csv::ReaderBuilder::new()
-        .has_headers(false)
-        .flexible(true)
-        .delimiter(delimiter)
-        .trim(csv::Trim::All)
-        .from_reader(text.as_bytes());
-    let line_ends = move |part: &[u8]| part.iter().filter(|&&byte| byte == line_end).count() as u64;
-    // Where the previous record starts, and how many lines end before that.
-    let mut previous = None;
-    let mut lines_before = 0;
-    reader.into_records().flat_map(move |record| {
-        let record = match record {
-            Ok(record) => record,
-            Err(error) => return vec![Err(error)],
-        };
-        let is_break = |byte: &&u8| b"\r\n".contains(byte);
-        let position = record.position().map_or(0, |position| position.byte() as usize);
-        let start = position + text.as_bytes()[position..].iter().take_while(is_break).count();
-        let between = &text.as_bytes()[previous.unwrap_or(0)..start];
-        let breaks = between.iter().rev().take_while(is_break).count();
-        let has_blank_line = line_ends(&between[between.len() - breaks..]) > u64::from(previous.is_some());
-        lines_before += line_ends(between);
-        previous = Some(start);
-        let blank = has_blank_line.then(|| (lines_before, StringRecord::new()));
-        blank.into_iter().chain([(lines_before + 1, record)]).map(Ok).collect()
-    })
+#[derive(Clone, Copy, PartialEq)]
+enum EmptyRows {
+    Skipped,
+    /// Of missing cells.
+    Records,
 }
 
 /// The numbers, and which rows were left out.
-pub fn read(file: impl Read) -> Outcome<(Literal, Skipped)> {
+pub fn read(file: impl Read, expected: Expected) -> Outcome<(Literal, Skipped)> {
     let text = std::io::read_to_string(file)?;
     let text = text.trim_start_matches('\u{feff}');
-    let delimiter = delimiter(text);
-    let has_number = |fields: &StringRecord| fields.iter().any(|field| number(field).is_some());
-    let first_record = rows(text, delimiter).flatten().find(|(_, fields)| has_number(fields));
-    let (first_row, columns) = first_record
-        .map(|(row, fields)| (row, fields.len()))
-        .ok_or("it is empty, or has no numbers between commas, semicolons or tabs")?;
+    let layout = match expected.columns {
+        Some(names) => Layout::by_name(text, names)?,
+        None => Layout::by_position(text, expected.may_be_missing)?,
+    };
+    let fits = |outcome: &Outcome<(Literal, Skipped)>| {
+        outcome
+            .as_ref()
+            .is_ok_and(|(numbers, _)| Some(numbers.cells().count()) == expected.count)
+    };
+    let without_empty_rows = records(text, &layout, expected, EmptyRows::Skipped);
+    // Only the program's shape can tell that an empty row is a record.
+    if expected.may_be_missing && expected.count.is_some() && !fits(&without_empty_rows) {
+        let with_empty_rows = records(text, &layout, expected, EmptyRows::Records);
+        if fits(&with_empty_rows) {
+            return with_empty_rows;
+        }
+    }
+    without_empty_rows
+}
 
-    let mut numbers = Numbers::new(delimiter);
+fn check_record(row: u64, fields: &StringRecord, layout: &Layout) -> Result<(), String> {
+    let width = layout.width;
+    if fields.len() < width || filled_width(fields) > width {
+        return Err(format!(
+            "row {row} does not have the {width} columns of the rows before it"
+        ));
+    }
+    // Where such a word stands in a column that is read, it is refused as no number.
+    if is_remark(fields) && !layout.picked.contains(&0) {
+        return Err(format!(
+            "row {row} looks like a total or a note, and not like a record; delete it"
+        ));
+    }
+    Ok(())
+}
+
+fn records(text: &str, layout: &Layout, expected: Expected, empty_rows: EmptyRows) -> Outcome<(Literal, Skipped)> {
+    let Layout { width, delimiter, .. } = *layout;
+    let columns = layout.picked.len();
+    let mut numbers = Numbers::new(delimiter, expected.may_be_missing);
     let mut skipped = Skipped::default();
     let mut records = 0;
-    let mut may_be_decimals = columns == 2 && delimiter == b',';
+    let mut may_be_decimals = width == 2 && delimiter == b',' && expected.columns.is_none();
     for row in rows(text, delimiter) {
-        let (row, fields) = row?;
-        if row < first_row {
-            skipped.leading(row, &fields, columns)?;
-            continue;
-        }
-        if fields.iter().all(str::is_empty) {
-            skipped.empty(row, fields.len(), columns);
+        let (row, mut fields) = row?;
+        if filled_width(&fields) == 0 {
+            let may_be_record = fields.len().max(1) >= width && skipped.is_among_records();
+            if empty_rows == EmptyRows::Skipped || !may_be_record {
+                skipped.empty(row, fields.len(), width);
+                continue;
+            }
+            fields = StringRecord::from(vec![""; width]);
+        } else if row < layout.first_row {
+            match expected.columns {
+                Some(_) => skipped.above_named_records(row),
+                None => skipped.leading(row, &fields, width)?,
+            }
             continue;
         }
         skipped.record()?;
-        if fields.len() != columns {
-            return Err(format!("row {row} does not have the {columns} columns of the rows before it").into());
-        }
+        check_record(row, &fields, layout)?;
         records += 1;
         may_be_decimals =
             may_be_decimals && !fields[0].contains('.') && fields[1].bytes().all(|byte| byte.is_ascii_digit());
         if !shape::is_within_limit(&[records, columns]) {
             return Err(format!("it is past the limit of {} elements", shape::MAX_ELEMENTS).into());
         }
-        for (field, column) in fields.iter().zip(1..) {
-            numbers.push(field, || format!("row {row}, column {column}"))?;
+        for &place in &layout.picked {
+            numbers.push(&fields[place], || format!("row {row}, column {}", place + 1))?;
         }
+    }
+    if records == 0 {
+        return Err("it has no row below its header".into());
     }
     if may_be_decimals {
         skipped.pairs_of_digits();
     }
-    if columns == 1 {
+    if layout.has_trailing_separator && expected.may_be_missing {
+        skipped.empty_last_column();
+    }
+    if width == 1 {
         skipped.blank_lines_at_end = text.lines().rev().take_while(|line| line.trim().is_empty()).count();
     }
     // A single column has no axis of its own, and neither has a single row.

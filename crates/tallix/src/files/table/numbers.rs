@@ -5,6 +5,15 @@ use tallix_tensor::{CellType, ElementType, Literal};
 /// Just under 2^53. Past it, a float need not be the whole number that was written.
 const EXACT_FLOATS: f64 = 9e15;
 
+/// What programs and people write for a missing value, in lower case.
+const MISSING_WORDS: &[&str] = &[
+    "", "na", "n/a", "#n/a", "n.a.", "<na>", "n.d.", "n/d", "k.a.", "null", "none",
+];
+
+pub fn is_missing(field: &str) -> bool {
+    MISSING_WORDS.iter().any(|word| word.eq_ignore_ascii_case(field))
+}
+
 /// Whether a field such as 1.234 or 12,500 could be a whole number with a thousands separator.
 fn may_be_grouped(field: &str, mark: char) -> bool {
     let Some((head, tail)) = field.trim_start_matches(['-', '+']).split_once(mark) else {
@@ -24,6 +33,7 @@ pub fn number(field: &str) -> Option<f64> {
 /// Reads fields, and holds them to one decimal mark.
 pub struct Numbers {
     delimiter: u8,
+    may_be_missing: bool,
     mark: Option<char>,
     /// Whether some field shows that the mark is a decimal one.
     is_mark_certain: bool,
@@ -34,9 +44,10 @@ pub struct Numbers {
 }
 
 impl Numbers {
-    pub fn new(delimiter: u8) -> Self {
+    pub fn new(delimiter: u8, may_be_missing: bool) -> Self {
         Self {
             delimiter,
+            may_be_missing,
             mark: None,
             is_mark_certain: false,
             first_doubt: None,
@@ -47,12 +58,7 @@ impl Numbers {
 
     pub fn push(&mut self, field: &str, place: impl Fn() -> String) -> Result<(), String> {
         let Some(value) = number(field) else {
-            let problem = if field.is_empty() {
-                "is empty"
-            } else {
-                "is not a number"
-            };
-            return Err(format!("{} {problem}", place()));
+            return self.push_no_number(field, place);
         };
         if let Some(mark) = field.chars().find(|c| ".,".contains(*c)) {
             if *self.mark.get_or_insert(mark) != mark {
@@ -77,6 +83,25 @@ impl Numbers {
         }
         self.floats.push(value);
         Ok(())
+    }
+
+    fn push_no_number(&mut self, field: &str, place: impl Fn() -> String) -> Result<(), String> {
+        if self.may_be_missing && is_missing(field) {
+            self.integers = None;
+            self.floats.push(f64::NAN);
+            return Ok(());
+        }
+        let problem = if field.is_empty() {
+            "is empty"
+        } else {
+            "is not a number"
+        };
+        let advice = if is_missing(field) {
+            "with --numbers float, a missing cell is NaN"
+        } else {
+            "--columns leaves out the columns that it does not name"
+        };
+        Err(format!("{} {problem}; {advice}", place()))
     }
 
     pub fn finish(self, shape: &[usize]) -> Result<Literal, String> {

@@ -3,16 +3,23 @@
 
 use csv::StringRecord;
 
-/// What programs and people write for a missing value or a truth value, in lower case.
-const VALUE_WORDS: &[&str] = &[
-    "na", "n/a", "n.a.", "<na>", "n.d.", "n/d", "k.a.", "nat", "null", "none", "nil", "missing", "unknown", "yes",
-    "no", "true", "false",
-];
+use super::layout::filled_width;
+use super::numbers::is_missing;
+
+/// What else programs and people write in place of a number, in lower case.
+const VALUE_WORDS: &[&str] = &["nat", "nil", "missing", "unknown", "yes", "no", "true", "false"];
+const TOTAL_WORDS: &[&str] = &["total", "totals", "subtotal", "grand total", "sum"];
 /// The letters of a code such as USD.
 const CURRENCY_LETTERS: usize = 3;
 
 fn is_value_word(field: &str) -> bool {
-    VALUE_WORDS.contains(&&field.to_lowercase()[..])
+    is_missing(field) || VALUE_WORDS.contains(&&field.to_lowercase()[..])
+}
+
+/// Whether a row is a total, or a sentence that a spreadsheet has filled up with empty fields.
+pub fn is_remark(fields: &StringRecord) -> bool {
+    let is_total = TOTAL_WORDS.contains(&fields[0].to_lowercase().trim_end_matches(':'));
+    is_total || (filled_width(fields) == 1 && fields[0].contains(' '))
 }
 
 /// Whether a field that is no number still looks like data: `NA`, `?`, `#DIV/0!`, `Err:502`, `US$3,855.06`, `12 kg`,
@@ -52,13 +59,9 @@ pub struct Skipped {
 }
 
 impl Skipped {
-    /// A row before the first number, in a table that turns out to have so many columns.
+    /// A row of words before the first number, in a table that turns out to have so many columns.
     pub fn leading(&mut self, row: u64, fields: &StringRecord, columns: usize) -> Result<(), String> {
         let filled: Vec<_> = fields.iter().filter(|field| !field.is_empty()).collect();
-        if filled.is_empty() {
-            self.empty(row, fields.len(), columns);
-            return Ok(());
-        }
         self.headings.push(row);
         self.heading_width = fields.len();
         let is_as_wide = fields.len() >= columns;
@@ -83,13 +86,26 @@ impl Skipped {
         Ok(())
     }
 
+    /// A header whose names are known, or a row above it.
+    pub fn above_named_records(&mut self, row: u64) {
+        *self = Self {
+            headings: std::mem::take(&mut self.headings),
+            has_header: true,
+            ..Self::default()
+        };
+        self.headings.push(row);
+    }
+
+    pub fn is_among_records(&self) -> bool {
+        self.has_header || self.has_numbers || self.headings.is_empty()
+    }
+
     /// A row of so many empty fields. A blank line has none.
     pub fn empty(&mut self, row: u64, fields: usize, columns: usize) {
         if columns == 1 {
             self.gap.get_or_insert(row);
         }
-        let is_among_records = self.has_header || self.has_numbers || self.headings.is_empty();
-        if fields >= columns && is_among_records {
+        if fields >= columns && self.is_among_records() {
             self.doubt_of(row, "is empty, as a record of missing values would be");
         }
     }
@@ -111,6 +127,14 @@ impl Skipped {
             let advice = "put the numbers in quotes if their commas are decimal ones, or else name both columns";
             self.doubt
                 .get_or_insert_with(|| format!("the header has one column, and the rows have two; {advice}"));
+        }
+    }
+
+    /// Each row ends in a separator, where missing cells are allowed.
+    pub fn empty_last_column(&mut self) {
+        if !self.has_header {
+            let doubt = "each row ends in a separator, or in a missing cell; add a header that names the columns";
+            self.doubt.get_or_insert_with(|| doubt.into());
         }
     }
 
