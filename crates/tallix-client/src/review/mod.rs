@@ -1,5 +1,6 @@
 //! A plan, in the words of the client who is to approve it. All of it is worked out here, from the plan's own terms.
 
+mod columns;
 mod sections;
 mod warnings;
 

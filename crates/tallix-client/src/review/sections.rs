@@ -44,6 +44,7 @@ impl Facts<'_> {
                 ["argument", "seen by", "what"],
                 self.choices(),
             ),
+            section("Its tables", ["table", "which", "columns"], self.columns()),
             section(
                 "Who receives what",
                 ["who", "what", "size in each run"],
