@@ -1,0 +1,78 @@
+"""Two ops of tallix's own: secret random words, and short public lists."""
+
+from __future__ import annotations
+
+import math
+import secrets
+from collections.abc import Iterable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.core import Primitive
+from jax.extend.mlir import ir
+from jax.extend.mlir.dialects import stablehlo
+from jax.extend.source_info_util import register_exclusion
+from jax.interpreters import batching, mlir
+
+from tallix._errors import ConfigError
+
+_RANDOM = Primitive("tallix_random")
+_PUBLIC = Primitive("tallix_public")
+
+# Without these, `vmap` would give all lanes the same noise, and their differences would have none.
+_BATCHES_DRAWS = hasattr(batching, "fancy_primitive_batchers")
+# XLA's generator leaves out its upper bound, so a word is drawn in halves.
+_HALF_BITS = 16
+
+
+def random_words(shape: tuple[int, ...]) -> jax.Array:
+    """Uniform `uint32`s, which no party knows."""
+    if not _BATCHES_DRAWS:
+        raise ConfigError(f"secret random numbers need JAX 0.4.36 or later, and this is {jax.__version__}")
+    return _RANDOM.bind(shape=shape)
+
+
+def public_integers(values: Iterable[int]) -> jax.Array:
+    """An `int32` vector that becomes part of the program. It must follow from public settings alone."""
+    return _PUBLIC.bind(values=tuple(values))
+
+
+def _draw_here(shape: tuple[int, ...]) -> jax.Array:
+    words = np.frombuffer(secrets.token_bytes(4 * math.prod(shape)), np.uint32)
+    return jnp.asarray(words.reshape(shape))
+
+
+def _stand_in(shape: tuple[int, ...]) -> jax.Array:
+    halves = jax.lax.rng_uniform(np.uint32(0), np.uint32(1 << _HALF_BITS), (2, *shape))
+    return halves[0] << _HALF_BITS | halves[1]
+
+
+def _lower_random(context: Any, shape: tuple[int, ...]) -> Any:
+    """XLA runs the stand-in. tallix sees the mark on the barrier, and draws words of its own."""
+    stand_in = mlir.lower_fun(_stand_in, multiple_results=False)(context, shape=shape)
+    barrier = stablehlo.OptimizationBarrierOp(list(stand_in))
+    barrier.attributes["mhlo.frontend_attributes"] = ir.DictAttr.get({"tallix_random": ir.StringAttr.get("true")})
+    return barrier.results
+
+
+def _draw_for_each_lane(axis: Any, _operands: Any, _axes: Any, shape: tuple[int, ...]) -> tuple[jax.Array, int]:
+    return _RANDOM.bind(shape=(axis.size, *shape)), 0
+
+
+def _lower_public(_: Any, values: tuple[int, ...]) -> Any:
+    return [stablehlo.constant(ir.DenseElementsAttr.get(np.array(values, np.int32)))]
+
+
+# Messages and reviews then name the caller's line.
+register_exclusion(__file__)
+_RANDOM.def_impl(_draw_here)
+_RANDOM.def_abstract_eval(lambda shape: jax.core.ShapedArray(shape, np.dtype("uint32")))
+mlir.register_lowering(_RANDOM, _lower_random)
+if _BATCHES_DRAWS:
+    batching.fancy_primitive_batchers[_RANDOM] = _draw_for_each_lane
+
+_PUBLIC.def_impl(lambda values: jnp.asarray(np.array(values, np.int32)))
+_PUBLIC.def_abstract_eval(lambda values: jax.core.ShapedArray((len(values),), np.dtype("int32")))
+mlir.register_lowering(_PUBLIC, _lower_public)
