@@ -19,6 +19,7 @@ from tallix._errors import (
 )
 
 if TYPE_CHECKING:
+    from tallix import random, tables
     from tallix._client import Client, Grant, connect, embedded, jit
     from tallix._function import CheckResult, Explanation, Function
     from tallix._plans import Audit, Plan, Review
@@ -49,12 +50,16 @@ __all__ = [
     "connect",
     "embedded",
     "jit",
+    "random",
     "reveal",
+    "tables",
 ]
 
 
 def __getattr__(name: str) -> Any:
     # JAX is imported on first use, so that the command and the daemons start without it.
+    if name in ("random", "tables"):
+        return importlib.import_module(f"tallix.{name}")
     if name in __all__:
         for module in ("tallix._client", "tallix._function", "tallix._ref", "tallix._reveal"):
             if name in (names := vars(importlib.import_module(module))):

@@ -107,7 +107,7 @@ class Client:
         *,
         ring: int = 64,
         fraction_bits: int = 18,
-        numbers: str = "fixed",
+        numbers: str | None = None,
         ranges: Mapping[str, tuple[float, float]] | None = None,
         listed_to: Sequence[str] = (),
     ) -> Ref:
@@ -121,7 +121,7 @@ class Client:
         tensors = [(label, _arrays.to_tensor(leaf)) for label, leaf in _ref.labelled(tree)]
         options = Options(numbers=numbers, ring=ring, fraction_bits=fraction_bits)
         self._native.put(
-            name, tensors, _Storing(options.format, _ref.note(like), named_ranges(ranges), names(listed_to))
+            name, tensors, _Storing(options.format_for(like), _ref.note(like), named_ranges(ranges), names(listed_to))
         )
         return Ref(name, like)
 
@@ -129,7 +129,7 @@ class Client:
         """A stored value that this client may see.
 
         Args:
-            like: The structure of one that is more than dicts, lists and tuples, or that does not exist yet.
+            like: The structure of one that is more than dicts, lists, tuples and tables, or that does not exist yet.
             owner: The client whose it must be, now and in each job that uses it. Another may have taken the name.
             follow: Whether a plan binds it in any version, and not only in its present one.
         """
@@ -283,7 +283,7 @@ class Client:
         if not bindings:
             raise InputError(f"`like` must hold the Ref of {_name(value)!r}, where the function takes it")
         terms = _Terms(client, names([client] if recipients is None else recipients), _runs(runs))
-        record, left_open = self._native.allow(_name(value), traced.program, bindings, private._options.format, terms)
+        record, left_open = self._native.allow(_name(value), traced.program, bindings, traced.format, terms)
         if private._options.keep is not None:
             left_open = f"`keep` is no part of a grant, so {client} need not keep what it names; {left_open}"
         warnings.warn(left_open, OpenGrantWarning, stacklevel=2)
@@ -332,7 +332,8 @@ def jit(function: Callable[..., Any] | None = None, /, **options: Any) -> Functi
         parties: The evaluators of semi2k, from 2 to 8.
         rules: "strict", or "extended" for secret slice starts, shift amounts and branch conditions.
         allow_reveal: Whether the function may use `tallix.reveal`, which shows a secret to all parties.
-        numbers: "fixed" for fixed point, which is fastest, or "float" for floats as JAX has them.
+        numbers: "fixed" for fixed point, which is fastest, or "float" for floats as JAX has them. It is "fixed" by
+            default, and "float" if an argument holds a table.
         ring: Of fixed point: 64 or 128 bits.
         fraction_bits: Of fixed point; 18 by default.
         keep: A name under which the parties keep the results, so that the call returns a `Ref`. A pytree of names and

@@ -19,6 +19,7 @@ from tallix import _arrays, _call, _constants, _lowering, _native, _ref
 from tallix._errors import AccuracyWarning, ConfigError, InputError
 from tallix._progress import progress_line
 from tallix._ref import Keep, Ref, StoredLeaf
+from tallix.tables import _schemas
 
 _CACHED_PROGRAMS = 64
 
@@ -45,7 +46,7 @@ class Options:
     public_constants: bool | Sequence[Any] = False
     rules: str = "strict"
     allow_reveal: bool = False
-    numbers: str = "fixed"
+    numbers: str | None = None
     ring: int = 64
     fraction_bits: int = 18
     keep: Any = None
@@ -71,16 +72,20 @@ class Options:
             raise ConfigError(f"rules is 'strict' or 'extended', not {self.rules!r}")
         if not isinstance(self.allow_reveal, bool):
             raise ConfigError(f"allow_reveal is True or False, not {self.allow_reveal!r}")
-        if self.numbers not in ("fixed", "float"):
+        if self.numbers not in ("fixed", "float", None):
             raise ConfigError(f"numbers is 'fixed' or 'float', not {self.numbers!r}")
-        if self.numbers == "float" and (self.ring, self.fraction_bits) != (Options.ring, Options.fraction_bits):
+        if self.numbers == "float" and self._describes_fixed_point:
             raise ConfigError('ring and fraction_bits describe fixed point; leave them out with numbers="float"')
         named_ranges(self.ranges)
 
     @property
-    def format(self) -> tuple[int, int] | None:
-        """Those of fixed point, or None for floats."""
-        return (self.ring, self.fraction_bits) if self.numbers == "fixed" else None
+    def _describes_fixed_point(self) -> bool:
+        return (self.ring, self.fraction_bits) != (Options.ring, Options.fraction_bits)
+
+    def format_for(self, tree: Any) -> tuple[int, int] | None:
+        """Those of fixed point, or None for floats. Floats are the default for tables, which nobody has scaled."""
+        has_floats_by_default = self.numbers is None and not self._describes_fixed_point and _schemas.tables_in(tree)
+        return None if self.numbers == "float" or has_floats_by_default else (self.ring, self.fraction_bits)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,6 +119,7 @@ class Traced:
     secret: list[bool]
     #: A `jax.ShapeDtypeStruct` for each result.
     results: Any
+    format: tuple[int, int] | None
     has_run: bool = False
 
 
@@ -259,7 +265,7 @@ class Function:
         may_reveal = self._options.allow_reveal
         program = _native.Program(_lowering.text(lowered), self._name, secret, is_extended, may_reveal, ranges)
         results = jax.tree.map(lambda result: jax.ShapeDtypeStruct(result.shape, result.dtype), lowered.out_info)
-        return Traced(program, secret, results)
+        return Traced(program, secret, results, self._options.format_for(list(abstract.values())))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         start = time.perf_counter()
@@ -270,7 +276,7 @@ class Function:
             raise InputError("a State belongs in the `like` of a plan; here, pass an array and then the kept Ref")
         operands = [leaf if isinstance(leaf, StoredLeaf) else _arrays.to_tensor(leaf) for leaf in leaves]
         compares = self._options.compare and not traced.has_run and os.environ.get("TALLIX_NO_COMPARE") != "1"
-        settings = _Settings(self._options.format, compile_seconds, compares)
+        settings = _Settings(traced.format, compile_seconds, compares)
         with progress_line(self._name) as show:
             outcome = self._client.run(traced.program, operands, destinations.keep, settings, show)
         traced.has_run = True
@@ -293,7 +299,7 @@ class Function:
         traced, leaves = self._trace(args, kwargs)
         if any(isinstance(leaf, StoredLeaf) for leaf in leaves):
             raise InputError("check runs in the clear, so it takes arrays and no stored value")
-        summary, problem = traced.program.check([_arrays.to_tensor(leaf) for leaf in leaves], self._options.format)
+        summary, problem = traced.program.check([_arrays.to_tensor(leaf) for leaf in leaves], traced.format)
         return CheckResult(summary, problem and f"error: {problem}")
 
     def explain(
@@ -308,7 +314,7 @@ class Function:
             None if secret else _arrays.to_tensor(leaf) for leaf, secret in zip(leaves, traced.secret, strict=True)
         ]
         protocol = self._client.protocol()
-        record, text = traced.program.explain(public, protocol, self._options.format, latency_ms, bandwidth_mbit)
+        record, text = traced.program.explain(public, protocol, traced.format, latency_ms, bandwidth_mbit)
         explanation = Explanation(json.loads(record))
         explanation._text = text
         return explanation

@@ -14,6 +14,7 @@ import jax
 from tallix import _ref
 from tallix._function import Destinations
 from tallix._ref import Ref, StoredLeaf
+from tallix.tables import Table, _schemas
 
 
 def of_choices(arguments: Mapping[str, Any]) -> list[tuple[str, list[str]]]:
@@ -36,6 +37,8 @@ def _outline(tree: Any) -> Any:
         return ["none", None]
     if isinstance(tree, int | str):
         return ["result" if isinstance(tree, int) else "kept", int(tree)]
+    if isinstance(tree, Table):
+        return ["table", [_schemas.to_json(tree), dict(_ref.labelled(tree))]]
     # The runner may not have this class.
     return _outline(dict(_ref.labelled(tree)))
 
@@ -49,6 +52,12 @@ def of_results(destinations: Destinations) -> Any:
         return positions if name is None else str(next(kept))
 
     return _outline(jax.tree.unflatten(destinations.structure, [part(*named) for named in destinations.parts]))
+
+
+def columns_of_results(destinations: Destinations) -> list[list[str]]:
+    """Of each table that the runner receives, for a review to show."""
+    received = [like for name, like in destinations.parts if name is None]
+    return [list(table.columns) for table in _schemas.tables_in(received)]
 
 
 def _each(outlines: Any, results: Sequence[Any], kept: Sequence[Ref]) -> Iterator[Any]:
@@ -68,6 +77,8 @@ def build(outline: Any, results: Sequence[Any], kept: Sequence[Ref]) -> Any:
             return None
         case ["result", position]:
             return results[position]
+        case ["table", [columns, positions]]:
+            return _schemas.from_json(columns, lambda label: results[positions[label]])
         case ["kept", position]:
             return kept[position]
     raise ValueError("it is no outline")

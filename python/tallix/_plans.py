@@ -13,6 +13,7 @@ from tallix._errors import ConfigError, InputError
 from tallix._function import Destinations, Function, _Keep
 from tallix._progress import progress_line
 from tallix._ref import Ref, StoredLeaf
+from tallix.tables import Table
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,7 +55,9 @@ def draft(name: str, function: Function, like: tuple[Any, ...], runners: list[st
         "choices": _outlines.of_choices(function._parameters.dynamic(like)),
         "results": _outlines.of_results(destinations),
     }
-    return traced.program, _Draft(name, arguments, keep, function._options.format, runners, json.dumps(note))
+    if columns := _outlines.columns_of_results(destinations):
+        note["result_columns"] = columns
+    return traced.program, _Draft(name, arguments, keep, traced.format, runners, json.dumps(note))
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -151,6 +154,8 @@ class Plan:
             if any(isinstance(leaf, Ref) for _, leaf in own):
                 raise InputError(f"{name} must hold arrays; only the plan itself names stored values")
             if [path for path, _ in own] != paths:
+                if isinstance(given[name], Table):
+                    raise InputError(f"{name} must have the plan's columns, with their types and their categories")
                 raise InputError(f"{name} must have the arrays {', '.join(name + str(path) for path in paths)}")
             leaves += [leaf for _, leaf in own]
         return leaves
@@ -165,7 +170,7 @@ class Plan:
         results = [None if tensor is None else _arrays.to_array(tensor, is_complex) for tensor, is_complex in tensors]
         try:
             return _outlines.build(self._results, results, self._kept)
-        except (IndexError, TypeError, ValueError, RecursionError):
+        except (LookupError, TypeError, ValueError, RecursionError):
             flat = (*(result for result in results if result is not None), *self._kept)
             return flat[0] if len(flat) == 1 else flat
 

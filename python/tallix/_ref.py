@@ -12,6 +12,7 @@ import jax
 
 from tallix import _arrays
 from tallix._errors import InputError
+from tallix.tables import Table, _schemas
 
 
 @dataclasses.dataclass(frozen=True)
@@ -108,6 +109,8 @@ def _outline(tree: Any) -> Any:
         return [type(tree).__name__, [_outline(child) for child in tree]]
     if tree is None:
         return ["none", []]
+    if isinstance(tree, Table):
+        return ["table", _schemas.to_json(tree)]
     if not isinstance(tree, jax.ShapeDtypeStruct) or _arrays.is_key(tree):
         return ["other", []]
     return ["complex" if _arrays.is_complex(tree) else "leaf", []]
@@ -129,17 +132,23 @@ def from_record(record: dict[str, Any]) -> Ref:
         if kind in ("list", "tuple"):
             built = [build(child, f"{path}[{index}]") for index, child in enumerate(children)]
             return built if kind == "list" else tuple(built)
+        if kind == "table":
+            return _schemas.from_json(children, lambda label: types[path + label])
         if kind == "complex":
             return _arrays.as_complex(types[path])
         return {"none": None, "leaf": types.get(path)}[kind]
 
-    if not record["note"]:
-        prefix = prefix_of(record, nested := _nested(types))
-        return Ref(name, nested, prefix) if prefix and nested else Ref(name, Flat(types))
     try:
-        return Ref(name, build(json.loads(record["note"])["pytree"], ""))
-    except (KeyError, TypeError, ValueError, RecursionError):
-        raise InputError(f"{name!r} holds more than dicts, lists and tuples; pass its structure as `like`") from None
+        # The command's note has only the names of a CSV file's columns.
+        note = json.loads(record["note"] or "{}")
+        if not note.keys() - {"columns"}:
+            prefix = prefix_of(record, nested := _nested(types))
+            return Ref(name, nested, prefix) if prefix and nested else Ref(name, Flat(types))
+        return Ref(name, build(note["pytree"], ""))
+    except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
+        raise InputError(
+            f"{name!r} holds more than dicts, lists, tuples and tables; pass its structure as `like`"
+        ) from None
 
 
 class Flat(dict[str, Any]):
