@@ -1,5 +1,6 @@
 """Tables on real daemons, the models on them, and the examples."""
 
+import re
 import subprocess
 import sys
 
@@ -121,3 +122,14 @@ def test_a_step_of_the_dp_sgd_example_bounds_each_row_and_adds_noise(monkeypatch
     weights, _ = tallix.jit(dp_sgd.step, compare=False)(np.zeros((30, 10), np.float32), batch)
     noise = weights * dp_sgd.STEPS_IN_A_GRADIENT * dp_sgd.BATCH / dp_sgd.LEARNING_RATE
     assert 0.75 < noise.std() / dp_sgd.SIGMA < 1.25
+
+
+@pytest.mark.parametrize("page", ["tables.md", "noise.md"])
+def test_a_pages_example_prints_what_it_shows(page, capsys):
+    text = (ROOT / "docs" / page).read_text()
+    code, shown = (re.search(f"```{kind}\n(.*?)```", text, re.DOTALL)[1] for kind in ("python", "text"))
+    exec(code, {})
+    printed = capsys.readouterr().out
+    if page == "noise.md":
+        printed, shown = (re.sub(r"-?[\d.]+", "N", output).split() for output in (printed, shown))
+    assert printed == shown
