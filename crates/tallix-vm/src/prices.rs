@@ -44,6 +44,8 @@ pub struct Prices {
     comparison: Price,
     equality: Price,
     one_hot_entry: Price,
+    /// The bytes for each place by which a one-hot row falls short of a power of two.
+    one_hot_padding: f64,
     permute: Price,
     unpermute: Price,
     permutation_to: Price,
@@ -89,13 +91,15 @@ impl Prices {
             }
         };
         let width = PRICED_WIDTH;
+        let one_hot_entry = price(Operation::OneHot { size: 1 });
         Self {
             can_shuffle: profile.can_shuffle(),
             product: price(Operation::Finish { magnitude_bits: width }),
             selection: price(Operation::SumOfChoices { bits: 1, secrets: 1 }),
             comparison: price(Operation::Below { width, thresholds: 1 }),
             equality: price(Operation::IsZero { width }),
-            one_hot_entry: price(Operation::OneHot { size: 1 }),
+            one_hot_entry,
+            one_hot_padding: price(Operation::OneHot { size: 3 }).bytes - 3.0 * one_hot_entry.bytes,
             permute: price(Operation::Permute),
             unpermute: price(Operation::Unpermute),
             permutation_to: price(Operation::PermutationTo),
@@ -169,7 +173,12 @@ impl Prices {
 
     /// Whether to sort for a gather, or else to multiply by one-hot rows.
     pub(crate) fn sorts_to_gather(self, access: Access) -> bool {
-        let by_pairs = self.one_hot_entry.of(access.pairs()) + Self::multiply_adds(access);
+        let padded = Access {
+            rows: access.rows.next_power_of_two(),
+            ..access
+        };
+        let padding = self.one_hot_padding * (padded.pairs() - access.pairs());
+        let by_pairs = self.one_hot_entry.of(access.pairs()) + padding + Self::multiply_adds(access);
         self.merging(access, bits_below(access.rows)) < by_pairs
     }
 
