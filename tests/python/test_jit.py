@@ -199,3 +199,4 @@ def test_ranks_cost_little_more_than_one_sort():
     ranks = tallix.jit(lambda x: jnp.argsort(jnp.argsort(x)))
     np.testing.assert_array_equal(ranks(x), np.argsort(order(x)))
     assert ranks.last_report["bytes"] < 1.4 * order.last_report["bytes"]
+    np.testing.assert_array_equal(tallix.jit(lambda x: jnp.sort(jnp.argsort(x)))(x), [range(500)] * 2)

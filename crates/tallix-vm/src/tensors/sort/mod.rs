@@ -20,7 +20,7 @@ use self::keys::{bits_of, key_fields, key_words, public_order, words_precede};
 use self::network::network_sort;
 use self::quicksort::quicksort;
 use self::radix::radix_sort;
-use super::elementwise::{binary, compare, select};
+use super::elementwise::{binary, compare, convert, select};
 use super::permutations::{counting, load, permuted};
 use super::positions::Positions;
 use super::regions::{Body, map};
@@ -119,9 +119,7 @@ async fn by_keys<E: Engine>(cx: &Context<E>, columns: Vec<Value<E>>, keys: &[Sor
         },
     ] = *keys
     {
-        let destinations = load(cx, &columns[operand].clone().into_secret(cx).shares);
-        let order = cx.engine.permutation_to(&destinations, rows).await;
-        return join_all(columns.into_iter().map(|column| permuted(cx, &order, column))).await;
+        return by_destinations(cx, columns, operand, rows).await;
     }
     let fields = key_fields(cx, &columns, keys).await;
     let key_bits = fields.iter().map(bits_of).sum();
@@ -134,6 +132,20 @@ async fn by_keys<E: Engine>(cx: &Context<E>, columns: Vec<Value<E>>, keys: &[Sor
     let precedes = async |x: &[Value<E>], y: &[Value<E>]| words_precede(cx, &x[..width], &y[..width]).await;
     words.extend(columns);
     network_sort(cx, words, rows.length, precedes).await.split_off(width)
+}
+
+/// The column `key` is proven to hold each position once. So it need not move: sorted, it is the positions.
+async fn by_destinations<E: Engine>(
+    cx: &Context<E>,
+    mut columns: Vec<Value<E>>,
+    key: usize,
+    rows: Rows,
+) -> Vec<Value<E>> {
+    let destinations = columns.remove(key).into_secret(cx);
+    let order = cx.engine.permutation_to(&load(cx, &destinations.shares), rows).await;
+    let mut sorted = join_all(columns.into_iter().map(|column| permuted(cx, &order, column))).await;
+    sorted.insert(key, convert(cx, &positions(rows), destinations.element).await);
+    sorted
 }
 
 /// The comparator is asked both ways. If its answers agree, the two elements are tied, and their positions decide.
