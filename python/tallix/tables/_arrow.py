@@ -70,10 +70,13 @@ def table_of(frame: Any, declared: Declared) -> Any:
 
 
 def chosen(table: Any, declared: Declared) -> Any:
-    """With the columns to read. Those in which pandas keeps the numbers of its rows are left out."""
+    """With the columns to read, and not pandas' row numbers. A declared name also matches one in another case."""
+    mentioned = [*(declared.columns or ()), *declared.ids, *declared.categories, *declared.dates, *declared.unique]
+    respelt = {name.casefold(): name for name in mentioned if name not in table.column_names}
+    table = table.rename_columns([respelt.get(name.casefold(), name) for name in table.column_names])
     found = [name for name in table.column_names if not name.startswith("__index_level_")]
     names = found if declared.columns is None else declared.columns
-    for name in [*names, *declared.ids, *declared.categories, *declared.dates, *declared.unique]:
+    for name in [*names, *mentioned]:
         if name not in found:
             # Without a header the names are cells, so only one that is close to the wanted name is shown.
             near = [own for own in found if difflib.get_close_matches(name.lower(), [own.lower()], cutoff=0.8)]
