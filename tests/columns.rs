@@ -24,6 +24,19 @@ fn columns_are_picked_and_ordered_by_name() {
 }
 
 #[test]
+fn a_header_that_is_not_read_gets_a_note() {
+    let folder = folder();
+    let is_noted = |table: &str, flags: &str| {
+        folder.write("x.csv", table);
+        let (_, _, messages) = folder.try_run(&format!("{RUN} {flags}"));
+        messages.contains("note: the columns of x.csv are taken in their order")
+    };
+    assert!(is_noted(REORDERED, ""));
+    assert!(!is_noted(REORDERED, NAMES));
+    assert!(!is_noted("1.5,-2,3\n4.25,5,600\n", ""));
+}
+
+#[test]
 fn a_table_that_does_not_match_its_names_is_refused() {
     let folder = folder();
     for (table, words) in [

@@ -189,6 +189,7 @@ impl<'a> Arguments<'a> {
                 count: Some(types[position].count()),
             });
             let input = files::read_input(input, wanted_elements, table)?;
+            input.warn_of_unread_header();
             self.give_file(input, &types, format)?;
         }
         Ok(())

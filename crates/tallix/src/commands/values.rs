@@ -105,6 +105,7 @@ pub fn put(options: &PutOptions) -> Result<(), Failure> {
         if let Some(doubt) = input.doubt() {
             return Err(input.unreadable(doubt));
         }
+        input.warn_of_unread_header();
         let origin = origin(&input);
         for (label, tensor) in input.tensors {
             // A table has no type, and must not change it with whether its numbers happen to be whole.

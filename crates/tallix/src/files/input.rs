@@ -9,6 +9,7 @@ use super::format::{Format, Named, Outcome};
 use super::table::{Expected, Skipped};
 use super::{numpy, safetensors, table};
 use crate::failure::Failure;
+use crate::print::say;
 
 /// A file with no more elements to spare is read, so that the message can say which argument is misshapen.
 const SPARE_ELEMENTS: usize = 1 << 22;
@@ -25,6 +26,16 @@ impl Input<'_> {
     /// Why a row that was left out may be a record.
     pub fn doubt(&self) -> Option<&str> {
         self.skipped.as_ref()?.doubt.as_deref()
+    }
+
+    /// Nothing else would show that a file has its columns in another order.
+    pub fn warn_of_unread_header(&self) {
+        if self.skipped.as_ref().is_some_and(|skipped| skipped.is_header_unread) {
+            say(&format!(
+                "note: the columns of {} are taken in their order, whatever its header says; --columns picks them by name",
+                self.path.display()
+            ));
+        }
     }
 
     pub fn unreadable(&self, reason: impl Display) -> Failure {

@@ -78,7 +78,7 @@ fn check_record(row: u64, fields: &StringRecord, layout: &Layout) -> Result<(), 
 fn records(text: &str, layout: &Layout, expected: Expected, empty_rows: EmptyRows) -> Outcome<(Literal, Skipped)> {
     let Layout { width, delimiter, .. } = *layout;
     let columns = layout.picked.len();
-    let mut numbers = Numbers::new(delimiter, expected.may_be_missing);
+    let mut numbers = Numbers::new(delimiter, expected);
     let mut skipped = Skipped::default();
     let mut records = 0;
     let mut may_be_decimals = width == 2 && delimiter == b',' && expected.columns.is_none();
@@ -119,6 +119,7 @@ fn records(text: &str, layout: &Layout, expected: Expected, empty_rows: EmptyRow
     if layout.has_trailing_separator && expected.may_be_missing {
         skipped.empty_last_column();
     }
+    skipped.is_header_unread = expected.columns.is_none() && width > 1 && !skipped.headings.is_empty();
     if width == 1 {
         skipped.blank_lines_at_end = text.lines().rev().take_while(|line| line.trim().is_empty()).count();
     }

@@ -2,6 +2,8 @@
 
 use tallix_tensor::{CellType, ElementType, Literal};
 
+use super::Expected;
+
 /// Just under 2^53. Past it, a float need not be the whole number that was written.
 const EXACT_FLOATS: f64 = 9e15;
 
@@ -34,6 +36,7 @@ pub fn number(field: &str) -> Option<f64> {
 pub struct Numbers {
     delimiter: u8,
     may_be_missing: bool,
+    is_by_name: bool,
     mark: Option<char>,
     /// Whether some field shows that the mark is a decimal one.
     is_mark_certain: bool,
@@ -44,10 +47,11 @@ pub struct Numbers {
 }
 
 impl Numbers {
-    pub fn new(delimiter: u8, may_be_missing: bool) -> Self {
+    pub fn new(delimiter: u8, expected: Expected) -> Self {
         Self {
             delimiter,
-            may_be_missing,
+            may_be_missing: expected.may_be_missing,
+            is_by_name: expected.columns.is_some(),
             mark: None,
             is_mark_certain: false,
             first_doubt: None,
@@ -97,11 +101,13 @@ impl Numbers {
             "is not a number"
         };
         let advice = if is_missing(field) {
-            "with --numbers float, a missing cell is NaN"
+            "; with --numbers float, a missing cell is NaN"
+        } else if self.is_by_name {
+            ""
         } else {
-            "--columns leaves out the columns that it does not name"
+            "; --columns leaves out the columns that it does not name"
         };
-        Err(format!("{} {problem}; {advice}", place()))
+        Err(format!("{} {problem}{advice}", place()))
     }
 
     pub fn finish(self, shape: &[usize]) -> Result<Literal, String> {

@@ -50,6 +50,8 @@ pub struct Skipped {
     pub doubt: Option<String>,
     /// In a table of one column they may stand for empty cells, but editors leave them too.
     pub blank_lines_at_end: usize,
+    /// Whether several columns were taken in their order, below words that may have named them in another.
+    pub is_header_unread: bool,
     has_header: bool,
     /// The number of fields in the last row of words.
     heading_width: usize,
