@@ -172,3 +172,7 @@ def test_with_epsilon_at_least_applies_to_the_noisy_count():
     table = tables.from_frame({"group": [0]}, categories={"group": GROUPS})
     got = jax.jit(lambda table: table.group_by("group").agg(rows="count", epsilon=0.5, at_least=2))(table).to_pandas()
     assert got["rows"].min() == 2 and 200 < len(got) < 500
+
+
+def test_a_draw_has_a_type_that_release_0_1_refuses():
+    assert "complex<f32>" in jax.jit(lambda: tallix.random.bits((3,))).lower().as_text()
