@@ -325,6 +325,7 @@ def test_a_program_reads_only_the_columns_that_it_needs():
     "function, words",
     [
         (lambda a: a["height"], "no column 'height'"),
+        (lambda a: a[a["died"]], "use filter for some rows"),
         (lambda a: a["code"] == "flue", "no category 'flue'"),
         (lambda a: a["code"] < "flu", "has no order"),
         (lambda a: a["day"] > 5, "mixes date and integer"),

@@ -71,6 +71,8 @@ def listed(rows: Rows, names: Sequence[str]) -> Groups:
         numbers += stride * cells.words[0].astype(jnp.int32)
         positions = jax.lax.iota(jnp.int32, count) // stride % own
         keys[name] = Cells(cells.type, (positions.astype(cells.words[0].dtype),), jnp.ones(count, bool))
+    # This changes no number. It proves them short, so that each statistic compares fewer bits.
+    numbers &= 2 ** count.bit_length() - 1
     return Groups(rows, numbers, count, keys).only_where(rows.present)
 
 

@@ -97,6 +97,8 @@ class Table:
         return iter(self.columns)
 
     def __getitem__(self, name: str) -> Column:
+        if not isinstance(name, str):
+            raise ConfigError("brackets take one column's name; use filter for some rows, or select for some columns")
         return Column(self._rows.cells(name), self._rows.present, self._layout)
 
     def _aligned(self, value: Any) -> Any:
