@@ -46,7 +46,7 @@ def _draw_here(shape: tuple[int, ...]) -> jax.Array:
 
 def _stand_in(shape: tuple[int, ...]) -> jax.Array:
     halves = jax.lax.rng_uniform(np.uint32(0), np.uint32(1 << _HALF_BITS), (2, *shape))
-    # Release 0.1 ignores the mark, and would draw these in public. It refuses complex numbers, so they pass through one.
+    # Release 0.1 would ignore the mark and draw these in public. It refuses complex numbers, so they go through one.
     pair = jax.lax.complex(*halves.astype(np.float32))
     return pair.real.astype(np.uint32) << _HALF_BITS | pair.imag.astype(np.uint32)
 
