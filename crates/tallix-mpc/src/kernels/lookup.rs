@@ -25,7 +25,7 @@
 //!
 //! **Views.** Only dealt values are sent here, and those are uniform to whoever receives them (see `exchange`). σ must
 //! not be forced to +1, since the first evaluator's share would then show where the bit cannot be. Every entry of T is
-//! read.
+//! read, and no address depends on a share.
 //!
 //! **Cost.** One dealt word with two evaluators, and otherwise one for each entry, rounded up to a power of two.
 //!

@@ -11,25 +11,42 @@
 //! The evaluators know m, and rotate their shares by it, which moves the 1 to i. They drop the places past the wanted
 //! size, and open the rest.
 //!
-//! **Views.** One dealt row and one opening, each of which is uniform to whoever receives it (see `exchange`). The
-//! rotation depends on m, which the evaluators know anyway.
+//! **Views.** One dealt row and one opening, each of which is uniform to whoever receives it (see `exchange`). No
+//! address and no branch depends on m or λ, so a neighbour on the same processor learns neither from its caches.
 //!
 //! **Cost.** A dealt word for each place of the padded row, and an opened one for each place that is kept.
 //!
 //! **Source.** A rotated one-time truth table, after Ishai, Kushilevitz, Meldgaard, Orlandi and Paskin-Cherniavsky, "On
 //! the Power of Correlated Randomness in Secure Computation" (TCC 2013).
 
+use std::hint::black_box;
+
 use tallix_engine::Cost;
-use tallix_tensor::Ring;
+use tallix_tensor::{Ring, simd};
 
 use crate::costs::Costs;
 use crate::exchange::{Correlation, Evaluator, Helper};
 use crate::shares::{EvaluatorShares, HelperShares};
 
-/// The bits of `word` from `shift` on, modulo `length`.
+/// The bits of `word` from `shift` on, modulo `length`, which is a power of two.
 #[inline(always)]
 pub(super) fn high_part<R: Ring>(word: R, shift: usize, length: usize) -> usize {
-    (word >> shift).bits() as usize % length
+    (word >> shift).bits() as usize & (length - 1)
+}
+
+/// Turns a row right by each power of two in turn, and keeps the turned row if `turn` has that bit.
+#[inline(always)]
+fn rotate<R: Ring>(row: &mut [R], turn: usize, turned: &mut [R]) {
+    for bit in 0..row.len().ilog2() {
+        let (head, tail) = row.split_at(row.len() - (1 << bit));
+        turned[..tail.len()].copy_from_slice(tail);
+        turned[tail.len()..].copy_from_slice(head);
+        // Hidden from the optimiser, which would branch on it.
+        let all_ones_if_set = black_box(-R::from_bits((turn >> bit & 1) as u128));
+        for (word, &turned) in row.iter_mut().zip(&*turned) {
+            *word = *word ^ ((*word ^ turned) & all_ones_if_set);
+        }
+    }
 }
 
 impl Helper {
@@ -41,9 +58,17 @@ impl Helper {
     /// The helper's side of [`Evaluator::rotated_rows`].
     pub(super) fn deal_rows<R: Ring>(&self, x: &HelperShares<R>, shift: usize, length: usize) {
         let mut rows = vec![R::ZERO; x.count() * length];
-        for (row, &mask) in rows.chunks_mut(length).zip(&x.mask) {
-            row[(length - high_part(mask, shift, length)) % length] = R::ONE;
-        }
+        simd::vectorized(
+            #[inline(always)]
+            || {
+                for (row, &mask) in rows.chunks_mut(length).zip(&x.mask) {
+                    let hot = (length - high_part(mask, shift, length)) & (length - 1);
+                    for (place, word) in row.iter_mut().enumerate() {
+                        *word = R::from_bits((place == hot).into());
+                    }
+                }
+            },
+        );
         self.deal(Correlation::OneHotRow, &rows);
     }
 }
@@ -64,9 +89,15 @@ impl Evaluator {
     /// `length`, which is a power of two. That place is x >> `shift` or one more. Only `lookup` shifts.
     pub(super) fn rotated_rows<R: Ring>(&self, x: &EvaluatorShares<R>, shift: usize, length: usize) -> Vec<R> {
         let mut rows = self.ask(Correlation::OneHotRow, x.count() * length);
-        for (row, &masked) in rows.chunks_mut(length).zip(&x.masked) {
-            row.rotate_right(high_part(masked, shift, length));
-        }
+        let mut turned = vec![R::ZERO; length];
+        simd::vectorized(
+            #[inline(always)]
+            || {
+                for (row, &masked) in rows.chunks_mut(length).zip(&x.masked) {
+                    rotate(row, high_part(masked, shift, length), &mut turned);
+                }
+            },
+        );
         rows
     }
 }
@@ -76,5 +107,25 @@ impl Costs {
         // A cost is for `count` indices, and each has a row.
         let rows = self.deal().side_by_side(size.next_power_of_two());
         rows.then(self.of(self.count * size).open())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::num::Wrapping;
+
+    use super::*;
+
+    #[test]
+    fn a_row_turns_as_a_slice_does() {
+        for length in [1, 2, 4, 64] {
+            for turn in 0..length {
+                let mut row: Vec<_> = (0..length as u64).map(Wrapping).collect();
+                let mut expected = row.clone();
+                expected.rotate_right(turn);
+                rotate(&mut row, turn, &mut vec![Wrapping(0); length]);
+                assert_eq!(row, expected);
+            }
+        }
     }
 }
