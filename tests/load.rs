@@ -6,6 +6,8 @@ use crate::cluster::{Cluster, block_on, compile, eventually, square, vector};
 use crate::command::PRODUCT;
 
 const CLIENTS: usize = 16;
+/// A daemon has up to 16 idle ones with each of its two peers.
+const KEPT_CONNECTIONS: usize = 2 * 16;
 
 async fn one_job(client: &Client, step: usize) {
     let name = client.name();
@@ -96,7 +98,7 @@ fn a_thousand_mixed_jobs_succeed_and_leave_nothing_behind() {
     run(15..65);
     for party in 0..3 {
         eventually("the files are closed", || {
-            footprint(&cluster, party).0 <= idle[party].0 + 2
+            footprint(&cluster, party).0 <= idle[party].0 + 2 + KEPT_CONNECTIONS
         });
         let end = footprint(&cluster, party);
         println!(

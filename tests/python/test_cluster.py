@@ -1,6 +1,8 @@
 """Two clients of real daemons."""
 
+import os
 import subprocess
+from pathlib import Path
 
 import jax.numpy as jnp
 import numpy as np
@@ -92,3 +94,32 @@ def test_a_cluster_that_is_down_and_a_missing_file(tmp_path):
     subprocess.run([*COMMAND, "cluster", "init", tmp_path], check=True)
     with pytest.raises(tallix.JobError, match="lost party.: refused"):
         tallix.connect(tmp_path / "user.toml").jit(jnp.negative)(X)
+
+
+def sockets():
+    links = (os.readlink(path) for path in Path("/proc/self/fd").iterdir() if path.exists())
+    return {link for link in links if link.startswith("socket:")}
+
+
+@pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="it reads /proc")
+def test_jobs_use_the_same_connections(cluster):
+    before = sockets()
+    double = tallix.connect(cluster / "owner.toml").jit(lambda x: 2 * x)
+    double(X)
+    opened = sockets() - before
+    assert len(opened) == 3
+    assert double(X).tolist() == [2, -4]
+    assert sockets() - before == opened
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_leaves_its_parents_connections_alone(owner):
+    owner.put("forked", X)
+    child = os.fork()
+    if child == 0:
+        try:
+            owner.put("forked", 2 * X)
+        finally:
+            os._exit(0)
+    os.waitpid(child, 0)
+    assert owner.get("forked").tolist() == [2, -4]

@@ -63,13 +63,16 @@ impl Lane {
         0..self.config.cluster.parties.len()
     }
 
+    pub(crate) fn unreached(&self, party: usize, fault: &LinkFault) -> Error {
+        Error::Lost {
+            party: self.name(party),
+            reason: fault.to_string(),
+        }
+    }
+
     pub(crate) async fn dial(&self, party: usize) -> Result<Channel, Error> {
-        tallix_wire::dial(&self.config, party)
-            .await
-            .map_err(|fault| Error::Lost {
-                party: self.name(party),
-                reason: fault.to_string(),
-            })
+        let channel = tallix_wire::dial(&self.config, party).await;
+        channel.map_err(|fault| self.unreached(party, &fault))
     }
 
     /// Waits for every party, so that a change reaches as many as it can.

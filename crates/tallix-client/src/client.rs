@@ -12,8 +12,8 @@ use tallix_wire::{Config, ID_BYTES};
 use crate::error::Error;
 use crate::lanes::{Lane, Tries};
 
-/// One client of a cluster. It holds no connection between calls, so it outlives restarts of the parties. Its clones
-/// share what it knows of the lanes' load and health.
+/// One client of a cluster. It keeps a job's connections for the next, and dials again after a party's restart. Its
+/// clones share those, and what it knows of the lanes' load and health.
 #[derive(Clone)]
 pub struct Client {
     pub(crate) lanes: Arc<[Lane]>,

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha20Rng;
-use tallix_wire::Config;
+use tallix_wire::{Config, Pool};
 
 use crate::error::{Error, Refusal};
 
@@ -16,6 +16,8 @@ const REST: Duration = Duration::from_secs(5);
 pub(crate) struct Lane {
     pub config: Config,
     pub index: usize,
+    /// By party.
+    pub pools: Vec<Pool>,
     is_alone: bool,
     /// This client's calls there now.
     load: AtomicUsize,
@@ -24,7 +26,8 @@ pub(crate) struct Lane {
 
 impl Lane {
     pub fn all(config: &Config) -> Vec<Self> {
-        let lane = |(index, own)| Self {
+        let lane = |(index, own): (usize, Config)| Self {
+            pools: own.cluster.parties.iter().map(|_| Pool::default()).collect(),
             config: own,
             index,
             is_alone: config.further_lanes.is_empty(),

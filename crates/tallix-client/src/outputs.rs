@@ -6,6 +6,7 @@ use tallix_mpc::output::add_message;
 use tallix_mpc::{Protocol, helper_index};
 use tallix_tensor::units::{decode, result_width};
 use tallix_tensor::{Cells, Literal, NumberFormat, Ring, TensorType};
+use tallix_wire::Lease;
 use tallix_wire::proto::run_event::Kind as Event;
 use tallix_wire::proto::{Finished, Output, RunEvent};
 use tonic::Streaming;
@@ -18,6 +19,7 @@ use crate::job::Progress;
 pub(crate) struct Events {
     pub party: String,
     pub stream: Streaming<RunEvent>,
+    pub lease: Lease,
 }
 
 impl Events {
@@ -141,6 +143,7 @@ impl<R: Ring> Results<R> {
                     bytes += piece.elements.len() as u64;
                 }
                 Event::Finished(account) if places.iter().all(|&place| place == Place::Complete) => {
+                    events.lease.give_back();
                     return Ok((account, bytes));
                 }
                 _ => return Err(events.lost("its events are out of order")),

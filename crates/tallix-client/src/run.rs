@@ -8,11 +8,11 @@ use futures::future::{join_all, try_join};
 use prost::Message;
 use rand_chacha::ChaCha20Rng;
 use tallix_tensor::{NumberFormat, Ring, Z64, Z128};
-use tallix_wire::MAX_MESSAGE_BYTES;
 use tallix_wire::proto::jobs_client::JobsClient;
 use tallix_wire::proto::run_event::Kind as Event;
 use tallix_wire::proto::run_request::Kind as Request;
 use tallix_wire::proto::{self, Accepted, RunRequest};
+use tallix_wire::{MAX_MESSAGE_BYTES, Unanswered};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 
@@ -86,20 +86,25 @@ impl Client {
 }
 
 impl Lane {
-    async fn submit_to(&self, party: usize, job: proto::Job) -> Result<(mpsc::Sender<RunRequest>, Events), Error> {
-        let (requests, later) = mpsc::channel(QUEUED_PIECES);
-        let first = RunRequest {
-            kind: Some(Request::Job(job)),
+    async fn submit_to(&self, party: usize, job: &proto::Job) -> Result<(mpsc::Sender<RunRequest>, Events), Error> {
+        let start = |channel| async move {
+            let (requests, later) = mpsc::channel(QUEUED_PIECES);
+            let first = RunRequest {
+                kind: Some(Request::Job(job.clone())),
+            };
+            let outgoing = tokio_stream::once(first).chain(ReceiverStream::new(later));
+            let mut service = JobsClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
+            Ok((requests, service.run(outgoing).await?.into_inner()))
         };
-        let outgoing = tokio_stream::once(first).chain(ReceiverStream::new(later));
-        let mut service = JobsClient::new(self.dial(party).await?).max_decoding_message_size(MAX_MESSAGE_BYTES);
-        let stream = match service.run(outgoing).await {
-            Ok(response) => response.into_inner(),
-            Err(status) => return Err(self.diagnose(party, &status).await),
+        let ((requests, stream), lease) = match self.pools[party].call(&self.config, party, start).await {
+            Ok(started) => started,
+            Err(Unanswered::Dial(fault)) => return Err(self.unreached(party, &fault)),
+            Err(Unanswered::Call(status)) => return Err(self.diagnose(party, &status).await),
         };
         let mut events = Events {
             stream,
             party: self.name(party),
+            lease,
         };
 
         let expected = Accepted {
@@ -114,7 +119,7 @@ impl Lane {
 
     /// Returns once every party has accepted the job. No share leaves before that.
     async fn submit(&self, job: &proto::Job) -> Result<Calls, Error> {
-        let submissions = self.parties().map(|party| self.submit_to(party, job.clone())).collect();
+        let submissions = self.parties().map(|party| self.submit_to(party, job)).collect();
         let (requests, events) = all_or_cause(submissions).await?.into_iter().unzip();
         Ok(Calls { requests, events })
     }

@@ -8,10 +8,11 @@ use tallix_mpc::{LinkError, helper_index};
 use tallix_wire::proto::peer_message::Kind;
 use tallix_wire::proto::peers_client::PeersClient;
 use tallix_wire::proto::{Hello, PeerMessage};
-use tallix_wire::{CallFault, Config, check_match};
+use tallix_wire::{CallFault, Config, Lease, Pool, Unanswered, check_match};
 use thiserror::Error;
 use tokio::sync::{Notify, Semaphore, mpsc};
 use tokio::time::timeout;
+use tokio_stream::StreamExt;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::Streaming;
 
@@ -36,8 +37,10 @@ pub(crate) enum PeerFault {
 
 pub(crate) struct Connection {
     outgoing: mpsc::Sender<PeerMessage>,
-    pub incoming: Streaming<PeerMessage>,
+    incoming: Streaming<PeerMessage>,
     pub hello: Hello,
+    /// At the party that called.
+    lease: Option<Lease>,
 }
 
 async fn receive(incoming: &mut Streaming<PeerMessage>) -> Result<PeerMessage, PeerFault> {
@@ -48,34 +51,40 @@ async fn receive(incoming: &mut Streaming<PeerMessage>) -> Result<PeerMessage, P
         .ok_or(PeerFault::Left)
 }
 
-async fn send(outgoing: &mpsc::Sender<PeerMessage>, kind: Kind) -> Result<(), PeerFault> {
-    outgoing
-        .send(PeerMessage { kind: Some(kind) })
-        .await
-        .map_err(|_| PeerFault::Left)
-}
-
 impl Connection {
     async fn after_hello(
         outgoing: mpsc::Sender<PeerMessage>,
         mut incoming: Streaming<PeerMessage>,
+        lease: Option<Lease>,
     ) -> Result<Self, PeerFault> {
         match receive(&mut incoming).await?.kind {
             Some(Kind::Hello(hello)) => Ok(Self {
                 outgoing,
                 incoming,
                 hello,
+                lease,
             }),
             _ => Err(PeerFault::Left),
         }
     }
 
     pub async fn send(&mut self, kind: Kind) -> Result<(), PeerFault> {
-        send(&self.outgoing, kind).await
+        let message = PeerMessage { kind: Some(kind) };
+        self.outgoing.send(message).await.map_err(|_| PeerFault::Left)
     }
 
     pub async fn receive(&mut self) -> Result<PeerMessage, PeerFault> {
         receive(&mut self.incoming).await
+    }
+
+    /// Ends the stream, and reads the peer's to its end, so that no reset overtakes the last barrier.
+    pub async fn close(mut self) {
+        drop(self.outgoing);
+        if let Ok(None) = self.incoming.message().await
+            && let Some(lease) = self.lease
+        {
+            lease.give_back();
+        }
     }
 }
 
@@ -86,6 +95,8 @@ pub(crate) struct Mesh {
     /// Connections from peers that wait for their job here, by the job's id and the peer.
     arrivals: Mutex<HashMap<(Bytes, usize), Connection>>,
     has_arrived: Notify,
+    /// For each party before this one.
+    pools: Vec<Pool>,
     /// Every message of a job that this party has read, with its sender.
     #[cfg(test)]
     pub view: Mutex<Vec<(String, Vec<u8>)>>,
@@ -98,6 +109,7 @@ impl Mesh {
             index,
             arrivals: Mutex::default(),
             has_arrived: Notify::new(),
+            pools: (0..index).map(|_| Pool::default()).collect(),
             #[cfg(test)]
             view: Mutex::default(),
         }
@@ -144,7 +156,7 @@ impl Mesh {
         incoming: Streaming<PeerMessage>,
     ) -> Result<ReceiverStream<PeerMessage>, PeerFault> {
         let (outgoing, stream) = self.queue();
-        let connection = Connection::after_hello(outgoing, incoming).await?;
+        let connection = Connection::after_hello(outgoing, incoming, None).await?;
         let mut arrivals = lock(&self.arrivals);
         arrivals.retain(|_, waiting| !waiting.outgoing.is_closed());
         arrivals.insert((connection.hello.job_id.clone(), peer), connection);
@@ -153,14 +165,20 @@ impl Mesh {
     }
 
     async fn call(&self, peer: usize, hello: &Hello) -> Result<Connection, PeerFault> {
-        let channel = tallix_wire::dial(&self.config, peer).await.map_err(CallFault::from)?;
-        let (outgoing, stream) = self.queue();
-        send(&outgoing, Kind::Hello(hello.clone())).await?;
-        let answer = PeersClient::new(channel)
-            .exchange(stream)
-            .await
-            .map_err(CallFault::from)?;
-        Connection::after_hello(outgoing, answer.into_inner()).await
+        let start = |channel| async move {
+            let (outgoing, later) = self.queue();
+            let first = PeerMessage {
+                kind: Some(Kind::Hello(hello.clone())),
+            };
+            let stream = tokio_stream::once(first).chain(later);
+            let answer = PeersClient::new(channel).exchange(stream).await?;
+            Ok((outgoing, answer.into_inner()))
+        };
+        match self.pools[peer].call(&self.config, peer, start).await {
+            Ok(((outgoing, incoming), lease)) => Connection::after_hello(outgoing, incoming, Some(lease)).await,
+            Err(Unanswered::Dial(fault)) => Err(CallFault::from(fault).into()),
+            Err(Unanswered::Call(status)) => Err(CallFault::from(status).into()),
+        }
     }
 
     async fn await_call(&self, peer: usize, hello: &Hello) -> Result<Connection, PeerFault> {

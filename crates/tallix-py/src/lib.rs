@@ -4,6 +4,7 @@ mod client;
 mod convert;
 mod plans;
 mod program;
+mod runtime;
 mod wait;
 
 pub use client::Client;

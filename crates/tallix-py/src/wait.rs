@@ -6,9 +6,9 @@ use pyo3::prelude::*;
 use tallix_client::Error;
 
 use crate::convert::raise;
+use crate::runtime::ThreadRuntime;
 
 const TICK: Duration = Duration::from_millis(100);
-const STACK_BYTES: usize = 64 << 20;
 
 /// Calls `tick` now and then. A signal, or an exception from `tick`, drops the task, which cancels its job.
 pub fn ticking<T: Send>(
@@ -17,10 +17,7 @@ pub fn ticking<T: Send>(
     tick: impl Fn(Python) -> PyResult<()> + Send,
 ) -> PyResult<T> {
     py.detach(move || {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .thread_stack_size(STACK_BYTES)
-            .enable_all()
-            .build()?;
+        let runtime = ThreadRuntime::take()?;
         let outcome = runtime.block_on(async {
             let mut task = std::pin::pin!(task);
             loop {
@@ -30,7 +27,10 @@ pub fn ticking<T: Send>(
                 }
             }
         });
-        runtime.shutdown_background();
+        // A runtime that stands still would not tell the parties that a job was given up.
+        if outcome.is_ok() {
+            runtime.keep();
+        }
         outcome
     })
 }

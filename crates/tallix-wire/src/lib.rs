@@ -9,6 +9,7 @@ mod fault;
 mod limits;
 mod listener;
 mod liveness;
+mod pool;
 pub mod proto;
 mod tls;
 mod transport;
@@ -20,6 +21,7 @@ pub use diagnose::{CallFault, check_match, probe};
 pub use fault::LinkFault;
 pub use limits::{Limits, PastMemory};
 pub use listener::incoming;
+pub use pool::{Lease, Pool, Unanswered};
 pub use transport::{MAX_MESSAGE_BYTES, dial, server};
 
 /// Parties work together only if this is the same for all.

@@ -15,7 +15,7 @@ use crate::{Config, LinkFault, tls};
 /// The longest program, and 16 MiB for the rest of its job.
 pub const MAX_MESSAGE_BYTES: usize = 272 << 20;
 
-/// How far a sender may run ahead of its reader. Each job has its own connections, so this is the helper's credit.
+/// How far a sender may run ahead of its reader. A connection serves one job at a time, so this is the helper's credit.
 const WINDOW_BYTES: u32 = CONNECTION_WINDOW_BYTES / 2;
 const FRAME_BYTES: u32 = 1 << 20;
 const CALLS_PER_CONNECTION: u32 = 16;

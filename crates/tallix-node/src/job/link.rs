@@ -106,12 +106,10 @@ impl GrpcLink {
         Ok(())
     }
 
-    /// Ends each stream, and reads the peer's to its end, so that no reset overtakes the last barrier.
+    /// In the background, so that the job waits for no peer.
     pub fn close(&self) {
-        for Connection { mut incoming, .. } in self.connections.take().into_iter().flatten() {
-            self.watch
-                .runtime
-                .spawn(async move { incoming.message().await.map(drop) });
+        for connection in self.connections.take().into_iter().flatten() {
+            self.watch.runtime.spawn(connection.close());
         }
     }
 }
