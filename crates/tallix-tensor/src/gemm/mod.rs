@@ -4,12 +4,14 @@
 //! `dot_general` layout and a convolution's patches, so both are packed straight into the kernel's panels.
 
 pub mod kernels;
+mod vector;
 
 use std::ops::Deref;
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
+use self::vector::multiply_vector;
 use crate::{Element, Ring, Tensor, shape, simd};
 
 pub const TILE_ROWS: usize = 6;
@@ -255,42 +257,6 @@ fn add_strip<R: Ring>(product: &mut [R], columns: usize, first: usize, tiles: &[
     }
 }
 
-/// A product with one column uses each element once, so packing would not pay.
-fn multiply_vector<R: Ring, A: Element, B: Element>(
-    product: &mut [R],
-    left: &Side<A, impl Fn(A) -> R>,
-    right: &Side<B, impl Fn(B) -> R>,
-) {
-    let vector = simd::map(right.depth, |offset| right.at::<R>(right.lines[0] + offset));
-    let Side { lines, depth, .. } = *left;
-    let run = |start: isize, count: usize| &left.data[(left.origin + start) as usize..][..count];
-    if lines.len() > 1 && is_consecutive(lines) {
-        for (offset, &x) in depth.iter().zip(&vector) {
-            simd::update(product, run(lines[0] + offset, lines.len()), |sum, element| {
-                sum + (left.read)(element) * x
-            });
-        }
-    } else if is_consecutive(depth) {
-        simd::vectorized(
-            #[inline(always)]
-            || {
-                for (sum, line) in product.iter_mut().zip(lines) {
-                    for (&element, &x) in run(line + depth[0], depth.len()).iter().zip(&vector) {
-                        *sum = *sum + (left.read)(element) * x;
-                    }
-                }
-            },
-        );
-    } else {
-        for (sum, line) in product.iter_mut().zip(lines) {
-            *sum = depth
-                .iter()
-                .zip(&vector)
-                .fold(*sum, |sum, (offset, &x)| sum + left.at::<R>(line + offset) * x);
-        }
-    }
-}
-
 fn is_consecutive(offsets: &[isize]) -> bool {
     offsets.windows(2).all(|pair| pair[1] == pair[0] + 1)
 }
@@ -384,6 +350,9 @@ mod tests {
             matches_the_schoolbook_product::<Z64>(batches, rows, depth, columns);
             matches_the_schoolbook_product::<Z128>(batches, rows, depth, columns);
         }
+        // These are large enough for threads.
         matches_the_schoolbook_product::<Z64>(2, 260, 260, 260);
+        matches_the_schoolbook_product::<Z64>(1, 1, 1003, 1101);
+        matches_the_schoolbook_product::<Z64>(1, 1101, 1003, 1);
     }
 }
