@@ -2,7 +2,9 @@
 
 use tallix_tensor::gemm::Matrices;
 
-use crate::{Branch, Choice, Exponential, Multiple, Polynomial, Profile, Rows, Sharing, Shift, TermVector, Tiles};
+use crate::{
+    Branch, Choice, CompactFactors, Exponential, Multiple, Polynomial, Profile, Rows, Sharing, Shift, TermVector, Tiles,
+};
 
 /// One party's side of a computation on secrets, in a ring of k bits.
 ///
@@ -53,6 +55,10 @@ pub trait Engine: Sharing {
         y: Matrices<Self::Share>,
         multiple: Multiple,
     ) -> Self::Terms;
+
+    /// [`Self::matrix_product`] with [`Multiple::Twice`], where one side is a stored tensor in the engine's compact
+    /// form. Only if the profile says `prefers_doubled_matrix_products`.
+    async fn compact_product(&self, factors: CompactFactors<Self::Share, Self::Ring>) -> Self::Terms;
 
     /// The terms' sum, exactly. It lies within ±2^`magnitude_bits`, and may wrap if that is k or more.
     async fn finish(&self, terms: Self::Terms, magnitude_bits: usize) -> Self::Secret;

@@ -14,7 +14,7 @@ mod sharing;
 
 pub use cost::{Cost, Round};
 pub use engine::Engine;
-pub use operands::{Branch, Choice, Exponential, Multiple, Polynomial, Rows, Shift, Tiles};
+pub use operands::{Branch, Choice, CompactFactors, Exponential, Multiple, Polynomial, Rows, Shift, Tiles};
 pub use profile::{MemoryUse, Operation, Profile, Traffic};
 pub use rounds::{STACK_BYTES, drive, join, join_all, next_round};
 pub use sharing::{BitVector, SecretVector, Sharing, TermVector};

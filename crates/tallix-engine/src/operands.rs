@@ -1,6 +1,8 @@
-//! The public operands of an engine's methods.
+//! The operands of an engine's methods.
 
 use std::ops::Range;
+
+use tallix_tensor::gemm::Matrices;
 
 /// How many low bits to drop: one amount for all elements, or one for each.
 pub trait Shift: Copy {
@@ -34,6 +36,12 @@ impl Shift for &[usize] {
 pub enum Choice<'a, Secret> {
     Secret(&'a Secret),
     Constant(i128),
+}
+
+/// The two sides of a matrix product, of which one has a single word for each element.
+pub enum CompactFactors<Share, Word> {
+    Left(Matrices<Word>, Matrices<Share>),
+    Right(Matrices<Share>, Matrices<Word>),
 }
 
 /// Which multiple of a matrix product is wanted. A caller that truncates anyway can drop one more bit at no cost.

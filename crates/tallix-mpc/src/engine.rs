@@ -3,7 +3,8 @@
 use std::marker::PhantomData;
 
 use tallix_engine::{
-    Branch, Choice, Engine, Exponential, Multiple, Polynomial, Profile, Rows, SecretVector, Sharing, Shift, Tiles,
+    Branch, Choice, CompactFactors, Engine, Exponential, Multiple, Polynomial, Profile, Rows, SecretVector, Sharing,
+    Shift, Tiles,
 };
 use tallix_tensor::gemm::Matrices;
 use tallix_tensor::{Ring, Word, Xor, Z128, planes, simd};
@@ -16,7 +17,7 @@ use crate::shares::{BitShare, Bits, Permutation, Secret, Share, Terms};
 
 /// A party at work on one branch of a job, in the ring `R`.
 pub struct PartyEngine<R> {
-    role: Role,
+    pub(crate) role: Role,
     profile: ProtocolProfile,
     ring: PhantomData<R>,
 }
@@ -149,6 +150,10 @@ impl<R: Ring> Engine for PartyEngine<R> {
 
     async fn matrix_product(&self, x: Matrices<Share<R>>, y: Matrices<Share<R>>, multiple: Multiple) -> Terms<R> {
         in_role!(self, |role| role.matrix_product(&x, &y, multiple))
+    }
+
+    async fn compact_product(&self, factors: CompactFactors<Share<R>, R>) -> Terms<R> {
+        in_role!(self, |role| role.compact_product(&factors))
     }
 
     /// It is exact modulo 2^k, so it needs no bound.

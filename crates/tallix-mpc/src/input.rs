@@ -95,26 +95,49 @@ impl<R: Ring> EvaluatorInput<R> {
         let share = |(masked, mask_share)| Share::from(EvaluatorShare { masked, mask_share });
         self.shares.extend(masked.zip(mask_shares).map(share));
     }
+
+    /// The shares that it holds.
+    pub fn count(&self) -> usize {
+        self.shares.len()
+    }
+
+    /// Hands those over. Later pieces go on from them.
+    pub fn take(&mut self) -> Vec<Share<R>> {
+        std::mem::take(&mut self.shares)
+    }
 }
 
 impl<R: Ring> Input<R> {
     pub(crate) fn into_shares(self) -> Vec<Share<R>> {
         match self {
             Self::Evaluator(input) => input.shares,
-            Self::Helper { seeds, count } => helper_shares(&seeds, count),
+            Self::Helper { seeds, count } => HelperInput::new(&seeds).take(count),
         }
     }
 }
 
-fn helper_shares<R: Ring>(seeds: &[Key], count: usize) -> Vec<Share<R>> {
-    let mut mask_shares: Vec<_> = seeds.iter().map(MaskShare::new).collect();
-    let mut shares = Vec::with_capacity(count);
-    while shares.len() < count {
-        let first_shares: Vec<R> = mask_shares[0].next(HELPER_PIECE.min(count - shares.len()));
-        let mut masks = first_shares.clone();
-        add_next(&mut masks, &mut mask_shares[1..]);
-        let share = |(mask, first_share)| Share::from(HelperShare { mask, first_share });
-        shares.extend(masks.into_iter().zip(first_shares).map(share));
+/// The helper's shares of an input, which follow from the seeds alone.
+pub struct HelperInput {
+    mask_shares: Vec<MaskShare>,
+}
+
+impl HelperInput {
+    pub fn new(seeds: &[Key]) -> Self {
+        Self {
+            mask_shares: seeds.iter().map(MaskShare::new).collect(),
+        }
     }
-    shares
+
+    /// The next `count`.
+    pub fn take<R: Ring>(&mut self, count: usize) -> Vec<Share<R>> {
+        let mut shares = Vec::with_capacity(count);
+        while shares.len() < count {
+            let first_shares: Vec<R> = self.mask_shares[0].next(HELPER_PIECE.min(count - shares.len()));
+            let mut masks = first_shares.clone();
+            add_next(&mut masks, &mut self.mask_shares[1..]);
+            let share = |(mask, first_share)| Share::from(HelperShare { mask, first_share });
+            shares.extend(masks.into_iter().zip(first_shares).map(share));
+        }
+        shares
+    }
 }

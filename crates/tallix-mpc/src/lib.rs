@@ -10,9 +10,11 @@
 //! | `kernels` | products, comparisons and look-ups, built from `exchange` alone |
 //! | `engine` | the kernels behind the traits of `tallix-engine` |
 //! | `input`, `output` | between a client and the parties |
+//! | `compact` | the form in which a put is stored |
 //! | `party`, `branch`, `mailbox`, `masks`, `moves`, `keys` | a party's keys, what it draws from them, its steps and its frames |
 
 mod branch;
+pub mod compact;
 mod costs;
 mod engine;
 mod exchange;

@@ -160,6 +160,10 @@ impl Mailbox {
         }
     }
 
+    pub fn abandon(&mut self) {
+        self.failure.get_or_insert(LinkError::Cancelled);
+    }
+
     pub fn end_round(&mut self) -> Result<(), LinkError> {
         self.flush_above(match self.pace {
             Pace::Lockstep => 0,

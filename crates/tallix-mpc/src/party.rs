@@ -9,6 +9,8 @@ use crate::branch::Seat;
 use crate::exchange::Role;
 use crate::{Key, Link, LinkError, PartyEngine, Protocol};
 
+/// Its clones are the same party.
+#[derive(Clone)]
 pub struct Party {
     pub(crate) seat: Rc<Seat>,
 }
@@ -32,6 +34,11 @@ impl Party {
 
     pub fn traffic(&self) -> Traffic {
         self.seat.mailbox.borrow().traffic
+    }
+
+    /// From now on this party sends nothing, and the run fails at the end of the round.
+    pub fn abandon(&self) {
+        self.seat.mailbox.borrow_mut().abandon();
     }
 
     /// Drives `task`, which calls this party's engines, to its end on this thread.

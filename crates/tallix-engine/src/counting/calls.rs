@@ -5,7 +5,8 @@ use tallix_tensor::gemm::Matrices;
 
 use super::{Absent, BitCount, Counter, NumberCount, TermCount};
 use crate::{
-    Branch, Choice, Engine, Exponential, Multiple, Operation, Polynomial, Profile, Rows, Sharing, Shift, Tiles,
+    Branch, Choice, CompactFactors, Engine, Exponential, Multiple, Operation, Polynomial, Profile, Rows, Sharing,
+    Shift, Tiles,
 };
 
 impl Sharing for Counter {
@@ -104,14 +105,14 @@ impl Engine for Counter {
     }
 
     async fn matrix_product(&self, x: Matrices<Absent>, y: Matrices<Absent>, _: Multiple) -> TermCount {
-        let operation = Operation::MatrixProduct {
-            rows: x.layout.lines.count(),
-            columns: y.layout.lines.count(),
-            depth: x.layout.depth.count(),
-        };
-        let count = x.product_count(&y);
-        self.charge(operation, count).await;
-        TermCount::paid(count)
+        self.multiply(&x.layout, &y.layout).await
+    }
+
+    async fn compact_product(&self, factors: CompactFactors<Absent, Self::Ring>) -> TermCount {
+        match factors {
+            CompactFactors::Left(x, y) => self.multiply(&x.layout, &y.layout).await,
+            CompactFactors::Right(x, y) => self.multiply(&x.layout, &y.layout).await,
+        }
     }
 
     async fn finish(&self, terms: TermCount, magnitude_bits: usize) -> NumberCount {

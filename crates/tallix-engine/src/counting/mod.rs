@@ -11,6 +11,8 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 use std::rc::Rc;
 
+use tallix_tensor::gemm::Layout;
+
 pub use self::forecast::Forecast;
 pub use self::sizes::{Absent, BitCount, NumberCount, TermCount};
 use crate::{Branch, Cost, Operation, Profile, Round, Tiles, drive, next_round};
@@ -113,6 +115,16 @@ impl Counter {
         self.spend(&Cost::clone(&product).side_by_side(terms.products)).await;
         self.charge(operation, terms.count).await;
         NumberCount(terms.count)
+    }
+
+    async fn multiply(&self, x: &Layout, y: &Layout) -> TermCount {
+        let rows = x.lines.count();
+        let columns = y.lines.count();
+        let depth = x.depth.count();
+        let count = x.batches.count() * rows * columns;
+        self.charge(Operation::MatrixProduct { rows, columns, depth }, count)
+            .await;
+        TermCount::paid(count)
     }
 
     /// One branch for all whole tiles if they are alike, and one for the rest.

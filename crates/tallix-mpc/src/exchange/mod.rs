@@ -5,7 +5,7 @@
 //! `open`. In both, whatever an evaluator receives is offset by a fresh pad from the key of each evaluator outside its
 //! coalition, so it is uniform. The helper receives nothing in either.
 //!
-//! `permute`, `reveal` and `output` send too, and each makes its own argument.
+//! `permute`, `reseed`, `reveal` and `output` send too, and each makes its own argument.
 
 mod correlation;
 mod deal;
@@ -13,6 +13,7 @@ mod open;
 mod output;
 mod permute;
 mod random;
+mod reseed;
 mod reveal;
 
 use std::rc::Rc;

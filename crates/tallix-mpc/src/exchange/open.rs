@@ -66,25 +66,26 @@ impl Evaluator {
     pub fn start_opening<W: Word>(&self, shares: Vec<W>, width: usize) -> (Opening<'_, W>, Vec<W>) {
         let step = self.0.step();
         let pad = self.0.pad(self.helper(), step, shares.len(), width);
-        let mut padded = shares;
-        simd::update(&mut padded, &pad, W::add);
+        (self.publish_padded(shares, &pad, Label::new(step, width)), pad)
+    }
 
-        let label = Label::new(step, width);
-        let leader = leader(self.protocol(), step, padded.len());
+    /// `pad` must be fresh, and known to no other evaluator.
+    pub(super) fn publish_padded<W: Word>(&self, shares: Vec<W>, pad: &[W], label: Label) -> Opening<'_, W> {
+        let mut padded = shares;
+        simd::update(&mut padded, pad, W::add);
+
+        let leader = leader(self.protocol(), label.step, padded.len());
         for peer in self.other_evaluators() {
             if leader.is_none_or(|leader| leader == peer) {
                 send(&self.0, peer, label, &padded);
             }
         }
-        (
-            Opening {
-                evaluator: self,
-                label,
-                leader,
-                padded,
-            },
-            pad,
-        )
+        Opening {
+            evaluator: self,
+            label,
+            leader,
+            padded,
+        }
     }
 }
 

@@ -18,13 +18,17 @@
 //!               at A                     at B                  at the helper
 //! ```
 //!
+//! Each bracket is a party's *word* for that element. A `compact` tensor holds just those.
+//!
 //! **Views and cost.** Nothing is sent here, so nothing is learned. Terms are not uniform, and can leave a party only
 //! through `product::finish` or `truncate`, which mask them.
 //!
 //! **Source.** The dot product of ASTRA (Chaudhari, Choudhury, Patra and Suresh, CCSW 2019), which sends as much for a
 //! sum of products as for one. The doubled form follows by expanding it.
 
-use tallix_engine::Multiple;
+use std::convert::identity;
+
+use tallix_engine::{CompactFactors, Multiple};
 use tallix_tensor::gemm::{Matrices, multiply_add};
 use tallix_tensor::{Ring, simd};
 
@@ -33,7 +37,46 @@ use crate::shares::{Share, Terms};
 
 type Shared<R> = Matrices<Share<R>>;
 
+const FOR_TWO: &str = "the doubled form is for two evaluators";
+
+#[inline(always)]
+fn evaluators_word<R: Ring>(share: Share<R>) -> R {
+    share.at_evaluator().word()
+}
+
+#[inline(always)]
+fn helpers_word<R: Ring>(share: Share<R>) -> R {
+    share.at_helper().word()
+}
+
+/// With the factor −2 of the helper's term.
+#[inline(always)]
+fn helpers_weighted_word<R: Ring>(share: Share<R>) -> R {
+    -(helpers_word(share) << 1)
+}
+
+/// The doubled form, with `word_of` for the side that is not compact.
+fn with_words<R: Ring>(factors: &CompactFactors<Share<R>, R>, word_of: impl Fn(Share<R>) -> R + Sync) -> Terms<R> {
+    let mut terms;
+    match factors {
+        CompactFactors::Left(x, y) => {
+            terms = bytemuck::zeroed_vec(x.product_count(y));
+            multiply_add(&mut terms, (x, identity), (y, word_of));
+        }
+        CompactFactors::Right(x, y) => {
+            terms = bytemuck::zeroed_vec(x.product_count(y));
+            multiply_add(&mut terms, (x, word_of), (y, identity));
+        }
+    }
+    Terms(terms)
+}
+
 impl Helper {
+    pub fn compact_product<R: Ring>(&self, factors: &CompactFactors<Share<R>, R>) -> Terms<R> {
+        assert_eq!(self.protocol().evaluators(), 2, "{FOR_TWO}");
+        with_words(factors, helpers_weighted_word)
+    }
+
     pub fn matrix_product<R: Ring>(&self, x: &Shared<R>, y: &Shared<R>, multiple: Multiple) -> Terms<R> {
         let mut terms = bytemuck::zeroed_vec(x.product_count(y));
         match multiple {
@@ -42,17 +85,8 @@ impl Helper {
                 multiply_add(&mut terms, (x, mask), (y, mask));
             }
             Multiple::Twice => {
-                assert_eq!(
-                    self.protocol().evaluators(),
-                    2,
-                    "the doubled form is for two evaluators"
-                );
-                // λA − λB, where λB = λ − λA.
-                let difference = |share: Share<R>| {
-                    let share = share.at_helper();
-                    (share.first_share << 1) - share.mask
-                };
-                multiply_add(&mut terms, (x, |x| -(difference(x) << 1)), (y, difference));
+                assert_eq!(self.protocol().evaluators(), 2, "{FOR_TWO}");
+                multiply_add(&mut terms, (x, helpers_weighted_word), (y, helpers_word));
             }
         }
         Terms(terms)
@@ -60,6 +94,11 @@ impl Helper {
 }
 
 impl Evaluator {
+    pub fn compact_product<R: Ring>(&self, factors: &CompactFactors<Share<R>, R>) -> Terms<R> {
+        assert_eq!(self.protocol().evaluators(), 2, "{FOR_TWO}");
+        with_words(factors, evaluators_word)
+    }
+
     pub fn matrix_product<R: Ring>(&self, x: &Shared<R>, y: &Shared<R>, multiple: Multiple) -> Terms<R> {
         let mut terms = bytemuck::zeroed_vec(x.product_count(y));
         let masked = |share: Share<R>| share.at_evaluator().masked;
@@ -72,13 +111,8 @@ impl Evaluator {
                 multiply_add(&mut terms, (x, |x| -mask_share(x)), (y, masked));
             }
             Multiple::Twice => {
-                assert_eq!(
-                    self.protocol().evaluators(),
-                    2,
-                    "the doubled form is for two evaluators"
-                );
-                let combined = |share| masked(share) - (mask_share(share) << 1);
-                multiply_add(&mut terms, (x, combined), (y, combined));
+                assert_eq!(self.protocol().evaluators(), 2, "{FOR_TWO}");
+                multiply_add(&mut terms, (x, evaluators_word), (y, evaluators_word));
             }
         }
         Terms(terms)

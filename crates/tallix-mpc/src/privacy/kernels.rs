@@ -7,6 +7,7 @@ use tallix_tensor::{Z64, Z128};
 
 use super::{COUNT, Kernel};
 use crate::PartyEngine;
+use crate::compact::Compactor;
 use crate::probe::PROBE;
 use crate::shares::{Bits, Permutation, Secret, Share};
 
@@ -136,6 +137,11 @@ pub(super) const SHUFFLE_AND_REVEAL: Kernel = |party, x| {
         engine.reveal(&lowest_bit(&engine, &shuffled), Vec::new).await
     };
     party.run(task).unwrap().into_iter().step_by(2).collect()
+};
+
+pub(super) const RESEED: Kernel = |party, x| {
+    Compactor::new(party, COUNT).push(&shares_of(x)).unwrap();
+    Vec::new()
 };
 
 pub(super) const OUTPUT: Kernel = |party, x| {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::kernels::{OUTPUT, PAIRS, PERMUTATION_TO, PUBLISH, SHUFFLE_AND_REVEAL, all};
+use super::kernels::{OUTPUT, PAIRS, PERMUTATION_TO, PUBLISH, RESEED, SHUFFLE_AND_REVEAL, all};
 use super::{Experiment, Kernel, Transcript};
 use crate::Protocol;
 use crate::masks::Step;
@@ -63,13 +63,18 @@ pub(super) fn is_independent(a: &[u8], b: &[u8]) -> bool {
 /// that pad anew makes the message uniform, with all other keys, pads and shares as they were. If that holds for all
 /// steps, the whole view is uniform, whatever the coalition computes from its keys.
 fn step_is_padded(experiment: &Experiment, step: Step, base: &Transcript) -> bool {
+    is_padded_from(experiment, step, step, base)
+}
+
+/// The same, with pads that were drawn in the step `drawn`.
+fn is_padded_from(experiment: &Experiment, drawn: Step, step: Step, base: &Transcript) -> bool {
     let redraw = |&pad: &Pad| {
         (
             pad.pair,
             experiment.tampered(|tampering| tampering.redrawn = Some(pad)).run(),
         )
     };
-    let redrawn: Vec<_> = base.pads.iter().filter(|pad| pad.step == step).map(redraw).collect();
+    let redrawn: Vec<_> = base.pads.iter().filter(|pad| pad.step == drawn).map(redraw).collect();
     for coalition in coalitions(experiment.protocol) {
         let unknown = redrawn.iter().filter(|(pair, _)| !knows(&coalition, pair));
         let mut other_views: Vec<_> = unknown.map(|(_, transcript)| seen_by(transcript, &coalition)).collect();
@@ -127,6 +132,23 @@ fn taking_out_any_one_pad_is_caught() {
                     "{pad:?} of {name} under {protocol}"
                 );
             }
+        }
+    }
+}
+
+#[test]
+fn each_message_of_a_reseeding_has_a_seed_that_its_receivers_lack() {
+    for protocol in PROTOCOLS {
+        let whole = experiment(protocol, RESEED);
+        let base = whole.run();
+        let drawn = base.pads.first().unwrap().step;
+        let sent = base.messages[0].step;
+        assert!(base.messages.iter().all(|message| message.step == sent));
+        assert!(seen_by(&base, &[protocol.evaluators()]).is_empty());
+        assert!(is_padded_from(&whole, drawn, sent, &base), "{protocol}");
+        for &pad in &base.pads {
+            let broken = whole.tampered(|tampering| tampering.removed = Some(pad));
+            assert!(!is_padded_from(&broken, drawn, sent, &broken.run()), "{pad:?}");
         }
     }
 }

@@ -49,6 +49,38 @@ pub struct HelperShare<T> {
     pub(crate) first_share: T,
 }
 
+impl<R: Ring> EvaluatorShare<R> {
+    /// m − 2λᵢ, which is all that the doubled matrix product reads.
+    #[inline(always)]
+    pub(crate) fn word(self) -> R {
+        self.masked - (self.mask_share << 1)
+    }
+
+    #[inline(always)]
+    pub(crate) fn from_word(word: R, mask_share: R) -> Self {
+        Self {
+            masked: word + (mask_share << 1),
+            mask_share,
+        }
+    }
+}
+
+impl<R: Ring> HelperShare<R> {
+    /// The first evaluator's share of λ less the others', which is all that the doubled matrix product reads.
+    #[inline(always)]
+    pub(crate) fn word(self) -> R {
+        (self.first_share << 1) - self.mask
+    }
+
+    #[inline(always)]
+    pub(crate) fn from_word(word: R, first_share: R) -> Self {
+        Self {
+            mask: (first_share << 1) - word,
+            first_share,
+        }
+    }
+}
+
 pub(crate) type EvaluatorShares<W> = EvaluatorShare<Vec<W>>;
 pub(crate) type HelperShares<W> = HelperShare<Vec<W>>;
 

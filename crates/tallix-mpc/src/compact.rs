@@ -1,0 +1,171 @@
+//! The compact form of a stored tensor: seeds for its mask, and one *word* for each element.
+//!
+//! An evaluator keeps its own seed and the words m − 2λᵢ. The helper keeps all seeds, and works its words out from them.
+//! A matrix product between two evaluators reads the words alone (see `kernels::matrix`). For anything else, a word and a
+//! seed give the whole share back. `exchange::reseed` brings a secret into this form.
+
+use tallix_engine::{Sharing, join_all};
+use tallix_tensor::{Ring, simd};
+
+use crate::exchange::Role;
+use crate::shares::{EvaluatorShare, HelperShare, Share};
+use crate::{Key, LinkError, MaskStream, Party, PartyEngine, Step};
+
+/// A tensor's mask is drawn in chunks of so many elements, in any order. Stored files depend on this number.
+pub const CHUNK_ELEMENTS: usize = 1 << 15;
+
+/// One party's seeds for one tensor.
+#[derive(Clone)]
+pub enum Seeds {
+    Evaluator(Key),
+    /// By evaluator.
+    Helper(Vec<Key>),
+}
+
+/// The first `count` elements of a chunk of one share of λ.
+fn mask_share<R: Ring>(seed: &Key, chunk: usize, count: usize) -> Vec<R> {
+    let step = Step {
+        branch: chunk as u64,
+        index: 0,
+    };
+    MaskStream::new(seed).draw(step, count, R::BITS)
+}
+
+impl Seeds {
+    pub fn keys(&self) -> &[Key] {
+        match self {
+            Self::Evaluator(seed) => std::slice::from_ref(seed),
+            Self::Helper(seeds) => seeds,
+        }
+    }
+
+    /// Fills `shares` from the words of one chunk.
+    pub fn expand<R: Ring>(&self, chunk: usize, words: &[R], shares: &mut [Share<R>]) {
+        let drawn = mask_share(&self.keys()[0], chunk, words.len());
+        match self {
+            Self::Evaluator(_) => simd::update_indexed(shares, words, |place, _, word| {
+                EvaluatorShare::from_word(word, drawn[place]).into()
+            }),
+            Self::Helper(_) => simd::update_indexed(shares, words, |place, _, word| {
+                HelperShare::from_word(word, drawn[place]).into()
+            }),
+        }
+    }
+}
+
+/// Fills in one chunk of the helper's words: the first share of λ less the others.
+pub fn helpers_words<R: Ring>(seeds: &[Key], chunk: usize, words: &mut [R]) {
+    words.copy_from_slice(&mask_share(&seeds[0], chunk, words.len()));
+    for seed in &seeds[1..] {
+        simd::update(words, &mask_share(seed, chunk, words.len()), R::sub);
+    }
+}
+
+/// What a party stores of a tensor.
+pub struct Compacted<R> {
+    pub seeds: Seeds,
+    /// Empty at the helper.
+    pub words: Vec<R>,
+}
+
+/// Makes one tensor compact, a batch at a time. It alone counts the chunks, so none is drawn twice.
+pub struct Compactor<'p, R> {
+    party: &'p Party,
+    engine: PartyEngine<R>,
+    compacted: Compacted<R>,
+}
+
+impl<'p, R: Ring> Compactor<'p, R> {
+    /// For a tensor of `count` elements. All parties must make theirs in the same order.
+    pub fn new(party: &'p Party, count: usize) -> Self {
+        let engine = party.engine();
+        let (seeds, words) = match &engine.role {
+            Role::Evaluator(evaluator) => (Seeds::Evaluator(evaluator.draw_seed()), Vec::with_capacity(count)),
+            Role::Helper(helper) => (Seeds::Helper(helper.draw_seeds()), Vec::new()),
+        };
+        Self {
+            party,
+            engine,
+            compacted: Compacted { seeds, words },
+        }
+    }
+
+    /// Every batch but the last has whole chunks. The helper has no part in this, and nothing else uses the branch.
+    pub fn push(&mut self, batch: &[Share<R>]) -> Result<(), LinkError> {
+        let Compacted { seeds, words } = &mut self.compacted;
+        let (Role::Evaluator(evaluator), Seeds::Evaluator(seed)) = (&self.engine.role, seeds) else {
+            return Ok(());
+        };
+        assert!(
+            words.len().is_multiple_of(CHUNK_ELEMENTS),
+            "a chunk would be drawn twice"
+        );
+        let reseed = async |(chunk, shares): (usize, &[Share<R>])| {
+            let x = evaluator.take(self.engine.load(shares));
+            evaluator.reseed(&x, mask_share(seed, chunk, shares.len())).await
+        };
+        let chunks = (words.len() / CHUNK_ELEMENTS..).zip(batch.chunks(CHUNK_ELEMENTS));
+        for chunk in self.party.run(join_all(chunks.map(reseed)))? {
+            words.extend(chunk);
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Compacted<R> {
+        self.compacted
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use tallix_engine::{Engine, SecretVector};
+    use tallix_tensor::{Z64, Z128};
+
+    use super::*;
+    use crate::Protocol;
+    use crate::local::Simulation;
+
+    fn keeps_its_numbers<R: Ring>(protocol: Protocol) {
+        let count = 2 * CHUNK_ELEMENTS + 5;
+        let values: Vec<_> = (0..count).map(|i| -R::from_bits(i as u128 % 2)).collect();
+        let mut simulation = Simulation::new(protocol, 1);
+        let input = simulation.share_input(&values);
+        let messages = simulation.run(|party| {
+            let engine = party.engine::<R>();
+            let mut shares = engine.input(input.for_party(party.index()));
+            let mut compactor = Compactor::new(party, count);
+            for batch in shares.chunks(2 * CHUNK_ELEMENTS) {
+                compactor.push(batch).unwrap();
+            }
+            let Compacted { seeds, mut words } = compactor.finish();
+            words.resize(count, R::ZERO);
+            let chunks = words.chunks_mut(CHUNK_ELEMENTS).zip(shares.chunks_mut(CHUNK_ELEMENTS));
+            for (chunk, (words, shares)) in chunks.enumerate() {
+                if let Seeds::Helper(seeds) = &seeds {
+                    helpers_words(seeds, chunk, words);
+                }
+                seeds.expand(chunk, words, shares);
+            }
+            let distinct: HashSet<_> = words.iter().map(|word| word.bits()).collect();
+            assert_eq!(distinct.len(), count, "each element has a mask of its own");
+
+            // A product reads the helper's shares too. It leaves 0 and −1 as 0 and 1.
+            let x = engine.load(&shares);
+            let square = party.run(engine.finish(engine.product(&x, &x), R::BITS)).unwrap();
+            square.store(&mut shares, 0);
+            engine.output(&shares, R::BITS)
+        });
+        let squares: Vec<R> = Simulation::reconstruct(messages.iter().map(Vec::as_slice), count, R::BITS);
+        assert!(squares == simd::map(&values, R::neg));
+    }
+
+    #[test]
+    fn a_compact_tensor_keeps_its_numbers() {
+        for protocol in [Protocol::Plain, Protocol::Aby3, Protocol::Semi2k(3)] {
+            keeps_its_numbers::<Z64>(protocol);
+            keeps_its_numbers::<Z128>(protocol);
+        }
+    }
+}
