@@ -8,8 +8,8 @@ mod machine;
 mod setting;
 pub mod simulate;
 
-pub use machine::{Machine, MachineRing, PartyValue};
+pub use machine::{Machine, MachineRing, PartyOperand, PartyValue};
 pub use setting::Setting;
 pub use tallix_engine::counting::Forecast;
 pub use tallix_engine::{STACK_BYTES, Traffic};
-pub use tallix_vm::{Bounds, Observer, OpCost, Options, Released, StandIns, Value};
+pub use tallix_vm::{Bounds, Observer, OpCost, Operand, Options, Released, Source, StandIns, Value};

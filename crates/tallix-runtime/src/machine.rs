@@ -6,9 +6,10 @@ use tallix_ir::{Program, Region};
 use tallix_mpc::{LinkError, Party, PartyEngine};
 use tallix_tensor::{ElementType, Ring, Z64, Z128};
 use tallix_vm::memory::Sizes;
-use tallix_vm::{Interpreter, Observer, Options, Value};
+use tallix_vm::{Interpreter, Observer, Operand, Options, Value};
 
 pub type PartyValue<R> = Value<PartyEngine<R>>;
+pub type PartyOperand<R> = Operand<PartyEngine<R>>;
 type Outcome<R> = Result<Vec<PartyValue<R>>, LinkError>;
 
 /// The interpreter's methods that need no other party are reached through `Deref`.
@@ -39,13 +40,21 @@ impl<'a, R: MachineRing> Machine<'a, R> {
     }
 
     /// See [`Interpreter::run`].
-    pub fn run(&self, program: &Program, arguments: Vec<PartyValue<R>>) -> Outcome<R> {
-        R::perform(self, Task::Run(program), arguments)
+    pub fn run(&self, program: &Program, arguments: Vec<impl Into<PartyOperand<R>>>) -> Outcome<R> {
+        R::perform(
+            self,
+            Task::Run(program),
+            arguments.into_iter().map(Into::into).collect(),
+        )
     }
 
     /// See [`Interpreter::run_region`].
     pub fn run_region(&self, sizes: &Sizes, region: &Region, inputs: Vec<PartyValue<R>>) -> Outcome<R> {
-        R::perform(self, Task::RunRegion(sizes, region), inputs)
+        R::perform(
+            self,
+            Task::RunRegion(sizes, region),
+            inputs.into_iter().map(Into::into).collect(),
+        )
     }
 
     /// See [`Interpreter::confine`].
@@ -64,7 +73,7 @@ impl<'a, R: MachineRing> Machine<'a, R> {
     }
 
     fn on_one(&self, task: Task, value: PartyValue<R>) -> Result<PartyValue<R>, LinkError> {
-        Ok(R::perform(self, task, vec![value])?.remove(0))
+        Ok(R::perform(self, task, vec![value.into()])?.remove(0))
     }
 }
 
@@ -81,28 +90,28 @@ impl Task<'_> {
     async fn on<R: Ring>(
         self,
         interpreter: &Interpreter<'_, PartyEngine<R>>,
-        mut values: Vec<PartyValue<R>>,
+        mut values: Vec<PartyOperand<R>>,
     ) -> Vec<PartyValue<R>> {
         match self {
             Self::Run(program) => interpreter.run(program, values).await,
             Self::RunRegion(sizes, region) => interpreter.run_region(sizes, region, values).await,
-            Self::Confine => vec![interpreter.confine(values.remove(0)).await],
-            Self::Admit(element) => vec![interpreter.admit(values.remove(0), element).await],
-            Self::Clear => vec![interpreter.clear(values.remove(0)).await],
+            Self::Confine => vec![interpreter.confine(values.remove(0).into_value()).await],
+            Self::Admit(element) => vec![interpreter.admit(values.remove(0).into_value(), element).await],
+            Self::Clear => vec![interpreter.clear(values.remove(0).into_value()).await],
         }
     }
 }
 
 /// The rings that the interpreter is compiled for: once, here, and not again in every crate that runs it.
 pub trait MachineRing: Ring {
-    fn perform(machine: &Machine<Self>, task: Task, values: Vec<PartyValue<Self>>) -> Outcome<Self>;
+    fn perform(machine: &Machine<Self>, task: Task, values: Vec<PartyOperand<Self>>) -> Outcome<Self>;
 }
 
 macro_rules! compile_for {
     ($ring:ty) => {
         impl MachineRing for $ring {
             #[inline(never)]
-            fn perform(machine: &Machine<Self>, task: Task, values: Vec<PartyValue<Self>>) -> Outcome<Self> {
+            fn perform(machine: &Machine<Self>, task: Task, values: Vec<PartyOperand<Self>>) -> Outcome<Self> {
                 machine.party.run(task.on(&machine.interpreter, values))
             }
         }

@@ -5,6 +5,7 @@ use tallix_ir::Program;
 use tallix_tensor::{Literal, TensorType};
 
 use crate::interpreter::{Interpreter, OpCost, Options};
+use crate::tensors::compact::Operand;
 use crate::tensors::value::Value;
 
 /// The traffic of a whole job, and of each op. `public` has the value of each argument that is not secret.
@@ -27,7 +28,9 @@ pub fn forecast(
         Some(literal) => Value::Public(literal.clone()),
         None => interpreter.input(declared, declared.count()),
     };
-    let arguments = program.argument_types().iter().zip(public).map(argument).collect();
+    let types = program.argument_types();
+    let arguments = types.iter().zip(public).map(argument);
+    let arguments = arguments.map(Operand::Ready).collect();
     counter.run(interpreter.run(program, arguments));
     (counter.forecast(), interpreter.costs())
 }

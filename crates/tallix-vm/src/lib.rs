@@ -31,4 +31,5 @@ pub use forecast::forecast;
 pub use interpreter::{Interpreter, Observer, OpCost, Options, Released};
 pub use prices::Prices;
 pub use stand_ins::StandIns;
+pub use tensors::compact::{Operand, Source};
 pub use tensors::value::Value;

@@ -60,7 +60,10 @@ fn walk_in<R: MachineRing>(
             analysis: Analysis::new(program, format, tolerance),
         });
         let mut walk = Walk {
-            sizes: machine.sizes(program, &values),
+            sizes: machine.sizes(
+                program,
+                &Vec::from_iter(values.iter().map(|value| value.public().is_none())),
+            ),
             machine,
             format,
             ties,

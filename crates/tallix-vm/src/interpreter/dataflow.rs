@@ -12,23 +12,33 @@ use std::collections::BinaryHeap;
 use std::task::{Context, Poll};
 
 use tallix_engine::Engine;
+use tallix_ir::Op;
 
 use super::lead::Lead;
 use crate::plan::{Plan, Step};
+use crate::tensors::compact::{Operand, into_values};
 use crate::tensors::regions::Task;
 use crate::tensors::value::Value;
 
 /// Does the work of the steps.
 pub(super) trait Worker<E: Engine> {
-    fn start<'a>(&'a self, step: &'a Step<'a>, inputs: Vec<Value<E>>) -> Task<'a, E>;
+    fn start<'a>(&'a self, step: &'a Step<'a>, inputs: Vec<Operand<E>>) -> Task<'a, E>;
     fn poll(&self, step: &Step, task: &mut Task<E>, context: &mut Context) -> Poll<Vec<Value<E>>>;
+}
+
+/// The result of a step that only looks at a compact tensor in another way.
+fn compact_view<E: Engine>(step: &Step, inputs: &[Operand<E>]) -> Option<Operand<E>> {
+    let (Op::Move(movement), [Operand::Compact(compact)]) = (&step.instruction.op, inputs) else {
+        return None;
+    };
+    Some(Operand::Compact(Box::new(compact.viewed(movement)?)))
 }
 
 /// One run of a region.
 pub(super) struct Dataflow<'a, E: Engine> {
     plan: &'a Plan<'a>,
     /// By slot.
-    values: Vec<Option<Value<E>>>,
+    values: Vec<Option<Operand<E>>>,
     uses_left: Vec<usize>,
     /// By step. A step that reads a slot twice waits for it twice, and is twice among its users.
     missing_inputs: Vec<usize>,
@@ -42,7 +52,7 @@ pub(super) struct Dataflow<'a, E: Engine> {
 
 impl<'a, E: Engine> Dataflow<'a, E> {
     /// `inputs` are the region's arguments, and then its captures.
-    pub fn new(plan: &'a Plan<'a>, inputs: Vec<Value<E>>) -> Self {
+    pub fn new(plan: &'a Plan<'a>, inputs: Vec<Operand<E>>) -> Self {
         let mut uses_left: Vec<_> = plan.users.iter().map(Vec::len).collect();
         for &slot in &plan.results {
             uses_left[slot] += 1;
@@ -76,13 +86,16 @@ impl<'a, E: Engine> Dataflow<'a, E> {
         {
             self.ready.pop();
             let step = &self.plan.steps[next];
-            let task = worker.start(step, self.fetch(&step.inputs));
-            self.advance(worker, next, task, context);
+            let inputs = self.fetch(&step.inputs);
+            match compact_view(step, &inputs) {
+                Some(view) => self.record(next, vec![view]),
+                None => self.advance(worker, next, worker.start(step, inputs), context),
+            }
         }
         if self.running.is_empty() {
             // The earliest unfinished step is always ready, and needs no room.
             assert_eq!(self.finished_steps, self.plan.steps.len(), "no step is left waiting");
-            Poll::Ready(self.fetch(&self.plan.results))
+            Poll::Ready(into_values(self.fetch(&self.plan.results)))
         } else {
             Poll::Pending
         }
@@ -100,12 +113,16 @@ impl<'a, E: Engine> Dataflow<'a, E> {
         if !self.plan.needs.steps[step].is_view {
             results = results.into_iter().map(Value::compacted).collect();
         }
+        self.record(step, results.into_iter().map(Operand::Ready).collect());
+    }
+
+    fn record(&mut self, step: usize, results: Vec<Operand<E>>) {
         self.store(self.plan.steps[step].first_result, results);
         self.lead.finish(step);
         self.finished_steps += 1;
     }
 
-    fn store(&mut self, first_slot: usize, values: Vec<Value<E>>) {
+    fn store(&mut self, first_slot: usize, values: Vec<Operand<E>>) {
         for (slot, value) in (first_slot..).zip(values) {
             self.values[slot] = (self.uses_left[slot] > 0).then_some(value);
             for &user in &self.plan.users[slot] {
@@ -117,7 +134,7 @@ impl<'a, E: Engine> Dataflow<'a, E> {
         }
     }
 
-    fn fetch(&mut self, slots: &[usize]) -> Vec<Value<E>> {
+    fn fetch(&mut self, slots: &[usize]) -> Vec<Operand<E>> {
         let fetch = |&slot: &usize| {
             self.uses_left[slot] -= 1;
             let value = if self.uses_left[slot] == 0 {

@@ -19,6 +19,7 @@ use self::steps::Steps;
 use crate::arithmetic::Context;
 use crate::bounds::Bounds;
 use crate::memory::{self, Setting, Sizes};
+use crate::tensors::compact::Operand;
 use crate::tensors::elementwise::convert;
 use crate::tensors::guard::confine;
 use crate::tensors::specials::{cleared, is_cleared, with_marks};
@@ -105,13 +106,15 @@ impl<'o, E: Engine> Interpreter<'o, E> {
     }
 
     /// Runs a compiled program on arguments of its types, and clears its results.
-    pub async fn run(&self, program: &Program, arguments: Vec<Value<E>>) -> Vec<Value<E>> {
-        let sizes = self.sizes(program, &arguments);
+    pub async fn run(&self, program: &Program, arguments: Vec<Operand<E>>) -> Vec<Value<E>> {
+        let secret: Vec<_> = arguments.iter().map(|argument| argument.public().is_none()).collect();
+        let sizes = self.sizes(program, &secret);
         let results = self.run_region(&sizes, &program.main, arguments).await;
         join_all(results.into_iter().map(|result| self.clear(result))).await
     }
 
-    pub fn sizes<'p>(&self, program: &'p Program, arguments: &[Value<E>]) -> Sizes<'p> {
+    /// `secret` has a flag for each argument.
+    pub fn sizes<'p>(&self, program: &'p Program, secret: &[bool]) -> Sizes<'p> {
         let Context {
             engine,
             format,
@@ -124,12 +127,11 @@ impl<'o, E: Engine> Interpreter<'o, E> {
             format: *format,
             is_guarded: *is_guarded,
         };
-        let secret: Vec<_> = arguments.iter().map(|argument| argument.public().is_none()).collect();
-        Sizes::new(program, &secret, setting)
+        Sizes::new(program, secret, setting)
     }
 
     /// Runs a part of a program. `inputs` are the region's arguments, and then its captures.
-    pub async fn run_region(&self, sizes: &Sizes<'_>, region: &Region, inputs: Vec<Value<E>>) -> Vec<Value<E>> {
+    pub async fn run_region(&self, sizes: &Sizes<'_>, region: &Region, inputs: Vec<Operand<E>>) -> Vec<Value<E>> {
         let plan = memory::plan(sizes, region);
         let mut dataflow = Dataflow::new(&plan, inputs);
         poll_fn(|context| {

@@ -15,6 +15,7 @@ use crate::arithmetic::Context;
 use crate::plan::{Plan, Step, needs_engine};
 use crate::support::only;
 use crate::tensors::chains::{follow, fused};
+use crate::tensors::compact::{Operand, into_values};
 use crate::tensors::control::Trips;
 use crate::tensors::dispatch::dispatch;
 use crate::tensors::guard::Guard;
@@ -33,7 +34,7 @@ pub(super) struct Steps<E: Engine> {
 struct Closure<'a, E: Engine> {
     steps: &'a Steps<E>,
     plan: &'a Plan<'a>,
-    captured: Vec<Value<E>>,
+    captured: Vec<Operand<E>>,
 }
 
 impl<E: Engine> Body<E> for Closure<'_, E> {
@@ -41,19 +42,19 @@ impl<E: Engine> Body<E> for Closure<'_, E> {
         self.plan
     }
 
-    fn call(&self, mut arguments: Vec<Value<E>>) -> Task<'_, E> {
-        arguments.extend(self.captured.iter().cloned());
-        let mut dataflow = Dataflow::new(self.plan, arguments);
+    fn call(&self, arguments: Vec<Value<E>>) -> Task<'_, E> {
+        let arguments = arguments.into_iter().map(Operand::Ready);
+        let mut dataflow = Dataflow::new(self.plan, arguments.chain(self.captured.iter().cloned()).collect());
         Box::pin(poll_fn(move |context| dataflow.poll(self.steps, context)))
     }
 }
 
 impl<E: Engine> Worker<E> for Steps<E> {
-    fn start<'a>(&'a self, step: &'a Step<'a>, inputs: Vec<Value<E>>) -> Task<'a, E> {
+    fn start<'a>(&'a self, step: &'a Step<'a>, inputs: Vec<Operand<E>>) -> Task<'a, E> {
         if step.chain.is_empty() {
             Box::pin(self.instruction(step.instruction, &step.plans, inputs))
         } else {
-            Box::pin(self.chain(&step.chain, inputs))
+            Box::pin(self.chain(&step.chain, into_values(inputs)))
         }
     }
 
@@ -83,7 +84,10 @@ impl<E: Engine> Steps<E> {
             .iter()
             .any(|input| self.cx.is_pattern(input.element()) || may_be_special(&self.cx, input));
         if starts_public || self.cx.is_guarded || may_send {
-            let alone = async |link: &Instruction, operands| only(self.instruction(link, &[], operands).await);
+            let alone = async |link: &Instruction, operands: Vec<Value<E>>| {
+                let operands = operands.into_iter().map(Operand::Ready).collect();
+                only(self.instruction(link, &[], operands).await)
+            };
             return vec![follow(links, inputs, alone).await];
         }
         fused(&self.cx, links, inputs).await
@@ -94,11 +98,11 @@ impl<E: Engine> Steps<E> {
         &self,
         instruction: &Instruction,
         plans: &[Plan<'_>],
-        mut inputs: Vec<Value<E>>,
+        mut inputs: Vec<Operand<E>>,
     ) -> Vec<Value<E>> {
         let op = &instruction.op;
         let may_be_clear = *op != Op::Case && !needs_engine(op, plans);
-        if may_be_clear && let Some(literals) = Value::all_public(&inputs) {
+        if may_be_clear && let Some(literals) = inputs.iter().map(|input| input.public().cloned()).collect() {
             // An update writes in place once nothing else holds its operand.
             drop(inputs);
             return self.evaluate(instruction, plans, literals);

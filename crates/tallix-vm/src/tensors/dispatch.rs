@@ -7,10 +7,11 @@ use tallix_ir::Op;
 
 use super::bisect::bisect;
 use super::bitcast::bitcast;
+use super::compact::{Operand, into_values};
 use super::control::{Trips, branch, repeat};
-use super::dot::dot;
+use super::dot::{compact_dot, dot};
 use super::elementwise::elementwise;
-use super::gather::{Indices, gather};
+use super::gather::{Indices, compact_gather, gather};
 use super::moments::{moment, normalise};
 use super::random::draw;
 use super::rearrange::rearrange;
@@ -26,8 +27,26 @@ use super::windows::{reduce_window, select_and_scatter};
 use crate::arithmetic::Context;
 use crate::support::{only, unpack};
 
-/// Most ops are boxed, so that a waiting op takes only the room that its own kind needs.
+/// Only products and look-ups in a table can read a compact operand as it is.
 pub async fn dispatch<E: Engine>(
+    cx: &Context<E>,
+    op: &Op,
+    regions: &[&dyn Body<E>],
+    operands: Vec<Operand<E>>,
+    trips: &Trips,
+) -> Vec<Value<E>> {
+    let has_compact = operands.iter().any(|operand| matches!(operand, Operand::Compact(_)));
+    match op {
+        Op::Dot(axes) if has_compact => vec![Box::pin(compact_dot(cx, unpack(operands), axes)).await],
+        Op::Gather { indexing, sizes } if has_compact => {
+            vec![Box::pin(compact_gather(cx, unpack(operands), indexing, sizes)).await]
+        }
+        _ => on_values(cx, op, regions, into_values(operands), trips).await,
+    }
+}
+
+/// Most ops are boxed, so that a waiting op takes only the room that its own kind needs.
+async fn on_values<E: Engine>(
     cx: &Context<E>,
     op: &Op,
     regions: &[&dyn Body<E>],

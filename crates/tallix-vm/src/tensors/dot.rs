@@ -12,6 +12,8 @@ use tallix_eval::matrices;
 use tallix_ir::DotAxes;
 use tallix_tensor::{CellType, Cells, Literal, Ring, Tensor, shape};
 
+use super::compact::Operand;
+use super::factors::{self, Factor, LEFT, RIGHT};
 use super::floats;
 use super::specials::{self, may_be_special};
 use super::tiles::{Tiling, generate, tiled_numbers};
@@ -25,8 +27,6 @@ use crate::weight::{TILE, Weight};
 /// An engine may find 2XY with half the local work of XY. Where nothing is truncated anyway, halving it costs a
 /// truncation, which is taken to be worth this many multiplications.
 const DEPTH_WORTH_HALVING: usize = 64;
-const LEFT: usize = 0;
-const RIGHT: usize = 1;
 
 /// At least one operand is secret.
 pub async fn dot<E: Engine>(cx: &Context<E>, [left, right]: [Value<E>; 2], axes: &DotAxes) -> Value<E> {
@@ -36,8 +36,7 @@ pub async fn dot<E: Engine>(cx: &Context<E>, [left, right]: [Value<E>; 2], axes:
     if may_be_special(cx, &left) || may_be_special(cx, &right) {
         return Box::pin(specials::dot(cx, [left, right], axes)).await;
     }
-    // The terms of each sum.
-    let depth = shape::count(&shape::pick(left.shape(), &axes.summed[LEFT])) as i128;
+    let depth = depth(left.shape(), axes) as i128;
     // An integer that stands in for a float has no fraction bits. A product with it needs no truncation, but only if
     // the weights are encoded at the usual scale too, as a secret is.
     let has_usual_scale = |x: &SecretTensor<E>| x.scale == cx.scale_of(x.element);
@@ -48,13 +47,34 @@ pub async fn dot<E: Engine>(cx: &Context<E>, [left, right]: [Value<E>; 2], axes:
         (Value::Public(weights), Value::Secret(x)) if has_usual_scale(&x) => {
             with_public(cx, x, RIGHT, &weights, axes, depth).await
         }
-        (left, right) => {
-            let x = left.into_secret(cx);
-            let y = right.into_secret(cx);
-            let bounds = x.bounds.times(y.bounds).scaled(depth);
-            secret_dot(cx, x, y, axes, bounds).await
-        }
+        (left, right) => of_factors(cx, [left, right].map(|side| side.into_secret(cx).into()), axes).await,
     }
+}
+
+/// The terms of each sum.
+fn depth(left_shape: &[usize], axes: &DotAxes) -> usize {
+    shape::count(&shape::pick(left_shape, &axes.summed[LEFT]))
+}
+
+async fn of_factors<E: Engine>(cx: &Context<E>, [x, y]: [Factor<E>; 2], axes: &DotAxes) -> Value<E> {
+    let bounds = x.bounds().times(y.bounds()).scaled(depth(x.shape(), axes) as i128);
+    secret_dot(cx, x, y, axes, bounds).await
+}
+
+/// [`dot`] where a side may be compact.
+pub async fn compact_dot<E: Engine>(cx: &Context<E>, operands: [Operand<E>; 2], axes: &DotAxes) -> Value<E> {
+    let is_ordinary_secret = |operand: &Operand<E>| match operand {
+        Operand::Ready(value) => matches!(value, Value::Secret(_)) && !may_be_special(cx, value),
+        Operand::Compact(_) => true,
+    };
+    if !operands.iter().all(is_ordinary_secret) {
+        return dot(cx, operands.map(Operand::into_value), axes).await;
+    }
+    let factor = |operand| match operand {
+        Operand::Ready(value) => Factor::Shares(value.into_secret(cx)),
+        Operand::Compact(compact) => Factor::Compact(compact),
+    };
+    of_factors(cx, operands.map(factor), axes).await
 }
 
 /// A public matrix in units of 2^−`scale`.
@@ -138,23 +158,26 @@ async fn with_public<E: Engine>(
 /// The product has the type of y, and the larger of the scales. `bounds` hold for it before it is truncated.
 pub async fn secret_dot<E: Engine>(
     cx: &Context<E>,
-    x: SecretTensor<E>,
-    y: SecretTensor<E>,
+    x: impl Into<Factor<E>>,
+    y: impl Into<Factor<E>>,
     axes: &DotAxes,
-    mut bounds: Bounds,
+    bounds: Bounds,
 ) -> Value<E> {
-    let shape = axes.result_shape(x.shares.shape(), y.shares.shape());
-    let scale = x.scale.max(y.scale);
-    let dropped = x.scale.min(y.scale);
-    let left = matrices(x.shares, axes, LEFT);
-    let right = matrices(y.shares, axes, RIGHT);
+    product(cx, [x.into(), y.into()], axes, bounds).await
+}
+
+async fn product<E: Engine>(cx: &Context<E>, [x, y]: [Factor<E>; 2], axes: &DotAxes, mut bounds: Bounds) -> Value<E> {
+    let shape = axes.result_shape(x.shape(), y.shape());
+    let element = y.element();
+    let scale = x.scale().max(y.scale());
+    let dropped = x.scale().min(y.scale());
 
     let has_room_for_double = bounds.magnitude_bits() + 1 < cx.ring_bits() - TRUNCATION_HEADROOM;
     // A float product in the stated range always has that room. Halving is exact, since the dropped bit is 0.
-    let halving_pays = dropped > 0 || (left.layout.depth.count() >= DEPTH_WORTH_HALVING && has_room_for_double);
+    let halving_pays = dropped > 0 || (depth(x.shape(), axes) >= DEPTH_WORTH_HALVING && has_room_for_double);
     let is_doubled = halving_pays && cx.engine.profile().prefers_doubled_matrix_products();
     let multiple = if is_doubled { Multiple::Twice } else { Multiple::Once };
-    let terms = cx.engine.matrix_product(left, right, multiple).await;
+    let terms = factors::terms(&cx.engine, [x, y], axes, multiple).await;
 
     if dropped > 0 {
         bounds = bounds.shifted(dropped).clamped(cx.stated_range(scale));
@@ -180,7 +203,7 @@ pub async fn secret_dot<E: Engine>(
     };
     let tiling = Tiling {
         shape: &shape,
-        element: y.element,
+        element,
         weight: Weight::PRODUCT,
         tile_length: TILE,
         // Every tile makes the same calls.

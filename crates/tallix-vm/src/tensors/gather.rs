@@ -11,8 +11,10 @@ use tallix_ir::{DotAxes, Indexing};
 use tallix_tensor::shape::{self, pick};
 use tallix_tensor::{ElementType, Movement, Slide};
 
+use super::compact::Operand;
 use super::dot::secret_dot;
 use super::elementwise::convert;
+use super::factors::Factor;
 use super::indices::{batch_first, clamp_index, components, linear_index, public_or_idle, runs};
 use super::lines::{DEPTH_AXIS, LINE_AXIS, in_lines};
 use super::merges::Merge;
@@ -65,6 +67,39 @@ pub async fn gather<E: Engine>(
         let (numbers, nans) = join(numbers, nans).await;
         return marked(cx, numbers, nans);
     }
+    if operand.element() == ElementType::Bool {
+        let numbers = convert(cx, &operand, ElementType::I32).await.into_secret(cx);
+        let picked = by_secret_indices(cx, numbers.into(), indices, indexing, sizes, known).await;
+        return convert(cx, &picked, ElementType::Bool).await;
+    }
+    by_secret_indices(cx, operand.into_secret(cx).into(), indices, indexing, sizes, known).await
+}
+
+/// [`gather`] where an operand may be compact.
+pub async fn compact_gather<E: Engine>(
+    cx: &Context<E>,
+    [table, indices]: [Operand<E>; 2],
+    indexing: &Indexing,
+    sizes: &[usize],
+) -> Value<E> {
+    let indices = indices.into_value();
+    match table {
+        Operand::Compact(table) if public_or_idle(&indices, &[]).is_none() => {
+            by_secret_indices(cx, Factor::Compact(table), indices, indexing, sizes, Indices::Any).await
+        }
+        table => gather(cx, [table.into_value(), indices], indexing, sizes, Indices::Any).await,
+    }
+}
+
+async fn by_secret_indices<E: Engine>(
+    cx: &Context<E>,
+    operand: Factor<E>,
+    indices: Value<E>,
+    indexing: &Indexing,
+    sizes: &[usize],
+    known: Indices,
+) -> Value<E> {
+    let shape = &operand.shape().to_vec();
     let access = access(indexing, shape, indices.shape(), sizes);
     let batches = pick(shape, &indexing.operand_batch_axes);
 
@@ -81,13 +116,7 @@ pub async fn gather<E: Engine>(
     let chosen = linear_index(cx, &clamped, &starts).await;
     let chosen = chosen.reshape(&[access.batches, access.indices]);
 
-    let is_boolean = operand.element() == ElementType::Bool;
-    let numbers = if is_boolean {
-        convert(cx, &operand, ElementType::I32).await
-    } else {
-        operand.clone()
-    };
-    let table = all_windows(numbers.into_secret(cx), indexing, sizes);
+    let table = all_windows(operand, indexing, sizes);
 
     // The rows have the axes [batch.., index, start..].
     let index_axis = batches.len();
@@ -98,7 +127,8 @@ pub async fn gather<E: Engine>(
             indexing.indexed_axes.clone(),
         ],
     };
-    let in_rows = || in_lines(&Value::Secret(table.clone()), &axes, 1).transpose(&[0, DEPTH_AXIS, LINE_AXIS]);
+    let in_rows =
+        || in_lines(&Value::Secret(table.clone().expanded()), &axes, 1).transpose(&[0, DEPTH_AXIS, LINE_AXIS]);
     let picked = if known == Indices::Permutation {
         reordered(cx, in_rows(), chosen).await
     } else if cx.prices().sorts_to_gather(access) {
@@ -109,18 +139,13 @@ pub async fn gather<E: Engine>(
         for run in runs(access.indices, access.batches * access.rows) {
             let rows_shape = [&batches[..], &[run.count()], &starts].concat();
             let rows = one_hot(cx, chosen.slice(1, run), access.rows, &rows_shape).await;
-            picked.push(secret_dot(cx, rows, table.clone(), &axes, table.bounds).await);
+            picked.push(secret_dot(cx, rows, table.clone(), &axes, table.bounds()).await);
         }
         concatenate(cx, picked, index_axis)
     };
 
     let window = pick(sizes, &indexing.spanned_axes(shape.len()));
-    let result = in_result_order(picked, indexing, &indexing.places(indices.shape()), &window);
-    if is_boolean {
-        convert(cx, &result, ElementType::Bool).await
-    } else {
-        result
-    }
+    in_result_order(picked, indexing, &indexing.places(indices.shape()), &window)
 }
 
 /// The permutation that takes place i to `sources[i]` is undone by filling place i from there.
@@ -135,7 +160,7 @@ async fn reordered<E: Engine>(cx: &Context<E>, table: Value<E>, sources: Value<E
 }
 
 /// A view of every window that an index can choose. Along other axes, windows start at 0.
-fn all_windows<E: Engine>(operand: SecretTensor<E>, indexing: &Indexing, sizes: &[usize]) -> SecretTensor<E> {
+fn all_windows<E: Engine>(operand: Factor<E>, indexing: &Indexing, sizes: &[usize]) -> Factor<E> {
     let slide = |(axis, &length): (usize, &usize)| {
         let moves = indexing.indexed_axes.contains(&axis) || indexing.operand_batch_axes.contains(&axis);
         Slide {
@@ -144,8 +169,8 @@ fn all_windows<E: Engine>(operand: SecretTensor<E>, indexing: &Indexing, sizes: 
             dilation: 1,
         }
     };
-    let windows = Movement::Windows(operand.shares.shape().iter().enumerate().map(slide).collect());
-    operand.with_shares(windows.apply(vec![operand.shares.clone()]))
+    let windows = Movement::Windows(operand.shape().iter().enumerate().map(slide).collect());
+    operand.moved(&windows)
 }
 
 /// For each index, a row of `size` that is 1 there and 0 elsewhere. Together they fill `shape`.

@@ -8,6 +8,7 @@
 use tallix_engine::Engine;
 use tallix_ir::{Binary, Op, Unary};
 
+use super::compact::Operand;
 use super::tiles::tiled_numbers;
 use super::value::{Marked, SecretTensor, Value};
 use crate::arithmetic::rounding::wrap;
@@ -106,11 +107,11 @@ pub struct Guard {
 impl Guard {
     /// A float whose bounds come near the ring's size may have wrapped, so that not even its sign is known. Its bounds
     /// become the whole ring.
-    pub fn before<E: Engine>(cx: &Context<E>, op: &Op, operands: &mut [Value<E>]) -> Self {
+    pub fn before<E: Engine>(cx: &Context<E>, op: &Op, operands: &mut [Operand<E>]) -> Self {
         let highest = Bounds::unsigned(cx.ring_bits() - 1).high;
         let mut has_wrapped_operand = false;
         for operand in operands.iter_mut() {
-            if let Some(x) = operand.numbers_mut()
+            if let Some(x) = operand.outline_mut()
                 && cx.is_fixed(x.element)
                 && x.bounds.magnitude_bits() >= cx.ring_bits() - TRUNCATION_HEADROOM
             {

@@ -8,11 +8,13 @@
 pub mod bisect;
 mod bitcast;
 pub mod chains;
+pub mod compact;
 pub mod control;
 pub mod dispatch;
 mod divide;
 mod dot;
 pub mod elementwise;
+mod factors;
 mod floats;
 pub mod gather;
 pub mod guard;
