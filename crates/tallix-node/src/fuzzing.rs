@@ -3,19 +3,28 @@
 use std::error::Error;
 use std::path::Path;
 
-use tallix_tensor::{Z64, Z128};
+use tallix_tensor::{Ring, Z64, Z128};
 use tallix_wire::Config;
 
 use crate::node::Node;
+use crate::store::{Contents, Opened, Store, StoreError};
 
 /// Opens a party's store, and reads a value as a job would.
 pub fn read_value(config: Config, party: usize, folder: &Path, name: &str) -> Result<(), Box<dyn Error>> {
     let node = Node::open(config, party, folder)?;
     for opened in node.store.open_versions(name) {
         match opened.held.sound_header()?.ring_bits {
-            64 => drop(node.store.load::<Z64>(opened)?),
-            _ => drop(node.store.load::<Z128>(opened)?),
+            64 => read::<Z64>(&node.store, opened)?,
+            _ => read::<Z128>(&node.store, opened)?,
         }
+    }
+    Ok(())
+}
+
+fn read<R: Ring>(store: &Store, opened: Opened) -> Result<(), StoreError> {
+    let tensors = opened.held.sound_header()?.tensors.len();
+    if let Contents::<R>::Compact(file) = store.load(opened)? {
+        (0..tensors).try_for_each(|tensor| store.shares::<R>(&file, tensor).map(drop))?;
     }
     Ok(())
 }

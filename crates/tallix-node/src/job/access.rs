@@ -1,33 +1,38 @@
 //! The stored values that policy lets a job read and write.
 
 use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 use std::sync::Arc;
 
-use tallix_runtime::{Machine, PartyValue, Value};
-use tallix_tensor::{ElementType, FixedPoint, Literal, Ring, TensorType};
+use tallix_runtime::{Machine, Operand, PartyOperand, Value};
+use tallix_tensor::{FixedPoint, Literal, Ring, TensorType};
 use tallix_terms::Terms;
-use tallix_wire::proto::{self, Keep, Version};
+use tallix_wire::proto::{Keep, Version};
 
 use super::error::{JobError, Misfit};
-use super::link::GrpcLink;
 use super::order::{Kind, Order, reads, stored_arguments};
+use super::sources::{Reading, StoredTensor};
 use super::versions::Agreed;
 use crate::grants::Bindings;
 use crate::node::{MOST_QUOTED_CHARACTERS, Node, NodeError};
 use crate::policy::{self, Denial, Permit, Use};
-use crate::store::{Claim, Header, Opened, PlanMark, StoreError, TensorHeader};
+use crate::store::{Claim, Contents, Header, Opened, bytes_of_words};
 use crate::support::shortened;
 
-/// What a value's header takes against a quota besides its note, and what each tensor's entry takes besides its label.
+/// What a value's header takes against a quota besides its note, and what each tensor's entry and seeds take besides its label.
 const HEADER_BYTES: u64 = 4096;
-const ENTRY_BYTES: u64 = 128;
+const ENTRY_BYTES: u64 = 256;
 
 /// The right to write each value that the job keeps.
 pub(super) fn claim<'n>(node: &'n Node, client: &str, order: &Order) -> Result<Vec<Claim<'n>>, NodeError> {
     let claim = |keep: &Keep| {
         let mut bytes = HEADER_BYTES + keep.note.len() as u64;
         for kept in &keep.results {
-            let shares = order.format.share_bytes(order.results[kept.result as usize].count());
+            let count = order.results[kept.result as usize].count();
+            let shares = match Kind::of(order.job) {
+                Kind::Put => bytes_of_words(count, order.word_bytes()),
+                _ => order.format.share_bytes(count),
+            };
             bytes += shares + ENTRY_BYTES + kept.label.len() as u64;
         }
         node.claim(&keep.name, client, bytes)
@@ -37,7 +42,7 @@ pub(super) fn claim<'n>(node: &'n Node, client: &str, order: &Order) -> Result<V
 
 /// An argument of the job.
 pub(super) struct Loaded<R: Ring> {
-    pub value: PartyValue<R>,
+    pub value: PartyOperand<R>,
     /// Whether its bounds hold whatever its owners sent.
     pub is_confined: bool,
 }
@@ -46,18 +51,18 @@ pub(super) struct Loaded<R: Ring> {
 type Found<'a> = Vec<(&'a str, Result<Opened, JobError>)>;
 type Reads = BTreeMap<String, Opened>;
 
-struct Write<'n> {
-    claim: Claim<'n>,
-    version: Version,
+pub(super) struct Write<'n> {
+    pub claim: Claim<'n>,
+    pub version: Version,
 }
 
 pub(super) struct Access<'n> {
-    node: &'n Node,
-    client: &'n str,
+    pub node: &'n Node,
+    pub client: &'n str,
     /// By name. State that starts as zeros is left out.
     reads: Reads,
     /// One for each of the job's `keep`.
-    writes: Vec<Write<'n>>,
+    pub writes: Vec<Write<'n>>,
     pub permit: Permit,
     /// Whether values are forced into their bounds.
     pub is_guarded: bool,
@@ -66,7 +71,7 @@ pub(super) struct Access<'n> {
 /// A tensor of a stored value, as an argument takes it.
 struct Located {
     index: usize,
-    element: ElementType,
+    declared: TensorType,
 }
 
 fn locate(order: &Order, position: usize, header: &Header, label: &str) -> Result<Located, JobError> {
@@ -95,7 +100,7 @@ fn locate(order: &Order, position: usize, header: &Header, label: &str) -> Resul
     }
     Ok(Located {
         index,
-        element: stored.element,
+        declared: stored,
     })
 }
 
@@ -207,8 +212,13 @@ impl<'n> Access<'n> {
         })
     }
 
-    pub fn stored_bytes(&self) -> u64 {
-        self.reads.values().map(|opened| opened.held.bytes).sum()
+    /// What the shares of the values that the job reads take in memory.
+    pub fn stored_bytes(&self, order: &Order) -> u64 {
+        let headers = self.reads.values().flat_map(|opened| opened.held.sound_header());
+        let types = headers
+            .flat_map(|header| &header.tensors)
+            .flat_map(|tensor| tensor.declared().checked());
+        types.map(|declared| order.format.share_bytes(declared.count())).sum()
     }
 
     /// The stored arguments, by position.
@@ -216,12 +226,13 @@ impl<'n> Access<'n> {
         &mut self,
         order: &Order,
         machine: &Machine<R>,
+        reading: &Rc<Reading>,
     ) -> Result<HashMap<usize, Loaded<R>>, JobError> {
         let mut arguments = HashMap::new();
         for (position, _) in stored_arguments(order.job).filter(|(_, stored)| !self.reads.contains_key(&stored.value)) {
             let TensorType { element, shape } = &order.arguments[position];
             let (zeros, _) = machine.to_keep(&Value::Public(Literal::splat(*element, shape, 0.0)));
-            let value = Value::from_shares(*element, zeros, order.format);
+            let value = Value::from_shares(*element, zeros, order.format).into();
             arguments.insert(
                 position,
                 Loaded {
@@ -233,11 +244,25 @@ impl<'n> Access<'n> {
         for (name, opened) in std::mem::take(&mut self.reads) {
             let held = Arc::clone(&opened.held);
             let header = held.sound_header()?;
-            let shares = self.node.store.load::<R>(opened)?;
+            let contents = self.node.store.load::<R>(opened)?;
             for (position, stored) in stored_arguments(order.job).filter(|(_, stored)| stored.value == name) {
-                let Located { index, element } = locate(order, position, header, &stored.label)?;
-                let value = Value::from_shares(element, shares[index].clone(), order.format);
-                let value = value.within(header.tensors[index].bounds());
+                let Located { index, declared } = locate(order, position, header, &stored.label)?;
+                let bounds = header.tensors[index].bounds();
+                let value = match &contents {
+                    Contents::Shares(shares) => {
+                        let value = Value::from_shares(declared.element, shares[index].clone(), order.format);
+                        value.within(bounds).into()
+                    }
+                    Contents::Compact(file) => {
+                        let source = StoredTensor {
+                            reading: Rc::clone(reading),
+                            file: Rc::clone(file),
+                            index,
+                            shape: declared.shape.clone(),
+                        };
+                        Operand::stored(&declared, order.format, bounds, Box::new(source))
+                    }
+                };
                 arguments.insert(
                     position,
                     Loaded {
@@ -248,73 +273,5 @@ impl<'n> Access<'n> {
             }
         }
         Ok(arguments)
-    }
-
-    /// Writes the kept results, and retires the versions before them once all parties have.
-    pub fn keep<R: Ring>(
-        &self,
-        link: &GrpcLink,
-        order: &Order,
-        machine: &Machine<R>,
-        results: &[PartyValue<R>],
-    ) -> Result<(), JobError> {
-        if self.writes.is_empty() {
-            return Ok(());
-        }
-        for (keep, write) in order.job.keep.iter().zip(&self.writes) {
-            self.write(order, keep, write, machine, results)?;
-        }
-        link.barrier()?;
-        for (keep, Write { claim, version }) in order.job.keep.iter().zip(&self.writes) {
-            self.node.settle_on(&keep.name, claim, version)?;
-        }
-        Ok(())
-    }
-
-    fn write<R: Ring>(
-        &self,
-        order: &Order,
-        keep: &Keep,
-        write: &Write,
-        machine: &Machine<R>,
-        results: &[PartyValue<R>],
-    ) -> Result<(), StoreError> {
-        let mut tensors = Vec::new();
-        let mut all_shares = Vec::new();
-        for kept in &keep.results {
-            let proto::TensorType { element, shape } = (&order.results[kept.result as usize]).into();
-            let (shares, bounds) = machine.to_keep(&results[kept.result as usize]);
-            let stand_ins = bounds.stand_ins.unwrap_or_default();
-            tensors.push(TensorHeader {
-                label: kept.label.clone(),
-                element,
-                shape,
-                low: bounds.low,
-                high: bounds.high,
-                infinite: stand_ins.has_infinity(),
-                nan: stand_ins.has_nan,
-            });
-            all_shares.push(shares);
-        }
-        let mark = |terms: &Terms| PlanMark {
-            name: terms.plan.name.clone(),
-            digest: terms.digest.clone(),
-        };
-        let header = Header {
-            name: keep.name.clone(),
-            version: hex::encode(&write.version.id),
-            party: self.node.mesh.index,
-            evaluators: self.node.config.cluster.protocol.evaluators(),
-            keeper: self.client.into(),
-            custody: self.permit.custody(&keep.recipients),
-            plan: order.terms.map(mark),
-            listed_to: keep.listed_to.iter().cloned().collect(),
-            ring_bits: order.format.ring_bits(),
-            fraction_bits: order.format.fraction_bits(),
-            confined: self.is_guarded,
-            note: keep.note.clone(),
-            tensors,
-        };
-        write.claim.write::<R>(write.version.clone(), header, &all_shares)
     }
 }

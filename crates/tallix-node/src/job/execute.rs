@@ -1,10 +1,11 @@
 //! An admitted job, from its inputs to its results.
 
 use std::cell::Cell;
+use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
 use tallix_mpc::Party;
-use tallix_runtime::{Machine, MachineRing, Observer, OpCost, Options, PartyValue, Released, Value};
+use tallix_runtime::{Machine, MachineRing, Observer, OpCost, Operand, Options, PartyValue, Released, Value};
 use tallix_tensor::TensorType;
 use tallix_wire::PIECE_ELEMENTS;
 use tallix_wire::proto::run_event::Kind as Event;
@@ -13,10 +14,13 @@ use tallix_wire::proto::{self, Finished, Output, Progress};
 use super::access::{Access, Loaded};
 use super::error::JobError;
 use super::inputs::Receiver;
+use super::keeping::{Keeping, Kept};
 use super::link::Wait;
 use super::meeting::Meeting;
-use super::order::Order;
+use super::order::{Kind, Order};
+use super::put::{self, Putting};
 use super::session::{Events, Session};
+use super::sources::Reading;
 use crate::ledger::Entry;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
@@ -68,27 +72,28 @@ pub(super) fn execute<R: MachineRing>(
     };
     let machine = Machine::<R>::new(party, options, &reporter);
 
-    let mut stored = access.load(order, &machine)?;
-    session.accept(entry)?;
-    let mut receiver = Receiver::new(session);
-    let mut arguments = Vec::new();
-    for position in 0..order.job.arguments.len() {
-        arguments.push(match stored.remove(&position) {
-            Some(loaded) => loaded,
-            None => receive(&mut receiver, order, position, &machine)?,
-        });
-    }
-    receiver.cross_check(link)?;
-
-    link.barrier()?;
-    let start = Instant::now();
-    link.waits.replace(order.job.trace.then(Vec::new));
-    let results = compute(&machine, order, arguments, access.is_guarded)?;
+    let Computed {
+        results,
+        keeping,
+        start,
+    } = if put::is_streamed(order) {
+        session.accept(entry)?;
+        stream(session, order, &access, meeting, &machine)?
+    } else {
+        let reading = Reading::new(session.node.clone(), party.clone());
+        let stored = access.load(order, &machine, &reading)?;
+        reading.check()?;
+        session.accept(entry)?;
+        let computed = run(session, order, stored, access.is_guarded, meeting, &machine);
+        // A file that cannot be read is the cause of whatever else has failed.
+        reading.check()?;
+        computed?
+    };
     link.barrier()?;
     let execute_seconds = start.elapsed().as_secs_f64();
     let waits = link.waits.take().unwrap_or_default();
 
-    access.keep(link, order, &machine, &results)?;
+    access.keep(link, order, &keeping)?;
     link.close();
     for (index, result) in results.iter().enumerate() {
         if !link.mesh.is_helper() && !order.is_kept(index) {
@@ -108,6 +113,83 @@ pub(super) fn execute<R: MachineRing>(
     })
 }
 
+struct Computed<R: MachineRing> {
+    /// Empty for a put that is streamed.
+    results: Vec<PartyValue<R>>,
+    keeping: Keeping<R>,
+    start: Instant,
+}
+
+fn stream<R: MachineRing>(
+    session: &mut Session,
+    order: &Order,
+    access: &Access,
+    Meeting { party, link, .. }: &Meeting,
+    machine: &Machine<R>,
+) -> Result<Computed<R>, JobError> {
+    let start = Instant::now();
+    let putting = Putting { party, machine };
+    let mut receiver = Receiver::new(session);
+    let mut kept = BTreeMap::new();
+    for (position, declared) in order.arguments.iter().enumerate() {
+        kept.insert(
+            position,
+            putting.receive(&mut receiver, order, declared, access.is_guarded)?,
+        );
+    }
+    receiver.cross_check(link)?;
+    Ok(Computed {
+        results: Vec::new(),
+        keeping: Keeping::Compact(kept),
+        start,
+    })
+}
+
+fn run<R: MachineRing>(
+    session: &mut Session,
+    order: &Order,
+    mut stored: HashMap<usize, Loaded<R>>,
+    is_guarded: bool,
+    Meeting { party, link, .. }: &Meeting,
+    machine: &Machine<R>,
+) -> Result<Computed<R>, JobError> {
+    let mut receiver = Receiver::new(session);
+    let mut arguments = Vec::new();
+    for position in 0..order.job.arguments.len() {
+        arguments.push(match stored.remove(&position) {
+            Some(loaded) => loaded,
+            None => receive(&mut receiver, order, position, machine)?,
+        });
+    }
+    receiver.cross_check(link)?;
+
+    link.barrier()?;
+    let start = Instant::now();
+    link.waits.replace(order.job.trace.then(Vec::new));
+    let results = compute(machine, order, arguments, is_guarded)?;
+
+    let to_keep = results
+        .iter()
+        .enumerate()
+        .filter(|(position, _)| order.is_kept(*position));
+    let keeping = if Kind::of(order.job) == Kind::Put {
+        let putting = Putting { party, machine };
+        let compact = |(position, result)| Ok((position, putting.compact(result)?));
+        Keeping::Compact(to_keep.map(compact).collect::<Result<_, JobError>>()?)
+    } else {
+        let in_shares = |(position, result)| {
+            let (content, bounds) = machine.to_keep(result);
+            (position, Kept { content, bounds })
+        };
+        Keeping::Shares(to_keep.map(in_shares).collect())
+    };
+    Ok(Computed {
+        results,
+        keeping,
+        start,
+    })
+}
+
 fn receive<R: MachineRing>(
     receiver: &mut Receiver,
     order: &Order,
@@ -121,7 +203,7 @@ fn receive<R: MachineRing>(
         Value::Public(receiver.public(declared)?)
     };
     Ok(Loaded {
-        value,
+        value: value.into(),
         is_confined: false,
     })
 }
@@ -134,21 +216,27 @@ fn compute<R: MachineRing>(
     is_guarded: bool,
 ) -> Result<Vec<PartyValue<R>>, JobError> {
     let mut values = Vec::new();
-    for (position, Loaded { mut value, is_confined }) in arguments.into_iter().enumerate() {
-        if is_guarded && !is_confined {
-            value = machine.confine(value)?;
-        }
+    for (position, Loaded { value, is_confined }) in arguments.into_iter().enumerate() {
         let element = order
             .arguments
             .get(position)
             .map_or(value.element(), |wanted| wanted.element);
-        values.push(machine.admit(value, element)?);
+        let needs_confining = is_guarded && !is_confined;
+        if matches!(value, Operand::Compact(_)) && !needs_confining && value.element() == element {
+            values.push(value);
+            continue;
+        }
+        let mut value = value.into_value();
+        if needs_confining {
+            value = machine.confine(value)?;
+        }
+        values.push(machine.admit(value, element)?.into());
     }
     match &order.compiled {
         Some(compiled) => Ok(machine.run(&compiled.program, values)?),
         None => Ok(values
             .into_iter()
-            .map(|value| machine.clear(value))
+            .map(|value| machine.clear(value.into_value()))
             .collect::<Result<_, _>>()?),
     }
 }

@@ -3,7 +3,8 @@
 use blake3::Hasher;
 use bytes::Bytes;
 use tallix_mpc::Key;
-use tallix_mpc::input::{EvaluatorInput, Input};
+use tallix_mpc::input::{EvaluatorInput, HelperInput, Input};
+use tallix_mpc::shares::Share;
 use tallix_tensor::{Cells, Literal, Ring, TensorType};
 use tallix_wire::proto::run_request::Kind as Request;
 use tallix_wire::proto::{self, InputCheck, peer_message};
@@ -36,7 +37,7 @@ fn read_pieces(
     first: Bytes,
     count: usize,
     size: usize,
-    mut take: impl FnMut(&[u8]),
+    mut take: impl FnMut(&[u8]) -> Result<(), JobError>,
 ) -> Result<(), JobError> {
     let mut piece = first;
     let mut missing = count * size;
@@ -45,7 +46,7 @@ fn read_pieces(
         if is_idle || piece.len() > missing || !piece.len().is_multiple_of(size) {
             return Err(Malformed::InputSize.into());
         }
-        take(&piece);
+        take(&piece)?;
         missing -= piece.len();
         if missing == 0 {
             return Ok(());
@@ -74,27 +75,72 @@ impl<'s> Receiver<'s> {
             self.public.update(piece);
             let piece = Literal::from_bytes(element, &[piece.len() / size], piece).expect("a piece has whole elements");
             cells.extend_from_slice(&piece.cells().elements());
+            Ok(())
         })?;
         Ok(Literal::new(element, &declared.shape, cells))
     }
 
-    pub fn secret<R: Ring>(&mut self, declared: &TensorType) -> Result<Input<R>, JobError> {
+    /// The seeds of the next secret input, and its first piece. The helper gets no piece.
+    fn start_secret(&mut self) -> Result<(Vec<Key>, Option<Bytes>), JobError> {
         let first = next_input(self.session)?;
         let seeds = self.seeds(&first.seeds)?;
-        let count = declared.count();
-        if self.session.node.mesh.is_helper() {
-            return if first.elements.is_empty() {
-                Ok(Input::Helper { seeds, count })
-            } else {
-                Err(Malformed::InputSize.into())
-            };
+        if !self.session.node.mesh.is_helper() {
+            return Ok((seeds, Some(first.elements)));
         }
+        if !first.elements.is_empty() {
+            return Err(Malformed::InputSize.into());
+        }
+        Ok((seeds, None))
+    }
+
+    pub fn secret<R: Ring>(&mut self, declared: &TensorType) -> Result<Input<R>, JobError> {
+        let count = declared.count();
+        let (seeds, first) = self.start_secret()?;
+        let Some(first) = first else {
+            return Ok(Input::Helper { seeds, count });
+        };
         let mut input = EvaluatorInput::new(&seeds[0], count);
-        read_pieces(self.session, first.elements, count, size_of::<R>(), |piece| {
+        read_pieces(self.session, first, count, size_of::<R>(), |piece| {
             self.masked.update(piece);
             input.extend(piece);
+            Ok(())
         })?;
         Ok(Input::Evaluator(input))
+    }
+
+    /// Gives `take` the shares in batches of `length`, however the client has cut them. The last may be shorter, and
+    /// there is at least one.
+    pub fn secret_in_batches<R: Ring>(
+        &mut self,
+        declared: &TensorType,
+        length: usize,
+        mut take: impl FnMut(Vec<Share<R>>) -> Result<(), JobError>,
+    ) -> Result<(), JobError> {
+        let count = declared.count();
+        let (seeds, first) = self.start_secret()?;
+        let Some(first) = first else {
+            let mut input = HelperInput::new(&seeds);
+            let mut starts = (0..count.max(1)).step_by(length);
+            return starts.try_for_each(|start| take(input.take(length.min(count - start))));
+        };
+        let mut input = EvaluatorInput::new(&seeds[0], length.min(count));
+        read_pieces(self.session, first, count, size_of::<R>(), |mut piece| {
+            self.masked.update(piece);
+            while !piece.is_empty() {
+                let room = (length - input.count()) * size_of::<R>();
+                let (now, later) = piece.split_at(room.min(piece.len()));
+                input.extend(now);
+                piece = later;
+                if input.count() == length {
+                    take(input.take())?;
+                }
+            }
+            Ok(())
+        })?;
+        if input.count() > 0 || count == 0 {
+            take(input.take())?;
+        }
+        Ok(())
     }
 
     /// An evaluator gets its own seed, and the helper all.

@@ -6,11 +6,14 @@ mod decisions;
 mod error;
 mod execute;
 mod inputs;
+mod keeping;
 mod link;
 mod meeting;
 mod memory;
 mod order;
+mod put;
 mod session;
+mod sources;
 mod versions;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -216,6 +216,10 @@ impl<'a> Order<'a> {
         Ok(order)
     }
 
+    pub fn word_bytes(&self) -> usize {
+        (self.format.ring_bits() / u8::BITS) as usize
+    }
+
     pub fn is_secret(&self, position: usize) -> bool {
         self.job.program.as_ref().is_none_or(|program| program.secret[position])
     }

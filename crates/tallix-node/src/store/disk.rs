@@ -133,14 +133,23 @@ impl Reader {
         Ok(size.saturating_sub(self.position))
     }
 
-    pub fn read(&mut self, count: usize) -> Result<Vec<u8>, StoreError> {
-        let mut bytes = vec![0; count];
+    pub fn rewind(&mut self) {
+        self.position = 0;
+    }
+
+    /// Fills `bytes` from so far `ahead`, and stays in place.
+    pub fn peek(&self, ahead: u64, bytes: &mut [u8]) -> Result<(), StoreError> {
         self.file
-            .read_exact_at(&mut bytes, self.position)
+            .read_exact_at(bytes, self.position + ahead)
             .map_err(|error| match error.kind() {
                 io::ErrorKind::UnexpectedEof => Damage::CutShort.of(&self.path),
                 _ => cannot("read", &self.path)(error),
-            })?;
+            })
+    }
+
+    pub fn read(&mut self, count: usize) -> Result<Vec<u8>, StoreError> {
+        let mut bytes = vec![0; count];
+        self.peek(0, &mut bytes)?;
         self.position += count as u64;
         Ok(bytes)
     }

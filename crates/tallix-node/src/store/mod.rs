@@ -4,6 +4,7 @@
 //! ones only once it knows that all have written the new one. So a crash at any point leaves a version that all hold.
 
 mod cache;
+mod compact;
 pub(crate) mod disk;
 mod error;
 mod held;
@@ -13,15 +14,19 @@ use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
-use tallix_tensor::Ring;
+use tallix_mpc::compact::Compacted;
+use tallix_mpc::shares::Share;
+use tallix_tensor::{Element, Ring, Tensor};
 use tallix_terms::STATE_SEPARATOR;
 use tallix_wire::Config;
 use tallix_wire::proto::Version;
 
-use self::cache::Cache;
+use self::cache::{Cache, Part};
+pub(crate) use self::compact::{CompactFile, bytes_of_words};
 use self::disk::Reader;
 use self::error::MOST_NAME_BYTES;
 pub(crate) use self::error::{Damage, StoreError, cannot};
@@ -43,6 +48,13 @@ pub(crate) struct Store {
     claims: Mutex<BTreeMap<String, Reservation>>,
     cache: Cache,
     _exclusive: File,
+}
+
+/// What a job gets of a value.
+pub(crate) enum Contents<R> {
+    Shares(Shares<R>),
+    /// Its tensors are read one by one, when an op needs them.
+    Compact(Rc<CompactFile>),
 }
 
 /// The right to write or remove a value. It also reserves quota.
@@ -170,13 +182,37 @@ impl Store {
         Ok(())
     }
 
-    pub fn load<R: Ring>(&self, Opened { held, reader }: Opened) -> Result<Shares<R>, StoreError> {
-        if let Some(shares) = self.cache.get(&held.path) {
-            return Ok(shares);
+    fn cached<T: Element>(
+        &self,
+        path: &Path,
+        part: Part,
+        read: impl FnOnce() -> Result<Vec<Tensor<T>>, StoreError>,
+    ) -> Result<Vec<Tensor<T>>, StoreError> {
+        if let Some(tensors) = self.cache.get(path, part) {
+            return Ok(tensors);
         }
-        let shares = value::read(&mut reader?)?;
-        self.cache.put(&held.path, &shares);
-        Ok(shares)
+        let tensors = read()?;
+        self.cache.put(path, part, &tensors);
+        Ok(tensors)
+    }
+
+    pub fn load<R: Ring>(&self, Opened { held, reader }: Opened) -> Result<Contents<R>, StoreError> {
+        let header = held.sound_header()?;
+        if header.compact {
+            return Ok(Contents::Compact(Rc::new(CompactFile::open(reader?, header)?)));
+        }
+        let shares = self.cached(&held.path, Part::Whole, || value::read(&mut reader?))?;
+        Ok(Contents::Shares(shares))
+    }
+
+    pub fn words<R: Ring>(&self, file: &CompactFile, tensor: usize) -> Result<Tensor<R>, StoreError> {
+        let read = || Ok(vec![file.words(tensor)?]);
+        Ok(self.cached(file.path(), Part::Words(tensor), read)?.remove(0))
+    }
+
+    pub fn shares<R: Ring>(&self, file: &CompactFile, tensor: usize) -> Result<Tensor<Share<R>>, StoreError> {
+        let read = || Ok(vec![file.shares(tensor)?]);
+        Ok(self.cached(file.path(), Part::Shares(tensor), read)?.remove(0))
     }
 }
 
@@ -216,11 +252,16 @@ impl Claim<'_> {
         Ok(())
     }
 
-    pub fn write<R: Ring>(&self, version: Version, header: Header, shares: &Shares<R>) -> Result<(), StoreError> {
+    /// Adds the version whose file `write` makes.
+    fn add(
+        &self,
+        version: Version,
+        header: Header,
+        write: impl FnOnce(&Path, &Header) -> Result<u64, StoreError>,
+    ) -> Result<(), StoreError> {
         let name = self.file_name(version);
         let path = name.path_in(&self.store.folder);
-        let bytes = value::write(&path, &header, shares)?;
-        self.store.cache.put(&path, shares);
+        let bytes = write(&path, &header)?;
         self.store.add(Held {
             name,
             path,
@@ -228,6 +269,27 @@ impl Claim<'_> {
             header: Ok(header),
         });
         Ok(())
+    }
+
+    pub fn write<R: Ring>(&self, version: Version, header: Header, shares: &Shares<R>) -> Result<(), StoreError> {
+        self.add(version, header, |path, header| {
+            let bytes = value::write(path, header, shares)?;
+            self.store.cache.put(path, Part::Whole, shares);
+            Ok(bytes)
+        })
+    }
+
+    pub fn write_compact<R: Ring>(
+        &self,
+        version: Version,
+        header: Header,
+        tensors: &[&Compacted<R>],
+    ) -> Result<(), StoreError> {
+        let header = Header {
+            compact: true,
+            ..header
+        };
+        self.add(version, header, |path, header| compact::write(path, header, tensors))
     }
 
     pub fn remove_all_but(&self, kept: Option<&Version>) -> Result<(), StoreError> {

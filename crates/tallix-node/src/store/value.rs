@@ -9,6 +9,7 @@ use tallix_runtime::{Bounds, StandIns};
 use tallix_tensor::{FixedPoint, Ring, Tensor};
 use tallix_wire::{PIECE_ELEMENTS, proto};
 
+use super::compact::CompactFile;
 use super::disk::{self, CHECKSUM_BYTES, Reader};
 use super::error::{Damage, StoreError};
 
@@ -40,6 +41,9 @@ pub(crate) struct Header {
     /// The clients who may see its labels and types.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub listed_to: BTreeSet<String>,
+    /// Whether the file has the form of `compact`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub compact: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -98,6 +102,10 @@ impl Header {
         })
     }
 
+    pub fn word_bytes(&self) -> usize {
+        (self.ring_bits / u8::BITS) as usize
+    }
+
     pub fn format(&self) -> proto::NumberFormat {
         proto::NumberFormat::from_parts(self.ring_bits, self.fraction_bits)
     }
@@ -138,7 +146,14 @@ pub(super) fn write<R: Ring>(path: &Path, header: &Header, tensors: &Shares<R>) 
 
 /// The header of a file whose checksums hold.
 pub(super) fn verify(mut reader: Reader) -> Result<Header, StoreError> {
-    let (header, header_checksum) = reader.header()?;
+    let (header, header_checksum): (Header, _) = reader.header()?;
+    if !header.is_sound() {
+        return Err(Damage::Header.of(&reader.path));
+    }
+    if header.compact {
+        CompactFile::open(reader, &header)?.verify(header.word_bytes())?;
+        return Ok(header);
+    }
     let mut checksum = blake3::Hasher::new_keyed(header_checksum.as_bytes());
     while let left @ 1.. = (reader.remaining()? as usize).saturating_sub(CHECKSUM_BYTES) {
         checksum.update(&reader.read(left.min(VERIFIED_BYTES))?);
