@@ -160,15 +160,15 @@ fn memory_job_time_and_quota_are_limited() {
         "{slow}"
     );
 
-    put(&cluster, "owner", "first", 40_000).unwrap();
-    put(&cluster, "owner", "first", 40_000).unwrap();
+    put(&cluster, "owner", "first", 80_000).unwrap();
+    put(&cluster, "owner", "first", 80_000).unwrap();
     assert!(
-        put(&cluster, "owner", "second", 40_000)
+        put(&cluster, "owner", "second", 80_000)
             .unwrap_err()
             .to_string()
             .contains("limits.quota_megabytes")
     );
-    put(&cluster, "user", "second", 40_000).unwrap();
+    put(&cluster, "user", "second", 80_000).unwrap();
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod cluster;
 mod columns;
 mod command;
+mod compact;
 mod faults;
 mod files;
 mod lanes;
