@@ -58,6 +58,26 @@ fn an_evaluator_stores_a_word_for_each_element_and_the_helper_only_seeds() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it reads /proc")]
+fn a_tensor_that_a_job_names_many_times_is_held_once() {
+    const REPEATS: usize = 20;
+    const SHARE_KILOBYTES: usize = 16 * ROWS * COLUMNS / 1024;
+    let cluster = Cluster::new("", "cache_megabytes = 1");
+    let client = cluster.client("owner");
+    put(&client, &["w"]);
+    let peak_kilobytes = || -> usize {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", cluster.pid(0).as_raw_nonzero())).unwrap();
+        let after_name = status.split_once("VmHWM:").unwrap().1;
+        after_name.split_whitespace().next().unwrap().parse().unwrap()
+    };
+    let before = peak_kilobytes();
+    let mut value = block_on(client.describe("model")).unwrap();
+    value.tensors = vec![value.tensors[0].clone(); REPEATS];
+    assert_eq!(block_on(client.get(&value)).unwrap().len(), REPEATS);
+    assert!(peak_kilobytes() - before < REPEATS / 2 * SHARE_KILOBYTES);
+}
+
+#[test]
 fn a_damaged_chunk_fails_the_jobs_that_read_its_tensor() {
     const RECORD_BYTES: usize = (8 << 15) + 32;
     let mut cluster = Cluster::new("", "");

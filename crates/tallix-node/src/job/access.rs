@@ -1,6 +1,6 @@
 //! The stored values that policy lets a job read and write.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use super::versions::Agreed;
 use crate::grants::Bindings;
 use crate::node::{MOST_QUOTED_CHARACTERS, Node, NodeError};
 use crate::policy::{self, Denial, Permit, Use};
-use crate::store::{Claim, Contents, Header, Opened, bytes_of_words};
+use crate::store::{Claim, Contents, Header, Opened, TensorHeader, bytes_of_words};
 use crate::support::shortened;
 
 /// What a value's header takes against a quota besides its note, and what each tensor's entry and seeds take besides its label.
@@ -212,13 +212,24 @@ impl<'n> Access<'n> {
         })
     }
 
-    /// What the shares of the values that the job reads take in memory.
+    /// What the shares that the job loads take in memory: of a compact value, only the tensors that it names.
     pub fn stored_bytes(&self, order: &Order) -> u64 {
-        let headers = self.reads.values().flat_map(|opened| opened.held.sound_header());
-        let types = headers
-            .flat_map(|header| &header.tensors)
-            .flat_map(|tensor| tensor.declared().checked());
-        types.map(|declared| order.format.share_bytes(declared.count())).sum()
+        let named: HashSet<_> = stored_arguments(order.job)
+            .map(|(_, stored)| (&stored.value, &stored.label))
+            .collect();
+        let mut bytes = 0;
+        for header in self.reads.values().flat_map(|opened| opened.held.sound_header()) {
+            let is_loaded = |tensor: &&TensorHeader| !header.compact || named.contains(&(&header.name, &tensor.label));
+            for declared in header
+                .tensors
+                .iter()
+                .filter(is_loaded)
+                .flat_map(|tensor| tensor.declared().checked())
+            {
+                bytes += order.format.share_bytes(declared.count());
+            }
+        }
+        bytes
     }
 
     /// The stored arguments, by position.
@@ -245,10 +256,12 @@ impl<'n> Access<'n> {
             let held = Arc::clone(&opened.held);
             let header = held.sound_header()?;
             let contents = self.node.store.load::<R>(opened)?;
+            // A tensor that fills several arguments is held once.
+            let mut tensors = HashMap::new();
             for (position, stored) in stored_arguments(order.job).filter(|(_, stored)| stored.value == name) {
                 let Located { index, declared } = locate(order, position, header, &stored.label)?;
                 let bounds = header.tensors[index].bounds();
-                let value = match &contents {
+                let operand = || match &contents {
                     Contents::Shares(shares) => {
                         let value = Value::from_shares(declared.element, shares[index].clone(), order.format);
                         value.within(bounds).into()
@@ -263,6 +276,7 @@ impl<'n> Access<'n> {
                         Operand::stored(&declared, order.format, bounds, Box::new(source))
                     }
                 };
+                let value = tensors.entry(index).or_insert_with(operand).clone();
                 arguments.insert(
                     position,
                     Loaded {
