@@ -22,6 +22,14 @@ pub(super) enum Part {
     Shares(usize),
 }
 
+impl Part {
+    /// Within one file. Jobs read a model's tensors in the same order each time, so if they pushed each other out, each
+    /// would be gone just before it is needed. But the shares that one get has left must not keep the words out.
+    fn gives_way_to(self, newcomer: Self) -> bool {
+        matches!((self, newcomer), (Self::Shares(_), Self::Words(_)))
+    }
+}
+
 struct Entry {
     /// A `Vec` of tensors.
     tensors: Box<dyn Any + Send>,
@@ -30,23 +38,12 @@ struct Entry {
 
 struct Entries {
     by_use: LruCache<(PathBuf, Part), Entry>,
-    /// Their sizes, summed by file.
-    bytes: HashMap<PathBuf, u64>,
+    bytes: u64,
 }
 
 impl Entries {
     fn remove(&mut self, key: &(PathBuf, Part)) {
-        let Some(entry) = self.by_use.pop(key) else { return };
-        let of_file = self.bytes.get_mut(&key.0).expect("every entry is counted");
-        *of_file -= entry.bytes;
-        if *of_file == 0 {
-            self.bytes.remove(&key.0);
-        }
-    }
-
-    /// The least recently used first.
-    fn keys(&self) -> impl Iterator<Item = &(PathBuf, Part)> {
-        self.by_use.iter().rev().map(|(key, _)| key)
+        self.bytes -= self.by_use.pop(key).map_or(0, |entry| entry.bytes);
     }
 }
 
@@ -68,7 +65,7 @@ impl Cache {
     pub fn new(most_bytes: u64) -> Self {
         let entries = Entries {
             by_use: LruCache::unbounded(),
-            bytes: HashMap::new(),
+            bytes: 0,
         };
         Self {
             entries: Mutex::new(entries),
@@ -86,29 +83,36 @@ impl Cache {
             .cloned()
     }
 
-    /// A part never pushes out another of its file. Jobs read a model's tensors in the same order each time, so in one
-    /// that does not fit, each would be gone just before it is needed.
+    /// A part pushes out those of other files, but of its own only what [`Part::gives_way_to`] it.
     pub fn put<T: Element>(&self, path: &Path, part: Part, tensors: &[Tensor<T>]) {
         let bytes = bytes_of(tensors);
         let key = (path.to_owned(), part);
         let mut entries = lock(&self.entries);
         entries.remove(&key);
-        if entries.bytes.get(path).unwrap_or(&0) + bytes > self.most_bytes {
+        let gives_way = |(file, other): &&(PathBuf, Part)| file != path || other.gives_way_to(part);
+        let excess = (entries.bytes + bytes).saturating_sub(self.most_bytes);
+        let mut leaving = Vec::new();
+        let mut freed = 0;
+        for (key, entry) in entries.by_use.iter().rev().filter(|(key, _)| gives_way(key)) {
+            if freed >= excess {
+                break;
+            }
+            freed += entry.bytes;
+            leaving.push(key.clone());
+        }
+        if freed < excess {
             return;
         }
-        while entries.bytes.values().sum::<u64>() + bytes > self.most_bytes {
-            let oldest = entries.keys().find(|(own, _)| own != path);
-            let oldest = oldest.expect("this file's parts fit").clone();
-            entries.remove(&oldest);
-        }
-        *entries.bytes.entry(path.into()).or_default() += bytes;
+        leaving.iter().for_each(|key| entries.remove(key));
+        entries.bytes += bytes;
         let tensors = Box::new(tensors.to_vec());
         entries.by_use.put(key, Entry { tensors, bytes });
     }
 
     pub fn remove(&self, path: &Path) {
         let mut entries = lock(&self.entries);
-        let parts: Vec<_> = entries.keys().filter(|(own, _)| own == path).cloned().collect();
+        let keys = entries.by_use.iter().map(|(key, _)| key);
+        let parts: Vec<_> = keys.filter(|(file, _)| file == path).cloned().collect();
         parts.iter().for_each(|key| entries.remove(key));
     }
 }
@@ -129,7 +133,9 @@ mod tests {
         assert!(!has("old", 0) && has("model", 0) && has("model", 1) && !has("model", 2));
 
         cache.remove("model".as_ref());
-        cache.put("model".as_ref(), Part::Words(2), &tensor);
+        for part in [Part::Shares(0), Part::Shares(1), Part::Words(2)] {
+            cache.put("model".as_ref(), part, &tensor);
+        }
         assert!(!has("model", 0) && has("model", 2));
     }
 }

@@ -192,7 +192,11 @@ impl Store {
             return Ok(tensors);
         }
         let tensors = read()?;
-        self.cache.put(path, part, &tensors);
+        // A job can read a version that has been removed meanwhile, which must not come back.
+        let values = lock(&self.values);
+        if values.values().flatten().any(|held| held.path == path) {
+            self.cache.put(path, part, &tensors);
+        }
         Ok(tensors)
     }
 
