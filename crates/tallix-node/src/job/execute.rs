@@ -136,6 +136,10 @@ fn stream<R: MachineRing>(
             position,
             putting.receive(&mut receiver, order, declared, access.is_guarded)?,
         );
+        // The helper's next seeds come after all of a long tensor, and it would take the client to have stalled.
+        if declared.count() > put::BATCH_ELEMENTS {
+            link.barrier()?;
+        }
     }
     receiver.cross_check(link)?;
     Ok(Computed {
