@@ -23,6 +23,7 @@ struct Connection {
     /// The connection's task lives there, and moves only while that runtime is driven.
     runtime: Id,
     opened: Instant,
+    last_used: Instant,
 }
 
 /// The idle connections to one party. Its clones share them.
@@ -46,9 +47,10 @@ impl Pool {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn take(&self, runtime: Id) -> Option<Connection> {
+    /// A runtime that stands still answers no ping, so after `patience` the peer may have given its connections up.
+    fn take(&self, runtime: Id, patience: Duration) -> Option<Connection> {
         let mut idle = self.idle();
-        idle.retain(|connection| connection.opened.elapsed() < MOST_AGE);
+        idle.retain(|connection| connection.opened.elapsed() < MOST_AGE && connection.last_used.elapsed() < patience);
         let latest = idle.iter().rposition(|connection| connection.runtime == runtime)?;
         Some(idle.remove(latest))
     }
@@ -71,19 +73,28 @@ impl Pool {
         F: Future<Output = Result<T, Status>>,
     {
         let runtime = Handle::current().id();
-        if let Some(connection) = self.take(runtime) {
+        let patience = config.limits.peer_timeout();
+        if let Some(connection) = self.take(runtime, patience) {
             let asked = Instant::now();
             match start(connection.channel.clone()).await {
                 Ok(answer) => return Ok((answer, self.lease(connection))),
-                // Only a link's failure has a source. After a long wait, dialling would wait as long again.
-                Err(status) if status.source().is_some() && asked.elapsed() < config.limits.peer_timeout() / 2 => {}
-                Err(status) => return Err(Unanswered::Call(status)),
+                // Only a link's failure has a source.
+                Err(status) if status.source().is_none() => return Err(Unanswered::Call(status)),
+                Err(status) => {
+                    // What has ended this connection has probably ended the others.
+                    self.idle().clear();
+                    // After a long wait, dialling would wait as long again.
+                    if asked.elapsed() >= patience / 2 {
+                        return Err(Unanswered::Call(status));
+                    }
+                }
             }
         }
         let connection = Connection {
             channel: dial(config, party).await.map_err(Unanswered::Dial)?,
             runtime,
             opened: Instant::now(),
+            last_used: Instant::now(),
         };
         let answer = start(connection.channel.clone()).await.map_err(Unanswered::Call)?;
         Ok((answer, self.lease(connection)))
@@ -92,7 +103,8 @@ impl Pool {
 
 impl Lease {
     /// For a call that has ended in good order.
-    pub fn give_back(self) {
+    pub fn give_back(mut self) {
+        self.connection.last_used = Instant::now();
         let mut idle = self.pool.idle();
         idle.push(self.connection);
         if idle.len() > MOST_IDLE {

@@ -16,12 +16,12 @@ pub(super) fn multiply_vector<R: Ring, A: Element, B: Element>(
     vector: &Side<B, impl Fn(B) -> R>,
 ) {
     let vector = simd::map(vector.depth, |offset| vector.at::<R>(vector.lines[0] + offset));
-    let parts = (product.len() * vector.len() / PARALLEL_ELEMENTS).min(rayon::current_num_threads());
+    let parts = product.len() * vector.len() / PARALLEL_ELEMENTS;
     let part = |(product, lines): (&mut [R], &[isize])| multiply_lines(product, &Side { lines, ..*matrix }, &vector);
     if parts < 2 {
         return part((product, matrix.lines));
     }
-    let length = product.len().div_ceil(parts);
+    let length = product.len().div_ceil(parts.min(rayon::current_num_threads()));
     let parts = product.par_chunks_mut(length).zip(matrix.lines.par_chunks(length));
     parts.for_each(&part as &(dyn Fn(_) + Sync));
 }
