@@ -4,12 +4,13 @@
 //! A matrix product between two evaluators reads the words alone (see `kernels::matrix`). For anything else, a word and a
 //! seed give the whole share back. `exchange::reseed` brings a secret into this form.
 
-use tallix_engine::{Sharing, join_all};
+use tallix_engine::Sharing;
 use tallix_tensor::{Ring, simd};
 
-use crate::exchange::Role;
+use crate::exchange::{FreshSeed, Role};
+use crate::masks::chunk_of;
 use crate::shares::{EvaluatorShare, HelperShare, Share};
-use crate::{Key, LinkError, MaskStream, Party, PartyEngine, Step};
+use crate::{Key, LinkError, Party, PartyEngine};
 
 /// A tensor's mask is drawn in chunks of so many elements, in any order. Stored files depend on this number.
 pub const CHUNK_ELEMENTS: usize = 1 << 15;
@@ -22,15 +23,6 @@ pub enum Seeds {
     Helper(Vec<Key>),
 }
 
-/// The first `count` elements of a chunk of one share of λ.
-fn mask_share<R: Ring>(seed: &Key, chunk: usize, count: usize) -> Vec<R> {
-    let step = Step {
-        branch: chunk as u64,
-        index: 0,
-    };
-    MaskStream::new(seed).draw(step, count, R::BITS)
-}
-
 impl Seeds {
     pub fn keys(&self) -> &[Key] {
         match self {
@@ -41,7 +33,7 @@ impl Seeds {
 
     /// Fills `shares` from the words of one chunk.
     pub fn expand<R: Ring>(&self, chunk: usize, words: &[R], shares: &mut [Share<R>]) {
-        let drawn = mask_share(&self.keys()[0], chunk, words.len());
+        let drawn = chunk_of(&self.keys()[0], chunk, words.len());
         match self {
             Self::Evaluator(_) => simd::update_indexed(shares, words, |place, _, word| {
                 EvaluatorShare::from_word(word, drawn[place]).into()
@@ -55,9 +47,9 @@ impl Seeds {
 
 /// Fills in one chunk of the helper's words: the first share of λ less the others.
 pub fn helpers_words<R: Ring>(seeds: &[Key], chunk: usize, words: &mut [R]) {
-    words.copy_from_slice(&mask_share(&seeds[0], chunk, words.len()));
+    words.copy_from_slice(&chunk_of(&seeds[0], chunk, words.len()));
     for seed in &seeds[1..] {
-        simd::update(words, &mask_share(seed, chunk, words.len()), R::sub);
+        simd::update(words, &chunk_of(seed, chunk, words.len()), R::sub);
     }
 }
 
@@ -68,51 +60,68 @@ pub struct Compacted<R> {
     pub words: Vec<R>,
 }
 
-/// Makes one tensor compact, a batch at a time. It alone counts the chunks, so none is drawn twice.
+enum Progress<R> {
+    Evaluator { seed: FreshSeed, words: Vec<R> },
+    Helper { seeds: Vec<Key> },
+}
+
+/// Makes one tensor compact, a batch at a time.
 pub struct Compactor<'p, R> {
     party: &'p Party,
     engine: PartyEngine<R>,
-    compacted: Compacted<R>,
+    progress: Progress<R>,
 }
 
 impl<'p, R: Ring> Compactor<'p, R> {
     /// For a tensor of `count` elements. All parties must make theirs in the same order.
     pub fn new(party: &'p Party, count: usize) -> Self {
         let engine = party.engine();
-        let (seeds, words) = match &engine.role {
-            Role::Evaluator(evaluator) => (Seeds::Evaluator(evaluator.draw_seed()), Vec::with_capacity(count)),
-            Role::Helper(helper) => (Seeds::Helper(helper.draw_seeds()), Vec::new()),
+        let progress = match &engine.role {
+            Role::Evaluator(evaluator) => Progress::Evaluator {
+                seed: evaluator.draw_seed(),
+                words: Vec::with_capacity(count),
+            },
+            Role::Helper(helper) => Progress::Helper {
+                seeds: helper.draw_seeds(),
+            },
         };
         Self {
             party,
             engine,
-            compacted: Compacted { seeds, words },
+            progress,
         }
     }
 
-    /// Every batch but the last has whole chunks. The helper has no part in this, and nothing else uses the branch.
+    /// Every batch but the last has whole chunks.
     pub fn push(&mut self, batch: &[Share<R>]) -> Result<(), LinkError> {
-        let Compacted { seeds, words } = &mut self.compacted;
-        let (Role::Evaluator(evaluator), Seeds::Evaluator(seed)) = (&self.engine.role, seeds) else {
-            return Ok(());
+        let (Role::Evaluator(evaluator), Progress::Evaluator { seed, words }) = (&self.engine.role, &mut self.progress)
+        else {
+            // The helper has no part in this, and only looks whether the job goes on.
+            return self.party.run(async {});
         };
         assert!(
             words.len().is_multiple_of(CHUNK_ELEMENTS),
-            "a chunk would be drawn twice"
+            "only the last chunk is short"
         );
-        let reseed = async |(chunk, shares): (usize, &[Share<R>])| {
-            let x = evaluator.take(self.engine.load(shares));
-            evaluator.reseed(&x, mask_share(seed, chunk, shares.len())).await
-        };
-        let chunks = (words.len() / CHUNK_ELEMENTS..).zip(batch.chunks(CHUNK_ELEMENTS));
-        for chunk in self.party.run(join_all(chunks.map(reseed)))? {
+        let load = |shares| evaluator.take(self.engine.load(shares));
+        let chunks = batch.chunks(CHUNK_ELEMENTS).map(load).collect();
+        for chunk in self.party.run(evaluator.reseed(seed, chunks))? {
             words.extend(chunk);
         }
         Ok(())
     }
 
     pub fn finish(self) -> Compacted<R> {
-        self.compacted
+        match self.progress {
+            Progress::Evaluator { seed, words } => Compacted {
+                seeds: Seeds::Evaluator(seed.into_key()),
+                words,
+            },
+            Progress::Helper { seeds } => Compacted {
+                seeds: Seeds::Helper(seeds),
+                words: Vec::new(),
+            },
+        }
     }
 }
 

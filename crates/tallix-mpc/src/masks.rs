@@ -74,6 +74,15 @@ impl MaskStream {
     }
 }
 
+/// The first `count` words of one chunk of the mask that a stored seed stands for.
+pub(crate) fn chunk_of<W: Word>(seed: &Key, chunk: usize, count: usize) -> Vec<W> {
+    let step = Step {
+        branch: chunk as u64,
+        index: 0,
+    };
+    MaskStream::new(seed).draw(step, count, W::BITS)
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::HashSet;

@@ -22,6 +22,7 @@ use tallix_tensor::{Word, simd};
 
 pub(crate) use self::correlation::Correlation;
 pub(crate) use self::permute::{EvaluatorPermutation, HelperPermutation};
+pub(crate) use self::reseed::FreshSeed;
 use crate::Protocol;
 use crate::branch::{Branch, Seat};
 use crate::masks::Step;

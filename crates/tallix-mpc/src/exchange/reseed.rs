@@ -10,12 +10,13 @@
 //!
 //! **Source.** That of `open`, with shares that are expanded from seeds, as in ASTRA's input sharing.
 
+use tallix_engine::join_all;
 use tallix_tensor::{Ring, Word, Xor, simd};
 
 use super::{Evaluator, Helper, Label};
 use crate::Key;
 use crate::branch::Branch;
-use crate::masks::Step;
+use crate::masks::{Step, chunk_of};
 use crate::shares::{EvaluatorShare, EvaluatorShares};
 
 const SEED_WORDS: usize = size_of::<Key>() / size_of::<Xor>();
@@ -25,18 +26,40 @@ fn seed(branch: &Branch, peer: usize, step: Step) -> Key {
     Key::from_bytes(bytemuck::cast_slice(&words)).expect("so many words fill a key")
 }
 
+/// A seed of this job. It cannot be cloned and counts its own chunks, so none is used twice.
+pub(crate) struct FreshSeed {
+    key: Key,
+    used_chunks: usize,
+}
+
+impl FreshSeed {
+    pub fn into_key(self) -> Key {
+        self.key
+    }
+}
+
 impl Evaluator {
-    pub fn draw_seed(&self) -> Key {
-        seed(&self.0, self.helper(), self.0.step())
+    pub fn draw_seed(&self) -> FreshSeed {
+        FreshSeed {
+            key: seed(&self.0, self.helper(), self.0.step()),
+            used_chunks: 0,
+        }
     }
 
-    /// The words of x under the new mask. `mask_share` is a chunk of this evaluator's seed that nothing has used.
-    pub async fn reseed<R: Ring>(&self, x: &EvaluatorShares<R>, mask_share: Vec<R>) -> Vec<R> {
-        let label = Label::new(self.0.step(), R::BITS);
-        let masked = self.publish_padded(self.additive(x), &mask_share, label).masked().await;
-        simd::zip([&masked, &mask_share], |[masked, mask_share]| {
-            EvaluatorShare { masked, mask_share }.word()
-        })
+    /// The words of each secret, under the seed's next chunk as its mask.
+    pub async fn reseed<R: Ring>(&self, seed: &mut FreshSeed, chunks: Vec<EvaluatorShares<R>>) -> Vec<Vec<R>> {
+        let first = seed.used_chunks;
+        seed.used_chunks += chunks.len();
+        let reseed = async |(chunk, x): (usize, EvaluatorShares<R>)| {
+            let mask_share = chunk_of(&seed.key, chunk, x.count());
+            let opening = self.publish_padded(self.additive(&x), &mask_share, Label::new(self.0.step(), R::BITS));
+            drop(x);
+            let masked = opening.masked().await;
+            simd::zip([&masked, &mask_share], |[masked, mask_share]| {
+                EvaluatorShare { masked, mask_share }.word()
+            })
+        };
+        join_all((first..).zip(chunks).map(reseed)).await
     }
 }
 
