@@ -200,3 +200,20 @@ def test_ranks_cost_little_more_than_one_sort():
     np.testing.assert_array_equal(ranks(x), np.argsort(order(x)))
     assert ranks.last_report["bytes"] < 1.4 * order.last_report["bytes"]
     np.testing.assert_array_equal(tallix.jit(lambda x: jnp.sort(jnp.argsort(x)))(x), [range(500)] * 2)
+
+
+@pytest.mark.parametrize("shape", [(1, 3), (2, 7), (12, 24), (1, 67), (3, 1000)])
+@pytest.mark.parametrize("dtype", [np.float32, np.int8])
+def test_extremes_of_few_rows_take_few_rounds_and_the_first_of_equals(shape, dtype):
+    x = np.random.default_rng(0).integers(-3, 3, shape).astype(dtype)
+
+    def extremes(x):
+        # For the integers, this wraps.
+        x = x * 100
+        return x.max(1), x.min(1), x.argmax(1), x.argmin(1)
+
+    jax.tree.map(np.testing.assert_array_equal, tallix.jit(extremes)(x), extremes(jnp.array(x)))
+    first = tallix.jit(lambda x: x.argmax(1))
+    first(x.astype(np.float32))
+    # A tree of pairs takes four for each level.
+    assert first.last_report["rounds"] < 4 * (shape[1] - 1).bit_length()

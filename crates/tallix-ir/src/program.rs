@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tallix_tensor::TensorType;
 
-use crate::{Binary, Op};
+use crate::{Binary, Direction, Op, Unary};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Value(pub(crate) u32);
@@ -138,5 +138,44 @@ impl Region {
         let applies =
             (instruction.operands == [a, b] || instruction.operands == [b, a]) && instruction.results == self.results;
         (applies && op.is_reorderable()).then_some(op)
+    }
+
+    /// The comparison by which the region keeps its left candidate, if it only picks the larger or the smaller of two
+    /// numbers, perhaps with an index. A tie goes to the left. This says nothing of NaN.
+    pub fn as_contest(&self) -> Option<Direction> {
+        match self.as_reorderable() {
+            Some(Binary::Maximum) => return Some(Direction::GreaterOrEqual),
+            Some(Binary::Minimum) => return Some(Direction::LessOrEqual),
+            _ => {}
+        }
+        let &[left, left_index, right, right_index] = &self.parameters[..] else {
+            return None;
+        };
+        let [compare, between @ .., value, index] = &self.body[..] else {
+            return None;
+        };
+        let Op::Compare {
+            direction: direction @ (Direction::GreaterOrEqual | Direction::LessOrEqual),
+            total_order: false,
+        } = compare.op
+        else {
+            return None;
+        };
+        let is = |step: &Instruction, op: Op, operands: &[Value]| step.op == op && step.operands == operands;
+        let keep = match between {
+            [] => compare.results[0],
+            [is_nan, either]
+                if is(is_nan, Op::Unary(Unary::IsNan), &[left])
+                    && is(either, Op::Binary(Binary::Or), &[compare.results[0], is_nan.results[0]]) =>
+            {
+                either.results[0]
+            }
+            _ => return None,
+        };
+        let picks = compare.operands == [left, right]
+            && is(value, Op::Select, &[keep, left, right])
+            && is(index, Op::Select, &[keep, left_index, right_index])
+            && self.results == [value.results[0], index.results[0]];
+        picks.then_some(direction)
     }
 }

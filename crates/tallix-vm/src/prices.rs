@@ -22,6 +22,12 @@ pub(crate) const RADIX_BITS: usize = 3;
 /// close to tell which is cheaper.
 const MOST_RADIX_BITS_BESIDE_QUICKSORT: usize = 2 * RADIX_BITS;
 
+/// These bound the memory and the local work of a level of a contest: its groups, and its comparisons.
+const LARGEST_GROUP: usize = 64;
+const MOST_CONTESTED_PAIRS: usize = 1 << 14;
+/// The engine ANDs so many bits in one round.
+const BITS_IN_AN_AND: usize = 4;
+
 /// Of one call of the engine.
 #[derive(Clone, Copy, Debug)]
 struct Price {
@@ -76,6 +82,35 @@ impl Access {
     }
 }
 
+/// Rows that are cut into groups. A row's last group may be short.
+#[derive(Clone, Copy)]
+pub(crate) struct Groups {
+    pub rows: usize,
+    pub length: usize,
+    pub size: usize,
+}
+
+impl Groups {
+    pub fn in_a_row(self) -> usize {
+        self.length.div_ceil(self.size)
+    }
+
+    pub fn count(self) -> usize {
+        self.rows * self.in_a_row()
+    }
+}
+
+/// Among so many things.
+pub(crate) fn pairs_of(count: usize) -> usize {
+    count * count.saturating_sub(1) / 2
+}
+
+/// The most pairs that a contest among so many candidates compares at once.
+pub(crate) fn most_contested_pairs(candidates: u128) -> u128 {
+    // Short groups are filled up, which can double the candidates.
+    (candidates * candidates.min(LARGEST_GROUP as u128)).min(MOST_CONTESTED_PAIRS as u128)
+}
+
 /// The bits of the numbers below `limit`.
 pub(crate) fn bits_below(limit: usize) -> usize {
     limit.next_power_of_two().ilog2() as usize
@@ -112,6 +147,33 @@ impl Prices {
 
     fn comparisons(self, count: f64, bits: usize) -> f64 {
         self.comparison.of(count * bits as f64 / PRICED_WIDTH as f64)
+    }
+
+    /// The groups with which a maximum of each row gets rid of a level of its tree most cheaply. Any way takes a
+    /// comparison for each loser, so only the others are counted.
+    pub(crate) fn contest(self, rows: usize, length: usize, bits: usize) -> Groups {
+        let price_of_a_level = |groups: &Groups| {
+            let rivals = groups.size - 1;
+            let more_pairs = groups.count() * (pairs_of(groups.size) - rivals);
+            let anding = if rivals > 1 {
+                (rivals - 1).ilog(BITS_IN_AN_AND) + 2
+            } else {
+                0
+            };
+            let price = self.comparisons(more_pairs as f64, bits) + self.selection.of(0.0) + f64::from(anding) * ROUND;
+            price / (bits_below(length) - bits_below(groups.in_a_row())) as f64
+        };
+        let in_pairs = Groups { rows, length, size: 2 };
+        let larger = (3..=length.min(LARGEST_GROUP)).map(|size| Groups { size, ..in_pairs });
+        let fitting = larger.take_while(|groups| groups.count() * pairs_of(groups.size) <= MOST_CONTESTED_PAIRS);
+        let cheaper = |best: Groups, other: Groups| {
+            if price_of_a_level(&other) < price_of_a_level(&best) {
+                other
+            } else {
+                best
+            }
+        };
+        fitting.fold(in_pairs, cheaper)
     }
 
     fn quicksort(self, rows: Rows, key_bits: usize) -> f64 {

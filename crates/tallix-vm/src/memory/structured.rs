@@ -10,6 +10,7 @@ use super::sizes::CELL;
 use super::work::Work;
 use crate::floats::elementwise::is_wide;
 use crate::plan::Bytes;
+use crate::prices::most_contested_pairs;
 use crate::prices::{Access, RADIX_BITS};
 use crate::tensors::gather::Indices;
 use crate::tensors::indices::PAIRS_AT_ONCE;
@@ -302,7 +303,16 @@ pub(super) fn reduce(work: &Work, leaves: Bytes) -> Bytes {
         return in_rows + aligned + work.region(0, results);
     }
     // A level of the tree is copied when the odd one out joins it.
-    in_rows + widened + work.copies(work.width(), leaves / 2) + work.region(0, (leaves / 2).max(results))
+    let in_pairs = work.copies(work.width(), leaves / 2) + work.region(0, (leaves / 2).max(results));
+    let may_be_contest = work.is_secret && work.plans[0].region.as_contest().is_some();
+    let pairs = if may_be_contest {
+        most_contested_pairs(leaves)
+    } else {
+        0
+    };
+    // Both sides of each pair, and their positions.
+    let contest = work.copies(3, pairs) + work.waiting(pairs, Weight::COMPARISON);
+    in_rows + widened + in_pairs + contest
 }
 
 fn padded(work: &Work, window: &Window) -> Bytes {

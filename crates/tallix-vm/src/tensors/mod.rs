@@ -9,6 +9,7 @@ pub mod bisect;
 mod bitcast;
 pub mod chains;
 pub mod compact;
+mod contests;
 pub mod control;
 pub mod dispatch;
 mod divide;

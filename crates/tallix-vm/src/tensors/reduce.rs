@@ -5,6 +5,7 @@ use tallix_ir::Binary;
 use tallix_tensor::shape::{self, other_axes, pick};
 use tallix_tensor::{Cells, Span};
 
+use super::contests::{self, contest};
 use super::floats;
 use super::rearrange::concatenate_each;
 use super::regions::{Body, map};
@@ -24,18 +25,43 @@ pub async fn tree<E: Engine>(
     axis: usize,
     combine: impl AsyncFn(Vec<Value<E>>, Vec<Value<E>>) -> Vec<Value<E>>,
 ) -> Vec<Value<E>> {
-    while let length @ 2.. = values[0].shape()[axis] {
-        let paired = length - length % 2;
-        let left = slice_each(&values, axis, alternate(0, paired));
-        let right = slice_each(&values, axis, alternate(1, paired));
-        let mut level = combine(left, right).await;
-        if paired < length {
-            // The odd one out goes up a level.
-            level = concatenate_each(cx, level, slice_each(&values, axis, Span::new(paired, length)), axis);
-        }
-        values = level;
+    while values[0].shape()[axis] > 1 {
+        values = level(cx, values, axis, &combine).await;
     }
     values
+}
+
+async fn level<E: Engine>(
+    cx: &Context<E>,
+    values: Vec<Value<E>>,
+    axis: usize,
+    combine: impl AsyncFn(Vec<Value<E>>, Vec<Value<E>>) -> Vec<Value<E>>,
+) -> Vec<Value<E>> {
+    let length = values[0].shape()[axis];
+    let paired = length - length % 2;
+    let left = slice_each(&values, axis, alternate(0, paired));
+    let right = slice_each(&values, axis, alternate(1, paired));
+    let combined = combine(left, right).await;
+    if paired == length {
+        return combined;
+    }
+    // The odd one out goes up a level.
+    concatenate_each(cx, combined, slice_each(&values, axis, Span::new(paired, length)), axis)
+}
+
+/// Reduces the rows of matrices.
+async fn along_rows<E: Engine>(cx: &Context<E>, body: &dyn Body<E>, mut rows: Vec<Value<E>>) -> Vec<Value<E>> {
+    let keep_left = body.plan().region.as_contest();
+    while rows[0].shape()[1] > 1 {
+        rows = if let Some(keep_left) = keep_left
+            && let Some(groups) = contests::worthwhile(cx, &rows)
+        {
+            Box::pin(contest(cx, rows, groups, keep_left)).await
+        } else {
+            level(cx, rows, 1, async |left, right| combine(cx, body, left, right).await).await
+        };
+    }
+    rows
 }
 
 /// Applies a region to the elements of `left` and then those of `right`.
@@ -84,10 +110,7 @@ pub async fn reduce<E: Engine>(
             bounds: x.bounds.scaled(terms as i128),
             ..*x
         })],
-        _ => {
-            let rows = inputs.iter().map(in_rows).collect();
-            tree(cx, rows, 1, async |left, right| combine(cx, body, left, right).await).await
-        }
+        _ => along_rows(cx, body, inputs.iter().map(in_rows).collect()).await,
     };
     let totals = totals.iter().map(|total| total.reshape(&shape)).collect();
 
