@@ -102,7 +102,9 @@ def sockets():
 
 
 @pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="it reads /proc")
-def test_jobs_use_the_same_connections(cluster):
+def test_jobs_use_the_same_connections(cluster, owner):
+    # The first call on a thread also opens its runtime's own sockets.
+    owner.jit(jnp.negative)(X)
     before = sockets()
     double = tallix.connect(cluster / "owner.toml").jit(lambda x: 2 * x)
     double(X)
