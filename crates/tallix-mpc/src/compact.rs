@@ -94,10 +94,12 @@ impl<'p, R: Ring> Compactor<'p, R> {
 
     /// Every batch but the last has whole chunks.
     pub fn push(&mut self, batch: &[Share<R>]) -> Result<(), LinkError> {
-        let (Role::Evaluator(evaluator), Progress::Evaluator { seed, words }) = (&self.engine.role, &mut self.progress)
-        else {
+        let Progress::Evaluator { seed, words } = &mut self.progress else {
             // The helper has no part in this, and only looks whether the job goes on.
             return self.party.run(async {});
+        };
+        let Role::Evaluator(evaluator) = &self.engine.role else {
+            unreachable!("`new` has made the progress from the role");
         };
         assert!(
             words.len().is_multiple_of(CHUNK_ELEMENTS),

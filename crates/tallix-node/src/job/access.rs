@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use tallix_runtime::{Machine, Operand, PartyOperand, Value};
+use tallix_runtime::{Bounds, Machine, Operand, PartyOperand, Value};
 use tallix_tensor::{FixedPoint, Literal, Ring, TensorType};
 use tallix_terms::Terms;
 use tallix_wire::proto::{Keep, Version};
@@ -72,6 +72,7 @@ pub(super) struct Access<'n> {
 struct Located {
     index: usize,
     declared: TensorType,
+    bounds: Bounds,
 }
 
 fn locate(order: &Order, position: usize, header: &Header, label: &str) -> Result<Located, JobError> {
@@ -101,7 +102,31 @@ fn locate(order: &Order, position: usize, header: &Header, label: &str) -> Resul
     Ok(Located {
         index,
         declared: stored,
+        bounds: header.tensors[index].bounds(),
     })
+}
+
+fn operand<R: Ring>(order: &Order, contents: &Contents<R>, located: Located, reading: &Rc<Reading>) -> PartyOperand<R> {
+    let Located {
+        index,
+        declared,
+        bounds,
+    } = located;
+    match contents {
+        Contents::Shares(shares) => {
+            let value = Value::from_shares(declared.element, shares[index].clone(), order.format);
+            value.within(bounds).into()
+        }
+        Contents::Compact(file) => {
+            let source = StoredTensor {
+                reading: Rc::clone(reading),
+                file: Rc::clone(file),
+                index,
+                shape: declared.shape.clone(),
+            };
+            Operand::stored(&declared, order.format, bounds, Box::new(source))
+        }
+    }
 }
 
 fn bindings(order: &Order, name: &str) -> Bindings {
@@ -259,24 +284,11 @@ impl<'n> Access<'n> {
             // A tensor that fills several arguments is held once.
             let mut tensors = HashMap::new();
             for (position, stored) in stored_arguments(order.job).filter(|(_, stored)| stored.value == name) {
-                let Located { index, declared } = locate(order, position, header, &stored.label)?;
-                let bounds = header.tensors[index].bounds();
-                let operand = || match &contents {
-                    Contents::Shares(shares) => {
-                        let value = Value::from_shares(declared.element, shares[index].clone(), order.format);
-                        value.within(bounds).into()
-                    }
-                    Contents::Compact(file) => {
-                        let source = StoredTensor {
-                            reading: Rc::clone(reading),
-                            file: Rc::clone(file),
-                            index,
-                            shape: declared.shape.clone(),
-                        };
-                        Operand::stored(&declared, order.format, bounds, Box::new(source))
-                    }
-                };
-                let value = tensors.entry(index).or_insert_with(operand).clone();
+                let located = locate(order, position, header, &stored.label)?;
+                let value = tensors
+                    .entry(located.index)
+                    .or_insert_with(|| operand(order, &contents, located, reading))
+                    .clone();
                 arguments.insert(
                     position,
                     Loaded {

@@ -172,26 +172,34 @@ fn run<R: MachineRing>(
     link.waits.replace(order.job.trace.then(Vec::new));
     let results = compute(machine, order, arguments, is_guarded)?;
 
-    let to_keep = results
-        .iter()
-        .enumerate()
-        .filter(|(position, _)| order.is_kept(*position));
-    let keeping = if Kind::of(order.job) == Kind::Put {
-        let putting = Putting { party, machine };
-        let compact = |(position, result)| Ok((position, putting.compact(result)?));
-        Keeping::Compact(to_keep.map(compact).collect::<Result<_, JobError>>()?)
-    } else {
-        let in_shares = |(position, result)| {
-            let (content, bounds) = machine.to_keep(result);
-            (position, Kept { content, bounds })
-        };
-        Keeping::Shares(to_keep.map(in_shares).collect())
-    };
+    let keeping = in_stored_form(order, party, machine, &results)?;
     Ok(Computed {
         results,
         keeping,
         start,
     })
+}
+
+fn in_stored_form<R: MachineRing>(
+    order: &Order,
+    party: &Party,
+    machine: &Machine<R>,
+    results: &[PartyValue<R>],
+) -> Result<Keeping<R>, JobError> {
+    let to_keep = results
+        .iter()
+        .enumerate()
+        .filter(|(position, _)| order.is_kept(*position));
+    if Kind::of(order.job) == Kind::Put {
+        let putting = Putting { party, machine };
+        let compact = |(position, result)| Ok((position, putting.compact(result)?));
+        return Ok(Keeping::Compact(to_keep.map(compact).collect::<Result<_, JobError>>()?));
+    }
+    let in_shares = |(position, result)| {
+        let (content, bounds) = machine.to_keep(result);
+        (position, Kept { content, bounds })
+    };
+    Ok(Keeping::Shares(to_keep.map(in_shares).collect()))
 }
 
 fn receive<R: MachineRing>(

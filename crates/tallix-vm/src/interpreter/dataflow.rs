@@ -28,7 +28,10 @@ pub(super) trait Worker<E: Engine> {
 
 /// The result of a step that only looks at a compact tensor in another way.
 fn compact_view<E: Engine>(step: &Step, inputs: &[Operand<E>]) -> Option<Operand<E>> {
-    let (Op::Move(movement), [Operand::Compact(compact)]) = (&step.instruction.op, inputs) else {
+    let Op::Move(movement) = &step.instruction.op else {
+        return None;
+    };
+    let [Operand::Compact(compact)] = inputs else {
         return None;
     };
     Some(Operand::Compact(Box::new(compact.viewed(movement)?)))
