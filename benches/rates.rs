@@ -14,7 +14,7 @@ use tallix_tensor::{Ring, Z64};
 use tallix_wire::proto::peer_message::Kind;
 use tallix_wire::proto::peers_client::PeersClient;
 use tallix_wire::proto::peers_server::{Peers, PeersServer};
-use tallix_wire::proto::{FetchRequest, FilePiece, Frame, PeerMessage};
+use tallix_wire::proto::{FetchRequest, FilePiece, Frame, Parcel, PeerMessage};
 use tallix_wire::{Cluster, Config, Credentials, Limits, Server};
 use tokio::net::TcpListener;
 use tonic::{Request, Response, Status, Streaming};
@@ -99,7 +99,10 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut client = PeersClient::new(tallix_wire::dial(&config, 0).await?);
     let frame = |size| PeerMessage {
         kind: Some(Kind::Frame(Frame {
-            payload: vec![1; size].into(),
+            parcels: vec![Parcel {
+                payload: vec![1; size].into(),
+                ..Parcel::default()
+            }],
             ..Frame::default()
         })),
     };

@@ -9,8 +9,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         PathBuf::from(std::env::var("OUT_DIR")?).join("descriptors.bin"),
         descriptors.encode_to_vec(),
     )?;
-    let with_secrets =
-        ["Input", "Output", "Frame", "InputCheck", "FilePiece"].map(|message| format!(".tallix.v1.{message}"));
+    let with_secrets = ["Input", "Output", "Frame", "Parcel", "InputCheck", "FilePiece"]
+        .map(|message| format!(".tallix.v1.{message}"));
     let mut messages = tonic_prost_build::Config::new();
     messages.enable_type_names();
     let services = tonic_prost_build::configure()

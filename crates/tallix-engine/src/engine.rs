@@ -1,9 +1,12 @@
 //! The operations on secrets that need the other parties.
 
+use std::sync::Arc;
+
 use tallix_tensor::gemm::Matrices;
 
 use crate::{
-    Branch, Choice, CompactFactors, Exponential, Multiple, Polynomial, Profile, Rows, Sharing, Shift, TermVector, Tiles,
+    Branch, Choice, CompactFactors, Exponential, Multiple, Polynomial, Portable, Profile, Rows, Sharing, Shift,
+    TermVector, Tiles,
 };
 
 /// One party's side of a computation on secrets, in a ring of k bits.
@@ -16,7 +19,7 @@ use crate::{
 /// Methods work on each element of their vectors, unless they say otherwise.
 #[allow(async_fn_in_trait, reason = "a task never leaves the thread that it started on")]
 pub trait Engine: Sharing {
-    type Terms: TermVector;
+    type Terms: TermVector + Portable;
 
     /// An order of some places that no party knows. It keeps each place within its row.
     type Permutation;
@@ -29,9 +32,10 @@ pub trait Engine: Sharing {
     /// So far, by this party.
     fn sent_bytes(&self) -> u64;
 
-    /// The tiles to compute, in order. Each has an engine of its own, whose randomness does not depend on how far the
-    /// others have come. An engine that holds no data may let the last of several alike tiles stand for them all.
-    fn branches(&self, tiles: &Tiles) -> Vec<Branch<Self>>;
+    /// Does `work` on each tile, in the same rounds, and on any threads. Each tile has an engine of its own, whose
+    /// messages do not depend on how far the others have come. An engine that holds no data may let the last of several
+    /// alike tiles stand for them all.
+    async fn each_tile(&self, tiles: &Tiles, work: &Arc<impl AsyncFn(Branch<Self>) + Portable>);
 
     // Between the rings. None of this sends anything.
 

@@ -16,5 +16,5 @@ pub use cost::{Cost, Round};
 pub use engine::Engine;
 pub use operands::{Branch, Choice, CompactFactors, Exponential, Multiple, Polynomial, Rows, Shift, Tiles};
 pub use profile::{MemoryUse, Operation, Profile, Traffic};
-pub use rounds::{STACK_BYTES, drive, join, join_all, next_round};
+pub use rounds::{Portable, STACK_BYTES, drive, join, join_all, next_round};
 pub use sharing::{BitVector, SecretVector, Sharing, TermVector};

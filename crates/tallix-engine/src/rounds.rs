@@ -10,6 +10,11 @@ use std::task::{Context, Poll, Waker};
 /// The stack for a thread that drives a whole program. Regions nest, and so do the tasks that run them.
 pub const STACK_BYTES: usize = 64 << 20;
 
+/// What tiles on several threads can share. It borrows nothing, since those threads outlive a round.
+pub trait Portable: Send + Sync + 'static {}
+
+impl<T: Send + Sync + 'static> Portable for T {}
+
 /// Runs `task` on this thread. Whenever all of it waits, `end_round` sends what it has queued.
 pub fn drive<T, Error>(
     task: impl Future<Output = T>,

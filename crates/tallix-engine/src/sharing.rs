@@ -7,15 +7,17 @@ use std::ops::{Add, Range, Sub};
 use tallix_tensor::gemm::Matrices;
 use tallix_tensor::{Element, Ring};
 
+use crate::Portable;
+
 /// Numbers are integers modulo 2^k. A constant is an `i128`, taken modulo 2^k too.
-pub trait Sharing: Sized {
+pub trait Sharing: Sized + 'static {
     /// Public words. It has at least k bits.
     type Ring: Ring;
     /// An element of a secret tensor of numbers. The default is a sharing of zero.
     type Share: Element + Add<Output = Self::Share>;
     /// An element of a secret tensor of booleans.
     type BitShare: Element;
-    type Secret: SecretVector<Ring = Self::Ring, Share = Self::Share>;
+    type Secret: SecretVector<Ring = Self::Ring, Share = Self::Share> + Portable;
     type Bits: BitVector<Share = Self::BitShare>;
     /// What this party has received of a client's secret tensor.
     type Input;

@@ -3,27 +3,19 @@
 #![no_main]
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::LazyLock;
 
 use libfuzzer_sys::fuzz_target;
 use tallix_compiler::{Rules, compile};
 use tallix_ir::Program;
 use tallix_mpc::local::Simulation;
-use tallix_mpc::{Frame, Key, Link, LinkError, Party, Protocol};
+use tallix_mpc::replay::Recording;
+use tallix_mpc::{Frame, LinkError, Party, Protocol};
 use tallix_runtime::simulate::{SharedArgument, receive_all, share_all};
 use tallix_runtime::{Machine, Options};
 use tallix_tensor::{ElementType, Literal, NumberFormat, Z64};
 
 const PROTOCOLS: [Protocol; 3] = [Protocol::Aby3, Protocol::Semi2k(3), Protocol::Semi2k(4)];
-
-/// One party's side of a run.
-struct Recording {
-    protocol: Protocol,
-    index: usize,
-    keys: Vec<Option<Key>>,
-    /// With their senders.
-    frames: Vec<(usize, Frame)>,
-}
 
 static PROGRAM: LazyLock<Program> = LazyLock::new(|| {
     let text = tallix_fuzz::PROGRAM.replace("4xf32", "12xf32");
@@ -57,91 +49,47 @@ fn run(party: &Party, protocol: Protocol) -> Result<(), LinkError> {
 }
 
 fn record(protocol: Protocol) -> Vec<Recording> {
-    let received = Arc::new(Mutex::new(vec![Vec::new(); protocol.parties()]));
-    let inboxes = received.clone();
-    let tap = move |from: usize, to: usize, frame: &Frame| inboxes.lock().unwrap()[to].push((from, frame.clone()));
-    Simulation::new(protocol, 2)
-        .tapped(Arc::new(tap))
-        .run(|party| run(party, protocol).unwrap());
-    let recording = |(index, keys): (usize, _)| {
-        let mut frames = received.lock().unwrap()[index].clone();
-        frames.sort_by_key(|(from, _)| *from);
-        Recording {
-            protocol,
-            index,
-            keys,
-            frames,
-        }
-    };
-    Simulation::new(protocol, 2)
-        .draw_keys()
-        .into_iter()
-        .enumerate()
-        .map(recording)
-        .collect()
+    Recording::of_all(protocol, 2, |party| run(party, protocol).unwrap())
 }
 
-struct Replay(VecDeque<(usize, Frame)>);
-
-impl Link for Replay {
-    fn name(&self, party: usize) -> String {
-        party.to_string()
-    }
-
-    fn send(&mut self, _: usize, _: Frame) -> Result<(), LinkError> {
-        Ok(())
-    }
-
-    fn receive(&mut self, from: usize) -> Result<Frame, LinkError> {
-        let next = self
-            .0
-            .iter()
-            .position(|(sender, _)| *sender == from)
-            .and_then(|place| self.0.remove(place));
-        next.map(|(_, frame)| frame)
-            .ok_or_else(|| LinkError::Left { party: self.name(from) })
-    }
-}
-
-fn edit(frames: &mut Vec<(usize, Frame)>, [kind, which, low, high, byte]: [u8; 5]) {
+fn edit(frames: &mut VecDeque<Frame>, [kind, which, low, high, byte]: [u8; 5]) {
     let Some(which) = usize::from(which).checked_rem(frames.len()) else {
         return;
     };
     let place = usize::from(u16::from_le_bytes([low, high]));
-    let (_, frame) = &mut frames[which];
-    let mut payload = frame.payload.to_vec();
+    let frame = &mut frames[which];
+    let parcel = usize::from(byte) % frame.parcels.len();
+    let parcel = &mut frame.parcels[parcel];
+    let mut payload = parcel.payload.to_vec();
     match kind % 16 {
         0 => return drop(frames.remove(which)),
         1 => return frames.insert(which, frames[which].clone()),
-        2 => return frames[which..].rotate_left(1),
+        2 => return frames.make_contiguous()[which..].rotate_left(1),
         3 => payload.resize(place, byte),
         4 => frame.round = u64::from_le_bytes([byte; 8]),
-        5 => frame.digest ^= u64::from(byte),
+        5 => parcel.digest ^= u64::from(byte),
         6 => payload.fill(byte),
+        7 => parcel.strand ^= u64::from(byte),
         _ => place
             .checked_rem(payload.len())
             .into_iter()
             .for_each(|place| payload[place] ^= byte),
     }
-    frame.payload = payload.into();
+    parcel.payload = payload.into();
 }
 
 fuzz_target!(|input: &[u8]| {
     let Some((&choice, edits)) = input.split_first() else {
         return;
     };
-    let Recording {
-        protocol,
-        index,
-        keys,
-        frames,
-    } = &RECORDINGS[usize::from(choice) % RECORDINGS.len()];
-    let mut frames = frames.clone();
-    let (edits, _) = edits.as_chunks();
-    edits.iter().for_each(|&change| edit(&mut frames, change));
-    let outcome = run(
-        &Party::new(*protocol, *index, keys, Box::new(Replay(frames.into()))),
-        *protocol,
-    );
+    let mut recording = RECORDINGS[usize::from(choice) % RECORDINGS.len()].clone();
+    let protocol = recording.protocol();
+    let (edits, _) = edits.as_chunks::<5>();
+    for &change in edits {
+        // The high half of an edit's kind picks the sender.
+        let sender = usize::from(change[0] / 16) % protocol.parties();
+        edit(&mut recording.frames[sender], change);
+    }
+    let outcome = run(&recording.into_party(), protocol);
     assert!(outcome.is_ok() || !edits.is_empty(), "the recording itself replays");
 });

@@ -1,10 +1,11 @@
 //! One party behind the engine's traits. Each method hands its operands to the party's role, and does nothing else.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use tallix_engine::{
-    Branch, Choice, CompactFactors, Engine, Exponential, Multiple, Polynomial, Profile, Rows, SecretVector, Sharing,
-    Shift, Tiles,
+    Branch, Choice, CompactFactors, Engine, Exponential, Multiple, Polynomial, Portable, Profile, Rows, SecretVector,
+    Sharing, Shift, Tiles,
 };
 use tallix_tensor::gemm::Matrices;
 use tallix_tensor::{Ring, Word, Xor, Z128, planes, simd};
@@ -14,6 +15,7 @@ use crate::input::Input;
 use crate::kernels;
 use crate::profile::ProtocolProfile;
 use crate::shares::{BitShare, Bits, Permutation, Secret, Share, Terms};
+use crate::wave::Task;
 
 /// A party at work on one branch of a job, in the ring `R`.
 pub struct PartyEngine<R> {
@@ -122,12 +124,14 @@ impl<R: Ring> Engine for PartyEngine<R> {
         self.role.sent_bytes()
     }
 
-    fn branches(&self, tiles: &Tiles) -> Vec<Branch<Self>> {
-        let branch = |elements| Branch {
-            engine: Self::new(self.role.fork()),
-            elements,
+    async fn each_tile(&self, tiles: &Tiles, work: &Arc<impl AsyncFn(Branch<Self>) + Portable>) {
+        let work = Arc::clone(work);
+        let task = move |role, elements| -> Task {
+            let work = Arc::clone(&work);
+            let engine = Self::new(role);
+            Box::pin(async move { work(Branch { engine, elements }).await })
         };
-        tiles.ranges().map(branch).collect()
+        self.role.each_tile(tiles.ranges().collect(), task).await;
     }
 
     fn wide(&self) -> PartyEngine<Z128> {

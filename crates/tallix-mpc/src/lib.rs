@@ -11,11 +11,14 @@
 //! | `engine` | the kernels behind the traits of `tallix-engine` |
 //! | `input`, `output` | between a client and the parties |
 //! | `compact` | the form in which a put is stored |
-//! | `party`, `branch`, `mailbox`, `masks`, `moves`, `keys` | a party's keys, what it draws from them, its steps and its frames |
+//! | `party`, `branch`, `masks`, `moves`, `keys` | a party's keys, its steps, and what it draws for them |
+//! | `strand`, `mailbox`, `post` | how messages become frames |
+//! | `wave`, `crew` | tiles on several threads |
 
 mod branch;
 pub mod compact;
 mod costs;
+mod crew;
 mod engine;
 mod exchange;
 pub mod input;
@@ -28,18 +31,22 @@ mod masks;
 mod moves;
 pub mod output;
 mod party;
+mod post;
 #[cfg(test)]
 mod privacy;
 #[cfg(test)]
 mod probe;
 mod profile;
 mod protocol;
+pub mod replay;
 mod roles;
 pub mod shares;
+mod strand;
+mod wave;
 
 pub use engine::PartyEngine;
 pub use keys::{Key, KeyError, KeyExchange, fresh_rng};
-pub use link::{Frame, Link, LinkError};
+pub use link::{Frame, Link, LinkError, Parcel};
 pub use masks::{MaskStream, Step};
 pub use party::Party;
 pub use profile::ProtocolProfile;

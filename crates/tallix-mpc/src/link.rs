@@ -5,19 +5,32 @@ use std::fmt;
 use bytes::Bytes;
 use thiserror::Error;
 
-/// A run of messages from one party to another.
-#[derive(Clone)]
-pub struct Frame {
-    /// The length of the longest chain of frames, each waiting for the last, that ends with this one.
-    pub round: u64,
+/// Messages of one strand, in the order in which it sent them.
+#[derive(Clone, PartialEq)]
+pub struct Parcel {
+    pub strand: u64,
     /// A digest of the steps and sizes of the messages, which shows a party that has fallen out of step.
     pub digest: u64,
     pub payload: Bytes,
 }
 
+/// What one party sends to another at a time.
+#[derive(Clone)]
+pub struct Frame {
+    /// The length of the longest chain of frames, each waiting for the last, that ends with this one.
+    pub round: u64,
+    pub parcels: Vec<Parcel>,
+}
+
+impl Frame {
+    pub fn payload_bytes(&self) -> usize {
+        self.parcels.iter().map(|parcel| parcel.payload.len()).sum()
+    }
+}
+
 impl fmt::Debug for Frame {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "Frame(round {}, {} bytes)", self.round, self.payload.len())
+        write!(f, "Frame(round {}, {} bytes)", self.round, self.payload_bytes())
     }
 }
 
@@ -36,8 +49,8 @@ pub enum LinkError {
     TimedOut { seconds: u64 },
 }
 
-/// Ordered, private and authenticated channels to the other parties of one job.
-pub trait Link {
+/// Ordered, private and authenticated channels to the other parties of one job. One thread at a time uses them.
+pub trait Link: Send {
     /// What messages call a party.
     fn name(&self, party: usize) -> String;
 

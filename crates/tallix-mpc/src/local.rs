@@ -77,6 +77,8 @@ pub struct Simulation {
     protocol: Protocol,
     rng: ChaCha20Rng,
     tap: Option<Tap>,
+    /// By party.
+    threads: Vec<usize>,
 }
 
 impl Simulation {
@@ -94,6 +96,7 @@ impl Simulation {
             protocol,
             rng: ChaCha20Rng::seed_from_u64(seed),
             tap: None,
+            threads: vec![1; protocol.parties()],
         }
     }
 
@@ -103,6 +106,12 @@ impl Simulation {
 
     pub fn tapped(self, tap: Tap) -> Self {
         Self { tap: Some(tap), ..self }
+    }
+
+    /// Gives each party so many threads for its tiles, in place of one.
+    pub fn threaded(self, threads_of: impl Fn(usize) -> usize) -> Self {
+        let threads = (0..self.protocol.parties()).map(threads_of).collect();
+        Self { threads, ..self }
     }
 
     /// Shares `values` as a client would.
@@ -154,7 +163,8 @@ impl Simulation {
         std::thread::scope(|scope| {
             let spawn = |(link, keys): (ChannelLink, Vec<Option<Key>>)| {
                 let job = &job;
-                let run = move || job(&Party::new(protocol, link.index, &keys, Box::new(link)));
+                let threads = self.threads[link.index];
+                let run = move || job(&Party::new(protocol, link.index, &keys, Box::new(link)).with_threads(threads));
                 std::thread::Builder::new()
                     .stack_size(STACK_BYTES)
                     .spawn_scoped(scope, run)

@@ -20,7 +20,7 @@ pub struct Step {
 }
 
 impl Step {
-    /// Stands for the step in a frame's digest.
+    /// Stands for the step in a parcel's digest.
     pub(crate) fn tag(self) -> u64 {
         self.branch << 16 ^ u64::from(self.index)
     }

@@ -110,7 +110,10 @@ impl LocalCluster {
                 ..client.clone()
             };
             let store = stores.path().join(index.to_string());
-            let node = Arc::new(Node::open(config, index, &store).map_err(DaemonError::start)?);
+            let mut node = Node::open(config, index, &store).map_err(DaemonError::start)?;
+            // The parties share this machine's cores.
+            node.tile_threads = node.tile_threads.div_ceil(protocol.parties());
+            let node = Arc::new(node);
             seat.runtime.spawn(service::serve(node.clone(), seat.listener)?);
             nodes.push(node);
             runtimes.push(Background(Some(seat.runtime)));

@@ -58,6 +58,8 @@ pub(crate) struct Node {
     pub grants: Grants,
     pub audit: Audit,
     pub metrics: Metrics,
+    /// For each job.
+    pub tile_threads: usize,
 }
 
 impl Node {
@@ -73,6 +75,7 @@ impl Node {
             mesh: Arc::new(Mesh::new(config.clone(), index)),
             programs: Programs::new(&config.cluster.clients),
             metrics: Metrics::new(),
+            tile_threads: rayon::current_num_threads(),
             config,
         })
     }

@@ -1,6 +1,7 @@
 //! Small things that every layer uses.
 
 use std::pin::Pin;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Boxing keeps each op's future as small as that op needs, and keeps the types shallow.
 pub(crate) type Boxed<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
@@ -15,6 +16,11 @@ pub(crate) fn unpack<T, const N: usize>(list: Vec<T>) -> [T; N] {
 pub(crate) fn only<T>(list: Vec<T>) -> T {
     let [entry] = unpack(list);
     entry
+}
+
+/// A panic on another thread ends the job anyway.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(crate) fn power_of_two(exponent: i32) -> f64 {

@@ -46,7 +46,7 @@ macro_rules! opaque_debug {
     )*};
 }
 
-opaque_debug!(Input, Output, Frame, InputCheck, FilePiece);
+opaque_debug!(Input, Output, Frame, Parcel, InputCheck, FilePiece);
 
 impl From<&tallix_tensor::TensorType> for TensorType {
     fn from(declared: &tallix_tensor::TensorType) -> Self {

@@ -1,12 +1,14 @@
 //! Which [`Operation`] each call of the counter is charged as.
 
+use std::sync::Arc;
 use tallix_tensor::Z128;
+
 use tallix_tensor::gemm::Matrices;
 
 use super::{Absent, BitCount, Counter, NumberCount, TermCount};
 use crate::{
-    Branch, Choice, CompactFactors, Engine, Exponential, Multiple, Operation, Polynomial, Profile, Rows, Sharing,
-    Shift, Tiles,
+    Branch, Choice, CompactFactors, Engine, Exponential, Multiple, Operation, Polynomial, Portable, Profile, Rows,
+    Sharing, Shift, Tiles, join_all,
 };
 
 impl Sharing for Counter {
@@ -78,8 +80,8 @@ impl Engine for Counter {
         self.tally.forecast.borrow().bytes()
     }
 
-    fn branches(&self, tiles: &Tiles) -> Vec<Branch<Self>> {
-        self.fold(tiles)
+    async fn each_tile(&self, tiles: &Tiles, work: &Arc<impl AsyncFn(Branch<Self>) + Portable>) {
+        join_all(self.fold(tiles).into_iter().map(|branch| work(branch))).await;
     }
 
     fn wide(&self) -> Self {

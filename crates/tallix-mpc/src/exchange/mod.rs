@@ -16,23 +16,27 @@ mod random;
 mod reseed;
 mod reveal;
 
+use std::ops::Range;
 use std::rc::Rc;
 
+use tallix_engine::{Portable, join_all};
 use tallix_tensor::{Word, simd};
 
 pub(crate) use self::correlation::Correlation;
 pub(crate) use self::permute::{EvaluatorPermutation, HelperPermutation};
 pub(crate) use self::reseed::FreshSeed;
 use crate::Protocol;
-use crate::branch::{Branch, Seat};
+use crate::branch::Branch;
+use crate::crew::spread;
 use crate::masks::Step;
 use crate::shares::EvaluatorShares;
+use crate::wave::Task;
 
 /// A party that knows m, at work on one branch of a job.
-pub(crate) struct Evaluator(Branch);
+pub(crate) struct Evaluator(Rc<Branch>);
 
 /// The party that knows λ, at work on one branch of a job. It waits for nobody, so it runs ahead of the evaluators.
-pub(crate) struct Helper(Branch);
+pub(crate) struct Helper(Rc<Branch>);
 
 pub(crate) enum Role {
     Evaluator(Evaluator),
@@ -40,9 +44,8 @@ pub(crate) enum Role {
 }
 
 impl Role {
-    /// On a new branch.
-    pub fn new(seat: &Rc<Seat>) -> Self {
-        let branch = Branch::start(seat);
+    pub fn on(branch: Rc<Branch>) -> Self {
+        let seat = branch.seat();
         if seat.index < seat.protocol.evaluators() {
             Self::Evaluator(Evaluator(branch))
         } else {
@@ -50,22 +53,35 @@ impl Role {
         }
     }
 
-    fn seat(&self) -> &Rc<Seat> {
+    fn branch(&self) -> &Rc<Branch> {
         let (Self::Evaluator(Evaluator(branch)) | Self::Helper(Helper(branch))) = self;
-        &branch.seat
+        branch
     }
 
-    /// The same party on a new branch.
+    /// The same party on a new branch. Within a tile, it goes on with the tile's steps.
     pub fn fork(&self) -> Self {
-        Self::new(self.seat())
+        let own = self.branch();
+        Self::on(Branch::start(&own.strand).unwrap_or_else(|| Rc::clone(own)))
+    }
+
+    /// Runs a task for each tile, in the same rounds. Only the main strand hands tiles to other strands.
+    pub async fn each_tile(&self, tiles: Vec<Range<usize>>, task: impl Fn(Self, Range<usize>) -> Task + Portable) {
+        let strand = &self.branch().strand;
+        if let Some(main) = &strand.main
+            && tiles.len() > 1
+        {
+            let make_task = move |branch, elements| task(Self::on(branch), elements);
+            return spread(strand, main, tiles, Box::new(make_task)).await;
+        }
+        join_all(tiles.into_iter().map(|elements| task(self.fork(), elements))).await;
     }
 
     pub fn protocol(&self) -> Protocol {
-        self.seat().protocol
+        self.branch().seat().protocol
     }
 
     pub fn sent_bytes(&self) -> u64 {
-        self.seat().mailbox.borrow().traffic.bytes
+        self.branch().seat().sent_bytes()
     }
 }
 
@@ -96,30 +112,22 @@ impl Label {
 
 fn send<W: Word>(branch: &Branch, to: usize, label: Label, words: &[W]) {
     #[cfg(test)]
-    crate::probe::record(branch.seat.index, to, label.step, words, label.width);
-    branch
-        .seat
-        .mailbox
-        .borrow_mut()
-        .send(to, label.tag(), words, label.width);
+    crate::probe::record(branch.seat().index, to, label.step, words, label.width);
+    branch.strand.send(to, label.tag(), words, label.width);
 }
 
 /// Adds a message to `sums`. It blocks until the message is there.
 fn receive<W: Word>(branch: &Branch, from: usize, label: Label, sums: &mut [W]) {
-    branch
-        .seat
-        .mailbox
-        .borrow_mut()
-        .receive(from, label.tag(), sums, label.width);
+    branch.strand.receive(from, label.tag(), sums, label.width);
 }
 
 impl Evaluator {
     pub fn protocol(&self) -> Protocol {
-        self.0.seat.protocol
+        self.0.seat().protocol
     }
 
     pub fn index(&self) -> usize {
-        self.0.seat.index
+        self.0.seat().index
     }
 
     /// The helper's index.
@@ -159,6 +167,6 @@ impl Evaluator {
 
 impl Helper {
     pub fn protocol(&self) -> Protocol {
-        self.0.seat.protocol
+        self.0.seat().protocol
     }
 }

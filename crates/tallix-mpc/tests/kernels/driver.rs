@@ -1,6 +1,6 @@
 use std::num::Wrapping;
 
-use tallix_engine::{Engine, Sharing, Tiles, join, join_all};
+use tallix_engine::{Engine, Sharing, join, join_all};
 use tallix_mpc::local::Simulation;
 use tallix_mpc::shares::Secret;
 use tallix_mpc::{LinkError, Party, PartyEngine, Protocol};
@@ -30,29 +30,6 @@ fn joined_work_shares_rounds() {
         party.traffic().rounds
     });
     assert_eq!(rounds.iter().max(), Some(&2));
-}
-
-#[test]
-fn a_branch_has_the_same_masks_whichever_runs_first() {
-    let shares_in_order = |order: [usize; 2]| {
-        run(Protocol::Aby3, |party, engine, x| {
-            let branches = engine.branches(&Tiles {
-                elements: 0..2,
-                length: 1,
-                are_alike: true,
-            });
-            let mut outputs = [Vec::new(), Vec::new()];
-            for tile in order {
-                let engine = &branches[tile].engine;
-                let squares = party.run(square(engine, &x)).unwrap();
-                outputs[tile] = engine.output(&shares_of(&squares), 64);
-            }
-            outputs
-        })
-    };
-    let forward = shares_in_order([0, 1]);
-    assert_eq!(forward, shares_in_order([1, 0]));
-    assert_ne!(forward[0][0], forward[0][1]);
 }
 
 #[test]

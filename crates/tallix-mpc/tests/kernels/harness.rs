@@ -123,7 +123,9 @@ fn run<R: Ring>(protocol: Protocol, inputs: &[&[i128]], kernel: &impl Kernel<R>,
     ]));
     let record = Arc::clone(&received);
     let mut simulation = Simulation::new(protocol, seed).tapped(Arc::new(move |from, to, frame| {
-        record.lock().unwrap()[to][from].extend_from_slice(&frame.payload);
+        for parcel in &frame.parcels {
+            record.lock().unwrap()[to][from].extend_from_slice(&parcel.payload);
+        }
     }));
     let encode = |input: &[i128]| input.iter().map(|&x| R::from_signed(x)).collect::<Vec<_>>();
     let inputs: Vec<_> = inputs

@@ -7,3 +7,4 @@ mod driver;
 mod harness;
 mod permutations;
 mod tables;
+mod threads;

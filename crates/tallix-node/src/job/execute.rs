@@ -91,7 +91,7 @@ pub(super) fn execute<R: MachineRing>(
     };
     link.barrier()?;
     let execute_seconds = start.elapsed().as_secs_f64();
-    let waits = link.waits.take().unwrap_or_default();
+    let waits = link.take_waits();
 
     access.keep(link, order, &keeping)?;
     link.close();
@@ -169,7 +169,9 @@ fn run<R: MachineRing>(
 
     link.barrier()?;
     let start = Instant::now();
-    link.waits.replace(order.job.trace.then(Vec::new));
+    if order.job.trace {
+        link.trace_waits();
+    }
     let results = compute(machine, order, arguments, is_guarded)?;
 
     let keeping = in_stored_form(order, party, machine, &results)?;

@@ -1,16 +1,15 @@
-//! The engine's link, over gRPC streams. The job's own thread reads them, so a frame is not copied between tasks.
+//! The engine's link, over gRPC streams. The job's own threads read them, so a frame is not copied between tasks.
 
-use std::cell::RefCell;
-use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use tallix_mpc::{Frame, Link, LinkError};
+use tallix_mpc::{Frame, Link, LinkError, Parcel};
 use tallix_wire::proto::peer_message::Kind;
 use tallix_wire::proto::{self, Empty};
 
 use super::session::Watch;
 use crate::mesh::{Connection, Mesh, PeerFault};
+use crate::support::lock;
 
 /// A trace leaves out shorter waits, and those past this many.
 const SHORTEST_WAIT: Duration = Duration::from_micros(20);
@@ -28,9 +27,9 @@ pub(super) struct GrpcLink {
     pub mesh: Arc<Mesh>,
     watch: Watch,
     /// By party.
-    connections: Rc<RefCell<Vec<Option<Connection>>>>,
+    connections: Arc<Mutex<Vec<Option<Connection>>>>,
     /// None unless the job is being traced.
-    pub waits: Rc<RefCell<Option<Vec<Wait>>>>,
+    waits: Arc<Mutex<Option<Vec<Wait>>>>,
 }
 
 impl GrpcLink {
@@ -38,8 +37,8 @@ impl GrpcLink {
         Self {
             mesh,
             watch,
-            connections: Rc::new(connections.into()),
-            waits: Rc::default(),
+            connections: Arc::new(connections.into()),
+            waits: Arc::default(),
         }
     }
 
@@ -49,10 +48,10 @@ impl GrpcLink {
         act: impl AsyncFnOnce(&mut Connection) -> Result<T, PeerFault>,
     ) -> Result<T, LinkError> {
         let start = Instant::now();
-        let mut connections = self.connections.borrow_mut();
+        let mut connections = lock(&self.connections);
         let connection = connections[peer].as_mut().expect("a party sends nothing to itself");
         let outcome = self.watch.wait(act(connection))?;
-        if let Some(waits) = &mut *self.waits.borrow_mut()
+        if let Some(waits) = &mut *lock(&self.waits)
             && waits.len() < MOST_WAITS
             && start.elapsed() >= SHORTEST_WAIT
         {
@@ -106,9 +105,18 @@ impl GrpcLink {
         Ok(())
     }
 
+    pub fn trace_waits(&self) {
+        *lock(&self.waits) = Some(Vec::new());
+    }
+
+    /// Ends the trace.
+    pub fn take_waits(&self) -> Vec<Wait> {
+        lock(&self.waits).take().unwrap_or_default()
+    }
+
     /// In the background, so that the job waits for no peer.
     pub fn close(&self) {
-        for connection in self.connections.take().into_iter().flatten() {
+        for connection in lock(&self.connections).drain(..).flatten() {
             self.watch.runtime.spawn(connection.close());
         }
     }
@@ -119,17 +127,32 @@ impl Link for GrpcLink {
         self.mesh.name(party).into()
     }
 
-    fn send(&mut self, to: usize, Frame { round, digest, payload }: Frame) -> Result<(), LinkError> {
-        self.write(to, Kind::Frame(proto::Frame { round, digest, payload }))
+    fn send(&mut self, to: usize, frame: Frame) -> Result<(), LinkError> {
+        let encoded = |parcel: Parcel| proto::Parcel {
+            strand: parcel.strand,
+            digest: parcel.digest,
+            payload: parcel.payload,
+        };
+        let frame = proto::Frame {
+            round: frame.round,
+            parcels: frame.parcels.into_iter().map(encoded).collect(),
+            ..proto::Frame::default()
+        };
+        self.write(to, Kind::Frame(frame))
     }
 
     fn receive(&mut self, from: usize) -> Result<Frame, LinkError> {
-        self.read(from, |kind| {
-            if let Kind::Frame(proto::Frame { round, digest, payload }) = kind {
-                Some(Frame { round, digest, payload })
-            } else {
-                None
-            }
+        let decoded = |parcel: proto::Parcel| Parcel {
+            strand: parcel.strand,
+            digest: parcel.digest,
+            payload: parcel.payload,
+        };
+        self.read(from, |kind| match kind {
+            Kind::Frame(frame) if !frame.parcels.is_empty() => Some(Frame {
+                round: frame.round,
+                parcels: frame.parcels.into_iter().map(decoded).collect(),
+            }),
+            _ => None,
         })
     }
 

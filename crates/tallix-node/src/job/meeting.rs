@@ -72,6 +72,7 @@ impl Meeting {
 
         let link = GrpcLink::new(mesh.clone(), session.watch.clone(), connections);
         let party = Party::new(cluster.protocol, mesh.index, &keys, Box::new(link.clone()));
+        let party = party.with_threads(session.node.tile_threads);
         Ok(Self {
             party,
             link,

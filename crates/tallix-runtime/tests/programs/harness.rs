@@ -31,7 +31,7 @@ pub fn run_in(
         ..Options::new(format)
     };
     simulate(
-        &mut Simulation::new(protocol, 1),
+        &mut Simulation::new(protocol, 1).threaded(|party| party + 1),
         &compiled(program, arguments),
         arguments,
         options,

@@ -312,7 +312,9 @@ fn transcript((program, arguments): &Case, protocol: Protocol, seed: u64) -> Vec
     ]));
     let record = Arc::clone(&received);
     let mut simulation = Simulation::new(protocol, seed).tapped(Arc::new(move |from, to, frame| {
-        record.lock().unwrap()[to][from].extend_from_slice(&frame.payload);
+        for parcel in &frame.parcels {
+            record.lock().unwrap()[to][from].extend_from_slice(&parcel.payload);
+        }
     }));
     let options = Options::new(NumberFormat::default());
     simulate(&mut simulation, &compiled(program, arguments), arguments, options).unwrap();

@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use allocation_counter::{measure, opt_out};
 use tallix_ir::Program;
 use tallix_mpc::local::Simulation;
-use tallix_mpc::{Frame, Key, Link, LinkError, Party, Protocol, helper_index};
+use tallix_mpc::{Frame, Key, Link, LinkError, Parcel, Party, Protocol, helper_index};
 use tallix_runtime::simulate::{receive_all, share_all};
 use tallix_runtime::{Machine, MachineRing, Options, STACK_BYTES, Setting, Value};
 use tallix_tensor::{Cells, Literal, Z64, Z128};
@@ -24,9 +24,13 @@ struct MeteredLink {
 }
 
 fn copy(frame: &Frame) -> Frame {
+    let copied = |parcel: &Parcel| Parcel {
+        payload: parcel.payload.to_vec().into(),
+        ..*parcel
+    };
     Frame {
-        payload: frame.payload.to_vec().into(),
-        ..*frame
+        round: frame.round,
+        parcels: frame.parcels.iter().map(copied).collect(),
     }
 }
 

@@ -2,9 +2,9 @@
 //!
 //! A number v with the *scale* s is held as v·2^s *units*, modulo 2^k. A float's usual scale is the fraction bits, f.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
-use tallix_engine::{Engine, Sharing};
+use tallix_engine::{Engine, Portable, Sharing};
 use tallix_tensor::{CellType, Cells, ElementType, FixedPoint, Literal, NumberFormat, Ring, Tensor};
 
 use super::fields::Fields;
@@ -24,8 +24,8 @@ pub struct Context<E: Engine> {
     /// Whether bounds must hold even for inputs that were chosen to break them. See `tensors::guard`.
     pub is_guarded: bool,
     /// The polynomials that have been fitted so far.
-    pub(super) tables: Rc<Tables<E::Ring>>,
-    wide_tables: Rc<Tables<<E::Wide as Sharing>::Ring>>,
+    pub(super) tables: Arc<Tables<E::Ring>>,
+    wide_tables: Arc<Tables<<E::Wide as Sharing>::Ring>>,
 }
 
 impl<E: Engine> Context<E> {
@@ -34,18 +34,22 @@ impl<E: Engine> Context<E> {
             engine,
             format,
             is_guarded,
-            tables: Rc::default(),
-            wide_tables: Rc::default(),
+            tables: Arc::default(),
+            wide_tables: Arc::default(),
         }
     }
 
-    /// The same job, on the engine of a task that runs beside this one.
-    pub fn on(&self, engine: E) -> Self {
-        Self {
+    /// Makes the same job's context for the engine of a tile, on whichever thread that runs.
+    pub fn for_tiles(&self) -> impl Fn(E) -> Self + Portable + use<E> {
+        let Self { format, is_guarded, .. } = *self;
+        let tables = Arc::clone(&self.tables);
+        let wide_tables = Arc::clone(&self.wide_tables);
+        move |engine| Self {
             engine,
-            tables: Rc::clone(&self.tables),
-            wide_tables: Rc::clone(&self.wide_tables),
-            ..*self
+            format,
+            is_guarded,
+            tables: Arc::clone(&tables),
+            wide_tables: Arc::clone(&wide_tables),
         }
     }
 
@@ -55,8 +59,8 @@ impl<E: Engine> Context<E> {
             engine: self.engine.wide(),
             format: self.format.wide(),
             is_guarded: self.is_guarded,
-            tables: Rc::clone(&self.wide_tables),
-            wide_tables: Rc::clone(&self.wide_tables),
+            tables: Arc::clone(&self.wide_tables),
+            wide_tables: Arc::clone(&self.wide_tables),
         }
     }
 

@@ -3,15 +3,14 @@
 //! The domain is cut into *cells* whose width is a power of two. An engine may round a point to the cell boundary on
 //! either side of it, so each piece is centred on a boundary and holds for one cell in both directions.
 
-use std::cell::RefCell;
 use std::collections::HashMap;
 use std::f64::consts::PI;
-use std::rc::Rc;
+use std::sync::{Arc, Mutex};
 
 use tallix_tensor::Ring;
 
 use super::TRUNCATION_HEADROOM;
-use crate::support::{exponent_of, power_of_two};
+use crate::support::{exponent_of, lock, power_of_two};
 
 /// A line has two. Past sixteen, more of them only add rounding errors.
 const COEFFICIENT_COUNTS: std::ops::RangeInclusive<usize> = 2..=16;
@@ -234,20 +233,20 @@ struct TableName {
 
 /// The tables that one job has fitted so far.
 #[derive(Default)]
-pub struct Tables<R>(RefCell<HashMap<TableName, Rc<Table<R>>>>);
+pub struct Tables<R>(Mutex<HashMap<TableName, Arc<Table<R>>>>);
 
 impl<R: Ring> Tables<R> {
-    pub fn get(&self, curve: &Curve, precision: Precision) -> Rc<Table<R>> {
+    pub fn get(&self, curve: &Curve, precision: Precision) -> Arc<Table<R>> {
         let name = TableName {
             curve: curve.name,
             parameter_bits: curve.parameter.to_bits(),
             scale: precision.scale,
         };
-        let mut tables = self.0.borrow_mut();
-        Rc::clone(
+        let mut tables = lock(&self.0);
+        Arc::clone(
             tables
                 .entry(name)
-                .or_insert_with(|| Rc::new(Table::fit(curve, precision))),
+                .or_insert_with(|| Arc::new(Table::fit(curve, precision))),
         )
     }
 }

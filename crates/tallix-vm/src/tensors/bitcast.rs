@@ -39,7 +39,7 @@ pub async fn bitcast<E: Engine>(cx: &Context<E>, x: Value<E>, to: ElementType) -
     // The memory that one element takes while it waits.
     let operands = 1;
     let weight = Weight::of(&Op::Bitcast(to), from, operands, cx.format);
-    let parts = tiled(cx, inputs, to, weight, async |cx, tiles| {
+    let parts = tiled(cx, inputs, to, weight, async move |cx, tiles| {
         recast(cx, tiles, from, to).await
     })
     .await;

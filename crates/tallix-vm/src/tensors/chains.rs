@@ -2,6 +2,8 @@
 //!
 //! Only public values choose the calls to the engine, and those calls reveal nothing.
 
+use std::borrow::Borrow;
+
 use tallix_engine::Engine;
 use tallix_ir::Instruction;
 
@@ -12,11 +14,15 @@ use crate::arithmetic::{Context, Tile};
 use crate::weight::Weight;
 
 /// Runs `links` in turn. Each reads the result of the one before, and takes its other operands from `inputs`.
-pub async fn follow<T>(links: &[&Instruction], inputs: Vec<T>, run: impl AsyncFn(&Instruction, Vec<T>) -> T) -> T {
+pub async fn follow<T>(
+    links: &[impl Borrow<Instruction>],
+    inputs: Vec<T>,
+    run: impl AsyncFn(&Instruction, Vec<T>) -> T,
+) -> T {
     let mut inputs = inputs.into_iter();
     let mut carried_name = None;
     let mut carried = None;
-    for link in links {
+    for link in links.iter().map(Borrow::borrow) {
         let operand = |&name| {
             if Some(name) == carried_name {
                 carried.take()
@@ -37,9 +43,10 @@ pub async fn fused<E: Engine>(cx: &Context<E>, links: &[&Instruction], inputs: V
     // Only the last link sends anything.
     let last = links[links.len() - 1];
     let weight = Weight::of(&last.op, element, last.operands.len(), cx.format);
-    let kernel = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
+    let links: Vec<Instruction> = links.iter().copied().cloned().collect();
+    let kernel = async move |cx: &Context<E>, tiles: Vec<Tile<E>>| {
         vec![
-            follow(links, tiles, async |link, tiles| {
+            follow(&links, tiles, async |link, tiles| {
                 apply(cx, &link.op, element, tiles).await
             })
             .await,

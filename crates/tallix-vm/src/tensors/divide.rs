@@ -37,7 +37,7 @@ pub async fn divide_by_secret<E: Engine>(cx: &Context<E>, x: &Value<E>, y: &Valu
 /// within two units, and are not rounded to the nearest.
 async fn by_reciprocal<E: Engine>(cx: &Context<E>, x: &Value<E>, y: &Value<E>, reciprocal_bits: usize) -> Value<E> {
     let element = y.element();
-    let invert = async |cx: &Context<E>, [y]: [Number<E>; 1]| {
+    let invert = async move |cx: &Context<E>, [y]: [Number<E>; 1]| {
         let one = y.constant(cx, 1 << reciprocal_bits);
         divide(cx, one, y).await.read_at(reciprocal_bits)
     };

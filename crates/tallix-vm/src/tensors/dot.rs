@@ -4,7 +4,6 @@
 //! constants, and never from data. The *stated range* is where the number format promises right results. Bounds on a
 //! float product assume it, and a product outside it is meaningless, though no party learns of that.
 
-use std::cell::RefCell;
 use std::ops::Range;
 
 use tallix_engine::{Engine, Multiple, TermVector};
@@ -16,7 +15,7 @@ use super::compact::Operand;
 use super::factors::{self, Factor, LEFT, RIGHT};
 use super::floats;
 use super::specials::{self, may_be_special};
-use super::tiles::{Tiling, generate, tiled_numbers};
+use super::tiles::{Lent, Tiling, generate, tiled_numbers};
 use super::value::{SecretTensor, Value};
 use crate::arithmetic::products::rescale;
 use crate::arithmetic::{Context, Number, TRUNCATION_HEADROOM, Tile};
@@ -151,7 +150,7 @@ async fn with_public<E: Engine>(
         bounds,
         scale: scale + weights.scale,
     });
-    let truncate = async |cx: &Context<E>, [product]: [Number<E>; 1]| rescale(cx, product, scale).await;
+    let truncate = async move |cx: &Context<E>, [product]: [Number<E>; 1]| rescale(cx, product, scale).await;
     tiled_numbers(cx, [product], element, Weight::PRODUCT, truncate).await
 }
 
@@ -182,22 +181,13 @@ async fn product<E: Engine>(cx: &Context<E>, [x, y]: [Factor<E>; 2], axes: &DotA
     if dropped > 0 {
         bounds = bounds.shifted(dropped).clamped(cx.stated_range(scale));
     }
-    // Tiles start in order, and each reads its terms as it starts. So the last one can free them.
     let count = terms.count();
-    let terms = RefCell::new(Some(terms));
-    let read = |range: Range<usize>| {
-        let mut terms = terms.borrow_mut();
-        let tile = terms
-            .as_ref()
-            .expect("the terms last until the last tile")
-            .slice(range.clone());
-        terms.take_if(|_| range.end == count);
-        tile
-    };
-    let settle = async |cx: &Context<E>, range| {
+    let terms = Lent::new(terms, count);
+    let settle = async move |cx: &Context<E>, range: Range<usize>| {
+        let terms = terms.for_tile(&range).slice(range);
         let secret = match dropped + usize::from(is_doubled) {
-            0 => cx.engine.finish(read(range), bounds.magnitude_bits()).await,
-            shift => cx.engine.truncate(read(range), shift).await,
+            0 => cx.engine.finish(terms, bounds.magnitude_bits()).await,
+            shift => cx.engine.truncate(terms, shift).await,
         };
         vec![Tile::Number(Number { secret, bounds, scale })]
     };

@@ -53,11 +53,12 @@ pub fn ordinary<'a, E: Engine>(cx: &'a Context<E>, op: &'a Op, operands: Vec<Val
         };
         let weight = Weight::of(op, element, operands.len(), cx.format);
         let is_on_patterns = cx.format.is_float() && is_float_op(op, element);
-        let kernel = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
+        let op = op.clone();
+        let kernel = async move |cx: &Context<E>, tiles: Vec<Tile<E>>| {
             if is_on_patterns {
-                vec![Box::pin(floats::elementwise::apply(cx, op, element, tiles)).await]
+                vec![Box::pin(floats::elementwise::apply(cx, &op, element, tiles)).await]
             } else {
-                vec![apply(cx, op, element, tiles).await]
+                vec![apply(cx, &op, element, tiles).await]
             }
         };
         only(tiled(cx, operands, result_element, weight, kernel).await)

@@ -176,7 +176,7 @@ fn all_windows<E: Engine>(operand: Factor<E>, indexing: &Indexing, sizes: &[usiz
 /// For each index, a row of `size` that is 1 there and 0 elsewhere. Together they fill `shape`.
 pub async fn one_hot<E: Engine>(cx: &Context<E>, indices: Value<E>, size: usize, shape: &[usize]) -> SecretTensor<E> {
     let indices = indices.into_secret(cx).shares;
-    let rows = async |cx: &Context<E>, range: Range<usize>| {
+    let rows = async move |cx: &Context<E>, range: Range<usize>| {
         let indices = cx.engine.load(&indices.read(range.start / size..range.end / size));
         let secret = cx.engine.one_hot(&indices, size).await;
         vec![Tile::Number(Number {

@@ -32,7 +32,7 @@ pub async fn confine<E: Engine>(cx: &Context<E>, value: Value<E>) -> Value<E> {
     if bits >= cx.ring_bits() || bounds.width() > cx.ring_bits() {
         return value;
     }
-    let kernel = async |cx: &Context<E>, [x]: [Number<E>; 1]| {
+    let kernel = async move |cx: &Context<E>, [x]: [Number<E>; 1]| {
         let mut wrapped = wrap(cx, x, bounds.low, bits).await;
         wrapped.bounds.stand_ins = bounds.stand_ins;
         wrapped

@@ -64,8 +64,9 @@ pub fn components<E: Engine>(indices: &Value<E>, indexing: &Indexing) -> Vec<Val
 
 /// The index, clamped to [0, `most`], as an `i64`.
 pub async fn clamp_index<E: Engine>(cx: &Context<E>, index: &Value<E>, most: usize) -> Value<E> {
-    let kernel = async |cx: &Context<E>, [x]: [Number<E>; 1]| {
-        let x = exact(cx, x, index.element()).await;
+    let element = index.element();
+    let kernel = async move |cx: &Context<E>, [x]: [Number<E>; 1]| {
+        let x = exact(cx, x, element).await;
         clamp(cx, x, Bounds::new(0, most as i128)).await
     };
     tiled_numbers(cx, [index.clone()], ElementType::I64, Weight::COMPARISON, kernel).await

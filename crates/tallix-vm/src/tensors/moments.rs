@@ -98,7 +98,7 @@ pub async fn moment<E: Engine>(
     // A variance that is past the stated range is still right, as far as a sum would be.
     let scale = cx.fraction_bits();
     let threshold = cx.format.infinity_threshold();
-    let finish = async |wide: &Context<E::Wide>, [sum]: [Number<E::Wide>; 1]| {
+    let finish = async move |wide: &Context<E::Wide>, [sum]: [Number<E::Wide>; 1]| {
         let moment = applied(wide, affine, sum).await;
         let result = if is_rooted {
             root(wide, moment, 0.5, scale).await
@@ -146,7 +146,7 @@ pub async fn normalise<E: Engine>(
     let wide = cx.wide();
     let sums = halves.swap_remove(0).sums_of_squares(cx, &wide, &along_rows, cut);
     drop(halves);
-    let invert = async |wide: &Context<E::Wide>, [sum]: [Number<E::Wide>; 1]| {
+    let invert = async move |wide: &Context<E::Wide>, [sum]: [Number<E::Wide>; 1]| {
         root(wide, applied(wide, affine, sum).await, -0.5, 2 * cut.bits).await
     };
     let reciprocals = tiled_numbers(&wide, [sums.await], y.element(), Weight::TWO_FUNCTIONS, invert).await;
@@ -163,14 +163,14 @@ async fn times_precise<E: Engine>(
     cut: Cut,
     spread: impl Fn(Value<E>) -> Value<E>,
 ) -> Value<E> {
-    let split = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
+    let split = async move |cx: &Context<E>, tiles: Vec<Tile<E>>| {
         let factor = only(tiles).into_number(cx);
         let head = rescale(cx, factor.clone(), cut.bits).await;
         let rest = (factor - &head).known_within(Bounds::within(cut.bits));
         vec![Tile::Number(head), Tile::Number(rest)]
     };
     let [head, rest] = unpack(tiled(cx, vec![factors], y.element(), Weight::PRODUCT, split).await).map(spread);
-    let product = async |cx: &Context<E>, [y, y_high, head, rest]: [Number<E>; 4]| {
+    let product = async move |cx: &Context<E>, [y, y_high, head, rest]: [Number<E>; 4]| {
         let scale = y.scale;
         let y_high = y_high.read_at(scale - cut.bits);
         let products = Products::of(cx, &y, &head).plus(&Products::of(cx, &y_high, &rest));

@@ -29,9 +29,10 @@ pub async fn widened<E: Engine>(
         scale: x.scale,
     });
     drop(x);
-    let restore = async |wide: &Context<E::Wide>, [x]: [Number<E::Wide>; 1]| {
+    let ring_bits = cx.ring_bits();
+    let restore = async move |wide: &Context<E::Wide>, [x]: [Number<E::Wide>; 1]| {
         let scale = x.scale - dropped;
-        restored(wide, x, cx.ring_bits(), scale).await
+        restored(wide, x, ring_bits, scale).await
     };
     tiled_numbers(wide, [extended], element, Weight::COMPARISON, restore).await
 }

@@ -78,7 +78,7 @@ pub async fn infinities_of_product<E: Engine>(
     let wrapping = Bounds::within(cx.ring_bits());
     let product = secret_dot(cx, left, right, &line_axes(), wrapping).await;
 
-    let kernel = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
+    let kernel = async move |cx: &Context<E>, tiles: Vec<Tile<E>>| {
         let [product, count] = unpack(tiles).map(|tile| tile.into_number(cx));
         let most = depth * (1 + 2 * infinite_weight(cx));
         let product = product.known_within(Bounds::new(-most, most));

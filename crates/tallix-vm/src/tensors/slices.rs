@@ -30,7 +30,7 @@ async fn start_bits<E: Engine>(cx: &Context<E>, start: &Value<E>, most: usize) -
             .collect();
     }
     let start = clamp_index(cx, start, most).await;
-    let split = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
+    let split = async move |cx: &Context<E>, tiles: Vec<Tile<E>>| {
         let bits = split_bits(cx, &only(tiles).into_number(cx), width).await;
         bits.into_iter().map(Tile::Bits).collect()
     };

@@ -65,7 +65,7 @@ pub struct Halves<E: Engine> {
 
 impl<E: Engine> Halves<E> {
     pub async fn of(cx: &Context<E>, x: &Value<E>, cut: Cut) -> Self {
-        let kernel = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
+        let kernel = async move |cx: &Context<E>, tiles: Vec<Tile<E>>| {
             let x = only(tiles).into_number(cx).read_at(0);
             let high = rescale(cx, x.clone().read_at(cut.bits), 0).await;
             let low = (x - &high.times(1 << cut.bits)).known_within(Bounds::within(cut.bits));
@@ -107,7 +107,7 @@ impl<E: Engine> Halves<E> {
         .await;
 
         let dropped = 2 * cx.fraction_bits() - cut.scale;
-        let add = async |wide: &Context<E::Wide>, sums: [Number<E::Wide>; 3]| {
+        let add = async move |wide: &Context<E::Wide>, sums: [Number<E::Wide>; 3]| {
             let weighed = async |(sum, power): (Number<E::Wide>, usize)| {
                 let common = power.min(dropped);
                 rescale(wide, sum.times(1 << (power - common)).read_at(dropped - common), 0).await

@@ -1,18 +1,18 @@
 //! Runs element-wise work in tiles that fit the cache.
 //!
 //! Tiles share their rounds, in *waves* that bound the memory for what is half done. Each tile has a branch of the
-//! engine to itself. Where the cuts fall depends only on shapes.
+//! engine to itself, and may run on any thread, so a kernel owns what it captures. Where the cuts fall depends only on shapes.
 
-use std::cell::RefCell;
 use std::ops::Range;
+use std::sync::{Arc, Mutex};
 
-use tallix_engine::{BitVector, Branch, Engine, SecretVector, Tiles, join_all};
+use tallix_engine::{BitVector, Branch, Engine, Portable, SecretVector, Tiles};
 use tallix_tensor::{Cells, ElementType, Literal, Tensor, shape};
 
 use super::value::{SecretTensor, Value};
 use crate::arithmetic::{Context, Number, Tile};
 use crate::bounds::Bounds;
-use crate::support::{only, unpack};
+use crate::support::{lock, only, unpack};
 use crate::weight::{TILE, Weight};
 
 /// Tensors to be built tile by tile.
@@ -87,7 +87,7 @@ pub fn waves(count: usize, tile_length: usize, weight: Weight) -> impl Iterator<
 pub async fn generate<E: Engine>(
     cx: &Context<E>,
     tiling: Tiling<'_>,
-    kernel: impl AsyncFn(&Context<E>, Range<usize>) -> Vec<Tile<E>>,
+    kernel: impl AsyncFn(&Context<E>, Range<usize>) -> Vec<Tile<E>> + Portable,
 ) -> Vec<Value<E>> {
     let Tiling {
         shape,
@@ -97,30 +97,58 @@ pub async fn generate<E: Engine>(
         are_alike,
     } = tiling;
     let count = shape::count(shape);
-    let sinks = RefCell::new(Vec::new());
-    let run = async |Branch { engine, elements }| {
-        let tiles = kernel(&cx.on(engine), elements.clone()).await;
-        let mut sinks = sinks.borrow_mut();
+    let sinks = Arc::new(Mutex::new(Vec::new()));
+    let shared_sinks = Arc::clone(&sinks);
+    let context_on = cx.for_tiles();
+    let work = Arc::new(async move |Branch { engine, elements }| {
+        let tiles = kernel(&context_on(engine), elements.clone()).await;
+        let mut sinks = lock(&shared_sinks);
         if sinks.is_empty() {
             sinks.extend(tiles.iter().map(|tile| Sink::for_tiles_like(tile, count)));
         }
         for (sink, tile) in sinks.iter_mut().zip(tiles) {
             sink.fill(elements.clone(), tile);
         }
-    };
+    });
     for elements in waves(count, tile_length, weight) {
-        let branches = cx.engine.branches(&Tiles {
+        let tiles = Tiles {
             elements,
             length: tile_length,
             are_alike,
-        });
-        join_all(branches.into_iter().map(run)).await;
+        };
+        cx.engine.each_tile(&tiles, &work).await;
     }
-    sinks
-        .into_inner()
-        .into_iter()
-        .map(|sink| sink.into_value(shape, element))
-        .collect()
+    let sinks = std::mem::take(&mut *lock(&sinks));
+    sinks.into_iter().map(|sink| sink.into_value(shape, element)).collect()
+}
+
+/// What tiles read as they start. It is freed once all have done so, and the results can have its memory.
+pub struct Lent<T>(Mutex<Loan<T>>);
+
+struct Loan<T> {
+    source: Option<Arc<T>>,
+    unread_elements: usize,
+}
+
+impl<T> Lent<T> {
+    pub fn new(source: T, elements: usize) -> Self {
+        Self(Mutex::new(Loan {
+            source: Some(Arc::new(source)),
+            unread_elements: elements,
+        }))
+    }
+
+    /// Each tile may call it once.
+    pub fn for_tile(&self, elements: &Range<usize>) -> Arc<T> {
+        let mut loan = lock(&self.0);
+        loan.unread_elements -= elements.len();
+        let source = if loan.unread_elements == 0 {
+            loan.source.take()
+        } else {
+            loan.source.clone()
+        };
+        source.expect("it lasts until the last tile")
+    }
 }
 
 fn is_one_constant(literal: &Literal) -> bool {
@@ -156,24 +184,17 @@ pub async fn tiled<E: Engine>(
     operands: Vec<Value<E>>,
     element: ElementType,
     weight: Weight,
-    kernel: impl AsyncFn(&Context<E>, Vec<Tile<E>>) -> Vec<Tile<E>>,
+    kernel: impl AsyncFn(&Context<E>, Vec<Tile<E>>) -> Vec<Tile<E>> + Portable,
 ) -> Vec<Value<E>> {
     let (distinct, full) = tallix_eval::common_shapes(operands.iter().map(|x| (x.distinct_shape(), x.shape())));
     let operands: Vec<_> = operands.into_iter().map(|operand| operand.stretch(&distinct)).collect();
     let are_alike = operands.iter().filter_map(Value::public).all(is_one_constant);
 
-    // The operands go with the last tile that reads them, so that the results can have their memory.
-    let operands = RefCell::new(operands);
-    let read = |range: Range<usize>| {
-        let mut operands = operands.borrow_mut();
-        let tiles = operands
-            .iter()
-            .map(|operand| tile_of(cx, operand, range.clone()))
-            .collect();
-        if range.end == shape::count(&distinct) {
-            operands.clear();
-        }
-        tiles
+    let operands = Lent::new(operands, shape::count(&distinct));
+    let on_range = async move |cx: &Context<E>, range: Range<usize>| {
+        let read = |operand| tile_of(cx, operand, range.clone());
+        let tiles = operands.for_tile(&range).iter().map(read).collect();
+        kernel(cx, tiles).await
     };
     let tiling = Tiling {
         shape: &distinct,
@@ -182,7 +203,7 @@ pub async fn tiled<E: Engine>(
         tile_length: TILE,
         are_alike,
     };
-    let results = generate(cx, tiling, async |cx, range| kernel(cx, read(range)).await).await;
+    let results = generate(cx, tiling, on_range).await;
     results.iter().map(|result| result.stretch(&full)).collect()
 }
 
@@ -192,9 +213,9 @@ pub async fn tiled_numbers<E: Engine, const N: usize>(
     operands: [Value<E>; N],
     element: ElementType,
     weight: Weight,
-    kernel: impl AsyncFn(&Context<E>, [Number<E>; N]) -> Number<E>,
+    kernel: impl AsyncFn(&Context<E>, [Number<E>; N]) -> Number<E> + Portable,
 ) -> Value<E> {
-    let on_tiles = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
+    let on_tiles = async move |cx: &Context<E>, tiles: Vec<Tile<E>>| {
         let numbers = unpack(tiles).map(|tile| tile.into_number(cx));
         vec![Tile::Number(kernel(cx, numbers).await)]
     };

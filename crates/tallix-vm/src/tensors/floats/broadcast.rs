@@ -27,7 +27,7 @@ pub async fn with_broadcast<E: Engine>(cx: &Context<E>, op: &Op, operands: &[Val
     let side = (0..2).find(|&side| is_repeated(side) && !is_wide(element))?;
 
     let fields = Fields::of_float(element);
-    let take_apart = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
+    let take_apart = async move |cx: &Context<E>, tiles: Vec<Tile<E>>| {
         let x = unpacked(cx, only(tiles), fields).await;
         let Class {
             is_negative,
@@ -50,7 +50,7 @@ pub async fn with_broadcast<E: Engine>(cx: &Context<E>, op: &Op, operands: &[Val
     .await;
     parts.push(operands[1 - side].clone());
 
-    let kernel = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
+    let kernel = async move |cx: &Context<E>, tiles: Vec<Tile<E>>| {
         let [is_negative, is_zero, is_infinite, is_nan, mantissa, exponent, other] = unpack(tiles);
         let [is_negative, is_zero, is_infinite, is_nan] =
             [is_negative, is_zero, is_infinite, is_nan].map(|bits| bits.into_bits(cx));

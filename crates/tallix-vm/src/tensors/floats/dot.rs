@@ -10,7 +10,7 @@
 //! **Source.** The alignment of whole sums is that of Rathee and others, "Secure Floating-Point Training" (USENIX
 //! Security 2023).
 
-use tallix_engine::{BitVector, Engine, join};
+use tallix_engine::{BitVector, Engine, Portable, join};
 use tallix_ir::{Binary, DotAxes};
 use tallix_tensor::{ElementType, Literal};
 
@@ -59,7 +59,7 @@ async fn in_parts<E: Engine>(
     x: Value<E>,
     axes: &DotAxes,
     side: usize,
-    kernel: impl AsyncFn(&Context<E>, Vec<Tile<E>>) -> Vec<Tile<E>>,
+    kernel: impl AsyncFn(&Context<E>, Vec<Tile<E>>) -> Vec<Tile<E>> + Portable,
 ) -> Vec<Value<E>> {
     let overlap = x.numbers().and_then(|x| {
         let windows = Strided {
@@ -99,7 +99,7 @@ impl<E: Engine> Operand<E> {
         hands_over: bool,
     ) -> (Self, Signals<Value<E>>) {
         let fields = Fields::of_float(x.element());
-        let take_apart = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
+        let take_apart = async move |cx: &Context<E>, tiles: Vec<Tile<E>>| {
             let x = unpacked(cx, only(tiles), fields).await;
             let is_irregular = [x.class.is_regular().not()];
             let distance = [-1 << (fields.exponent + LOWERING_BITS)];

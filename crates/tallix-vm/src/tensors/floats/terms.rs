@@ -35,7 +35,7 @@ pub struct Addends<E: Engine> {
 impl<E: Engine> Addends<E> {
     pub async fn of(cx: &Context<E>, floats: Value<E>) -> Self {
         let fields = Fields::of_float(floats.element());
-        let take_apart = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
+        let take_apart = async move |cx: &Context<E>, tiles: Vec<Tile<E>>| {
             let x = unpacked(cx, only(tiles), fields).await;
             let (term, infinities) = join(Term::of(cx, &x), x.class.infinities(cx)).await;
             let others = [
@@ -75,7 +75,7 @@ pub async fn aligned<E: Engine>(
     top: &Value<E>,
     dropped: usize,
 ) -> Value<E> {
-    let kernel = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
+    let kernel = async move |cx: &Context<E>, tiles: Vec<Tile<E>>| {
         let [is_positive, is_negative, mantissa, exponent, top] = unpack(tiles);
         let gap = top.into_number(cx) - &exponent.into_number(cx);
         let term = Term {
@@ -106,7 +106,7 @@ pub struct Totals<E: Engine> {
 impl<E: Engine> Totals<E> {
     pub async fn rounded(self, cx: &Context<E>, element: ElementType) -> Value<E> {
         let fields = Fields::of_float(element);
-        let kernel = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
+        let kernel = async move |cx: &Context<E>, tiles: Vec<Tile<E>>| {
             let [sum, exponent, has_positive, has_negative] = unpack(tiles);
             let infinities = Infinities {
                 has_positive: has_positive.into_bits(cx),

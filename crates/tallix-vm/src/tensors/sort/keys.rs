@@ -41,7 +41,8 @@ pub async fn key_fields<E: Engine>(cx: &Context<E>, columns: &[Value<E>], keys: 
         // As shares, a public column has the same bounds in every tile.
         let column = Value::Secret(column.into_secret(cx));
         let element = column.element();
-        let kernel = async |cx: &Context<E>, [x]: [Number<E>; 1]| field(cx, x, element, key.descending).await;
+        let descending = key.descending;
+        let kernel = async move |cx: &Context<E>, [x]: [Number<E>; 1]| field(cx, x, element, descending).await;
         tiled_numbers(cx, [column], ElementType::I64, Weight::COMPARISON, kernel).await
     };
     join_all(keys.iter().map(field)).await
@@ -82,7 +83,7 @@ async fn ranks<E: Engine>(cx: &Context<E>, column: &Value<E>, is_total: bool) ->
     if !is_total {
         patterns = unary(cx, Unary::Canonical, &patterns).await;
     }
-    let kernel = async |cx: &Context<E>, [x]: [Number<E>; 1]| rank(cx, x, Fields::of_float(element)).await;
+    let kernel = async move |cx: &Context<E>, [x]: [Number<E>; 1]| rank(cx, x, Fields::of_float(element)).await;
     tiled_numbers(
         cx,
         [patterns],
@@ -160,7 +161,7 @@ pub async fn words_less<E: Engine>(cx: &Context<E>, x: &[Number<E>], y: &[Number
 /// [`words_less`] for whole tensors.
 pub async fn words_precede<E: Engine>(cx: &Context<E>, x: &[Value<E>], y: &[Value<E>]) -> Value<E> {
     let width = x.len();
-    let kernel = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
+    let kernel = async move |cx: &Context<E>, tiles: Vec<Tile<E>>| {
         let words: Vec<_> = tiles.into_iter().map(|tile| tile.into_number(cx)).collect();
         vec![Tile::Bits(words_less(cx, &words[..width], &words[width..]).await)]
     };

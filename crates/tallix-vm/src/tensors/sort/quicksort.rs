@@ -9,12 +9,17 @@
 //! **Source.** Hamada, Kikuchi, Ikarashi, Chida and Takahashi, "Practically Efficient Multi-party Sorting Protocols
 //! from Comparison Sort Algorithms" (ICISC 2012).
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
 use tallix_engine::{Branch, Engine, Rows, SecretVector, Tiles, join_all};
 use tallix_tensor::shape::pick;
 
 use super::keys::words_less;
 use super::partitions::{Comparisons, Sorting};
 use crate::arithmetic::{Context, Number};
+use crate::support::lock;
 use crate::tensors::permutations::load;
 use crate::tensors::tiles::waves;
 use crate::tensors::value::Value;
@@ -35,65 +40,79 @@ pub async fn quicksort<E: Engine>(cx: &Context<E>, words: Vec<Value<E>>, rows: R
             scale: 0,
         }
     };
-    let mut words = join_all(words.into_iter().map(shuffled)).await;
+    let mut keys = Arc::new(Keys {
+        words: join_all(words.into_iter().map(shuffled)).await,
+        sources: (0..rows.places()).collect(),
+    });
     let mut sorting = Sorting::new(rows.places(), rows.length);
-    // Where in the shuffled columns each of `words` was.
-    let mut sources: Vec<_> = (0..rows.places()).collect();
     let mut levels = 0;
     while !sorting.is_done() {
-        let outcomes = reveal_comparisons(cx, &words, &sources, &sorting.comparisons()).await;
+        let outcomes = reveal_comparisons(cx, Arc::clone(&keys), sorting.comparisons()).await;
         sorting.split(&outcomes);
         levels += 1;
         if levels % LEVELS_BETWEEN_REGROUPINGS == 0 && outcomes.len() > rows.places() / 2 {
             let order = std::mem::replace(&mut sorting.order, (0..rows.places()).collect());
-            sources = pick(&sources, &order);
-            for word in &mut words {
-                word.secret = word.secret.take(&order);
-            }
+            keys = Arc::new(Keys {
+                words: keys.words_at(&order),
+                sources: pick(&keys.sources, &order),
+            });
         }
     }
-    E::followed_by(shuffle, &pick(&sources, &sorting.order))
+    E::followed_by(shuffle, &pick(&keys.sources, &sorting.order))
 }
 
-/// For each comparison, whether its left key is the smaller.
-async fn reveal_comparisons<E: Engine>(
-    cx: &Context<E>,
-    words: &[Number<E>],
-    sources: &[usize],
-    comparisons: &Comparisons,
-) -> Vec<bool> {
-    let at = |positions: &[usize]| -> Vec<_> {
-        words
-            .iter()
-            .map(|word| Number {
-                secret: word.secret.take(positions),
-                ..*word
-            })
-            .collect()
-    };
-    let compare = async |Branch { engine, elements }| {
-        let cx = cx.on(engine);
-        let left = &comparisons.left[elements.clone()];
-        let right = &comparisons.right[elements];
-        let is_less = words_less(&cx, &at(left), &at(right)).await;
+struct Keys<E: Engine> {
+    words: Vec<Number<E>>,
+    /// Where in the shuffled columns each key was.
+    sources: Vec<usize>,
+}
+
+impl<E: Engine> Keys<E> {
+    fn words_at(&self, positions: &[usize]) -> Vec<Number<E>> {
+        let take = |word: &Number<E>| Number {
+            secret: word.secret.take(positions),
+            ..*word
+        };
+        self.words.iter().map(take).collect()
+    }
+
+    async fn reveal_less(&self, cx: &Context<E>, comparisons: &Comparisons, range: Range<usize>) -> Vec<bool> {
+        let left = &comparisons.left[range.clone()];
+        let right = &comparisons.right[range];
+        let is_less = words_less(cx, &self.words_at(left), &self.words_at(right)).await;
+        let simulated = |&position: &usize| simulated_key(self.sources[position]);
         let simulate = || {
             left.iter()
                 .zip(right)
-                .map(|(&i, &j)| simulated_key(sources[i]) < simulated_key(sources[j]))
+                .map(|(i, j)| simulated(i) < simulated(j))
                 .collect()
         };
         cx.engine.reveal(&is_less, simulate).await
-    };
-    let mut outcomes = Vec::with_capacity(comparisons.left.len());
-    for elements in waves(comparisons.left.len(), TILE, Weight::of_keys(words.len())) {
-        let branches = cx.engine.branches(&Tiles {
+    }
+}
+
+/// For each comparison, whether its left key is the smaller.
+async fn reveal_comparisons<E: Engine>(cx: &Context<E>, keys: Arc<Keys<E>>, comparisons: Comparisons) -> Vec<bool> {
+    let count = comparisons.left.len();
+    let weight = Weight::of_keys(keys.words.len());
+    // By each tile's first comparison.
+    let outcomes = Arc::new(Mutex::new(BTreeMap::new()));
+    let shared_outcomes = Arc::clone(&outcomes);
+    let context_on = cx.for_tiles();
+    let work = Arc::new(async move |Branch { engine, elements }| {
+        let first = elements.start;
+        let are_less = keys.reveal_less(&context_on(engine), &comparisons, elements).await;
+        lock(&shared_outcomes).insert(first, are_less);
+    });
+    for elements in waves(count, TILE, weight) {
+        let tiles = Tiles {
             elements,
             length: TILE,
             are_alike: false,
-        });
-        outcomes.extend(join_all(branches.into_iter().map(compare)).await.into_iter().flatten());
+        };
+        cx.engine.each_tile(&tiles, &work).await;
     }
-    outcomes
+    lock(&outcomes).values().flatten().copied().collect()
 }
 
 /// Distinct keys in an order that looks random: the mixing function of SplitMix64, which is one to one.

@@ -57,7 +57,7 @@ pub async fn radix_sort<E: Engine>(cx: &Context<E>, fields: Vec<Value<E>>, rows:
 /// The bits of a field, the least significant first.
 async fn split<E: Engine>(cx: &Context<E>, field: Value<E>) -> Vec<Value<E>> {
     let width = bits_of(&field).max(1);
-    let kernel = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
+    let kernel = async move |cx: &Context<E>, tiles: Vec<Tile<E>>| {
         let bits = cx.engine.to_bits(&only(tiles).into_number(cx).secret, width).await;
         bits.into_iter().map(Tile::Bits).collect()
     };

@@ -77,7 +77,7 @@ pub(super) async fn cases_of<E: Engine>(cx: &Context<E>, x: &Value<E>, by_sign: 
     }
     let stretches = stretches(cx, stand_ins, by_sign);
     let starts: Vec<_> = stretches[1..].iter().map(|stretch| stretch.start).collect();
-    let kernel = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
+    let kernel = async move |cx: &Context<E>, tiles: Vec<Tile<E>>| {
         let x = only(tiles).into_number(cx);
         let mut are_below = vec![cx.constant_bits(x.count(), false)];
         are_below.extend(below(cx, &x, &starts).await);

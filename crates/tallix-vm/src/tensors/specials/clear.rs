@@ -29,7 +29,7 @@ pub(super) async fn without_drift<E: Engine>(cx: &Context<E>, x: Value<E>) -> Va
     };
     let threshold = cx.format.infinity_threshold();
     let infinity = cx.format.infinity();
-    let kernel = async |cx: &Context<E>, [x]: [Number<E>; 1]| {
+    let kernel = async move |cx: &Context<E>, [x]: [Number<E>; 1]| {
         let place = place(cx, &x, 1 - threshold, threshold).await;
         let is_below = not(&place.is_inside).xor(&place.is_above);
         let choices = [

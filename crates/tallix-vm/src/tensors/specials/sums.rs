@@ -119,7 +119,7 @@ pub async fn dot<E: Engine>(cx: &Context<E>, [left, right]: [Value<E>; 2], axes:
 async fn signals<E: Engine>(cx: &Context<E>, x: Value<E>) -> Signals<Value<E>> {
     let threshold = cx.format.infinity_threshold();
     let may_be_infinite = stand_ins(cx, &x).is_some();
-    let kernel = async |cx: &Context<E>, tiles: Vec<Tile<E>>| {
+    let kernel = async move |cx: &Context<E>, tiles: Vec<Tile<E>>| {
         let x = only(tiles).into_number(cx);
         let [is_far_below, is_negative, is_not_positive, is_not_far_above] =
             unpack(below(cx, &x, &[1 - threshold, 0, 1, threshold]).await);
