@@ -54,10 +54,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let pools = [pool(1)?, pool(threads)?];
     for (index, recording) in recordings.iter().enumerate() {
         let replay = || {
-            let party = recording
-                .clone()
-                .into_party()
-                .with_threads(rayon::current_num_threads());
+            let party = recording.clone().into_party(rayon::current_num_threads());
             run(&party, &program, &arguments)
         };
         let mut best = [f64::INFINITY; 2];

@@ -9,17 +9,10 @@ use tallix_mpc::Protocol;
 use tallix_runtime::{OpCost, Setting};
 use tallix_tensor::{Literal, NumberFormat};
 use tallix_text::table;
+use tallix_wire::speed::{self, LinkSpeed};
 
 use crate::error::Error;
 use crate::program::{Program, Reveal};
-
-/// Of each link between two parties.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct LinkSpeed {
-    pub round_trip_ms: f64,
-    /// In a second, in each direction.
-    pub megabits: f64,
-}
 
 /// What [`Program::explain`] predicts.
 #[derive(Clone, Debug, Serialize)]
@@ -102,14 +95,18 @@ impl Program {
         format: NumberFormat,
         link: LinkSpeed,
     ) -> Result<Explanation, Error> {
-        if !(link.round_trip_ms >= 0.0 && link.megabits > 0.0) {
+        if !speed::is_possible(link) {
             return Err(Error::config(
                 "a link needs a latency of at least 0, and a positive bandwidth",
             ));
         }
         self.check_memory(protocol, format)?;
         let public = self.public_arguments(public, format)?;
-        let (forecast, costs) = Setting::unguarded(protocol, format).forecast(&self.compiled, &public);
+        let setting = Setting {
+            round_price: speed::round_price(link),
+            ..Setting::unguarded(protocol, format)
+        };
+        let (forecast, costs) = setting.forecast(&self.compiled, &public);
 
         let round_trip_seconds = link.round_trip_ms / 1e3;
         let bytes_per_second = link.megabits * 1e6 / 8.0;

@@ -9,6 +9,35 @@ pub struct Round {
     pub exchanged: u64,
 }
 
+/// How many bytes take as long as a round. Schedules spend up to so many to save one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RoundPrice(u64);
+
+impl RoundPrice {
+    /// Past this, the work and the memory for the bytes would count too.
+    pub const MOST: Self = Self(4 << 20);
+
+    pub fn new(bytes: u64) -> Self {
+        Self(bytes).min(Self::MOST)
+    }
+
+    pub fn bytes(self) -> u64 {
+        self.0
+    }
+
+    /// In bytes.
+    pub fn of(self, cost: &Cost) -> u64 {
+        cost.bytes() + cost.waits() as u64 * self.0
+    }
+}
+
+impl Default for RoundPrice {
+    /// That of a link of 1 Gbit/s with a round trip of 1 ms.
+    fn default() -> Self {
+        Self(62_500)
+    }
+}
+
 /// The default is free.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Cost {

@@ -12,7 +12,7 @@ mod profile;
 mod rounds;
 mod sharing;
 
-pub use cost::{Cost, Round};
+pub use cost::{Cost, Round, RoundPrice};
 pub use engine::Engine;
 pub use operands::{Branch, Choice, CompactFactors, Exponential, Multiple, Polynomial, Rows, Shift, Tiles};
 pub use profile::{MemoryUse, Operation, Profile, Traffic};

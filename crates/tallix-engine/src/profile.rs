@@ -1,6 +1,6 @@
 //! What an engine declares about itself. All of it is public, and the same at every party.
 
-use crate::Cost;
+use crate::{Cost, RoundPrice};
 
 pub trait Profile {
     /// What `operation` sends for `count` elements. Tests hold this against what the engine really sends.
@@ -8,6 +8,8 @@ pub trait Profile {
     /// Inputs and outputs are no operations here: they pass between a client and the parties, and not among the
     /// parties.
     fn cost(&self, operation: &Operation, count: usize) -> Cost;
+
+    fn round_price(&self) -> RoundPrice;
 
     /// How many entries a table should have, for the interpreter to fit its functions to.
     fn table_size(&self) -> usize;

@@ -90,6 +90,6 @@ fuzz_target!(|input: &[u8]| {
         let sender = usize::from(change[0] / 16) % protocol.parties();
         edit(&mut recording.frames[sender], change);
     }
-    let outcome = run(&recording.into_party(), protocol);
+    let outcome = run(&recording.into_party(1), protocol);
     assert!(outcome.is_ok() || !edits.is_empty(), "the recording itself replays");
 });

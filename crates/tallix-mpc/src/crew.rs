@@ -3,7 +3,7 @@
 //! A tile blocks while it waits for a peer. So each job has threads of its own: with shared ones, two jobs could each
 //! hold at one party the threads that the other needs at another.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::future::poll_fn;
 use std::ops::Range;
@@ -59,18 +59,24 @@ fn obey(thread: usize, orders: &Receiver<Order>, reports: &Sender<Poll<()>>) {
     }
 }
 
-#[derive(Default)]
 pub(crate) struct Crew {
-    pub most_hands: Cell<usize>,
+    most_hands: usize,
     /// They start when a wave first has work for them.
     hands: RefCell<Vec<Hand>>,
 }
 
 impl Crew {
+    pub fn new(threads: usize) -> Self {
+        Self {
+            most_hands: threads.saturating_sub(1),
+            hands: RefCell::default(),
+        }
+    }
+
     /// The threads for so many tiles, with the job's own. If the system refuses one, fewer do the same work.
     fn muster(&self, tiles: usize) -> usize {
         let wanted = (tiles / TILES_FOR_A_THREAD).saturating_sub(1);
-        let wanted = wanted.min(self.most_hands.get());
+        let wanted = wanted.min(self.most_hands);
         let mut hands = self.hands.borrow_mut();
         while hands.len() < wanted
             && let Ok(hand) = Hand::spawn(hands.len() + 1)

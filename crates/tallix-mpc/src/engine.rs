@@ -37,7 +37,7 @@ macro_rules! in_role {
 impl<R: Ring> PartyEngine<R> {
     pub(crate) fn new(role: Role) -> Self {
         Self {
-            profile: ProtocolProfile::new(role.protocol(), R::BITS),
+            profile: role.seat().profile(R::BITS),
             role,
             ring: PhantomData,
         }
@@ -121,7 +121,7 @@ impl<R: Ring> Engine for PartyEngine<R> {
     }
 
     fn sent_bytes(&self) -> u64 {
-        self.role.sent_bytes()
+        self.role.seat().sent_bytes()
     }
 
     async fn each_tile(&self, tiles: &Tiles, work: &Arc<impl AsyncFn(Branch<Self>) + Portable>) {

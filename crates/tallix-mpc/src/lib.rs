@@ -48,6 +48,7 @@ pub use engine::PartyEngine;
 pub use keys::{Key, KeyError, KeyExchange, fresh_rng};
 pub use link::{Frame, Link, LinkError, Parcel};
 pub use masks::{MaskStream, Step};
-pub use party::Party;
+pub use party::{Party, Tuning};
 pub use profile::ProtocolProfile;
 pub use protocol::{Protocol, SEMI2K_EVALUATORS, helper_index, party_name};
+pub use tallix_engine::RoundPrice;

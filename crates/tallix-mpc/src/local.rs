@@ -5,12 +5,12 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 
 use rand::SeedableRng;
 use rand_chacha::ChaCha20Rng;
-use tallix_engine::STACK_BYTES;
+use tallix_engine::{RoundPrice, STACK_BYTES};
 use tallix_tensor::Ring;
 
 use crate::input::{EvaluatorInput, Input, Sharer};
 use crate::output::add_message;
-use crate::{Frame, Key, Link, LinkError, Party, Protocol, party_name};
+use crate::{Frame, Key, Link, LinkError, Party, Protocol, Tuning, party_name};
 
 /// Sees every frame, with its sender and receiver.
 pub type Tap = std::sync::Arc<dyn Fn(usize, usize, &Frame) + Send + Sync>;
@@ -79,6 +79,7 @@ pub struct Simulation {
     tap: Option<Tap>,
     /// By party.
     threads: Vec<usize>,
+    round_price: RoundPrice,
 }
 
 impl Simulation {
@@ -97,6 +98,7 @@ impl Simulation {
             rng: ChaCha20Rng::seed_from_u64(seed),
             tap: None,
             threads: vec![1; protocol.parties()],
+            round_price: RoundPrice::default(),
         }
     }
 
@@ -112,6 +114,10 @@ impl Simulation {
     pub fn threaded(self, threads_of: impl Fn(usize) -> usize) -> Self {
         let threads = (0..self.protocol.parties()).map(threads_of).collect();
         Self { threads, ..self }
+    }
+
+    pub fn priced(self, round_price: RoundPrice) -> Self {
+        Self { round_price, ..self }
     }
 
     /// Shares `values` as a client would.
@@ -163,8 +169,11 @@ impl Simulation {
         std::thread::scope(|scope| {
             let spawn = |(link, keys): (ChannelLink, Vec<Option<Key>>)| {
                 let job = &job;
-                let threads = self.threads[link.index];
-                let run = move || job(&Party::new(protocol, link.index, &keys, Box::new(link)).with_threads(threads));
+                let tuning = Tuning {
+                    round_price: self.round_price,
+                    threads: self.threads[link.index],
+                };
+                let run = move || job(&Party::new(protocol, link.index, &keys, Box::new(link), tuning));
                 std::thread::Builder::new()
                     .stack_size(STACK_BYTES)
                     .spawn_scoped(scope, run)

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use tallix_engine::{Traffic, drive};
+use tallix_engine::{RoundPrice, Traffic, drive};
 use tallix_tensor::Ring;
 
 use crate::branch::Branch;
@@ -10,7 +10,23 @@ use crate::exchange::Role;
 use crate::strand::{Seat, Strand};
 use crate::{Key, Link, LinkError, PartyEngine, Protocol};
 
-const IS_MAIN: &str = "a party holds its main strand";
+/// What a party's speed depends on. No result does.
+#[derive(Clone, Copy)]
+pub struct Tuning {
+    /// It shapes the messages, so it must be the same at every party.
+    pub round_price: RoundPrice,
+    /// For tiles, with the one that runs the party. Each party may have its own number.
+    pub threads: usize,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self {
+            round_price: RoundPrice::default(),
+            threads: 1,
+        }
+    }
+}
 
 /// Its clones are the same party.
 #[derive(Clone)]
@@ -20,22 +36,17 @@ pub struct Party {
 
 impl Party {
     /// `keys` has the key shared with each other party, and `None` at `index`.
-    pub fn new(protocol: Protocol, index: usize, keys: &[Option<Key>], link: Box<dyn Link>) -> Self {
+    pub fn new(protocol: Protocol, index: usize, keys: &[Option<Key>], link: Box<dyn Link>, tuning: Tuning) -> Self {
+        let seat = Seat::new(protocol, index, keys, link, tuning.round_price);
         Self {
-            strand: Rc::new(Strand::main(Seat::new(protocol, index, keys, link))),
+            strand: Rc::new(Strand::main(seat, tuning.threads)),
         }
-    }
-
-    /// Lets it spread tiles over so many threads, with the one that runs it. Its messages stay the same.
-    pub fn with_threads(self, threads: usize) -> Self {
-        let main = self.strand.main.as_ref().expect(IS_MAIN);
-        main.crew.most_hands.set(threads.saturating_sub(1));
-        self
     }
 
     /// An engine on a new branch. All parties must ask for theirs in the same order.
     pub fn engine<R: Ring>(&self) -> PartyEngine<R> {
-        PartyEngine::new(Role::on(Branch::start(&self.strand).expect(IS_MAIN)))
+        let branch = Branch::start(&self.strand).expect("a party holds its main strand");
+        PartyEngine::new(Role::on(branch))
     }
 
     pub fn index(&self) -> usize {

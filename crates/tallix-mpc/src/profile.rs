@@ -1,6 +1,6 @@
 //! What this engine declares about itself under each protocol.
 
-use tallix_engine::{Cost, MemoryUse, Operation, Profile};
+use tallix_engine::{Cost, MemoryUse, Operation, Profile, RoundPrice};
 
 use crate::Protocol;
 use crate::costs::Costs;
@@ -15,11 +15,16 @@ const FRAME_BYTES_PER_PEER: u64 = 1 << 20;
 pub struct ProtocolProfile {
     protocol: Protocol,
     ring_bits: usize,
+    round_price: RoundPrice,
 }
 
 impl ProtocolProfile {
-    pub fn new(protocol: Protocol, ring_bits: usize) -> Self {
-        Self { protocol, ring_bits }
+    pub fn new(protocol: Protocol, ring_bits: usize, round_price: RoundPrice) -> Self {
+        Self {
+            protocol,
+            ring_bits,
+            round_price,
+        }
     }
 }
 
@@ -57,6 +62,10 @@ impl Profile for ProtocolProfile {
         }
     }
 
+    fn round_price(&self) -> RoundPrice {
+        self.round_price
+    }
+
     /// A signed look-up deals one word, which has a bit for each entry.
     fn table_size(&self) -> usize {
         if has_signed_look_ups(self.protocol) {
@@ -81,7 +90,10 @@ impl Profile for ProtocolProfile {
     }
 
     fn wide(&self) -> Box<dyn Profile> {
-        Box::new(Self::new(self.protocol, u128::BITS as usize))
+        Box::new(Self {
+            ring_bits: u128::BITS as usize,
+            ..*self
+        })
     }
 
     fn memory(&self) -> MemoryUse {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use crate::local::Simulation;
-use crate::{Frame, Key, Link, LinkError, Party, Protocol};
+use crate::{Frame, Key, Link, LinkError, Party, Protocol, Tuning};
 
 /// One party's side of a run.
 #[derive(Clone)]
@@ -40,8 +40,18 @@ impl Recording {
     }
 
     /// What it sends goes nowhere.
-    pub fn into_party(self) -> Party {
-        Party::new(self.protocol, self.index, &self.keys, Box::new(Replay(self.frames)))
+    pub fn into_party(self, threads: usize) -> Party {
+        let tuning = Tuning {
+            threads,
+            ..Tuning::default()
+        };
+        Party::new(
+            self.protocol,
+            self.index,
+            &self.keys,
+            Box::new(Replay(self.frames)),
+            tuning,
+        )
     }
 }
 

@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use tallix_engine::Traffic;
+use tallix_engine::{RoundPrice, Traffic};
 use tallix_tensor::Word;
 use tallix_tensor::packing::packed_size;
 
@@ -16,7 +16,7 @@ use crate::crew::Crew;
 use crate::mailbox::Mailbox;
 use crate::masks::MaskStream;
 use crate::post::{Addressed, Pace, Post};
-use crate::{Key, Link, Protocol};
+use crate::{Key, Link, Protocol, ProtocolProfile};
 
 /// Longer messages are cut, which bounds a parcel.
 const PIECE_WORDS: usize = 1 << 14;
@@ -27,6 +27,7 @@ const MAIN_STRAND: u64 = 0;
 pub(crate) struct Seat {
     pub protocol: Protocol,
     pub index: usize,
+    pub round_price: RoundPrice,
     /// By peer.
     pub streams: Vec<Option<MaskStream>>,
     post: Mutex<Post>,
@@ -34,7 +35,13 @@ pub(crate) struct Seat {
 }
 
 impl Seat {
-    pub fn new(protocol: Protocol, index: usize, keys: &[Option<Key>], link: Box<dyn Link>) -> Self {
+    pub fn new(
+        protocol: Protocol,
+        index: usize,
+        keys: &[Option<Key>],
+        link: Box<dyn Link>,
+        round_price: RoundPrice,
+    ) -> Self {
         let pace = if index < protocol.evaluators() {
             Pace::Lockstep
         } else {
@@ -43,10 +50,15 @@ impl Seat {
         Self {
             protocol,
             index,
+            round_price,
             streams: keys.iter().map(|key| key.as_ref().map(MaskStream::new)).collect(),
             post: Mutex::new(Post::new(link, protocol.parties(), pace)),
             sent_bytes: AtomicU64::new(0),
         }
+    }
+
+    pub fn profile(&self, ring_bits: usize) -> ProtocolProfile {
+        ProtocolProfile::new(self.protocol, ring_bits, self.round_price)
     }
 
     /// A panic on another thread ends the job anyway.
@@ -89,9 +101,9 @@ pub(crate) struct Strand {
 }
 
 impl Strand {
-    pub fn main(seat: Seat) -> Self {
+    pub fn main(seat: Seat, threads: usize) -> Self {
         let main = Main {
-            crew: Crew::default(),
+            crew: Crew::new(threads),
             next_branch: Cell::new(0),
         };
         Self {

@@ -1,7 +1,7 @@
 //! What can be known of a job before it has any secret data: its memory and its traffic.
 
 use tallix_engine::counting::{Counter, Forecast};
-use tallix_engine::{Profile, STACK_BYTES};
+use tallix_engine::{Profile, RoundPrice, STACK_BYTES};
 use tallix_ir::Program;
 use tallix_mpc::{Protocol, ProtocolProfile};
 use tallix_tensor::{Literal, NumberFormat};
@@ -14,6 +14,7 @@ pub struct Setting {
     pub format: NumberFormat,
     /// Whether it mixes owners.
     pub is_guarded: bool,
+    pub round_price: RoundPrice,
 }
 
 impl Setting {
@@ -22,11 +23,12 @@ impl Setting {
             protocol,
             format,
             is_guarded: false,
+            round_price: RoundPrice::default(),
         }
     }
 
     fn profile(self) -> ProtocolProfile {
-        ProtocolProfile::new(self.protocol, self.format.ring_bits() as usize)
+        ProtocolProfile::new(self.protocol, self.format.ring_bits() as usize, self.round_price)
     }
 
     fn for_memory(self) -> memory::Setting {

@@ -1,14 +1,12 @@
 //! What the forms of an op cost, so that the cheapest can be chosen.
 //!
 //! A price is in bytes, from the costs that the engine declares. Rounds and local work are counted as bytes too. It
-//! follows from shapes alone, so all parties and the estimate of memory make the same choice.
+//! follows from shapes and the price of a round, so all parties and the estimate of memory make the same choice.
 
 use tallix_engine::{Operation, Profile, Rows};
 
 use crate::weight::TILE;
 
-/// A round takes as long as these bytes, on a link of 1 Gbit/s with a round trip of 1 ms.
-const ROUND: f64 = 64_000.0;
 /// So many multiply-adds of a matrix product take as long as a byte takes to make, encrypt and send.
 const MULTIPLY_ADDS_IN_A_BYTE: f64 = 16.0;
 /// The width at which a comparison is priced. Its bytes grow with the width, and its rounds hardly do.
@@ -33,18 +31,20 @@ const BITS_IN_AN_AND: usize = 4;
 struct Price {
     /// For each element.
     bytes: f64,
-    rounds: f64,
+    /// For its rounds.
+    waiting: f64,
 }
 
 impl Price {
     fn of(self, elements: f64) -> f64 {
-        self.bytes * elements + self.rounds * ROUND
+        self.bytes * elements + self.waiting
     }
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Prices {
     can_shuffle: bool,
+    round: f64,
     product: Price,
     selection: Price,
     comparison: Price,
@@ -118,17 +118,19 @@ pub(crate) fn bits_below(limit: usize) -> usize {
 
 impl Prices {
     pub fn new(profile: &dyn Profile) -> Self {
+        let round = profile.round_price().bytes() as f64;
         let price = |operation| {
             let cost = profile.cost(&operation, TILE);
             Price {
                 bytes: cost.bytes() as f64 / TILE as f64,
-                rounds: cost.waits() as f64,
+                waiting: cost.waits() as f64 * round,
             }
         };
         let width = PRICED_WIDTH;
         let one_hot_entry = price(Operation::OneHot { size: 1 });
         Self {
             can_shuffle: profile.can_shuffle(),
+            round,
             product: price(Operation::Finish { magnitude_bits: width }),
             selection: price(Operation::SumOfChoices { bits: 1, secrets: 1 }),
             comparison: price(Operation::Below { width, thresholds: 1 }),
@@ -160,7 +162,8 @@ impl Prices {
             } else {
                 0
             };
-            let price = self.comparisons(more_pairs as f64, bits) + self.selection.of(0.0) + f64::from(anding) * ROUND;
+            let price =
+                self.comparisons(more_pairs as f64, bits) + self.selection.of(0.0) + f64::from(anding) * self.round;
             price / (bits_below(length) - bits_below(groups.in_a_row())) as f64
         };
         let in_pairs = Groups { rows, length, size: 2 };

@@ -12,6 +12,7 @@ use zeroize::{Zeroize, Zeroizing};
 
 use crate::cluster::{Cluster, Credentials, Member, MemberError, Server};
 use crate::limits::Limits;
+use crate::speed::{self, LinkSpeed};
 
 #[derive(Debug, Error)]
 #[error("{}: {problem}", path.display())]
@@ -50,6 +51,8 @@ enum Problem {
     Unlisted(String),
     #[error("under [limits], time-outs and the numbers of jobs, requests and connections must be at least 1")]
     ZeroLimit,
+    #[error("daemon.link needs a round_trip_ms of at least 0, and positive megabits")]
+    Link,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -61,6 +64,8 @@ pub struct Daemon {
     /// This party's daemons in other lanes, from which it may copy values.
     #[serde(default)]
     pub siblings: Vec<String>,
+    #[serde(default)]
+    pub link: LinkSpeed,
 }
 
 #[derive(Clone)]
@@ -231,6 +236,9 @@ impl File {
         let member = self.own_member(&cluster)?;
         if !self.limits.allow_calls() {
             return Err(Problem::ZeroLimit);
+        }
+        if !self.daemon.iter().all(|daemon| speed::is_possible(daemon.link)) {
+            return Err(Problem::Link);
         }
         let key_pem = read_named(folder.join(&self.key), parse_key)?;
         Ok(Config {

@@ -308,9 +308,8 @@ impl Facts<'_> {
             |(of, &is_secret): (&TensorType, &bool)| (!is_secret).then(|| Literal::splat(of.element, &of.shape, 0.0));
         let public: Vec<_> = terms.types.iter().zip(&terms.secret).map(zeros).collect();
         let setting = Setting {
-            protocol,
-            format: terms.format,
             is_guarded: true,
+            ..Setting::unguarded(protocol, terms.format)
         };
         let (forecast, _) = setting.forecast(&program.compiled, &public);
         let traffic = forecast.traffic();

@@ -30,6 +30,7 @@ use crate::branch::Branch;
 use crate::crew::spread;
 use crate::masks::Step;
 use crate::shares::EvaluatorShares;
+use crate::strand::Seat;
 use crate::wave::Task;
 
 /// A party that knows m, at work on one branch of a job.
@@ -76,12 +77,8 @@ impl Role {
         join_all(tiles.into_iter().map(|elements| task(self.fork(), elements))).await;
     }
 
-    pub fn protocol(&self) -> Protocol {
-        self.branch().seat().protocol
-    }
-
-    pub fn sent_bytes(&self) -> u64 {
-        self.branch().seat().sent_bytes()
+    pub fn seat(&self) -> &Seat {
+        self.branch().seat()
     }
 }
 

@@ -2,7 +2,7 @@ use std::sync::{Arc, Mutex};
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use tallix_engine::{BitVector, Cost, Operation, Profile, SecretVector, Sharing, Traffic};
+use tallix_engine::{BitVector, Cost, Operation, Profile, RoundPrice, SecretVector, Sharing, Traffic};
 use tallix_mpc::local::Simulation;
 use tallix_mpc::shares::{BitShare, Bits, Secret, Share};
 use tallix_mpc::{PartyEngine, Protocol, ProtocolProfile};
@@ -116,17 +116,19 @@ struct Run {
     received: Vec<Vec<Vec<u8>>>,
 }
 
-fn run<R: Ring>(protocol: Protocol, inputs: &[&[i128]], kernel: &impl Kernel<R>, seed: u64) -> Run {
+fn run<R: Ring>(protocol: Protocol, price: RoundPrice, inputs: &[&[i128]], kernel: &impl Kernel<R>, seed: u64) -> Run {
     let received = Arc::new(Mutex::new(vec![
         vec![Vec::new(); protocol.parties()];
         protocol.parties()
     ]));
     let record = Arc::clone(&received);
-    let mut simulation = Simulation::new(protocol, seed).tapped(Arc::new(move |from, to, frame| {
-        for parcel in &frame.parcels {
-            record.lock().unwrap()[to][from].extend_from_slice(&parcel.payload);
-        }
-    }));
+    let mut simulation = Simulation::new(protocol, seed)
+        .priced(price)
+        .tapped(Arc::new(move |from, to, frame| {
+            for parcel in &frame.parcels {
+                record.lock().unwrap()[to][from].extend_from_slice(&parcel.payload);
+            }
+        }));
     let encode = |input: &[i128]| input.iter().map(|&x| R::from_signed(x)).collect::<Vec<_>>();
     let inputs: Vec<_> = inputs
         .iter()
@@ -188,12 +190,15 @@ pub fn check_under<R: Ring>(
     operations: &[Operation],
     check: impl Fn(&[Vec<i128>]),
 ) {
-    for &protocol in protocols {
+    // Only two evaluators have kernels that spend bytes to save rounds.
+    let with_two = protocols.iter().filter(|protocol| protocol.evaluators() == 2);
+    let free = protocols.iter().map(|&protocol| (protocol, RoundPrice::new(0)));
+    for (protocol, price) in free.chain(with_two.map(|&protocol| (protocol, RoundPrice::MOST))) {
         let seed = inputs[0].last().map_or(0, |&x| x as u64);
-        let outcome = run(protocol, inputs, &kernel, seed);
+        let outcome = run(protocol, price, inputs, &kernel, seed);
         check(&outcome.outputs);
 
-        let profile = ProtocolProfile::new(protocol, R::BITS);
+        let profile = ProtocolProfile::new(protocol, R::BITS, price);
         let costs = operations
             .iter()
             .map(|operation| profile.cost(operation, inputs[0].len()));
@@ -207,7 +212,7 @@ pub fn check_under<R: Ring>(
         }
         if protocol.evaluators() == 2 {
             let zeros = vec![0; inputs[0].len()];
-            let on_zeros = run(protocol, &vec![&zeros[..]; inputs.len()], &kernel, 7);
+            let on_zeros = run(protocol, price, &vec![&zeros[..]; inputs.len()], &kernel, 7);
             for bytes in on_zeros.received.iter().flatten() {
                 assert_balanced(bytes, protocol);
             }

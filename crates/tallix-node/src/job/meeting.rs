@@ -1,11 +1,12 @@
-//! Joins the other parties of a job, and agrees with them on fresh keys and on the seed of public random numbers.
+//! Joins the other parties of a job, and agrees with them on fresh keys, the seed of public random numbers, and the
+//! price of a round.
 
 use bytes::Bytes;
 use prost::Message;
 use rand_chacha::ChaCha20Rng;
-use tallix_mpc::{Key, KeyError, KeyExchange, Party};
-use tallix_wire::ID_BYTES;
+use tallix_mpc::{Key, KeyError, KeyExchange, Party, RoundPrice, Tuning};
 use tallix_wire::proto::{Hello, Job};
+use tallix_wire::{ID_BYTES, speed};
 
 use super::error::JobError;
 use super::link::GrpcLink;
@@ -15,6 +16,7 @@ pub(super) struct Meeting {
     pub party: Party,
     pub link: GrpcLink,
     pub public_seed: [u8; 32],
+    pub round_price: RoundPrice,
     /// For what the job keeps.
     pub version_id: Bytes,
 }
@@ -45,6 +47,8 @@ impl Meeting {
         let digest = job_digest(&cluster_digest, &session.client, job);
         let mut rng = rng(session)?;
         let exchange = KeyExchange::new(&mut rng);
+        let daemon = session.node.config.daemon.as_ref();
+        let own_price = speed::round_price(daemon.map(|daemon| daemon.link).unwrap_or_default());
         let hello = Hello {
             job_id: Bytes::copy_from_slice(&job.id),
             job_digest: Bytes::copy_from_slice(&digest),
@@ -52,6 +56,7 @@ impl Meeting {
             nonce: Bytes::copy_from_slice(Key::draw(&mut rng).bytes()),
             version: tallix_wire::VERSION.into(),
             cluster_digest: Bytes::copy_from_slice(&cluster_digest),
+            round_bytes: own_price.bytes(),
         };
         let connections = session.watch.wait(mesh.join(&hello))??;
 
@@ -70,13 +75,23 @@ impl Meeting {
         let public_seed = seed.finalize().into();
         let version_id = Bytes::copy_from_slice(&seed.update(b"version").finalize().as_bytes()[..ID_BYTES]);
 
+        let prices = connections
+            .iter()
+            .flatten()
+            .map(|peer| RoundPrice::new(peer.hello.round_bytes));
+        let round_price = prices.fold(own_price, RoundPrice::max);
+        let tuning = Tuning {
+            round_price,
+            threads: session.node.tile_threads,
+        };
+
         let link = GrpcLink::new(mesh.clone(), session.watch.clone(), connections);
-        let party = Party::new(cluster.protocol, mesh.index, &keys, Box::new(link.clone()));
-        let party = party.with_threads(session.node.tile_threads);
+        let party = Party::new(cluster.protocol, mesh.index, &keys, Box::new(link.clone()), tuning);
         Ok(Self {
             party,
             link,
             public_seed,
+            round_price,
             version_id,
         })
     }

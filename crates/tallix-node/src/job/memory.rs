@@ -1,6 +1,6 @@
 //! The memory that a party reserves for a job.
 
-use tallix_mpc::Protocol;
+use tallix_mpc::{Protocol, RoundPrice};
 use tallix_runtime::Setting;
 use tallix_tensor::TensorType;
 
@@ -22,11 +22,12 @@ fn longest_batch(counts: &[usize]) -> usize {
     counts.iter().max().map_or(0, |&count| count.min(BATCH_ELEMENTS))
 }
 
-pub(super) fn memory_bytes(order: &Order, access: &Access, protocol: Protocol) -> u64 {
+pub(super) fn memory_bytes(order: &Order, access: &Access, protocol: Protocol, round_price: RoundPrice) -> u64 {
     let setting = Setting {
         protocol,
         format: order.format,
         is_guarded: access.is_guarded,
+        round_price,
     };
     let secret: Vec<_> = (0..order.arguments.len())
         .map(|position| order.is_secret(position))

@@ -139,7 +139,7 @@ fn run(session: &mut Session, job: &Job, entry: &Entry) -> Result<Finished, JobE
     let meeting = Meeting::convene(session, job)?;
     let versions = versions::agree(&node, &meeting, order.job)?;
     let access = decisions.check(known, Access::new(&node, &client, &order, versions, claims))?;
-    let bytes = memory_bytes(&order, &access, node.config.cluster.protocol);
+    let bytes = memory_bytes(&order, &access, node.config.cluster.protocol, meeting.round_price);
     let megabytes = decisions.check(known, node.config.limits.memory_for(bytes))?;
 
     // Runs are charged in turn too, so that all parties give a grant's last run to the same job.

@@ -16,11 +16,7 @@ use crate::meter::measured_peak;
 const MIB: u64 = 1 << 20;
 
 fn plainest() -> Setting {
-    Setting {
-        protocol: Protocol::Aby3,
-        format: NumberFormat::default(),
-        is_guarded: false,
-    }
+    Setting::unguarded(Protocol::Aby3, NumberFormat::default())
 }
 
 fn estimate(program: &Program, arguments: &Arguments, setting: Setting) -> u64 {
@@ -96,7 +92,7 @@ fn every_op_stays_within_its_estimate_in_other_settings() {
         Setting {
             protocol: Protocol::Plain,
             format: large,
-            is_guarded: false,
+            ..plainest()
         },
     ];
     every_op_is_estimated(20_000, |turn| settings[turn % settings.len()]);
@@ -108,7 +104,7 @@ fn every_op_stays_within_its_estimate_with_floats() {
     every_op_is_estimated(20_000, |turn| Setting {
         protocol: protocols[turn % protocols.len()],
         format: NumberFormat::FLOAT,
-        is_guarded: false,
+        ..plainest()
     });
 }
 

@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use allocation_counter::{measure, opt_out};
 use tallix_ir::Program;
 use tallix_mpc::local::Simulation;
-use tallix_mpc::{Frame, Key, Link, LinkError, Parcel, Party, Protocol, helper_index};
+use tallix_mpc::{Frame, Key, Link, LinkError, Parcel, Party, Protocol, Tuning, helper_index};
 use tallix_runtime::simulate::{receive_all, share_all};
 use tallix_runtime::{Machine, MachineRing, Options, STACK_BYTES, Setting, Value};
 use tallix_tensor::{Cells, Literal, Z64, Z128};
@@ -93,12 +93,17 @@ fn peak_in<R: MachineRing>(program: &Program, arguments: &Arguments, setting: Se
         protocol,
         format,
         is_guarded,
+        round_price,
     } = setting;
+    let tuning = Tuning {
+        round_price,
+        threads: 1,
+    };
     let mut simulation = Simulation::new(protocol, 1);
     let arguments = share_all::<R>(&mut simulation, arguments, format);
 
     let run = |index: usize, keys: Vec<Option<Key>>, link: MeteredLink| {
-        let party = Party::new(protocol, index, &keys, Box::new(link));
+        let party = Party::new(protocol, index, &keys, Box::new(link), tuning);
         let machine = Machine::<R>::new(
             &party,
             Options {
