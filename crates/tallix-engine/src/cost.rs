@@ -78,6 +78,22 @@ impl Cost {
         self
     }
 
+    /// This and `other`, in the same rounds.
+    pub fn beside(mut self, other: Self) -> Self {
+        if self.rounds.len() < other.rounds.len() {
+            return other.beside(self);
+        }
+        for (round, added) in self.rounds.iter_mut().zip(&other.rounds) {
+            round.ahead += added.ahead;
+            round.exchanged += added.exchanged;
+        }
+        match self.rounds.get_mut(other.rounds.len()) {
+            Some(next) => next.ahead += other.trailing,
+            None => self.trailing += other.trailing,
+        }
+        self
+    }
+
     /// So many of this, in the same rounds.
     pub fn side_by_side(mut self, copies: usize) -> Self {
         if copies == 0 {

@@ -78,6 +78,9 @@ pub trait Engine: Sharing {
     /// [`Self::truncate`] for a secret.
     async fn shift_down(&self, x: Self::Secret, shift: impl Shift) -> Self::Secret;
 
+    /// ⌊x / 2^`shift`⌋ exactly, with the limits of [`Self::truncate`].
+    async fn floor_shift(&self, x: &Self::Secret, shift: usize) -> Self::Secret;
+
     // Signs and bits.
 
     /// For each threshold t, whether x < t. Every x − t must fit `width` signed bits.

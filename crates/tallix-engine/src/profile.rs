@@ -50,6 +50,9 @@ pub enum Operation {
     ShiftDown {
         shift: usize,
     },
+    FloorShift {
+        shift: usize,
+    },
     And,
     Below {
         width: usize,

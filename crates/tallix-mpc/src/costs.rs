@@ -1,5 +1,7 @@
 //! The sizes that a kernel's cost depends on.
 
+use tallix_engine::RoundPrice;
+
 use crate::Protocol;
 
 /// Each kernel's file adds a method that declares what the kernel sends, from all parties together.
@@ -7,6 +9,7 @@ use crate::Protocol;
 pub(crate) struct Costs {
     pub protocol: Protocol,
     pub ring_bits: usize,
+    pub round_price: RoundPrice,
     pub count: usize,
 }
 

@@ -180,6 +180,10 @@ impl<R: Ring> Engine for PartyEngine<R> {
         in_role!(self, |role| role.shift_down(role.take(x), shift).await.into())
     }
 
+    async fn floor_shift(&self, x: &Secret<R>, shift: usize) -> Secret<R> {
+        in_role!(self, |role| role.floor_shift(role.own(x), shift).await.into())
+    }
+
     async fn below(&self, x: &Secret<R>, width: usize, thresholds: &[i128]) -> Vec<Bits> {
         in_role!(self, |role| bits(
             role.below(role.own(x), width, thresholds).await,

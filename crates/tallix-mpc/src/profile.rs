@@ -11,6 +11,9 @@ const ENTRIES_OF_DEALT_ROWS: usize = 32;
 /// The frames that are being filled for one peer, and the one that is being read.
 const FRAME_BYTES_PER_PEER: u64 = 1 << 20;
 
+/// Comparison keys save up to eight rounds, and the walk down their trees holds about twice what they may cost.
+const ROUNDS_OF_KEYS: u64 = 16;
+
 #[derive(Clone, Copy, Debug)]
 pub struct ProtocolProfile {
     protocol: Protocol,
@@ -26,20 +29,26 @@ impl ProtocolProfile {
             round_price,
         }
     }
+
+    pub(crate) fn costs(self, count: usize) -> Costs {
+        Costs {
+            protocol: self.protocol,
+            ring_bits: self.ring_bits,
+            round_price: self.round_price,
+            count,
+        }
+    }
 }
 
 impl Profile for ProtocolProfile {
     fn cost(&self, operation: &Operation, count: usize) -> Cost {
-        let costs = Costs {
-            protocol: self.protocol,
-            ring_bits: self.ring_bits,
-            count,
-        };
+        let costs = self.costs(count);
         match *operation {
             Operation::Product | Operation::MatrixProduct { .. } => Cost::default(),
             Operation::Finish { .. } => costs.finish(),
             Operation::Truncate { shift } => costs.truncate(shift),
             Operation::ShiftDown { shift } => costs.shift_down(shift),
+            Operation::FloorShift { shift } => costs.floor_shift(shift),
             Operation::And => costs.and(),
             Operation::Below { width, thresholds } => costs.below(width, thresholds),
             Operation::IsZero { width } => costs.is_zero(width),
@@ -111,7 +120,7 @@ impl Profile for ProtocolProfile {
                 dealt_row_shares
             },
             peers: evaluators,
-            buffer_bytes: evaluators * FRAME_BYTES_PER_PEER,
+            buffer_bytes: evaluators * FRAME_BYTES_PER_PEER + ROUNDS_OF_KEYS * self.round_price.bytes(),
         }
     }
 }

@@ -135,6 +135,11 @@ impl Engine for Counter {
         x
     }
 
+    async fn floor_shift(&self, x: &NumberCount, shift: usize) -> NumberCount {
+        self.charge(Operation::FloorShift { shift }, x.0).await;
+        *x
+    }
+
     async fn below(&self, x: &NumberCount, width: usize, thresholds: &[i128]) -> Vec<BitCount> {
         let thresholds = thresholds.len();
         self.charge(Operation::Below { width, thresholds }, x.0).await;

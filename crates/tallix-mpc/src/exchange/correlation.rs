@@ -31,4 +31,6 @@ pub(crate) enum Correlation {
     SignedFactor,
     /// λ, taken through the parts and pads of a secret permutation.
     RelayedMask,
+    /// The corrections in a comparison key for λ. Both evaluators get them whole.
+    ComparisonKey,
 }

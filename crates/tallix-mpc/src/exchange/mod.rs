@@ -5,10 +5,11 @@
 //! `open`. In both, whatever an evaluator receives is offset by a fresh pad from the key of each evaluator outside its
 //! coalition, so it is uniform. The helper receives nothing in either.
 //!
-//! `permute`, `reseed`, `reveal` and `output` send too, and each makes its own argument.
+//! `keyed`, `permute`, `reseed`, `reveal` and `output` send too, and each makes its own argument.
 
 mod correlation;
 mod deal;
+mod keyed;
 mod open;
 mod output;
 mod permute;
@@ -20,13 +21,15 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use tallix_engine::{Portable, join_all};
-use tallix_tensor::{Word, simd};
+use tallix_tensor::{Ring, Word, simd};
 
 pub(crate) use self::correlation::Correlation;
+pub(crate) use self::keyed::KeySize;
 pub(crate) use self::permute::{EvaluatorPermutation, HelperPermutation};
 pub(crate) use self::reseed::FreshSeed;
 use crate::Protocol;
 use crate::branch::Branch;
+use crate::costs::Costs;
 use crate::crew::spread;
 use crate::masks::Step;
 use crate::shares::EvaluatorShares;
@@ -123,6 +126,10 @@ impl Evaluator {
         self.0.seat().protocol
     }
 
+    pub fn costs<R: Ring>(&self, count: usize) -> Costs {
+        self.0.seat().profile(R::BITS).costs(count)
+    }
+
     pub fn index(&self) -> usize {
         self.0.seat().index
     }
@@ -165,5 +172,9 @@ impl Evaluator {
 impl Helper {
     pub fn protocol(&self) -> Protocol {
         self.0.seat().protocol
+    }
+
+    pub fn costs<R: Ring>(&self, count: usize) -> Costs {
+        self.0.seat().profile(R::BITS).costs(count)
     }
 }

@@ -83,6 +83,7 @@ pub(super) fn all() -> Vec<(&'static str, Kernel)> {
         "below": engine.below(x, 15, &[0, 9]);
         "is_zero": engine.is_zero(x, 7);
         "low_bits": engine.low_bits(x, 5);
+        "floor_shift": engine.floor_shift(x, 5);
         "to_bits": engine.to_bits(x, 6);
         "all_so_far": engine.all_so_far(&vec![bit.clone(); 5]);
         "leading_position": engine.leading_position(x, 4);
@@ -95,6 +96,15 @@ pub(super) fn all() -> Vec<(&'static str, Kernel)> {
         "exponential in two steps": exponential(engine, x, true);
         "permute": engine.permute(&some_permutation(engine).await, x);
         "unpermute": engine.unpermute(&some_permutation(engine).await, x);
+    }
+}
+
+/// Those that take comparison keys, if rounds are dear.
+pub(super) fn keyed() -> Vec<(&'static str, Kernel)> {
+    kernels! { |engine, x, bit|
+        "below": engine.below(x, 15, &[0, 9]);
+        "low_bits": engine.low_bits(x, 5);
+        "floor_shift": engine.floor_shift(x, 5);
     }
 }
 

@@ -1,6 +1,7 @@
 //! Tests of what a coalition sees. A missing pad still gives the right answer, so no other test would notice one.
 
 mod kernels;
+mod keys;
 mod random;
 mod views;
 
@@ -12,7 +13,7 @@ use tallix_tensor::{Word, Z64};
 use crate::local::Simulation;
 use crate::probe::{Message, PROBE, Pad, Probe, Tampering};
 use crate::shares::{EvaluatorShare, HelperShare, Secret};
-use crate::{Party, Protocol};
+use crate::{Party, Protocol, RoundPrice};
 
 /// Elements in a run: one word of each bit plane.
 const COUNT: usize = 64;
@@ -38,6 +39,7 @@ struct Experiment<'a> {
     /// it.
     outsider: Option<usize>,
     seed: u64,
+    round_price: RoundPrice,
     tampering: Tampering,
 }
 
@@ -73,14 +75,16 @@ impl Experiment<'_> {
     }
 
     fn run(&self) -> Transcript {
-        let parties = Simulation::new(self.protocol, self.seed).run(|party| {
-            PROBE.set(Some(Probe {
-                tampering: self.tampering.clone(),
-                ..Probe::default()
-            }));
-            let revealed = (self.kernel)(party, &self.input(party.index()));
-            (PROBE.take().unwrap(), revealed)
-        });
+        let parties = Simulation::new(self.protocol, self.seed)
+            .priced(self.round_price)
+            .run(|party| {
+                PROBE.set(Some(Probe {
+                    tampering: self.tampering.clone(),
+                    ..Probe::default()
+                }));
+                let revealed = (self.kernel)(party, &self.input(party.index()));
+                (PROBE.take().unwrap(), revealed)
+            });
         let mut transcript = Transcript::default();
         for (probe, revealed) in parties {
             transcript.messages.extend(probe.messages);

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::kernels::{OUTPUT, PAIRS, PERMUTATION_TO, PUBLISH, RESEED, SHUFFLE_AND_REVEAL, all};
 use super::{Experiment, Kernel, Transcript};
-use crate::Protocol;
 use crate::masks::Step;
 use crate::probe::{CLIENT, Message, Pad, Pair, Tampering};
+use crate::{Protocol, RoundPrice};
 
 pub(super) const PROTOCOLS: [Protocol; 4] = [
     Protocol::Aby3,
@@ -14,7 +14,7 @@ pub(super) const PROTOCOLS: [Protocol; 4] = [
     Protocol::Semi2k(3),
     Protocol::Semi2k(5),
 ];
-const SECRETS: [&[u64]; 2] = [&[0], &[u64::MAX - 0x1234_5678_9ABC]];
+pub(super) const SECRETS: [&[u64]; 2] = [&[0], &[u64::MAX - 0x1234_5678_9ABC]];
 
 pub(super) fn experiment(protocol: Protocol, kernel: Kernel) -> Experiment<'static> {
     Experiment {
@@ -23,6 +23,8 @@ pub(super) fn experiment(protocol: Protocol, kernel: Kernel) -> Experiment<'stat
         secret: SECRETS[1],
         outsider: Some(0),
         seed: 1,
+        // So no kernel takes comparison keys, which have tests of their own.
+        round_price: RoundPrice::new(0),
         tampering: Tampering::default(),
     }
 }
@@ -40,7 +42,7 @@ pub(super) fn knows(coalition: &[usize], pair: &Pair) -> bool {
 }
 
 /// The keys that some member of a coalition has.
-fn keys_of(protocol: Protocol, coalition: &[usize]) -> Vec<Pair> {
+pub(super) fn keys_of(protocol: Protocol, coalition: &[usize]) -> Vec<Pair> {
     let pairs = (0..protocol.parties()).flat_map(|high| (0..high).map(move |low| [low, high]));
     pairs.filter(|pair| knows(coalition, pair)).collect()
 }
@@ -62,7 +64,7 @@ pub(super) fn is_independent(a: &[u8], b: &[u8]) -> bool {
 /// Whether every message of `step` that a coalition gets has a pad of its own that the coalition lacks: drawing just
 /// that pad anew makes the message uniform, with all other keys, pads and shares as they were. If that holds for all
 /// steps, the whole view is uniform, whatever the coalition computes from its keys.
-fn step_is_padded(experiment: &Experiment, step: Step, base: &Transcript) -> bool {
+pub(super) fn step_is_padded(experiment: &Experiment, step: Step, base: &Transcript) -> bool {
     is_padded_from(experiment, step, step, base)
 }
 
@@ -154,14 +156,14 @@ fn each_message_of_a_reseeding_has_a_seed_that_its_receivers_lack() {
 }
 
 /// How often each bit of a message's words was set, over several runs.
-struct Tally {
+pub(super) struct Tally {
     from: usize,
     step: Step,
     samples: usize,
     ones: [usize; 64],
 }
 
-fn tally_views(experiment: &Experiment, coalition: &[usize], seeds: std::ops::Range<u64>) -> Vec<Tally> {
+pub(super) fn tally_views(experiment: &Experiment, coalition: &[usize], seeds: std::ops::Range<u64>) -> Vec<Tally> {
     let mut tallies = Vec::new();
     for seed in seeds {
         let transcript = Experiment {
@@ -191,7 +193,7 @@ fn tally_views(experiment: &Experiment, coalition: &[usize], seeds: std::ops::Ra
     tallies
 }
 
-fn assert_alike(views: &[Tally], other_views: &[Tally], context: &str) {
+pub(super) fn assert_alike(views: &[Tally], other_views: &[Tally], context: &str) {
     assert_eq!(views.len(), other_views.len(), "{context}");
     for (one, other) in views.iter().zip(other_views) {
         assert!(

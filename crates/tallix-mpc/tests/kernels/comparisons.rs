@@ -9,6 +9,7 @@ crate::in_both_rings!(
     thresholds,
     zeros,
     low_bits,
+    high_bits,
     all_bits,
     prefixes,
     leading_positions,
@@ -66,6 +67,17 @@ fn low_bits<R: Ring>() {
             async |engine, v| vec![whole(&engine.low_bits(&v[0], width).await)],
             &[Operation::LowBits { width }],
             |got| assert_eq!(got[0], each(&x, |x| x & i128::MAX >> (127 - width))),
+        );
+    });
+}
+
+fn high_bits<R: Ring>() {
+    for_all((numbers(R::BITS - 1), 1..=R::BITS - 2), |(x, shift)| {
+        check::<R>(
+            &[&x],
+            async |engine, v| vec![whole(&engine.floor_shift(&v[0], shift).await)],
+            &[Operation::FloorShift { shift }],
+            |got| assert_eq!(got[0], each(&x, |x| x >> shift)),
         );
     });
 }

@@ -18,7 +18,7 @@ use super::factors::times_public;
 use super::number::Number;
 use super::products::{Products, exact_product, multiply, rescale};
 use super::roots::{Leading, MANTISSA_WHOLE_BITS, mantissa_curve};
-use super::rounding::round_down;
+use super::rounding::floor_shift;
 use super::select::negate_if;
 use super::tables::{curve_at, entries};
 use crate::bounds::Bounds;
@@ -129,8 +129,8 @@ async fn factor_of<E: Engine>(cx: &Context<E>, y: &Number<E>) -> Number<E> {
 /// To the nearest, with the job's fraction bits.
 async fn nearest<E: Engine>(cx: &Context<E>, x: Number<E>) -> Number<E> {
     let dropped = x.scale - cx.fraction_bits();
-    let multiple = round_down(cx, x.plus_units(1 << (dropped - 1)), dropped).await;
-    rescale(cx, multiple, cx.fraction_bits()).await
+    let raised = x.plus_units(1 << (dropped - 1));
+    floor_shift(cx, raised, dropped).await.read_at(cx.fraction_bits())
 }
 
 /// All the work of a division that needs only the divisor. A dividend and a divisor have one scale, and are read here as

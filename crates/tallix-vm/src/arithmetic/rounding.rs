@@ -8,7 +8,6 @@ use tallix_tensor::ElementType;
 use super::compare::is_negative;
 use super::context::Context;
 use super::number::Number;
-use super::products::rescale;
 use super::select::weigh;
 use crate::bounds::Bounds;
 
@@ -46,11 +45,16 @@ pub async fn round_down<E: Engine>(cx: &Context<E>, x: Number<E>, bits: usize) -
     (x - &remainder).known_within(bounds)
 }
 
-/// ⌊x / 2^`bits`⌋, for |x| < 2^(k−2). Truncating a multiple of 2^`bits` is exact.
+/// ⌊x / 2^`bits`⌋ in units, for |x| < 2^(k−2).
 pub async fn floor_shift<E: Engine>(cx: &Context<E>, x: Number<E>, bits: usize) -> Number<E> {
-    let scale = x.scale;
-    let multiple = round_down(cx, x, bits).await;
-    rescale(cx, multiple.read_at(bits), 0).await.read_at(scale)
+    if bits == 0 {
+        return x;
+    }
+    Number {
+        secret: Box::pin(cx.engine.floor_shift(&x.secret, bits)).await,
+        bounds: x.bounds.rounded_down(bits).shifted(bits),
+        scale: x.scale,
+    }
 }
 
 pub async fn floor<E: Engine>(cx: &Context<E>, x: Number<E>) -> Number<E> {
