@@ -98,10 +98,6 @@ pub trait Engine: Sharing {
     /// For each entry of the list, whether it and all before it are set.
     async fn all_so_far(&self, bits: &[Self::Bits]) -> Vec<Self::Bits>;
 
-    /// An n with 2^(n−2) < |x| < 2^n, or 0 if x is 0. It is right modulo 256, and so serves only as the index of a
-    /// look-up. |x| must be at most 2^`magnitude_bits`, and `magnitude_bits` at most k − 3.
-    async fn leading_position(&self, x: &Self::Secret, magnitude_bits: usize) -> Self::Secret;
-
     // Bits times values.
 
     /// Σ bit·choice, over at least one pair.
@@ -117,6 +113,10 @@ pub trait Engine: Sharing {
 
     /// Each column's entry at `index`.
     async fn entries(&self, index: &Self::Secret, columns: &[Vec<Self::Ring>]) -> Vec<Self::Secret>;
+
+    /// Each column's entry at an n with 2^(n−2) < |x| < 2^n, or at 0 if x is 0. For |x| ≤ 2^b a column has b + 2
+    /// entries, and b is at most k − 3.
+    async fn by_magnitude(&self, x: &Self::Secret, columns: &[Vec<Self::Ring>]) -> Vec<Self::Secret>;
 
     async fn polynomial(&self, x: &Self::Secret, polynomial: &Polynomial<'_, Self::Ring>) -> Self::Terms;
 

@@ -70,9 +70,6 @@ pub enum Operation {
     AllSoFar {
         bits: usize,
     },
-    LeadingPosition {
-        magnitude_bits: usize,
-    },
     /// `secrets` of the `bits` choose a secret, and the others a constant.
     SumOfChoices {
         bits: usize,
@@ -85,6 +82,10 @@ pub enum Operation {
         size: usize,
     },
     Entries {
+        entries: usize,
+        columns: usize,
+    },
+    ByMagnitude {
         entries: usize,
         columns: usize,
     },

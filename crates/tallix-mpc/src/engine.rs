@@ -213,13 +213,6 @@ impl<R: Ring> Engine for PartyEngine<R> {
         })
     }
 
-    async fn leading_position(&self, x: &Secret<R>, magnitude_bits: usize) -> Secret<R> {
-        in_role!(self, |role| role
-            .leading_position(role.own(x), magnitude_bits)
-            .await
-            .into())
-    }
-
     async fn sum_of_choices(&self, choices: &[(&Bits, Choice<'_, Secret<R>>)]) -> Secret<R> {
         let count = choices[0].0.count;
         in_role!(self, |role| {
@@ -248,6 +241,10 @@ impl<R: Ring> Engine for PartyEngine<R> {
 
     async fn entries(&self, index: &Secret<R>, columns: &[Vec<R>]) -> Vec<Secret<R>> {
         in_role!(self, |role| secrets(role.entries(role.own(index), columns).await))
+    }
+
+    async fn by_magnitude(&self, x: &Secret<R>, columns: &[Vec<R>]) -> Vec<Secret<R>> {
+        in_role!(self, |role| secrets(role.by_magnitude(role.own(x), columns).await))
     }
 
     async fn polynomial(&self, x: &Secret<R>, polynomial: &Polynomial<'_, R>) -> Terms<R> {

@@ -11,7 +11,7 @@ const ENTRIES_OF_DEALT_ROWS: usize = 32;
 /// The frames that are being filled for one peer, and the one that is being read.
 const FRAME_BYTES_PER_PEER: u64 = 1 << 20;
 
-/// Comparison keys save up to eight rounds, and the walk down their trees holds about twice what they may cost.
+/// Comparison keys may cost five rounds, and the walk down their trees holds about three times that.
 const ROUNDS_OF_KEYS: u64 = 16;
 
 #[derive(Clone, Copy, Debug)]
@@ -55,11 +55,11 @@ impl Profile for ProtocolProfile {
             Operation::LowBits { width } => costs.low_bits(width),
             Operation::ToBits { width } => costs.split_into_bits(width),
             Operation::AllSoFar { bits } => costs.all_so_far(bits),
-            Operation::LeadingPosition { magnitude_bits } => costs.leading_position(magnitude_bits),
             Operation::SumOfChoices { bits, secrets } => costs.sum_of_choices(bits, secrets),
             Operation::WeighBits { ref weights } => costs.weigh_bits(weights, self.ring_bits),
             Operation::OneHot { size } => costs.one_hot(size),
             Operation::Entries { entries, columns } => costs.entries(entries, columns),
+            Operation::ByMagnitude { entries, columns } => costs.by_magnitude(entries, columns),
             Operation::Polynomial { entries, coefficients } => costs.polynomial(entries, coefficients),
             Operation::Exponential { entries, truncation } => costs.exponential(entries, truncation),
             Operation::Random => costs.random(),

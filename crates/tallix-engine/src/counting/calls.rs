@@ -166,11 +166,6 @@ impl Engine for Counter {
         bits.to_vec()
     }
 
-    async fn leading_position(&self, x: &NumberCount, magnitude_bits: usize) -> NumberCount {
-        self.charge(Operation::LeadingPosition { magnitude_bits }, x.0).await;
-        *x
-    }
-
     async fn sum_of_choices(&self, choices: &[(&BitCount, Choice<'_, NumberCount>)]) -> NumberCount {
         let (&BitCount(count), _) = choices[0];
         let secrets = choices
@@ -212,6 +207,15 @@ impl Engine for Counter {
         };
         self.charge(operation, index.0).await;
         vec![*index; columns.len()]
+    }
+
+    async fn by_magnitude(&self, x: &NumberCount, columns: &[Vec<Z128>]) -> Vec<NumberCount> {
+        let operation = Operation::ByMagnitude {
+            entries: columns[0].len(),
+            columns: columns.len(),
+        };
+        self.charge(operation, x.0).await;
+        vec![*x; columns.len()]
     }
 
     async fn polynomial(&self, x: &NumberCount, polynomial: &Polynomial<'_, Z128>) -> TermCount {

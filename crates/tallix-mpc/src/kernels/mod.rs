@@ -11,6 +11,7 @@ mod entries;
 mod exponential;
 mod leading;
 mod lookup;
+mod magnitude;
 mod matrix;
 mod monomials;
 mod one_hot;

@@ -86,7 +86,7 @@ pub(super) fn all() -> Vec<(&'static str, Kernel)> {
         "floor_shift": engine.floor_shift(x, 5);
         "to_bits": engine.to_bits(x, 6);
         "all_so_far": engine.all_so_far(&vec![bit.clone(); 5]);
-        "leading_position": engine.leading_position(x, 4);
+        "by_magnitude": engine.by_magnitude(x, &[vec![Wrapping(3); 6]]);
         "sum_of_choices": engine.sum_of_choices(&[(bit, Choice::Secret(x)), (bit, Choice::Constant(4))]);
         "weigh_bits": engine.weigh_bits(&vec![bit.clone(); 2], &[1, 1 << 40]);
         "one_hot": engine.one_hot(x, 3);
@@ -105,6 +105,7 @@ pub(super) fn keyed() -> Vec<(&'static str, Kernel)> {
         "below": engine.below(x, 15, &[0, 9]);
         "low_bits": engine.low_bits(x, 5);
         "floor_shift": engine.floor_shift(x, 5);
+        "by_magnitude": engine.by_magnitude(x, &vec![column(); 2]);
     }
 }
 

@@ -120,13 +120,17 @@ fn prefixes<R: Ring>() {
 fn leading_positions<R: Ring>() {
     for_all(widths_and_numbers(R::BITS - 2), |(width, mut x)| {
         x.push(-x[0]);
+        // So few that keys pay at any width, if rounds are dear.
+        x.drain(20..x.len() - 1);
+        let entries = width + 1;
+        let column = |of: fn(i128) -> i128| (0..entries as i128).map(|n| R::from_signed(of(n))).collect();
+        let columns = [column(|n| n), column(|n| 5 - n * n)];
         check::<R>(
             &[&x],
-            async |engine, v| vec![modulo(&engine.leading_position(&v[0], width - 1).await, 8)],
-            &[Operation::LeadingPosition {
-                magnitude_bits: width - 1,
-            }],
+            async |engine, v| engine.by_magnitude(&v[0], &columns).await.iter().map(whole).collect(),
+            &[Operation::ByMagnitude { entries, columns: 2 }],
             |got| {
+                assert_eq!(got[1], each(&got[0], |n| 5 - n * n));
                 for (&n, x) in got[0].iter().zip(&x) {
                     let bracketed = x.abs() < 1 << n && 4 * x.unsigned_abs() > 1 << n;
                     assert!(if *x == 0 { n == 0 } else { bracketed }, "{x} gave {n}");

@@ -20,7 +20,7 @@ use super::products::{Products, exact_product, multiply, rescale};
 use super::roots::{Leading, MANTISSA_WHOLE_BITS, mantissa_curve};
 use super::rounding::floor_shift;
 use super::select::negate_if;
-use super::tables::{curve_at, entries};
+use super::tables::{by_magnitude, curve_at};
 use crate::bounds::Bounds;
 use crate::support::{Boxed, power_of_two};
 
@@ -115,9 +115,9 @@ async fn settled<E: Engine>(cx: &Context<E>, products: Products<E>, whole_bits: 
 
 /// ±2^−e, with the fraction bits that make its product with y exact.
 async fn factor_of<E: Engine>(cx: &Context<E>, y: &Number<E>) -> Number<E> {
-    let (leading, is_negative) = join(Leading::of(cx, y), is_negative(cx, y)).await;
+    let leading = Leading::of(cx, y);
     let factors = leading.positions().map(|n| 1 << (leading.highest - n)).collect();
-    let [factor] = entries(cx, &leading.position, [factors]).await;
+    let ([factor], is_negative) = join(by_magnitude(cx, y, [factors]), is_negative(cx, y)).await;
     let signed = if y.bounds.low < 0 {
         negate_if(cx, &is_negative, factor).await
     } else {

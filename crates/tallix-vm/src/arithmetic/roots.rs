@@ -17,7 +17,7 @@ use super::context::Context;
 use super::fit::{Curve, Interval};
 use super::number::Number;
 use super::products::{exact_product, multiply};
-use super::tables::{curve_at, entries};
+use super::tables::{by_magnitude, curve_at};
 use crate::bounds::Bounds;
 use crate::support::{Boxed, power_of_two};
 
@@ -32,23 +32,19 @@ const MOST_FACTOR_BITS: usize = 100;
 /// A root may pass its exact bound by one part in so many, for the error of its table.
 const ROOT_SLACK_PARTS: i128 = 64;
 
-/// Where the leading digit of |x| is.
-pub struct Leading<E: Engine> {
-    /// An n with 2^(n−2) < |x| < 2^n in units, or 0 if x is 0.
-    pub position: E::Secret,
+/// Where the leading digit of |x| can be. Its position is an n with 2^(n−2) < |x| < 2^n in units, or 0 if x is 0.
+pub struct Leading {
     /// The largest that n can be.
     pub highest: usize,
 }
 
-impl<E: Engine> Leading<E> {
-    pub async fn of(cx: &Context<E>, x: &Number<E>) -> Self {
+impl Leading {
+    pub fn of<E: Engine>(cx: &Context<E>, x: &Number<E>) -> Self {
         let magnitude_bits = x
             .bounds
             .magnitude_bits()
             .clamp(LEAST_MAGNITUDE_BITS, cx.ring_bits() - LEADING_HEADROOM);
-        let position = Box::pin(cx.engine.leading_position(&x.secret, magnitude_bits)).await;
         Self {
-            position,
             highest: magnitude_bits + 1,
         }
     }
@@ -84,7 +80,7 @@ async fn normalise<E: Engine>(
     of_exponent: &dyn Fn(i32) -> f64,
     scale: usize,
 ) -> Normalised<E> {
-    let leading = Leading::of(cx, &x).await;
+    let leading = Leading::of(cx, &x);
     let exponent = |n: usize| n as i32 - (MANTISSA_WHOLE_BITS + x.scale) as i32;
     let in_units = |value: f64| (value * power_of_two(scale as i32)).round() as i128;
     let factors = leading.positions().map(|n| 1 << (leading.highest - n)).collect();
@@ -92,7 +88,7 @@ async fn normalise<E: Engine>(
         .positions()
         .map(|n| in_units(of_exponent(exponent(n))))
         .collect();
-    let [factor, result] = entries(cx, &leading.position, [factors, results]).await;
+    let [factor, result] = by_magnitude(cx, &x, [factors, results]).await;
 
     let raised = exact_product(cx, &x, &factor).await;
     Normalised {

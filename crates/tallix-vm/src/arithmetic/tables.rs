@@ -79,14 +79,30 @@ pub async fn entries<E: Engine, const N: usize>(
     index: &E::Secret,
     columns: [Vec<i128>; N],
 ) -> [Number<E>; N] {
-    let words = columns
-        .each_ref()
-        .map(|column| column.iter().copied().map(E::Ring::from_signed).collect());
-    let entries = Box::pin(cx.engine.entries(index, &words)).await;
+    let entries = Box::pin(cx.engine.entries(index, &in_words::<E>(&columns))).await;
+    as_entries(entries, &columns)
+}
+
+/// The same at the position of x's leading digit. See [`super::roots::Leading`].
+pub async fn by_magnitude<E: Engine, const N: usize>(
+    cx: &Context<E>,
+    x: &Number<E>,
+    columns: [Vec<i128>; N],
+) -> [Number<E>; N] {
+    let entries = Box::pin(cx.engine.by_magnitude(&x.secret, &in_words::<E>(&columns))).await;
+    as_entries(entries, &columns)
+}
+
+fn in_words<E: Engine>(columns: &[Vec<i128>]) -> Vec<Vec<E::Ring>> {
+    let words = |column: &Vec<i128>| column.iter().copied().map(E::Ring::from_signed).collect();
+    columns.iter().map(words).collect()
+}
+
+fn as_entries<E: Engine, const N: usize>(entries: Vec<E::Secret>, columns: &[Vec<i128>]) -> [Number<E>; N] {
     let number = |(secret, column): (_, &Vec<i128>)| Number {
         secret,
         bounds: Bounds::of_values(column),
         scale: 0,
     };
-    unpack(entries.into_iter().zip(&columns).map(number).collect())
+    unpack(entries.into_iter().zip(columns).map(number).collect())
 }

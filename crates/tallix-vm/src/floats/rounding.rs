@@ -14,7 +14,7 @@ use crate::arithmetic::products::{exact_product, rescale};
 use crate::arithmetic::roots::{Leading, MANTISSA_WHOLE_BITS};
 use crate::arithmetic::rounding::round_even;
 use crate::arithmetic::select::{negate_if, weigh};
-use crate::arithmetic::tables::entries;
+use crate::arithmetic::tables::by_magnitude;
 use crate::arithmetic::{Context, Number};
 use crate::bounds::Bounds;
 use crate::support::{Boxed, unpack};
@@ -36,12 +36,12 @@ struct Shift<E: Engine> {
 
 impl<E: Engine> Shift<E> {
     async fn of(cx: &Context<E>, x: &Number<E>) -> Self {
-        let leading = Leading::of(cx, x).await;
+        let leading = Leading::of(cx, x);
         let factors = leading.positions().map(|n| 1 << (leading.highest - n));
         let exponents = leading
             .positions()
             .map(|n| n as i128 - (MANTISSA_WHOLE_BITS + x.scale) as i128);
-        let [factor, exponent] = entries(cx, &leading.position, [factors.collect(), exponents.collect()]).await;
+        let [factor, exponent] = by_magnitude(cx, x, [factors.collect(), exponents.collect()]).await;
         Self {
             factor,
             scale: leading.highest - MANTISSA_WHOLE_BITS,
