@@ -237,3 +237,27 @@ fn sizes_and_normalisations_are_right_for_any_numbers_in_the_range() {
         }
     }
 }
+
+#[test]
+fn a_few_quotients_by_a_count_are_the_nearest_and_take_two_rounds() {
+    const UNIT: f64 = 1.0 / 262_144.0;
+    let mut draw = Draw::new(2, false);
+    for divisor in [3u32, 10, 768, 86_400, u32::MAX] {
+        let count = f64::from(divisor);
+        // Just short of a half and just past it, on both sides of zero and at the ends of the range.
+        let mut units = vec![0.0, 1.0, libm::exp2(42.0), -libm::exp2(42.0)];
+        for past in [-1.0, 1.0] {
+            let near_a_half = draw.within(1..=1000) as f64 * count + (count / 2.0).floor() + past;
+            units.extend([near_a_half, -near_a_half]);
+        }
+        let literal = |units: &[f64]| Literal::from_floats(ElementType::F64, &[8], units.iter().map(|x| x * UNIT));
+        let body = format!("%y = $constant dense<{count:?}>; %q = $divide %x, %y;");
+        let program = program("tensor<8xf64>", &["x"], &body, &["q"]);
+        let arguments = vec![(literal(&units), true)];
+        let (results, traffic) = run_in(&program, &arguments, Protocol::Aby3, NumberFormat::default(), false);
+        let nearest: Vec<_> = units.iter().map(|x| (x / count).round()).collect();
+        assert_close(&results[0], &literal(&nearest), 0.0, &divisor);
+        // One more is the wait for the helper at the start.
+        assert!(traffic.rounds <= 3, "{traffic:?}");
+    }
+}

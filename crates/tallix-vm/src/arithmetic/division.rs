@@ -9,12 +9,10 @@
 //! 2010).
 
 use tallix_engine::{Engine, join, join_all};
-use tallix_tensor::{CellType, Cells, ElementType, Literal};
 
 use super::TRUNCATION_HEADROOM;
 use super::compare::is_negative;
 use super::context::Context;
-use super::factors::times_public;
 use super::number::Number;
 use super::products::{Products, exact_product, multiply, rescale};
 use super::roots::{Leading, MANTISSA_WHOLE_BITS, mantissa_curve};
@@ -22,14 +20,14 @@ use super::rounding::floor_shift;
 use super::select::negate_if;
 use super::tables::{by_magnitude, curve_at};
 use crate::bounds::Bounds;
-use crate::support::{Boxed, power_of_two};
+use crate::support::Boxed;
 
 /// For a quotient at the very edge of the range, and for rounding.
 const SPARE_BITS: usize = 1;
 
 /// A digit, and what it is made from, have this many more fraction bits than are wanted of it. So each of their
 /// truncations errs by a quarter of its unit.
-const GUARD_BITS: usize = 2;
+pub const GUARD_BITS: usize = 2;
 
 /// What a table can give in the small ring, and in the large one.
 const MOST_RECIPROCAL_BITS: [usize; 2] = [22, 42];
@@ -127,7 +125,7 @@ async fn factor_of<E: Engine>(cx: &Context<E>, y: &Number<E>) -> Number<E> {
 }
 
 /// To the nearest, with the job's fraction bits.
-async fn nearest<E: Engine>(cx: &Context<E>, x: Number<E>) -> Number<E> {
+pub async fn nearest<E: Engine>(cx: &Context<E>, x: Number<E>) -> Number<E> {
     let dropped = x.scale - cx.fraction_bits();
     let raised = x.plus_units(1 << (dropped - 1));
     floor_shift(cx, raised, dropped).await.read_at(cx.fraction_bits())
@@ -219,43 +217,4 @@ pub fn divide<E: Engine>(cx: &Context<E>, x: Number<E>, y: Number<E>) -> Boxed<'
         drop(factor);
         divisor.digits(cx, x, scaled_x).await
     })
-}
-
-/// By public floats that are not zero. The first digit is a product with their reciprocals.
-pub async fn divide_by_public<E: Engine>(cx: &Context<E>, x: Number<E>, divisors: &Literal) -> Number<E> {
-    /// That product has a mantissa of at least the job's fraction bits, and is truncated up to twice.
-    const ERROR_BITS: usize = 2;
-    let element = divisors.element;
-    let each = |of: ElementType, f: &dyn Fn(f64) -> f64| {
-        Literal::from_cells(of, divisors.cells().map(|cell| of.cell(f(element.float(cell)))))
-    };
-    let reciprocals = each(ElementType::F64, &f64::recip);
-    let first = times_public(cx, x.clone(), &reciprocals).await;
-
-    // A power of two needs no second digit. A divisor that fixed point cannot hold has no exact quotients.
-    let values = Literal::from_cells(element, divisors.cells().distinct()).floats();
-    let is_held_at = |scale: &usize| {
-        values
-            .iter()
-            .all(|value| (value * power_of_two(*scale as i32)).fract() == 0.0)
-    };
-    let largest = values.iter().fold(0.0, |largest, value| value.abs().max(largest));
-    let are_powers_of_two = values.iter().all(|value| libm::frexp(*value).0.abs() == 0.5);
-    let is_worth_it = !are_powers_of_two && largest <= cx.format.limit().min(f64::from(u32::MAX));
-    let Some(scale) = [0, cx.fraction_bits().min(u32::BITS as usize - 2)]
-        .into_iter()
-        .find(is_held_at)
-        .filter(|_| is_worth_it)
-    else {
-        return first;
-    };
-
-    let units = each(ElementType::I64, &|divisor| divisor * power_of_two(scale as i32));
-    let taken = times_public(cx, first.clone(), &units).await.read_at(x.scale + scale);
-    let most_left = (x.bounds.absolute().high >> cx.fraction_bits()) + largest.ceil() as i128;
-    let rest = (x - &taken).known_within(Bounds::new(-1, 1).scaled(most_left << (ERROR_BITS + scale)));
-    let rest_scale = rest.scale.max(first.scale + GUARD_BITS);
-    let second = times_public(cx, rest.refined(rest_scale), &reciprocals).await;
-    let bounds = first.bounds;
-    (nearest(cx, second).await + &first).known_within(bounds)
 }

@@ -23,6 +23,7 @@ mod inverses;
 mod number;
 mod powers;
 pub mod products;
+mod public_division;
 pub mod rings;
 pub mod roots;
 pub mod rounding;
