@@ -4,6 +4,7 @@ mod cluster;
 mod columns;
 mod command;
 mod compact;
+mod durability;
 mod faults;
 mod files;
 mod lanes;

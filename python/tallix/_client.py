@@ -337,7 +337,7 @@ def jit(function: Callable[..., Any] | None = None, /, **options: Any) -> Functi
         ring: Of fixed point: 64 or 128 bits.
         fraction_bits: Of fixed point; 18 by default.
         keep: A name under which the parties keep the results, so that the call returns a `Ref`. A pytree of names and
-            None, such as `(None, "cache")`, keeps only some. A `Keep` is a name with recipients of its own.
+            None, such as `(None, "cache")`, keeps only some. A `Keep` is a name with options of its own.
         ranges: Bounds that the parties clamp arguments to, by name, such as `{"images": (0, 16), "params*": (-8, 8)}`.
         recipients: The other clients who may get what is kept.
         compare: Whether the first call for each shape also computes the plain answer, and gives an `AccuracyWarning` if

@@ -142,6 +142,7 @@ class _Keep:
     results: list[tuple[int, str]]
     recipients: list[str]
     note: str
+    durable: bool
 
 
 def text(name: Any) -> str:
@@ -193,9 +194,10 @@ class Destinations:
                 raise ConfigError(f"keep holds names, tallix.Keep and None, and not a {type(leaf).__name__}")
             labels = [label for label, _ in _ref.labelled(like)]
             if kept is not None:
-                keep.append(
-                    _Keep(text(kept.name), list(enumerate(labels, first)), names(kept.recipients), _ref.note(like))
-                )
+                if not isinstance(kept.durable, bool):
+                    raise ConfigError(f"durable is True or False, and not a {type(kept.durable).__name__}")
+                positions = list(enumerate(labels, first))
+                keep.append(_Keep(text(kept.name), positions, names(kept.recipients), _ref.note(like), kept.durable))
             parts.append((None if kept is None else kept.name, like))
             first += len(labels)
         return cls(structure, parts, keep)

@@ -40,10 +40,14 @@ class State:
 
 @dataclasses.dataclass(frozen=True)
 class Keep:
-    """In `keep`, stands for a name, and says who may get that value."""
+    """In `keep`, stands for a name, and says who may get that value.
+
+    Unless it is `durable`, the parties may keep it in memory alone. Once one of them restarts, using it is an error.
+    """
 
     name: str
     recipients: Sequence[str] = ()
+    durable: bool = dataclasses.field(default=True, kw_only=True)
 
 
 @dataclasses.dataclass(frozen=True)

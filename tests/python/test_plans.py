@@ -189,6 +189,16 @@ def test_state_comes_back_only_as_its_own_argument(clients):
     assert not plan(-0.125)[0]
 
 
+def test_state_can_stay_in_memory(clients):
+    north, *_ = clients
+    weights = north.put("north/weights", COSTS, ranges={"*": (0, 50)})
+    like = (weights, tallix.State("total", COSTS), 0.0)
+    keep = (None, tallix.Keep("total", durable=False))
+    plan = north.propose("brief", step, like=like, keep=keep, ranges={"x": (-1, 1)})
+    assert 'kept in memory as the state "total"' in str(north.review("brief"))
+    assert [bool(plan(x)[0]) for x in (1, -0.5, -1)] == [True, True, False]
+
+
 def test_state_is_brought_back_into_range(clients):
     north, *_ = clients
 

@@ -66,6 +66,8 @@ pub struct Keep {
     pub recipients: Vec<String>,
     /// Public text to store with it.
     pub note: String,
+    /// If not, the parties may keep it in memory alone, and it is lost when one of them restarts.
+    pub is_durable: bool,
     pub(crate) listed_to: Vec<String>,
 }
 
@@ -76,6 +78,7 @@ impl Keep {
             results,
             recipients: Vec::new(),
             note: String::new(),
+            is_durable: true,
             listed_to: Vec::new(),
         }
     }
@@ -88,6 +91,7 @@ impl Keep {
         Self {
             recipients: keep.recipients.clone(),
             note: keep.note.clone(),
+            is_durable: !keep.in_memory,
             ..Self::new(&keep.name, results.collect())
         }
     }
@@ -102,6 +106,7 @@ impl Keep {
             results: self.results.iter().map(kept).collect(),
             recipients: self.recipients.clone(),
             note: self.note.clone(),
+            in_memory: !self.is_durable,
             listed_to: self.listed_to.clone(),
         }
     }

@@ -85,7 +85,8 @@ pub struct StoredValue {
     pub note: String,
     /// At each party.
     pub bytes: u64,
-    /// False if an interrupted put or removal has left it at only some parties, or if some lane lacks this version.
+    /// False if an interrupted put or removal has left it at only some parties, if it was not durable and is lost, or
+    /// if some lane lacks this version.
     pub is_complete: bool,
     /// In hexadecimal. Each put or run that replaces the value gives it another.
     pub version: String,
@@ -221,8 +222,10 @@ pub(crate) type Holdings = BTreeMap<String, Held>;
 impl Held {
     /// From the versions that each party has: the latest that all have, or else any.
     fn choose(by_party: Vec<Vec<proto::StoredValue>>) -> Option<Self> {
-        let versions_of =
-            |values: &Vec<proto::StoredValue>| Vec::from_iter(values.iter().filter_map(|value| value.version.clone()));
+        let versions_of = |values: &Vec<proto::StoredValue>| {
+            let whole = values.iter().filter(|value| !value.lost);
+            Vec::from_iter(whole.filter_map(|value| value.version.clone()))
+        };
         let versions: Vec<_> = by_party.iter().map(versions_of).collect();
         let versions: Vec<_> = versions.iter().map(Vec::as_slice).collect();
         let common = Version::latest_common(&versions);

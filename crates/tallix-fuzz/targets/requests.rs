@@ -114,6 +114,7 @@ static SAMPLES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
         recipients: vec!["client".into()],
         note: "n".into(),
         listed_to: vec!["client".into()],
+        in_memory: false,
     }];
     let run = |kind| (RUN, RunRequest { kind: Some(kind) }.encode_to_vec());
     let job = |program, arguments: &[_], keep: &[_]| {

@@ -17,6 +17,7 @@ pub(crate) struct Kept {
     results: Vec<(usize, String)>,
     recipients: Vec<String>,
     note: String,
+    durable: bool,
 }
 
 impl From<Kept> for Keep {
@@ -24,6 +25,7 @@ impl From<Kept> for Keep {
         let mut keep = Self::new(&kept.name, kept.results);
         keep.recipients = kept.recipients;
         keep.note = kept.note;
+        keep.is_durable = kept.durable;
         keep
     }
 }

@@ -235,19 +235,21 @@ impl Facts<'_> {
             name,
             results,
             recipients,
+            in_memory,
             ..
         } in &terms.plan.keep
         {
+            let kept = if *in_memory { "kept in memory" } else { "kept" };
             let [types, bits] = self.results(results.iter().map(|kept| kept.result as usize));
             if states.contains(name.as_str()) {
                 rows.push([
                     "nobody".into(),
-                    format!("{types}, kept as the state {name:?}"),
+                    format!("{types}, {kept} as the state {name:?}"),
                     String::new(),
                 ]);
             } else {
                 let what = format!(
-                    "{types}, kept as {name:?}, which {} will own",
+                    "{types}, {kept} as {name:?}, which {} will own",
                     self.result_owners().join(" and ")
                 );
                 rows.push([self.getters(recipients), what, bits]);

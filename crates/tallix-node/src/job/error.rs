@@ -90,6 +90,11 @@ pub(crate) enum JobError {
     Misfit { value: String, misfit: Box<Misfit> },
     #[error("the value {value:?} is missing at {}; put it again", parties.join(" and "))]
     Incomplete { value: String, parties: Vec<String> },
+    #[error(
+        "the value {value:?} was not durable, and was lost in a restart of {}; keep it anew, or reset the plan whose state it is",
+        parties.join(" and ")
+    )]
+    Forgotten { value: String, parties: Vec<String> },
     #[error("none of its daemons in other lanes (daemon.siblings) gave it {value:?}{}", listed(.faults))]
     NoSibling {
         value: String,
@@ -149,7 +154,7 @@ impl JobError {
                 Misfit::Format(format) => Cause::OtherFormat(format),
                 Misfit::Label(_) | Misfit::Type { .. } => Cause::ValueUnfit,
             },
-            Self::Incomplete { .. } | Self::NoSibling { .. } => Cause::NotFound,
+            Self::Incomplete { .. } | Self::Forgotten { .. } | Self::NoSibling { .. } => Cause::NotFound,
             Self::SiblingLost(_) | Self::Key(_) | Self::Link(LinkError::Left { .. }) => Cause::PeerFailed,
             Self::Link(LinkError::Lost { party, .. } | LinkError::OutOfStep { party }) => {
                 Cause::PeerLost(party.clone())

@@ -60,9 +60,12 @@ impl Access<'_> {
         match keeping {
             Keeping::Shares(all) => {
                 let header = self.header(order, keep, write, all);
-                write
-                    .claim
-                    .write(version, header, &contents(keep, all).cloned().collect())
+                let shares = contents(keep, all).cloned().collect();
+                if keep.in_memory {
+                    write.claim.hold(version, header, &shares)
+                } else {
+                    write.claim.write(version, header, &shares)
+                }
             }
             Keeping::Compact(all) => {
                 let header = self.header(order, keep, write, all);
@@ -106,6 +109,7 @@ impl Access<'_> {
             fraction_bits: order.format.fraction_bits(),
             confined: self.is_guarded,
             compact: false,
+            in_memory: false,
             note: keep.note.clone(),
             tensors: keep.results.iter().map(tensor).collect(),
         }

@@ -46,8 +46,12 @@ fn look(node: &Node, meeting: &Meeting, reads: &[&str], writes: &[&str]) -> Resu
         .chain(writes)
         .map(|name| node.store.open_versions(name))
         .collect();
-    let listed = |versions: &Vec<Opened>| Versions {
-        versions: versions.iter().map(|opened| opened.held.version().clone()).collect(),
+    let listed = |versions: &Vec<Opened>| {
+        let (lost, whole): (Vec<_>, Vec<_>) = versions.iter().partition(|opened| opened.held.is_lost());
+        Versions {
+            versions: whole.iter().map(|opened| opened.held.version().clone()).collect(),
+            has_lost_one: !lost.is_empty(),
+        }
     };
     let own = Holdings {
         values: opened.iter().map(listed).collect(),
@@ -55,12 +59,8 @@ fn look(node: &Node, meeting: &Meeting, reads: &[&str], writes: &[&str]) -> Resu
     };
     let all = exchange(&meeting.link, own)?;
 
-    // For one value, the versions that each party holds.
-    let held = |value: usize| -> Vec<&[Version]> {
-        all.iter()
-            .map(|holdings| &holdings.values[value].versions[..])
-            .collect()
-    };
+    // What each party holds of one value.
+    let held = |value: usize| -> Vec<&Versions> { all.iter().map(|holdings| &holdings.values[value]).collect() };
     let read = |(value, (name, versions)): (usize, (&&str, _))| choose(node, name, versions, &held(value));
     let write = |value: usize| {
         let latest = latest(&held(value)).map_or(0, |version| version.sequence);
@@ -93,20 +93,28 @@ fn exchange(link: &GrpcLink, own: Holdings) -> Result<Vec<Holdings>, LinkError> 
 }
 
 /// At any party.
-fn latest<'a>(held: &[&'a [Version]]) -> Option<&'a Version> {
-    held.iter().copied().flatten().max_by_key(|version| version.sequence)
+fn latest<'a>(held: &[&'a Versions]) -> Option<&'a Version> {
+    let versions = held.iter().flat_map(|held| &held.versions);
+    versions.max_by_key(|version| version.sequence)
 }
 
 /// This party's file of the latest version that all parties hold.
-fn choose(node: &Node, name: &str, own: Vec<Opened>, held: &[&[Version]]) -> Result<Opened, JobError> {
-    let common = Version::latest_common(held);
+fn choose(node: &Node, name: &str, own: Vec<Opened>, held: &[&Versions]) -> Result<Opened, JobError> {
+    let lists: Vec<_> = held.iter().map(|held| &held.versions[..]).collect();
+    let common = Version::latest_common(&lists);
     if let Some(opened) = own.into_iter().find(|opened| Some(opened.held.version()) == common) {
         return Ok(opened);
     }
+    let parties_that = |is_meant: &dyn Fn(&Versions) -> bool| -> Vec<String> {
+        let meant = (0..held.len()).filter(|&party| is_meant(held[party]));
+        meant.map(|party| node.mesh.name(party).into()).collect()
+    };
+    let value = name.to_owned();
+    let parties = parties_that(&|held| held.has_lost_one);
+    if !parties.is_empty() {
+        return Err(JobError::Forgotten { value, parties });
+    }
     let latest = latest(held).ok_or_else(|| NodeError::NoSuchValue(name.into()))?;
-    let lacking = (0..held.len()).filter(|&party| !held[party].contains(latest));
-    Err(JobError::Incomplete {
-        value: name.into(),
-        parties: lacking.map(|party| node.mesh.name(party).into()).collect(),
-    })
+    let parties = parties_that(&|held| !held.versions.contains(latest));
+    Err(JobError::Incomplete { value, parties })
 }

@@ -15,6 +15,7 @@ use super::callers::Gate;
 use super::error::{Answer, CallError, Item};
 use crate::audit::Matter;
 use crate::node::Node;
+use crate::store::Held;
 use crate::store::disk::Reader;
 
 const PIECE_BYTES: usize = 1 << 20;
@@ -28,7 +29,8 @@ pub(super) struct PeerRoutes(pub Gate);
 fn open_for_sibling(node: &Node, FetchRequest { value, keeper }: FetchRequest) -> Result<(Reader, u64), CallError> {
     let wanted = value.unwrap_or_default();
     let mut versions = node.store.open_versions(&wanted.name).into_iter();
-    let found = versions.find(|opened| opened.held.version().id == wanted.version && opened.held.is_kept_by(&keeper));
+    let is_wanted = |held: &Held| held.version().id == wanted.version && held.is_kept_by(&keeper) && !held.is_lost();
+    let found = versions.find(|opened| is_wanted(&opened.held));
     let matter = Matter {
         action: "copy to another lane",
         subject: serde_json::json!({"value": wanted.name}),
@@ -37,7 +39,9 @@ fn open_for_sibling(node: &Node, FetchRequest { value, keeper }: FetchRequest) -
     let opened = node
         .audit
         .decide(&keeper, matter, found.ok_or(CallError::NoSuchVersion))?;
-    Ok((opened.reader?, opened.held.bytes))
+    let file = opened.into_file()?;
+    let bytes = file.remaining()?;
+    Ok((file, bytes))
 }
 
 fn send_file(mut reader: Reader, file_bytes: u64, pieces: &mpsc::Sender<Item<FilePiece>>) {

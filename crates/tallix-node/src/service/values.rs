@@ -38,6 +38,7 @@ fn listing(held: &Held, header: &Header) -> StoredValue {
         tensors: header.tensors.iter().map(tensor).collect(),
         note: header.note.clone(),
         bytes: held.bytes,
+        lost: held.is_lost(),
         plan: header.plan.as_ref().map(|plan| proto::PlanId {
             name: plan.name.clone(),
             digest: plan.digest.clone(),

@@ -1,9 +1,10 @@
-//! The shares that were used last, kept in memory.
+//! The shares that are kept in memory: those that were used last, and those that are pinned.
 
 use std::any::Any;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use lru::LruCache;
 use tallix_tensor::{Element, Tensor};
@@ -50,6 +51,27 @@ impl Entries {
 pub(super) struct Cache {
     entries: Mutex<Entries>,
     most_bytes: u64,
+    pinned_bytes: Arc<AtomicU64>,
+}
+
+/// Tensors that have no file. They take room in the cache until they are dropped.
+pub(super) struct Pinned {
+    /// A `Vec` of them.
+    tensors: Box<dyn Any + Send + Sync>,
+    pub bytes: u64,
+    all_bytes: Arc<AtomicU64>,
+}
+
+impl Pinned {
+    pub fn tensors<T: Element>(&self) -> Option<&Vec<Tensor<T>>> {
+        self.tensors.downcast_ref()
+    }
+}
+
+impl Drop for Pinned {
+    fn drop(&mut self) {
+        self.all_bytes.fetch_sub(self.bytes, Relaxed);
+    }
 }
 
 fn bytes_of<T: Element>(tensors: &[Tensor<T>]) -> u64 {
@@ -70,7 +92,33 @@ impl Cache {
         Self {
             entries: Mutex::new(entries),
             most_bytes,
+            pinned_bytes: Arc::default(),
         }
+    }
+
+    /// For entries, beside what is pinned.
+    fn room(&self) -> u64 {
+        self.most_bytes - self.pinned_bytes.load(Relaxed)
+    }
+
+    /// None if more than half of the cache would then be pinned. The other half stays for the values on disk.
+    pub fn pin<T: Element>(&self, tensors: &[Tensor<T>]) -> Option<Pinned> {
+        let bytes = bytes_of(tensors);
+        let mut entries = lock(&self.entries);
+        if self.pinned_bytes.load(Relaxed) + bytes > self.most_bytes / 2 {
+            return None;
+        }
+        self.pinned_bytes.fetch_add(bytes, Relaxed);
+        while entries.bytes > self.room()
+            && let Some((_, oldest)) = entries.by_use.pop_lru()
+        {
+            entries.bytes -= oldest.bytes;
+        }
+        Some(Pinned {
+            tensors: Box::new(tensors.to_vec()),
+            bytes,
+            all_bytes: Arc::clone(&self.pinned_bytes),
+        })
     }
 
     pub fn get<T: Element>(&self, path: &Path, part: Part) -> Option<Vec<Tensor<T>>> {
@@ -90,7 +138,7 @@ impl Cache {
         let mut entries = lock(&self.entries);
         entries.remove(&key);
         let gives_way = |(file, other): &&(PathBuf, Part)| file != path || other.gives_way_to(part);
-        let excess = (entries.bytes + bytes).saturating_sub(self.most_bytes);
+        let excess = (entries.bytes + bytes).saturating_sub(self.room());
         let mut leaving = Vec::new();
         let mut freed = 0;
         for (key, entry) in entries.by_use.iter().rev().filter(|(key, _)| gives_way(key)) {
@@ -120,6 +168,21 @@ impl Cache {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn what_is_pinned_pushes_entries_out_and_takes_at_most_half() {
+        let tensor = [Tensor::new(&[1000], vec![0u8; 1000])];
+        let cache = Cache::new(2 * bytes_of(&tensor));
+        let has = |file: &str| cache.get::<u8>(file.as_ref(), Part::Whole).is_some();
+        for file in ["old", "new"] {
+            cache.put(file.as_ref(), Part::Whole, &tensor);
+        }
+        let pinned = cache.pin(&tensor).unwrap();
+        assert!(!has("old") && has("new"));
+        assert!(cache.pin(&tensor).is_none());
+        drop(pinned);
+        assert!(cache.pin(&tensor).is_some());
+    }
 
     #[test]
     fn a_file_pushes_out_other_files_but_not_its_own_parts() {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tallix_wire::proto::Version;
 
+use super::cache::Pinned;
 use super::disk::Reader;
 use super::error::{Damage, StoreError};
 use super::value::Header;
@@ -58,6 +59,8 @@ pub(crate) struct Held {
     pub(super) path: PathBuf,
     pub bytes: u64,
     pub header: Result<Header, StoreError>,
+    /// Its shares, if its file is only a stub.
+    pub(super) pinned: Option<Pinned>,
 }
 
 /// A version that a job can read even if it is replaced meanwhile.
@@ -92,11 +95,17 @@ impl Held {
             path,
             bytes,
             header,
+            pinned: None,
         })
     }
 
     pub fn version(&self) -> &Version {
         &self.name.version
+    }
+
+    /// Whether it was in the memory of an earlier process.
+    pub fn is_lost(&self) -> bool {
+        self.pinned.is_none() && self.header.as_ref().is_ok_and(|header| header.in_memory)
     }
 
     pub fn is_kept_by(&self, client: &str) -> bool {

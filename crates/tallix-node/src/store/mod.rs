@@ -8,6 +8,7 @@ mod compact;
 pub(crate) mod disk;
 mod error;
 mod held;
+mod memory;
 mod value;
 
 use std::collections::BTreeMap;
@@ -173,9 +174,13 @@ impl Store {
         versions.sort_by_key(|held| held.version().sequence);
         for held in versions {
             let mut values = lock(&self.values);
-            disk::remove(&held.path)?;
             let of_name = values.entry(held.name.key.clone()).or_default();
-            of_name.retain(|other| other.path != held.path);
+            let is_other = |other: &Arc<Held>| other.version() != held.version();
+            // Versions in memory share a stub.
+            if !of_name.iter().any(|other| is_other(other) && other.path == held.path) {
+                disk::remove(&held.path)?;
+            }
+            of_name.retain(is_other);
             values.retain(|_, versions| !versions.is_empty());
             self.cache.remove(&held.path);
         }
@@ -202,6 +207,9 @@ impl Store {
 
     pub fn load<R: Ring>(&self, Opened { held, reader }: Opened) -> Result<Contents<R>, StoreError> {
         let header = held.sound_header()?;
+        if let Some(pinned) = &held.pinned {
+            return Ok(Contents::Shares(held.shares_in(pinned)?.clone()));
+        }
         if header.compact {
             return Ok(Contents::Compact(Rc::new(CompactFile::open(reader?, header)?)));
         }
@@ -252,6 +260,7 @@ impl Claim<'_> {
             path,
             bytes,
             header: Ok(header),
+            pinned: None,
         });
         Ok(())
     }
@@ -271,6 +280,7 @@ impl Claim<'_> {
             path,
             bytes,
             header: Ok(header),
+            pinned: None,
         });
         Ok(())
     }

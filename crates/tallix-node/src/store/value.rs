@@ -19,7 +19,7 @@ const VERIFIED_BYTES: usize = 1 << 20;
 /// For each client whose data is in a value, the clients that it lets get the value.
 pub(crate) type Custody = std::collections::BTreeMap<String, BTreeSet<String>>;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Header {
     pub name: String,
     /// The id of its version, in hexadecimal.
@@ -44,15 +44,18 @@ pub(crate) struct Header {
     /// Whether the file has the form of `compact`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub compact: bool,
+    /// Whether the file is only a stub, for shares that are in memory.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_memory: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct PlanMark {
     pub name: String,
     pub digest: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct TensorHeader {
     pub label: String,
     pub element: String,
