@@ -123,3 +123,26 @@ fn a_party_can_have_two_thousand_clients() {
     });
     assert_eq!(cluster.run("cluster status c/user.toml").matches(" up").count(), 9);
 }
+
+/// The first evaluator needs a small key, while the helper has far more for the second than a link holds.
+#[test]
+fn the_helper_holds_nothing_back_while_it_waits_for_room() {
+    let cluster = Cluster::new("", "job_seconds = 60");
+    cluster.write("x.csv", "0.5");
+    cluster.write(
+        "late.mlir",
+        "func.func @main(%x: tensor<f32>) -> tensor<f32> {
+    %zero = stablehlo.constant dense<0.0> : tensor<f32>
+    %is_positive = stablehlo.compare GT, %x, %zero : (tensor<f32>, tensor<f32>) -> tensor<i1>
+    %one = stablehlo.convert %is_positive : (tensor<i1>) -> tensor<f32>
+    %ones = stablehlo.broadcast_in_dim %one, dims = [] : (tensor<f32>) -> tensor<1000000xf32>
+    %places = stablehlo.iota dim = 0 : tensor<1000000xf32>
+    %many = stablehlo.add %ones, %places : tensor<1000000xf32>
+    %most = stablehlo.reduce(%many init: %zero) applies stablehlo.maximum across dimensions = [0]
+        : (tensor<1000000xf32>, tensor<f32>) -> tensor<f32>
+    return %most : tensor<f32>
+}",
+    );
+    let most = cluster.run("run late.mlir --input arg0=x.csv --cluster c/owner.toml");
+    assert_eq!(most.parse(), Ok(1e6));
+}

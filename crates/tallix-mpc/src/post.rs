@@ -20,7 +20,8 @@ const AHEAD_FRAME_BYTES: usize = 16 << 10;
 pub(crate) enum Pace {
     /// Peers wait for this party in every round.
     Lockstep,
-    /// Nobody waits for this party, so its small frames can wait for later rounds.
+    /// Nobody waits for this party, so its small frames can wait for later rounds. When it sends, it sends to all: a
+    /// send to one peer blocks until that one reads on, which may wait for another that lacks what was held back.
     Ahead,
 }
 
@@ -64,7 +65,10 @@ impl Post {
             outgoing.bytes += parcel.payload.len();
             outgoing.parcels.push(parcel);
             if outgoing.bytes >= FRAME_BYTES {
-                self.flush(to);
+                match self.pace {
+                    Pace::Lockstep => self.flush(to),
+                    Pace::Ahead => self.flush_all(),
+                }
             }
         }
     }
@@ -73,7 +77,7 @@ impl Post {
     pub fn receive(&mut self, from: usize, strands: RangeInclusive<u64>) -> Option<Parcel> {
         // What this party waits for may depend on what it has held back.
         if self.pace == Pace::Ahead {
-            self.flush_above(0);
+            self.flush_all();
         }
         let mut place = 0;
         while self.failure.is_none() {
@@ -105,9 +109,9 @@ impl Post {
         }
     }
 
-    fn flush_above(&mut self, size: usize) {
+    fn flush_all(&mut self) {
         for to in 0..self.outgoing.len() {
-            if self.outgoing[to].bytes > size {
+            if !self.outgoing[to].parcels.is_empty() {
                 self.flush(to);
             }
         }
@@ -124,10 +128,10 @@ impl Post {
     }
 
     pub fn end_round(&mut self) -> Result<(), LinkError> {
-        self.flush_above(match self.pace {
-            Pace::Lockstep => 0,
-            Pace::Ahead => AHEAD_FRAME_BYTES,
-        });
+        let has_gathered_enough = self.outgoing.iter().any(|outgoing| outgoing.bytes > AHEAD_FRAME_BYTES);
+        if self.pace == Pace::Lockstep || has_gathered_enough {
+            self.flush_all();
+        }
         match &self.failure {
             Some(failure) => Err(failure.clone()),
             None => self.link.check(),
@@ -136,7 +140,7 @@ impl Post {
 
     /// Sends what is left, and checks that all that arrived was read.
     pub fn finish(&mut self) -> Result<(), LinkError> {
-        self.flush_above(0);
+        self.flush_all();
         if let Some(from) = self.incoming.iter().position(|parcels| !parcels.is_empty()) {
             self.blame(from);
         }

@@ -50,7 +50,7 @@ impl GrpcLink {
         let start = Instant::now();
         let mut connections = lock(&self.connections);
         let connection = connections[peer].as_mut().expect("a party sends nothing to itself");
-        let outcome = self.watch.wait(act(connection))?;
+        let outcome = self.watch.wait_in_time(act(connection))?;
         if let Some(waits) = &mut *lock(&self.waits)
             && waits.len() < MOST_WAITS
             && start.elapsed() >= SHORTEST_WAIT

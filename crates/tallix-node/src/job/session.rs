@@ -9,7 +9,7 @@ use tallix_wire::proto::run_request::Kind as Request;
 use tallix_wire::proto::{Accepted, Progress, RunRequest};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
-use tokio::time::timeout;
+use tokio::time::{timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tonic::Streaming;
 
@@ -36,11 +36,22 @@ impl Watch {
             return Err(LinkError::Cancelled);
         }
         if self.start.elapsed() >= seconds(self.most_seconds) {
-            return Err(LinkError::TimedOut {
-                seconds: self.most_seconds.into(),
-            });
+            return Err(self.timed_out());
         }
         Ok(())
+    }
+
+    fn timed_out(&self) -> LinkError {
+        LinkError::TimedOut {
+            seconds: self.most_seconds.into(),
+        }
+    }
+
+    /// As `wait`, but no longer than the job may take.
+    pub fn wait_in_time<T>(&self, task: impl Future<Output = T>) -> Result<T, LinkError> {
+        let deadline = self.start + seconds(self.most_seconds);
+        let outcome = self.wait(async { timeout_at(deadline.into(), task).await })?;
+        outcome.map_err(|_| self.timed_out())
     }
 
     pub fn wait<T>(&self, task: impl Future<Output = T>) -> Result<T, LinkError> {
