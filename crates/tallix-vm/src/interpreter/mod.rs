@@ -175,7 +175,12 @@ impl<'o, E: Engine> Interpreter<'o, E> {
     pub fn to_keep(&self, value: &Value<E>) -> (Tensor<E::Share>, Bounds) {
         assert!(is_cleared(value), "{NOT_CLEARED}");
         let secret = value.clone().into_secret(self.cx());
-        (secret.shares, secret.bounds)
+        let mut shares = secret.shares;
+        // A later job would work on a broadcast in fewer steps than a party does that reads the value from disk.
+        if shares.distinct_shape() != shares.shape() {
+            shares = Tensor::new(shares.shape(), shares.to_vec());
+        }
+        (shares, secret.bounds)
     }
 
     /// In the order of the program text.
