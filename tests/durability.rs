@@ -109,3 +109,46 @@ fn another_lane_gets_a_copy() {
         }
     }
 }
+
+/// As if the job that replaced it had failed at its very end, before the old file was removed.
+#[test]
+fn a_version_that_was_left_on_disk_does_not_stand_in_for_a_lost_one() {
+    let mut cluster = Cluster::new("", "");
+    let client = cluster.client("owner");
+    put_ones(&client);
+    let paths = (0..3).flat_map(|party| cluster.stored_files(party));
+    let old_files = Vec::from_iter(paths.map(|path| (std::fs::read(&path).unwrap(), path)));
+    double(&client, false).unwrap();
+    for (content, path) in old_files {
+        std::fs::write(path, content).unwrap();
+    }
+    cluster.crash_and_restart_all();
+    let error = double(&client, false).unwrap_err();
+    assert!(error.to_string().contains("was not durable"), "{error}");
+    assert!(!block_on(client.describe("state")).unwrap().is_complete);
+}
+
+#[test]
+fn a_kept_broadcast_is_the_same_from_memory_and_from_disk() {
+    let mut cluster = Cluster::new("", "");
+    cluster.write("x.csv", "3");
+    cluster.write(
+        "spread.mlir",
+        "func.func @main(%x: tensor<f32>) -> tensor<3xf32> {
+    %0 = stablehlo.broadcast_in_dim %x, dims = [] : (tensor<f32>) -> tensor<3xf32>
+    return %0 : tensor<3xf32>
+}",
+    );
+    cluster.write(
+        "square.mlir",
+        "func.func @main(%x: tensor<3xf32>) -> tensor<3xf32> {
+    %0 = stablehlo.multiply %x, %x : tensor<3xf32>
+    return %0 : tensor<3xf32>
+}",
+    );
+    cluster.run("run spread.mlir --input arg0=x.csv --keep threes --cluster c/owner.toml");
+    cluster.stop(1, Signal::KILL);
+    cluster.start(1);
+    let squares = cluster.run("run square.mlir --stored arg0=threes --cluster c/owner.toml");
+    assert_eq!(squares, "[9.0 9.0 9.0]");
+}

@@ -196,6 +196,7 @@ def test_state_can_stay_in_memory(clients):
     keep = (None, tallix.Keep("total", durable=False))
     plan = north.propose("brief", step, like=like, keep=keep, ranges={"x": (-1, 1)})
     assert 'kept in memory as the state "total"' in str(north.review("brief"))
+    approve("brief", north)
     assert [bool(plan(x)[0]) for x in (1, -0.5, -1)] == [True, True, False]
 
 

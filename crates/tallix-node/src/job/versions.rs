@@ -48,9 +48,10 @@ fn look(node: &Node, meeting: &Meeting, reads: &[&str], writes: &[&str]) -> Resu
         .collect();
     let listed = |versions: &Vec<Opened>| {
         let (lost, whole): (Vec<_>, Vec<_>) = versions.iter().partition(|opened| opened.held.is_lost());
+        let lost = lost.iter().map(|opened| opened.held.version().sequence);
         Versions {
             versions: whole.iter().map(|opened| opened.held.version().clone()).collect(),
-            has_lost_one: !lost.is_empty(),
+            lost_sequence: lost.max().unwrap_or(0),
         }
     };
     let own = Holdings {
@@ -63,7 +64,9 @@ fn look(node: &Node, meeting: &Meeting, reads: &[&str], writes: &[&str]) -> Resu
     let held = |value: usize| -> Vec<&Versions> { all.iter().map(|holdings| &holdings.values[value]).collect() };
     let read = |(value, (name, versions)): (usize, (&&str, _))| choose(node, name, versions, &held(value));
     let write = |value: usize| {
-        let latest = latest(&held(value)).map_or(0, |version| version.sequence);
+        let held = held(value);
+        let latest_whole = latest(&held).map_or(0, |version| version.sequence);
+        let latest = held.iter().map(|held| held.lost_sequence).fold(latest_whole, u64::max);
         Version {
             sequence: latest.saturating_add(1),
             id: meeting.version_id.clone(),
@@ -102,17 +105,19 @@ fn latest<'a>(held: &[&'a Versions]) -> Option<&'a Version> {
 fn choose(node: &Node, name: &str, own: Vec<Opened>, held: &[&Versions]) -> Result<Opened, JobError> {
     let lists: Vec<_> = held.iter().map(|held| &held.versions[..]).collect();
     let common = Version::latest_common(&lists);
-    if let Some(opened) = own.into_iter().find(|opened| Some(opened.held.version()) == common) {
-        return Ok(opened);
-    }
     let parties_that = |is_meant: &dyn Fn(&Versions) -> bool| -> Vec<String> {
         let meant = (0..held.len()).filter(|&party| is_meant(held[party]));
         meant.map(|party| node.mesh.name(party).into()).collect()
     };
     let value = name.to_owned();
-    let parties = parties_that(&|held| held.has_lost_one);
+    // Jobs may have read the lost version, so an older one cannot stand in for it.
+    let common_sequence = common.map_or(0, |version| version.sequence);
+    let parties = parties_that(&|held| held.lost_sequence > common_sequence);
     if !parties.is_empty() {
         return Err(JobError::Forgotten { value, parties });
+    }
+    if let Some(opened) = own.into_iter().find(|opened| Some(opened.held.version()) == common) {
+        return Ok(opened);
     }
     let latest = latest(held).ok_or_else(|| NodeError::NoSuchValue(name.into()))?;
     let parties = parties_that(&|held| !held.versions.contains(latest));

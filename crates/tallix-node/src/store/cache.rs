@@ -102,8 +102,8 @@ impl Cache {
     }
 
     /// None if more than half of the cache would then be pinned. The other half stays for the values on disk.
-    pub fn pin<T: Element>(&self, tensors: &[Tensor<T>]) -> Option<Pinned> {
-        let bytes = bytes_of(tensors);
+    pub fn pin<T: Element>(&self, tensors: &[Tensor<T>], header_bytes: u64) -> Option<Pinned> {
+        let bytes = bytes_of(tensors) + header_bytes;
         let mut entries = lock(&self.entries);
         if self.pinned_bytes.load(Relaxed) + bytes > self.most_bytes / 2 {
             return None;
@@ -177,11 +177,12 @@ mod tests {
         for file in ["old", "new"] {
             cache.put(file.as_ref(), Part::Whole, &tensor);
         }
-        let pinned = cache.pin(&tensor).unwrap();
+        let pinned = cache.pin(&tensor, 0).unwrap();
         assert!(!has("old") && has("new"));
-        assert!(cache.pin(&tensor).is_none());
+        assert!(cache.pin(&tensor, 0).is_none());
         drop(pinned);
-        assert!(cache.pin(&tensor).is_some());
+        assert!(cache.pin(&tensor, 1).is_none());
+        assert!(cache.pin(&tensor, 0).is_some());
     }
 
     #[test]

@@ -28,7 +28,9 @@ fn can_stand_for(stub: &Header, header: &Header) -> bool {
 impl Claim<'_> {
     /// If the cache has no room, the version goes to disk after all.
     pub fn hold<R: Ring>(&self, version: Version, header: Header, shares: &Shares<R>) -> Result<(), StoreError> {
-        let Some(pinned) = self.store.cache.pin(shares) else {
+        // A note alone can be a megabyte.
+        let header_bytes = serde_json::to_vec(&header).expect("a header is plain data").len() as u64;
+        let Some(pinned) = self.store.cache.pin(shares, header_bytes) else {
             return self.write(version, header, shares);
         };
         let header = Header {
@@ -45,10 +47,12 @@ impl Claim<'_> {
             pinned: Some(pinned),
         };
 
-        // Under the lock, the stub cannot be removed between being found and being shared.
+        // Under the lock, the stub cannot be removed between being found and being shared. Only that of the latest
+        // version will do, since after a restart a later file would count in its place.
         if let Some(versions) = lock(&self.store.values).get_mut(&self.key) {
             let suits = |earlier: &&Arc<Held>| earlier.header.as_ref().is_ok_and(|stub| can_stand_for(stub, &header));
-            if let Some(earlier) = versions.iter().find(suits) {
+            let latest = versions.iter().max_by_key(|held| held.version().sequence);
+            if let Some(earlier) = latest.filter(suits) {
                 held.path.clone_from(&earlier.path);
                 versions.push(Arc::new(held));
                 return Ok(());
