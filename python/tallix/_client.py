@@ -114,15 +114,19 @@ class Client:
         """Shares a pytree once, for the parties to keep. It replaces this client's value of that name.
 
         Args:
+            tree: Or the `pathlib.Path` of a `.safetensors` file, which is read a piece at a time and becomes a dict.
             ranges: Bounds that the parties clamp its arrays to, by key. `"*"` stands for all.
             listed_to: The clients who may see its structure and shapes, and so propose a plan on it.
         """
+        options = Options(numbers=numbers, ring=ring, fraction_bits=fraction_bits)
+        if isinstance(tree, os.PathLike):
+            storing = _Storing(options.format_for({}), "", named_ranges(ranges), names(listed_to))
+            self._native.put_file(name, tree, storing)
+            return _ref.from_record(json.loads(self._native.describe(name, None)))
         like = _ref.shapes(tree)
         tensors = [(label, _arrays.to_tensor(leaf)) for label, leaf in _ref.labelled(tree)]
-        options = Options(numbers=numbers, ring=ring, fraction_bits=fraction_bits)
-        self._native.put(
-            name, tensors, _Storing(options.format_for(like), _ref.note(like), named_ranges(ranges), names(listed_to))
-        )
+        storing = _Storing(options.format_for(like), _ref.note(like), named_ranges(ranges), names(listed_to))
+        self._native.put(name, tensors, storing)
         return Ref(name, like)
 
     def ref(self, name: str, like: Any = None, *, owner: str | None = None, follow: bool = False) -> Ref:

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use tallix_tensor::units::check_range;
+use tallix_tensor::units::{RangeError, check_range};
 use tallix_tensor::{Literal, NumberFormat};
 use tallix_text::Wording;
 use tallix_wire::proto;
 use tallix_wire::proto::argument::Source;
 
 use crate::error::Error;
+use crate::files::FileTensor;
 use crate::program::{Program, with_advice};
 use crate::report::Report;
 
@@ -124,9 +125,11 @@ pub struct Job {
     pub trace: bool,
     /// By the name of a stored value, the client whose it must be.
     pub owners: BTreeMap<String, String>,
-    /// These two are for a job with no program.
+    /// These three are for a job with no program.
     pub(crate) wording: Wording,
     pub(crate) ranges: Vec<proto::Range>,
+    /// Secret inputs that follow the arguments.
+    pub(crate) in_files: Vec<FileTensor>,
     /// If there is one, the parties are told nothing else.
     pub(crate) plan: Option<proto::PlanId>,
 }
@@ -149,6 +152,7 @@ impl Job {
             owners: BTreeMap::new(),
             wording: Wording::default(),
             ranges: Vec::new(),
+            in_files: Vec::new(),
             plan: None,
         }
     }
@@ -193,11 +197,15 @@ impl Job {
                 // A put's inputs are its kept results.
                 None => check_range(value, self.format).map_err(|problem| {
                     let (_, label) = &self.keep[0].results[position];
-                    Error::Input(format!("{label:?} {}", with_advice(&problem, self.wording)))
+                    self.out_of_range(label, &problem)
                 })?,
             }
         }
         Ok(())
+    }
+
+    pub(crate) fn out_of_range(&self, label: &str, problem: &RangeError) -> Error {
+        Error::Input(format!("{label:?} {}", with_advice(problem, self.wording)))
     }
 
     pub(crate) fn message(&self, id: Bytes) -> proto::Job {
@@ -210,14 +218,14 @@ impl Job {
         if self.plan.is_some() {
             return bare;
         }
+        let arguments = self.arguments.iter().map(|argument| argument.message(&self.owners));
+        let in_files = self.in_files.iter().map(|tensor| proto::Argument {
+            source: Some(Source::Input((&tensor.of).into())),
+        });
         proto::Job {
             program: self.program.as_ref().map(Program::message),
             format: Some(self.format.into()),
-            arguments: self
-                .arguments
-                .iter()
-                .map(|argument| argument.message(&self.owners))
-                .collect(),
+            arguments: arguments.chain(in_files).collect(),
             keep: self.keep.iter().map(Keep::message).collect(),
             ranges: self.ranges.clone(),
             ..bare
@@ -228,7 +236,7 @@ impl Job {
     pub(crate) fn delivered(&self) -> Vec<bool> {
         let results = match &self.program {
             Some(program) => program.compiled.main.results.len(),
-            None => self.arguments.len(),
+            None => self.arguments.len() + self.in_files.len(),
         };
         let mut delivered = vec![true; results];
         for (position, _) in self.keep.iter().flat_map(|keep| &keep.results) {

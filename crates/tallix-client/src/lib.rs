@@ -21,6 +21,7 @@ mod client;
 mod comparison;
 mod error;
 mod explain;
+mod files;
 mod grants;
 mod inputs;
 mod job;
@@ -44,6 +45,8 @@ pub use client::Client;
 pub use comparison::Comparison;
 pub use error::{Error, Refusal};
 pub use explain::Explanation;
+#[doc(hidden)]
+pub use files::SAFETENSORS_TYPES;
 pub use grants::{Allowance, Approval, Grant};
 pub use job::{Argument, Job, Keep, Outcome, Progress};
 pub use plans::{Plan, PlanSummary};

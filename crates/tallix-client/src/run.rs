@@ -19,6 +19,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use crate::calls::all_or_cause;
 use crate::client::{Client, random_id};
 use crate::error::Error;
+use crate::inputs::Outlet;
 use crate::job::{Job, Outcome, Progress};
 use crate::lanes::Lane;
 use crate::outputs::Events;
@@ -45,6 +46,7 @@ impl Client {
     /// calling again after a failure is safe too. What the job keeps is then copied to every other lane.
     pub async fn run(&self, job: Job, progress: impl Fn(Progress) + Sync) -> Result<Outcome, Error> {
         job.check()?;
+        inputs::check_files(&job).await?;
         let mut rng = self.rng()?;
         let mut tries = self.tries()?;
         let (home, done) = loop {
@@ -141,20 +143,22 @@ impl Lane {
         let request = job.message(random_id(rng));
         let Calls { requests, events } = self.submit(&request).await?;
 
-        let mut sent = (request.encoded_len() * requests.len()) as u64;
+        let mut outlet = Outlet {
+            protocol: cluster.protocol,
+            parties: &requests,
+            rng,
+            sent: (request.encoded_len() * requests.len()) as u64,
+        };
         let send = async {
             let start = Instant::now();
-            for input in job.inputs() {
-                let shared_in = input.is_secret.then_some(job.format);
-                sent += inputs::send::<R>(input.value, shared_in, cluster.protocol, &requests, rng).await;
-            }
+            outlet.send_all::<R>(job).await?;
             Ok(start.elapsed())
         };
         let delivered = job.delivered();
         let receive = outputs::receive::<R>(&delivered, cluster.protocol, job.format, events, progress);
         let (share_time, received) = try_join(send, receive).await?;
 
-        let report = Report::new(cluster, &received.accounts, sent + received.bytes, share_time);
+        let report = Report::new(cluster, &received.accounts, outlet.sent + received.bytes, share_time);
         Ok(Done {
             outcome: Outcome {
                 results: received.results,

@@ -1,9 +1,10 @@
 //! Secret values that the parties keep.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use futures::future::try_join_all;
-use tallix_tensor::{Literal, NumberFormat, TensorType};
+use tallix_tensor::{ElementType, Literal, NumberFormat, TensorType};
 use tallix_text::Wording;
 use tallix_wire::MAX_MESSAGE_BYTES;
 use tallix_wire::proto::values_client::ValuesClient;
@@ -11,6 +12,7 @@ use tallix_wire::proto::{self, ValueFilter, ValueName, Version};
 
 use crate::client::Client;
 use crate::error::{Error, Refusal};
+use crate::files::{self, FileTensor};
 use crate::job::{Argument, Job, Keep};
 use crate::lanes::Lane;
 use crate::ranges::{Range, Target, resolve};
@@ -33,6 +35,7 @@ pub struct Put {
     pub ranges: Vec<Range>,
     /// The clients who may see its labels and types, and so propose a plan on it.
     pub listed_to: Vec<String>,
+    in_files: Vec<FileTensor>,
 }
 
 impl Put {
@@ -45,13 +48,31 @@ impl Put {
             wording: Wording::default(),
             ranges: Vec::new(),
             listed_to: Vec::new(),
+            in_files: Vec::new(),
         }
+    }
+
+    /// Adds every tensor of a `.safetensors` file, and returns their labels and types. The put reads them a piece at a
+    /// time, so the file may be larger than memory.
+    pub fn add_safetensors(&mut self, path: impl AsRef<Path>) -> Result<Vec<(String, TensorType)>, Error> {
+        let tensors = files::open(path.as_ref())?;
+        let types = tensors.iter().map(|tensor| (tensor.label.clone(), tensor.of.clone()));
+        let types = types.collect();
+        self.in_files.extend(tensors);
+        Ok(types)
+    }
+
+    /// In the order of the job's inputs.
+    fn elements(&self) -> impl Iterator<Item = (&String, ElementType)> {
+        let in_memory = self.tensors.iter().map(|(label, tensor)| (label, tensor.element));
+        let in_files = self.in_files.iter().map(|tensor| (&tensor.label, tensor.of.element));
+        in_memory.chain(in_files)
     }
 
     /// Python's label `['w']` in the value `north/params` is also `params['w']` and `w`.
     fn targets(&self) -> Vec<Target> {
         let short_name = self.name.rsplit('/').next().unwrap_or_default();
-        let target = |(label, tensor): &(String, Literal)| {
+        let target = |(label, element): (&String, ElementType)| {
             let mut names = vec![
                 label.clone(),
                 format!("{}{label}", self.name),
@@ -62,12 +83,9 @@ impl Put {
             } else if !label.is_empty() {
                 names.push(label.clone());
             }
-            Target {
-                names,
-                element: tensor.element,
-            }
+            Target { names, element }
         };
-        self.tensors.iter().map(target).collect()
+        self.elements().map(target).collect()
     }
 }
 
@@ -140,11 +158,13 @@ impl Client {
     /// Replaces this client's value of that name. Once it returns, the value is on every party's disk.
     pub async fn put(&self, put: Put) -> Result<Report, Error> {
         let ranges = resolve(&put.ranges, &put.targets())?;
-        let (labels, tensors): (Vec<_>, Vec<_>) = put.tensors.into_iter().unzip();
-        let mut keep = Keep::new(&put.name, labels.into_iter().enumerate().collect());
+        let labels = put.elements().map(|(label, _)| label.clone());
+        let mut keep = Keep::new(&put.name, labels.enumerate().collect());
         keep.note = put.note;
         keep.listed_to = put.listed_to;
-        let mut job = Job::without_program(tensors.into_iter().map(Argument::Input).collect());
+        let inputs = put.tensors.into_iter().map(|(_, tensor)| Argument::Input(tensor));
+        let mut job = Job::without_program(inputs.collect());
+        job.in_files = put.in_files;
         job.keep = vec![keep];
         job.format = put.format;
         job.wording = put.wording;
@@ -228,7 +248,9 @@ impl Held {
         };
         let versions: Vec<_> = by_party.iter().map(versions_of).collect();
         let versions: Vec<_> = versions.iter().map(Vec::as_slice).collect();
-        let common = Version::latest_common(&versions);
+        let lost = by_party.iter().flatten().filter(|value| value.lost);
+        let latest_lost = lost.filter_map(|value| Some(value.version.as_ref()?.sequence)).max();
+        let common = Version::latest_common(&versions).filter(|common| Some(common.sequence) >= latest_lost);
         let counts = |value: &proto::StoredValue| common.is_none() || value.version.as_ref() == common;
         let value = by_party.into_iter().flatten().find(counts)?;
         Some(Self {

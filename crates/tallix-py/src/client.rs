@@ -58,6 +58,19 @@ struct Storing {
     listed_to: Vec<String>,
 }
 
+impl Storing {
+    /// With no tensors yet.
+    fn into_put(self, name: &str) -> PyResult<Put> {
+        let mut put = Put::new(name, Vec::new());
+        put.format = number_format(self.format)?;
+        put.note = self.note;
+        put.ranges = convert::ranges(self.ranges);
+        put.listed_to = self.listed_to;
+        put.wording = Wording::Keywords;
+        Ok(put)
+    }
+}
+
 fn value_record(value: StoredValue) -> Value {
     let tensors: Vec<_> = value
         .tensors
@@ -151,15 +164,15 @@ impl Client {
     }
 
     fn put(&self, py: Python, name: &str, tensors: Vec<(String, Tensor)>, storing: Storing) -> PyResult<()> {
-        let mut put = Put::new(
-            name,
-            tensors.into_iter().map(|(label, tensor)| (label, tensor.0)).collect(),
-        );
-        put.format = number_format(storing.format)?;
-        put.note = storing.note;
-        put.ranges = convert::ranges(storing.ranges);
-        put.listed_to = storing.listed_to;
-        put.wording = Wording::Keywords;
+        let tensors = tensors.into_iter().map(|(label, tensor)| (label, tensor.0));
+        let mut put = storing.into_put(name)?;
+        put.tensors = tensors.collect();
+        wait(py, self.client.put(put)).map(drop)
+    }
+
+    fn put_file(&self, py: Python, name: &str, path: PathBuf, storing: Storing) -> PyResult<()> {
+        let mut put = storing.into_put(name)?;
+        put.add_safetensors(path).map_err(raise)?;
         wait(py, self.client.put(put)).map(drop)
     }
 

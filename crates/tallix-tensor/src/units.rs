@@ -17,6 +17,15 @@ pub enum RangeError {
     TooLarge { index: Vec<usize>, range_bits: u32 },
 }
 
+impl RangeError {
+    /// Said of a whole tensor, in place of its piece that begins at the element `first`.
+    pub fn within(mut self, shape: &[usize], first: usize) -> Self {
+        let (Self::NotANumber(index) | Self::Infinite(index) | Self::TooLarge { index, .. }) = &mut self;
+        *index = shape::unravel(first + index[0], shape);
+        self
+    }
+}
+
 pub fn check_range(input: &Literal, format: NumberFormat) -> Result<(), RangeError> {
     let element = input.element;
     if !format.is_fixed(element) {

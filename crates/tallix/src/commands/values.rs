@@ -93,6 +93,12 @@ pub fn put(options: &PutOptions) -> Result<(), Failure> {
     put.note = columns::note(&columns);
     let mut listing = Vec::new();
     for input in &options.input {
+        if let Some(path) = files::safetensors_file(input) {
+            for (label, of) in put.add_safetensors(path)? {
+                listing.push([label, of.to_string(), path.display().to_string()]);
+            }
+            continue;
+        }
         let table = Expected {
             columns: files::table_name(input)
                 .and_then(|label| columns.get(label))

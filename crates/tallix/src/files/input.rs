@@ -61,6 +61,14 @@ pub fn table_name(input: &str) -> Option<&str> {
     name.filter(|_| matches!(Format::of(path), Ok(Format::Csv)))
 }
 
+/// The FILE, if it is a `.safetensors` that can be read in any order, as a pipe cannot.
+pub fn safetensors_file(input: &str) -> Option<&Path> {
+    match name_and_path(input) {
+        (None, path) if matches!(Format::of(path), Ok(Format::Safetensors)) && path.is_file() => Some(path),
+        _ => None,
+    }
+}
+
 /// A small archive can unpack to gigabytes, so it is refused unread if it has far more than `wanted` elements.
 pub fn read_input<'a>(input: &'a str, wanted: usize, table: Expected) -> Result<Input<'a>, Failure> {
     let (name, path) = name_and_path(input);

@@ -1,26 +1,10 @@
 //! `.safetensors`.
 
+use safetensors::SafeTensors;
 use safetensors::tensor::TensorView;
-use safetensors::{Dtype, SafeTensors};
-use tallix_tensor::{ElementType, FloatType, Literal};
+use tallix_client::{Literal, SAFETENSORS_TYPES as TYPES};
 
 use super::format::{Named, Outcome};
-
-const TYPES: [(Dtype, ElementType); 13] = [
-    (Dtype::BOOL, ElementType::Bool),
-    (Dtype::I8, ElementType::Signed(8)),
-    (Dtype::I16, ElementType::Signed(16)),
-    (Dtype::I32, ElementType::I32),
-    (Dtype::I64, ElementType::I64),
-    (Dtype::U8, ElementType::Unsigned(8)),
-    (Dtype::U16, ElementType::Unsigned(16)),
-    (Dtype::U32, ElementType::Unsigned(32)),
-    (Dtype::U64, ElementType::Unsigned(64)),
-    (Dtype::BF16, ElementType::Float(FloatType::BF16)),
-    (Dtype::F16, ElementType::Float(FloatType::F16)),
-    (Dtype::F32, ElementType::F32),
-    (Dtype::F64, ElementType::F64),
-];
 
 pub fn read(bytes: &[u8]) -> Outcome<Named> {
     let tensor = |(name, view): (String, TensorView)| {
