@@ -10,6 +10,10 @@ dealer: null
 clients: []
 # The addresses of this organisation's daemons in other lanes. Each lane is a release of its own.
 siblings: []
+# Of the links to the other parties. The slower a round trip, the more bytes a job sends to save rounds.
+link:
+  roundTripMs: 1
+  megabits: 1000
 
 # An existing Secret: kubectl create secret generic tallix-key --from-file=private.key=NAME.key
 keySecret: tallix-key

@@ -14,6 +14,7 @@ data:
     metrics = "{{ .Values.listen.host }}:{{ .Values.listen.metricsPort }}"
     store = "{{ .Values.store.mountPath }}/store"
     siblings = {{ toJson .Values.siblings }}
+    link = { round_trip_ms = {{ .Values.link.roundTripMs }}, megabits = {{ .Values.link.megabits }} }
     {{- range .Values.parties }}
 
     [[parties]]{{ include "tallix.member" . | replace "\n" "\n    " }}
