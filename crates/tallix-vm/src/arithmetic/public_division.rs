@@ -47,7 +47,7 @@ impl Reciprocal {
         (is_count && fits).then_some(Self { divisor, shift })
     }
 
-    /// It sends more bytes than two digits do, in fewer rounds.
+    /// It sends more bytes than two digits do, in fewer rounds. Few are saved unless its long rounding takes only one.
     fn pays<E: Engine>(self, cx: &Context<E>, count: usize) -> bool {
         let own = cx.engine.profile();
         let wide = own.wide();
@@ -58,7 +58,8 @@ impl Reciprocal {
         let rounding = |shift| Operation::FloorShift { shift };
         let one_digit = price(&*wide, truncation()) + price(&*wide, rounding(self.shift));
         let two_digits = TRUNCATIONS_FOR_DIGITS as u64 * price(own, truncation()) + price(own, rounding(GUARD_BITS));
-        one_digit < two_digits
+        let rounds_at_once = wide.cost(&rounding(self.shift), count).waits() == 1;
+        rounds_at_once && one_digit < two_digits
     }
 }
 
