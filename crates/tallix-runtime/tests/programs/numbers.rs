@@ -261,3 +261,53 @@ fn a_few_quotients_by_a_count_are_the_nearest_and_take_two_rounds() {
         assert!(traffic.rounds <= 3, "{traffic:?}");
     }
 }
+
+#[test]
+fn one_row_is_normalised_in_few_rounds_at_any_size() {
+    const TERMS: usize = 768;
+    let format = NumberFormat::default();
+    for size in [0.0, 1e-4, 1.0, 2e4, format.limit()] {
+        let row = Draw::new(3, false).floats(ElementType::F64, &[TERMS], (-1.0, 1.0));
+        let in_units = |x: &f64| (x * size / format.unit()).round() * format.unit();
+        let x = Literal::from_floats(ElementType::F64, &[1, TERMS], row.floats().iter().map(in_units));
+        let (program, inputs) = sample(vec![x], |builder, x| {
+            let squares = builder.binary(Binary::Multiply, x[0], x[0])?;
+            let sum = builder.sum(squares, &[1])?;
+            let mean = builder.binary_constant(Binary::Divide, sum, TERMS as f64)?;
+            let padded = builder.binary_constant(Binary::Add, mean, 1e-8)?;
+            let reciprocal = builder.unary(Unary::Rsqrt, padded)?;
+            let spread = builder.broadcast(reciprocal, &[1, TERMS], &[0])?;
+            Ok(vec![builder.binary(Binary::Multiply, x[0], spread)?])
+        });
+        let arguments = vec![(inputs[0].clone(), true)];
+        let (results, traffic) = run_in(&program, &arguments, Protocol::Aby3, format, false);
+        let expected = in_the_clear(&program, &arguments);
+        assert_close(&results[0], &expected[0], 2.0 * format.unit(), &size);
+        assert!(traffic.rounds <= 10, "{traffic:?}");
+    }
+}
+
+#[test]
+fn a_few_small_dividends_come_within_two_units_for_any_divisor() {
+    let format = NumberFormat::default();
+    let divisors = [1.0, 3.0, 5.0, 1e3, 262_144.0, 3e8, libm::exp2(42.0)].map(|units| units * format.unit());
+    let dividends = [-1.0, -format.unit(), 0.0, 0.375, 1.0];
+    let shape = [divisors.len(), dividends.len()];
+    let x = Literal::from_floats(ElementType::F64, &shape, dividends.repeat(divisors.len()));
+    let y = Literal::from_floats(ElementType::F64, &shape[..1], divisors);
+    let (program, inputs) = sample(vec![x, y], |builder, x| {
+        let at_least = builder.binary_constant(Binary::Maximum, x[0], -1.0)?;
+        let small = builder.binary_constant(Binary::Minimum, at_least, 1.0)?;
+        let positive = builder.binary_constant(Binary::Maximum, x[1], 0.0)?;
+        let spread = builder.broadcast(positive, &shape, &[0])?;
+        Ok(vec![builder.binary(Binary::Divide, small, spread)?])
+    });
+    let arguments = Vec::from_iter(inputs.into_iter().map(|input| (input, true)));
+    let expected = in_the_clear(&program, &arguments)[0].floats();
+    for protocol in Simulation::PROTOCOLS {
+        let (results, _) = run_in(&program, &arguments, protocol, format, false);
+        for (got, expected) in results[0].floats().iter().zip(&expected) {
+            assert!((got - expected).abs() <= 2.0 * format.unit(), "{got} for {expected}");
+        }
+    }
+}

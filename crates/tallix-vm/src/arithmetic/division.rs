@@ -15,10 +15,10 @@ use super::compare::is_negative;
 use super::context::Context;
 use super::number::Number;
 use super::products::{Products, exact_product, multiply, rescale};
-use super::roots::{Leading, MANTISSA_WHOLE_BITS, mantissa_curve};
+use super::roots::{Leading, MANTISSA_WHOLE_BITS, mantissa_power};
 use super::rounding::floor_shift;
 use super::select::negate_if;
-use super::tables::{by_magnitude, curve_at};
+use super::tables::by_magnitude;
 use crate::bounds::Bounds;
 use crate::support::Boxed;
 
@@ -30,7 +30,7 @@ const SPARE_BITS: usize = 1;
 pub const GUARD_BITS: usize = 2;
 
 /// What a table can give in the small ring, and in the large one.
-const MOST_RECIPROCAL_BITS: [usize; 2] = [22, 42];
+pub const MOST_RECIPROCAL_BITS: [usize; 2] = [22, 42];
 
 /// A reciprocal of a quarter that is off by four units is off by 2^this of its units, relatively.
 const RECIPROCAL_ERROR_BITS: usize = 4;
@@ -152,8 +152,7 @@ impl<E: Engine> Divisor<E> {
     async fn with_factor(cx: &Context<E>, y: Number<E>, factor: Number<E>) -> Self {
         let value = y.read_at(0);
         let mantissa = exact_product(cx, &value, &factor).await;
-        let curve = mantissa_curve("power", -1.0, &|mantissa| 1.0 / mantissa);
-        let reciprocal = curve_at(cx, mantissa.clone(), curve, Digits::of(cx).reciprocal_bits).await;
+        let reciprocal = mantissa_power(cx, mantissa.clone(), -1.0, Digits::of(cx).reciprocal_bits).await;
         Self {
             value,
             factor,

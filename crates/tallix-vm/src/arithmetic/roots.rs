@@ -67,14 +67,14 @@ pub fn mantissa_curve<'a>(name: &'static str, parameter: f64, function: &'a dyn 
 }
 
 /// x = m·2^e.
-struct Normalised<E: Engine> {
-    mantissa: Number<E>,
+pub struct Normalised<E: Engine> {
+    pub mantissa: Number<E>,
     /// A function of e.
-    of_exponent: Number<E>,
+    pub of_exponent: Number<E>,
 }
 
 /// For x ≥ 0. `of_exponent` is rounded to `scale`. For x = 0, e is that of a quarter unit.
-async fn normalise<E: Engine>(
+pub async fn normalise<E: Engine>(
     cx: &Context<E>,
     x: Number<E>,
     of_exponent: &dyn Fn(i32) -> f64,
@@ -95,6 +95,11 @@ async fn normalise<E: Engine>(
         mantissa: raised.read_at(leading.highest - MANTISSA_WHOLE_BITS),
         of_exponent: result.read_at(scale),
     }
+}
+
+pub async fn mantissa_power<E: Engine>(cx: &Context<E>, mantissa: Number<E>, exponent: f64, scale: usize) -> Number<E> {
+    let power = |mantissa| libm::pow(mantissa, exponent);
+    curve_at(cx, mantissa, mantissa_curve("power", exponent, &power), scale).await
 }
 
 /// x^`exponent` = m^`exponent`·2^(e·`exponent`), at `scale`. It needs x ≥ 0 and |`exponent`| ≤ 1.
@@ -123,14 +128,7 @@ pub fn root<E: Engine>(cx: &Context<E>, x: Number<E>, exponent: f64, scale: usiz
         };
         let x = normalise(cx, x, &factor, room.min(MOST_FACTOR_BITS)).await;
 
-        let power = |mantissa| libm::pow(mantissa, exponent);
-        let of_mantissa = curve_at(
-            cx,
-            x.mantissa,
-            mantissa_curve("power", exponent, &power),
-            cx.fine_scale(),
-        )
-        .await;
+        let of_mantissa = mantissa_power(cx, x.mantissa, exponent, cx.fine_scale()).await;
         let highest = (1 << (result_bits + scale)) / ROOT_SLACK_PARTS * (ROOT_SLACK_PARTS + 1);
         multiply(cx, of_mantissa, x.of_exponent, scale)
             .await

@@ -3,11 +3,13 @@
 //!
 //! Only public values choose the calls to the engine, and those calls reveal nothing.
 
-use tallix_engine::Engine;
+use tallix_engine::{Engine, join};
 
+use super::rings::widened;
+use super::row_powers::{self, Power};
 use super::tiles::{tiled, tiled_numbers};
 use super::value::Value;
-use crate::arithmetic::division::{Divisor, divide};
+use crate::arithmetic::division::{Divisor, MOST_RECIPROCAL_BITS, divide};
 use crate::arithmetic::products::multiply;
 use crate::arithmetic::{Context, Number, Tile};
 use crate::support::{only, unpack};
@@ -23,7 +25,11 @@ pub async fn divide_by_secret<E: Engine>(cx: &Context<E>, x: &Value<E>, y: &Valu
     let extra_bits = cx.range_bits().saturating_sub(scale).min(MOST_EXTRA_BITS);
     let is_at_most_two = x.clone().into_secret(cx).bounds.magnitude_bits() <= scale + 1;
     let is_broadcast = y.distinct_shape() != y.shape();
-    if extra_bits > 0 && is_at_most_two && is_broadcast {
+    let suits_a_reciprocal = extra_bits > 0 && is_at_most_two && is_broadcast;
+    let may_be_negative = y.clone().into_secret(cx).bounds.low < 0;
+    if suits_a_reciprocal && !may_be_negative && row_powers::pays(cx, x.count()) {
+        Box::pin(in_the_wide_ring(cx, x, y)).await
+    } else if suits_a_reciprocal {
         by_reciprocal(cx, x, y, scale + extra_bits).await
     } else if is_broadcast {
         by_divisor(cx, x, y).await
@@ -45,6 +51,20 @@ async fn by_reciprocal<E: Engine>(cx: &Context<E>, x: &Value<E>, y: &Value<E>, r
     let product =
         async |cx: &Context<E>, [x, reciprocal]: [Number<E>; 2]| multiply(cx, x, reciprocal, cx.fraction_bits()).await;
     tiled_numbers(cx, [x.clone(), reciprocal], element, Weight::PRODUCT, product).await
+}
+
+/// As [`by_reciprocal`], for a few dividends.
+async fn in_the_wide_ring<E: Engine>(cx: &Context<E>, x: &Value<E>, y: &Value<E>) -> Value<E> {
+    let wide = cx.wide();
+    let [x, y] = [x, y].map(|operand| widened(cx, &wide, Value::Secret(operand.clone().into_secret(cx)), 0));
+    let (x, y) = join(x, y).await;
+    let [_, precision] = MOST_RECIPROCAL_BITS;
+    let reciprocal = Power {
+        factor: 1.0,
+        exponent: -1.0,
+        precision,
+    };
+    row_powers::times_power(cx, x, y, reciprocal, |of_rows| of_rows).await
 }
 
 async fn by_divisor<E: Engine>(cx: &Context<E>, x: &Value<E>, y: &Value<E>) -> Value<E> {

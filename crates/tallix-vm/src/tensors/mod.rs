@@ -32,6 +32,7 @@ mod reduce;
 pub mod regions;
 mod reveal;
 mod rings;
+mod row_powers;
 mod scan;
 pub mod scatter;
 mod signals;

@@ -11,9 +11,10 @@ use tallix_tensor::{ElementType, FixedPoint};
 use super::dot::{dot, secret_dot};
 use super::elementwise::{binary, unary};
 use super::rings::{narrowed, widened};
+use super::row_powers::{self, Power};
 use super::specials::marks::{any, may_be_nan, unmarked, with_more_marks};
 use super::specials::{may_be_special, nans_of_product};
-use super::squares::{Cut, Halves};
+use super::squares::{Cut, Halves, sums_of_wide_squares};
 use super::tiles::{tiled, tiled_numbers};
 use super::value::Value;
 use crate::arithmetic::factors::times_real;
@@ -34,14 +35,17 @@ fn takes_plain_steps<E: Engine>(cx: &Context<E>, operands: &[Value<E>]) -> bool 
         .any(|x| cx.is_pattern(x.element()) || may_be_special(cx, x) || x.count() == 0)
 }
 
-async fn applied<E: Engine>(cx: &Context<E>, affine: Affine, sum: Number<E>) -> Number<E> {
-    let scaled = times_real(cx, sum, affine.factor()).await;
-    // As for any constant, only zero becomes zero, so that an epsilon still does its job.
-    let addend = match scaled.units(affine.addend()) {
-        0 => (affine.addend() > 0.0).into(),
+/// As for any constant, only zero becomes zero, so that an epsilon still does its job.
+fn plus_epsilon<E: Engine>(x: Number<E>, epsilon: f64) -> Number<E> {
+    let units = match x.units(epsilon) {
+        0 => (epsilon > 0.0).into(),
         units => units,
     };
-    scaled.plus_units(addend)
+    x.plus_units(units)
+}
+
+async fn applied<E: Engine>(cx: &Context<E>, affine: Affine, sum: Number<E>) -> Number<E> {
+    plus_epsilon(times_real(cx, sum, affine.factor()).await, affine.addend())
 }
 
 pub async fn moment<E: Engine>(
@@ -141,6 +145,11 @@ pub async fn normalise<E: Engine>(
         return binary(cx, Binary::Divide, y, &spread(sizes)).await;
     };
 
+    let is_epsilon_in_range = affine.addend() / affine.factor() <= cx.format.limit();
+    if cut.drops_nothing(cx) && is_epsilon_in_range && row_powers::pays(cx, y.count()) {
+        return Box::pin(normalise_few(cx, &operands, axes, affine, cut)).await;
+    }
+
     let mut halves = join_all(operands.iter().map(|x| Halves::of(cx, x, cut))).await;
     let y_high = halves[halves.len() - 1].high.clone();
     let wide = cx.wide();
@@ -151,6 +160,35 @@ pub async fn normalise<E: Engine>(
     };
     let reciprocals = tiled_numbers(&wide, [sums.await], y.element(), Weight::TWO_FUNCTIONS, invert).await;
     times_precise(cx, y, y_high, narrowed(reciprocals), cut, spread).await
+}
+
+/// All in the wide ring. The affine's factor moves out of the root, where it needs no round of its own.
+async fn normalise_few<E: Engine>(
+    cx: &Context<E>,
+    operands: &[Value<E>],
+    axes: &[usize],
+    affine: Affine,
+    cut: Cut,
+) -> Value<E> {
+    let shape = operands[0].shape();
+    let wide = cx.wide();
+    let widen = |x: &Value<E>| widened(cx, &wide, Value::Secret(x.clone().into_secret(cx)), 0);
+    let operands = join_all(operands.iter().map(widen)).await;
+    let y = operands[operands.len() - 1].clone();
+
+    let along_rows = DotAxes::elementwise(shape.len(), axes);
+    let sums = sums_of_wide_squares(&wide, operands[0].clone(), &along_rows, cut).await;
+    let epsilon = affine.addend() / affine.factor();
+    let add = async move |_: &Context<E::Wide>, [sum]: [Number<E::Wide>; 1]| plus_epsilon(sum, epsilon);
+    let bases = tiled_numbers(&wide, [sums], y.element(), Weight::PRODUCT, add).await;
+
+    let inverse_root = Power {
+        factor: affine.factor(),
+        exponent: -0.5,
+        precision: cx.fine_scale(),
+    };
+    let spread = |of_rows: Value<E::Wide>| of_rows.reshape(&collapsed(shape, axes)).stretch(shape);
+    row_powers::times_power(cx, y, bases, inverse_root, spread).await
 }
 
 /// y times a factor for each row that has 2s fraction bits, for a cut at s. The factor's first s meet y, and the rest only

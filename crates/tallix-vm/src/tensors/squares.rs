@@ -55,6 +55,11 @@ impl Cut {
             scale: (2 * fraction_bits).min(room - 2 * whole_bits),
         }
     }
+
+    /// Whether the wide ring holds the sum for any numbers in the stated range, with all its fraction bits.
+    pub fn drops_nothing<E: Engine>(self, cx: &Context<E>) -> bool {
+        self.size_bits == cx.range_bits() + cx.fraction_bits() && self.scale == 2 * cx.fraction_bits()
+    }
 }
 
 /// h and l, as whole numbers.
@@ -120,6 +125,28 @@ impl<E: Engine> Halves<E> {
         };
         tiled_numbers(wide, unpack(sums), ElementType::I64, Weight::COMPARISON, add).await
     }
+}
+
+/// As [`Halves::sums_of_squares`], for numbers that are in the wide ring already. The cut must drop nothing.
+pub async fn sums_of_wide_squares<E: Engine>(wide: &Context<E>, x: Value<E>, axes: &DotAxes, cut: Cut) -> Value<E> {
+    let x = in_lines(&x, axes, 0).into_secret(wide);
+    let size = x.bounds.clamped(Bounds::within(cut.size_bits));
+    let most = size.times(size).scaled(x.shares.shape()[DEPTH_AXIS] as i128).high;
+    let whole = SecretTensor { scale: 0, ..x };
+    // With these bounds no product is doubled, as above.
+    let sums = secret_dot(
+        wide,
+        whole.clone(),
+        whole,
+        &line_axes(),
+        Bounds::within(wide.ring_bits()),
+    )
+    .await;
+    Value::Secret(SecretTensor {
+        scale: cut.scale,
+        bounds: Bounds::new(0, most),
+        ..sums.into_secret(wide)
+    })
 }
 
 /// From [row, 1, term] to [row and block, 1, term].
