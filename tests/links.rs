@@ -5,10 +5,10 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::time::Duration;
 
 use rustix::process::Signal;
-use tallix_client::{Client, Put};
+use tallix_client::{Argument, Client, Job, Put};
 use tallix_wire::{Credentials, LinkFault};
 
-use crate::cluster::{Cluster, block_on, vector};
+use crate::cluster::{Cluster, block_on, compile, vector};
 
 /// 1 Mbit/s.
 const BYTES_PER_TICK: usize = 12_500;
@@ -145,4 +145,26 @@ fn the_helper_holds_nothing_back_while_it_waits_for_room() {
     );
     let most = cluster.run("run late.mlir --input arg0=x.csv --cluster c/owner.toml");
     assert_eq!(most.parse(), Ok(1e6));
+}
+
+#[test]
+fn one_partys_slow_link_makes_all_trade_bytes_for_rounds() {
+    const SIGNS: &str = "func.func @main(%x: tensor<200xf32>) -> tensor<200xi1> {
+    %zero = stablehlo.constant dense<0.0> : tensor<200xf32>
+    %0 = stablehlo.compare LT, %x, %zero : (tensor<200xf32>, tensor<200xf32>) -> tensor<200xi1>
+    return %0 : tensor<200xi1>
+}";
+    let report_with = |link: &str| {
+        let cluster = Cluster::prepared("", "", |folder| {
+            folder.edit("c/party1.toml", "[daemon]\n", &format!("[daemon]\n{link}\n"));
+        });
+        let x = vector(&[-1.0, 1.0].repeat(100));
+        let job = Job::new(&compile(SIGNS, &[true]), vec![Argument::Input(x)]);
+        let mut outcome = block_on(cluster.client("owner").run(job, |_| ())).unwrap();
+        assert_eq!(outcome.results.remove(0).unwrap().integers(), [1, 0].repeat(100));
+        outcome.report
+    };
+    let near = report_with("");
+    let far = report_with("link = { round_trip_ms = 80 }");
+    assert!(far.rounds < near.rounds && far.bytes() > near.bytes());
 }
