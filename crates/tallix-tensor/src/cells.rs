@@ -72,7 +72,7 @@ impl CellType for ElementType {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn float(self, cell: u64) -> f64 {
         match self {
             Self::Float(FloatType::BF16) => bf16::from_bits(cell as u16).to_f64(),

@@ -191,7 +191,7 @@ impl FixedPoint for NumberFormat {
         2 * self.infinity()
     }
 
-    #[inline]
+    #[inline(always)]
     fn encode(self, value: f64) -> i128 {
         if value.is_nan() {
             return self.not_a_number();

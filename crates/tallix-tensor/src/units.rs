@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use thiserror::Error;
 
-use crate::{CellType, Cells, ElementType, FixedPoint, Literal, NumberFormat, Ring, shape};
+use crate::{CellType, Cells, ElementType, FixedPoint, Literal, NumberFormat, Ring, shape, simd};
 
 /// Where a secret input leaves the range of fixed point. It is said of the input, and never holds the value.
 #[derive(Debug, Error)]
@@ -50,20 +50,24 @@ pub fn check_range(input: &Literal, format: NumberFormat) -> Result<(), RangeErr
 /// The elements of an input in `range`, in units.
 pub fn encode<R: Ring>(input: &Literal, range: Range<usize>, format: NumberFormat) -> Vec<R> {
     let element = input.element;
-    let units = |&cell| {
-        if format.is_fixed(element) {
-            format.encode(element.float(cell))
-        } else {
-            element.integer(cell)
-        }
-    };
-    input
-        .cells()
-        .read(range)
-        .iter()
-        .map(units)
-        .map(R::from_signed)
-        .collect()
+    let cells = input.cells().read(range);
+    if !format.is_fixed(element) {
+        return cells
+            .iter()
+            .map(|&cell| R::from_signed(element.integer(cell)))
+            .collect();
+    }
+    // Without vector instructions, rounding is a call of the C library.
+    let mut units = Vec::with_capacity(cells.len());
+    simd::vectorized(
+        #[inline(always)]
+        || {
+            for &cell in cells.iter() {
+                units.push(R::from_signed(format.encode(element.float(cell))));
+            }
+        },
+    );
+    units
 }
 
 /// The bits of each element of a result that leave the parties.
