@@ -11,6 +11,7 @@ mod listener;
 mod liveness;
 mod pool;
 pub mod proto;
+mod socket;
 pub mod speed;
 mod tls;
 mod transport;

@@ -13,12 +13,13 @@ use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
 use crate::liveness::Watched;
+use crate::socket::{BATCH_BYTES, Socket};
 use crate::{Config, LinkFault, tls};
 
 /// How long to pause when accepting fails, as it does for want of file descriptors.
 const PAUSE: Duration = Duration::from_millis(100);
 
-type Connection = Watched<TlsStream<TcpStream>>;
+type Connection = Watched<TlsStream<Socket>>;
 
 /// The connections for [`crate::server`]. Those past `limits.connections` are closed at once.
 pub fn incoming(
@@ -72,9 +73,13 @@ impl Door {
     }
 }
 
-async fn shake_hands(acceptor: TlsAcceptor, stream: TcpStream) -> Option<TlsStream<TcpStream>> {
+async fn shake_hands(acceptor: TlsAcceptor, stream: TcpStream) -> Option<TlsStream<Socket>> {
     stream.set_nodelay(true).ok()?;
-    match acceptor.accept(stream).into_fallible().await {
+    match acceptor
+        .accept_with(Socket::new(stream), |tls| tls.set_buffer_limit(Some(BATCH_BYTES)))
+        .into_fallible()
+        .await
+    {
         Ok(stream) => Some(stream),
         Err((_, mut stream)) => {
             // Closing with bytes unread would reset the connection, and lose the alert that tells the caller why.

@@ -10,6 +10,7 @@ use tokio_rustls::client::TlsStream;
 use tonic::transport::{Channel, Endpoint, Server, Uri};
 
 use crate::liveness::{CONNECTION_WINDOW_BYTES, Watched};
+use crate::socket::{BATCH_BYTES, Socket};
 use crate::{Config, LinkFault, tls};
 
 /// The longest program, and 16 MiB for the rest of its job.
@@ -35,14 +36,15 @@ pub fn server(config: &Config) -> Server {
         .http2_keepalive_timeout(Some(PING_TIMEOUT))
 }
 
-async fn connect(config: &Config, server: &crate::Server) -> Result<TlsStream<TcpStream>, LinkFault> {
+async fn connect(config: &Config, server: &crate::Server) -> Result<TlsStream<Socket>, LinkFault> {
     let connector = tls::connector(&config.credentials, &server.member)?;
     let name = ServerName::try_from(server.member.name.clone()).expect("a member's name is a label of a host name");
     let stream = TcpStream::connect(&server.address)
         .await
         .map_err(LinkFault::of_connecting)?;
     stream.set_nodelay(true).map_err(LinkFault::of_connecting)?;
-    connector.connect(name, stream).await.map_err(LinkFault::of_stream)
+    let connecting = connector.connect_with(name, Socket::new(stream), |tls| tls.set_buffer_limit(Some(BATCH_BYTES)));
+    connecting.await.map_err(LinkFault::of_stream)
 }
 
 /// Connects to a party, trusting its certificate alone. The channel is that one connection, and makes no other.
