@@ -59,14 +59,15 @@ impl Costs {
         self.are_keys_worth(levels(width), size).then_some(size)
     }
 
-    /// The same for one borrow as a number.
+    /// The same for one borrow as a number. A single digit has no tree to save, and its table is a byte.
     fn keys_for_borrow(self, width: usize) -> Option<KeySize> {
         let size = KeySize {
             width,
             share_bits: self.ring_bits,
             points: 1,
         };
-        self.are_keys_worth(levels(width) + 1, size).then_some(size)
+        let has_tree = levels(width) > 0;
+        (has_tree && self.are_keys_worth(levels(width) + 1, size)).then_some(size)
     }
 }
 
