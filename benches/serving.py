@@ -1,7 +1,7 @@
 """A language model and small jobs on daemons: python benches/serving.py [tokens | jobs] [options]
 
 The model has GPT-2's shapes and random weights, since no cost depends on their values. A time is that of a whole call.
-Only what release 0.1 offers is used, so that its package can be measured in turn.
+Without --in-memory it uses only what release 0.1 offers, so that its package can be measured in turn.
 """
 
 from __future__ import annotations
@@ -109,7 +109,7 @@ def step(weights: Any, cache: jax.Array, ids: jax.Array, start: jax.Array) -> tu
     return jnp.argmax(weights["words"] @ layer_norm(weights["norm"], x[-1])), cache
 
 
-def tokens(layers: int, cache_megabytes: int) -> None:
+def tokens(layers: int, cache_megabytes: int, in_memory: bool) -> None:
     weights = random_weights(layers)
     cache = expected_cache = np.zeros((layers, 2, TOKENS, WIDTH), np.float32)
     with daemons(cache_megabytes=cache_megabytes) as cluster:
@@ -118,7 +118,8 @@ def tokens(layers: int, cache_megabytes: int) -> None:
         stored = client.put("model", weights)
         print(f"put: {time.perf_counter() - began:.1f} s, {cluster.stored_gigabytes():.2f} GB in all stores")
 
-        private = client.jit(step, public_argnums=3, keep=(None, "cache"))
+        kept = tallix.Keep("cache", durable=False) if in_memory else "cache"
+        private = client.jit(step, public_argnums=3, keep=(None, kept))
         seconds, chosen = [], []
         for start in range(TOKENS):
             began = time.perf_counter()
@@ -167,9 +168,10 @@ def main() -> None:
     parser.add_argument("part", nargs="?", choices=["tokens", "jobs"])
     parser.add_argument("--layers", type=int, default=6, help="6 for DistilGPT-2, and 12 for GPT-2")
     parser.add_argument("--cache-megabytes", type=int, default=2048)
+    parser.add_argument("--in-memory", action="store_true", help="keep the cache with durable=False")
     options = parser.parse_args()
     if options.part != "jobs":
-        tokens(options.layers, options.cache_megabytes)
+        tokens(options.layers, options.cache_megabytes, options.in_memory)
     if options.part != "tokens":
         jobs()
 

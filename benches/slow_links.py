@@ -59,9 +59,9 @@ def slow_cluster(folder: Path, lanes: int) -> Iterator[Path]:
 
     subprocess.run([TALLIX, "cluster", "init", folder, "--lanes", str(lanes)], check=True, capture_output=True)
     for config in folder.glob("party*.toml"):
-        config.write_text(
-            re.sub(r'address = ".*:(\d+)"', through_relay, config.read_text()) + "[limits]\nrunning_jobs = 1\n"
-        )
+        relayed = re.sub(r'address = ".*:(\d+)"', through_relay, config.read_text())
+        link = f"link = {{ round_trip_ms = {ROUND_TRIP_MS}, megabits = {MEGABITS} }}"
+        config.write_text(relayed.replace("[daemon]", f"[daemon]\n{link}") + "[limits]\nrunning_jobs = 1\n")
     with subprocess.Popen([TALLIX, "cluster", "up", folder], stderr=subprocess.DEVNULL) as daemons:
         try:
             while (

@@ -68,8 +68,9 @@ def generate_in_the_clear(weights: Weights, cache: np.ndarray, prompt: list[int]
 
 def publish(vendor: tallix.Client, weights: Weights, cache: np.ndarray, runs: int) -> None:
     like = (vendor.put("gpt2", weights), tallix.State("cache", cache), np.zeros(1, np.int32), 0)
+    keep = (None, tallix.Keep("cache", durable=False))
     # Only the position is public.
-    plan = vendor.propose("next-token", step, like=like, public_argnums=3, keep=(None, "cache"), runners=["user"])
+    plan = vendor.propose("next-token", step, like=like, public_argnums=3, keep=keep, runners=["user"])
     # Intervals cannot follow a deep network, and floats would cost too much.
     vendor.approve(plan.review(), runs=runs, accept_overflow=True)
 
