@@ -228,7 +228,9 @@ def test_far_normal_tails_and_zeta():
 
 
 def bytes_of(function, *shapes):
-    return tallix.jit(function).explain(*(jax.ShapeDtypeStruct(shape, np.float32) for shape in shapes))["bytes"]
+    """On a link with no latency, where none are spent to save rounds."""
+    like = (jax.ShapeDtypeStruct(shape, np.float32) for shape in shapes)
+    return tallix.jit(function).explain(*like, latency_ms=0)["bytes"]
 
 
 def test_jaxs_spellings_of_searches_and_selections_are_known():
