@@ -74,7 +74,8 @@ fn a_tensor_that_a_job_names_many_times_is_held_once() {
     let mut value = block_on(client.describe("model")).unwrap();
     value.tensors = vec![value.tensors[0].clone(); REPEATS];
     assert_eq!(block_on(client.get(&value)).unwrap().len(), REPEATS);
-    assert!(peak_kilobytes() - before < REPEATS / 2 * SHARE_KILOBYTES);
+    // Linux counts resident pages approximately, so a later reading of the peak can be the lower one.
+    assert!(peak_kilobytes() < before + REPEATS / 2 * SHARE_KILOBYTES);
 }
 
 #[test]

@@ -72,7 +72,7 @@ fn assert_within_reservation(too_small: &Cluster, job: impl Fn(&Cluster) -> Resu
     let cluster = Cluster::new("", &format!("memory_megabytes = {reserved}"));
     let idle = high_water_mark(&cluster);
     job(&cluster).unwrap();
-    let taken = high_water_mark(&cluster) - idle;
+    let taken = high_water_mark(&cluster).saturating_sub(idle);
     println!("{taken} MiB taken of {reserved} reserved");
     assert!(taken <= reserved);
 }
