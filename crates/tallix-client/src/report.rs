@@ -53,7 +53,7 @@ pub struct OpReport {
 fn merged_ops(accounts: &[Finished]) -> Vec<OpReport> {
     let mut ops = BTreeMap::new();
     for cost in accounts.iter().flat_map(|account| &account.ops) {
-        let op = ops.entry(cost.offset).or_insert_with(|| OpReport {
+        let op = ops.entry((cost.offset, &cost.source)).or_insert_with(|| OpReport {
             op: cost.op.clone(),
             offset: cost.offset as usize,
             source: Some(cost.source.clone()).filter(|source| !source.is_empty()),

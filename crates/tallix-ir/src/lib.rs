@@ -19,7 +19,7 @@ pub use builder::Builder;
 pub use diagnostic::{Diagnostic, Fault};
 pub use elementwise::{Binary, Direction, Domain, Unary};
 pub use op::{Affine, BitAlgorithm, Distribution, DotAxes, Indexing, Op, Side, SortKey, Window};
-pub use program::{Instruction, Program, Region, Site, Value};
+pub use program::{Instruction, Program, Region, Site, SiteKey, Value};
 
 /// How deeply regions, calls, tuples and attributes may nest.
 pub const MAX_NESTING: usize = 64;

@@ -24,10 +24,19 @@ pub struct Site {
     pub op: String,
     /// Where it starts in the text, in bytes.
     pub offset: usize,
-    /// The file and line that it was traced from, if the text has locations.
+    /// The file and line that it was traced from, or its layer in an imported model, if the text has locations.
     pub source: Option<Arc<str>>,
     /// Whether the instruction gives an LU's pivots. JAX indexes by them, which the user did not ask for.
     pub gives_pivots: bool,
+}
+
+/// Tells sites apart, in the order of the text. An op of a function has a site for each layer that calls the function.
+pub type SiteKey = (usize, Option<Arc<str>>);
+
+impl Site {
+    pub fn key(&self) -> SiteKey {
+        (self.offset, self.source.clone())
+    }
 }
 
 #[derive(Clone, Debug)]

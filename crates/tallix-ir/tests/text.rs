@@ -57,6 +57,17 @@ fn names_and_python_lines_survive_inlining() {
 }
 
 #[test]
+fn a_layer_names_its_ops_and_those_of_the_functions_that_it_calls() {
+    let in_layer = r#""jit(f)/vmap(tallix.layer[fc/1\0A])/sum"("model.py":7:2)"#;
+    let text = PRETTY
+        .replace(r#""model.py":7:2 to :9"#, in_layer)
+        .replace("%b : tensor<2xf32>", r#"%b : tensor<2xf32> loc("helper.py":3:1)"#);
+    let program = parse(&text).unwrap();
+    let sources = Vec::from_iter(program.main.body.iter().map(|op| op.site.source.as_deref()));
+    assert_eq!(sources, [Some(r"layer fc/1\0A"); 2]);
+}
+
+#[test]
 fn errors_show_the_line_the_column_and_the_cause() {
     for (old, new, words) in [
         ("add %a, %b", "add %a, %c", ["f.mlir:9:28", "`c` is not defined"]),

@@ -214,7 +214,7 @@ impl<'m, 'a> Lowering<'m, 'a> {
             let site = Arc::new(Site {
                 op: operation.name.clone(),
                 offset: operation.offset,
-                source: operation.source.clone().or_else(|| outer_site.source.clone()),
+                source: crate::syntax::nested_source(operation.source.as_ref(), outer_site.source.as_ref()),
                 gives_pivots: false,
             });
             self.builder.site = site.clone();

@@ -1,4 +1,4 @@
-//! MLIR locations: the Python line of an op, and the name of an argument.
+//! MLIR locations: the Python line or the layer of an op, and the name of an argument.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,12 +14,34 @@ const MOST_ALIASES: usize = 2 * crate::MAX_INSTRUCTIONS;
 /// A location has an alias for each Python frame.
 const MOST_ALIAS_DEPTH: usize = 4 * MAX_NESTING;
 
-/// A line of Python.
+/// `tallix.onnx` puts a node's ops in a scope of this name, followed by the layer's and a closing bracket.
+const LAYER_SCOPE: &str = "tallix.layer[";
+/// What a source starts with if it is a layer.
+const LAYER_SOURCE: &str = "layer ";
+
+/// A line of Python, or a layer of an imported model.
 #[derive(Clone)]
 struct Line {
     text: Arc<str>,
     /// As opposed to a library's.
     is_users: bool,
+}
+
+/// The layer that an op's name, such as `jit(f)/tallix.layer[fc]/add`, is in. MLIR's escapes stay, as in a path.
+fn layer(name: &str) -> Option<Line> {
+    let (_, rest) = name.split_once(LAYER_SCOPE)?;
+    let (layer, _) = rest.split_once(']')?;
+    Some(Line {
+        text: format!("{LAYER_SOURCE}{layer:.200}").into(),
+        is_users: true,
+    })
+}
+
+/// The source of an op that is called from, or nested in, one with the source `outer`. All layers share the functions
+/// that they call, so only the caller knows the layer.
+pub(crate) fn nested_source(own: Option<&Arc<str>>, outer: Option<&Arc<str>>) -> Option<Arc<str>> {
+    let is_layer = |source: &&Arc<str>| source.starts_with(LAYER_SOURCE);
+    outer.filter(is_layer).or(own).or(outer).cloned()
 }
 
 /// `model.py:12`.
@@ -45,7 +67,7 @@ impl<'a> Locations<'a> {
         }
     }
 
-    /// The innermost line of the user's own code in `location`, or failing that of any code.
+    /// The layer of `location`, or the innermost line of the user's own code in it, or failing that of any code.
     pub fn source(&mut self, location: &'a str) -> Option<Arc<str>> {
         self.line(location, 0).map(|line| line.text)
     }
@@ -62,10 +84,11 @@ impl<'a> Locations<'a> {
                 self.aliased_line(cursor.take_while(is_word_char), depth)
             } else if let Ok(path) = cursor.string() {
                 // A string with no line after it is a name.
-                cursor.eat(":").then(|| Line {
+                let line = cursor.eat(":").then(|| Line {
                     text: source_line(path, cursor.take_while(|c| c.is_ascii_digit())),
                     is_users: !path.contains("-packages"),
-                })
+                });
+                line.or_else(|| layer(path))
             } else {
                 return innermost;
             };

@@ -12,6 +12,7 @@ mod types;
 use std::sync::Arc;
 
 pub(crate) use attribute::{Attribute, Attributes};
+pub(crate) use location::nested_source;
 use tallix_tensor::TensorType;
 
 use crate::Diagnostic;

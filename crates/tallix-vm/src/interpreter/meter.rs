@@ -9,7 +9,7 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use tallix_engine::Engine;
-use tallix_ir::{Instruction, Op, Site};
+use tallix_ir::{Instruction, Op, Site, SiteKey};
 
 /// What one party spent on one op of the program text.
 #[derive(Clone, Default)]
@@ -25,8 +25,7 @@ pub struct OpCost {
 
 #[derive(Default)]
 pub(super) struct Meter {
-    /// By the op's offset in the text.
-    costs: RefCell<BTreeMap<usize, OpCost>>,
+    costs: RefCell<BTreeMap<SiteKey, OpCost>>,
     /// Whether an op is being measured, whose cost then covers the ops nested in it, such as a reduction's body.
     is_measuring: Cell<bool>,
 }
@@ -47,7 +46,7 @@ impl Meter {
 
         let site = &instruction.site;
         let mut costs = self.costs.borrow_mut();
-        let cost = costs.entry(site.offset).or_insert_with(|| OpCost {
+        let cost = costs.entry(site.key()).or_insert_with(|| OpCost {
             site: site.clone(),
             ..OpCost::default()
         });
