@@ -1,14 +1,14 @@
 //! What is secret in a program, and what each source line will cost.
 
+mod text;
+
 use std::collections::{BTreeMap, HashMap};
 
-use indicatif::DecimalBytes;
 use serde::Serialize;
 use tallix_compiler::Visibility as Inferred;
 use tallix_mpc::Protocol;
 use tallix_runtime::{OpCost, Setting};
 use tallix_tensor::{Literal, NumberFormat};
-use tallix_text::table;
 use tallix_wire::speed::{self, LinkSpeed};
 
 use crate::error::Error;
@@ -159,7 +159,7 @@ fn value_rows(program: &Program, costs: &[OpCost]) -> Vec<ValueRow> {
     let mut rows = BTreeMap::new();
     written.main.walk(&mut |instruction| {
         let site = &instruction.site;
-        let row = rows.entry(site.offset).or_insert_with(|| ValueRow {
+        let row = rows.entry(site.key()).or_insert_with(|| ValueRow {
             op: site.op.clone(),
             at: locate(None, site.offset),
             location: locate(site.source.as_deref(), site.offset),
@@ -176,7 +176,7 @@ fn value_rows(program: &Program, costs: &[OpCost]) -> Vec<ValueRow> {
             .collect();
     });
     for cost in costs {
-        if let Some(row) = rows.get_mut(&cost.site.offset) {
+        if let Some(row) = rows.get_mut(&cost.site.key()) {
             row.bytes = cost.bytes;
             row.rounds = cost.rounds;
         }
@@ -211,73 +211,5 @@ impl Explanation {
     /// Everything, as `tallix explain --json` prints it.
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).expect("it holds only text and numbers")
-    }
-
-    /// The tables that `tallix explain` prints. `with_values` adds one with a row for each op.
-    pub fn to_text(&self, with_values: bool) -> String {
-        let size = |bytes| DecimalBytes(bytes).to_string();
-        let argument = |row: &ArgumentRow| [row.name.clone(), row.r#type.clone(), row.visibility.word()];
-        let value = |row: &ValueRow| {
-            [
-                row.at.clone(),
-                row.op.clone(),
-                row.types.join(", "),
-                row.visibility.word(),
-                size(row.bytes),
-                row.rounds.to_string(),
-            ]
-        };
-        let line = |row: &LineRow| {
-            [
-                row.location.clone(),
-                row.visibility.word(),
-                size(row.bytes),
-                row.rounds.to_string(),
-                row.ops.join(", "),
-            ]
-        };
-
-        let mut sections = vec![table(
-            ["name", "type", "visibility"],
-            self.arguments.iter().map(argument),
-        )];
-        if with_values {
-            sections.push(table(
-                ["at", "op", "types", "visibility", "bytes", "rounds"],
-                self.values.iter().map(value),
-            ));
-        }
-        sections.push(table(
-            ["location", "visibility", "bytes", "rounds", "ops"],
-            self.lines.iter().map(line),
-        ));
-        if !self.reveals.is_empty() {
-            let reveal = |row: &Reveal| [row.location.clone(), row.r#type.clone(), row.how_often().into()];
-            let rows = table(
-                ["revealed at", "type", "to all parties"],
-                self.reveals.iter().map(reveal),
-            );
-            sections.push(
-                rows + "The figures take what is revealed to be zero, and count one trip of a loop that it ends.\n",
-            );
-        }
-
-        let Self {
-            protocol,
-            bytes,
-            rounds,
-            seconds,
-            ..
-        } = self;
-        let LinkSpeed {
-            round_trip_ms,
-            megabits,
-        } = self.link;
-        sections.push(format!(
-            "{protocol}: {} between the parties, {rounds} rounds (independent ops share theirs)\n\
-             {seconds:.3} s on links with a {round_trip_ms:?} ms round trip and {megabits:?} Mbit/s, plus computing\n",
-            size(*bytes)
-        ));
-        sections.join("\n")
     }
 }
