@@ -220,3 +220,19 @@ def test_a_stored_table_of_doubles_fills_a_float32_argument(cluster, tmp_path):
     done = command("run", tmp_path / "p.mlir", "--stored", "arg0=doubles", "--output", tmp_path / "y.npy", *shared)
     assert done.returncode == 0, done.stderr
     np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), np.float32([-1e30, 2.5e-20]))
+
+
+@pytest.mark.parametrize(
+    "divided",
+    [
+        lambda x, square: x * (1 / jnp.sqrt(square)),
+        lambda x, square: x * square**-0.5,
+        lambda x, square: x / square**0.5,
+    ],
+)
+def test_a_norm_is_precise_for_large_rows_however_it_spells_its_root(divided):
+    def norm(x):
+        return divided(x, jnp.mean(x * x, axis=-1, keepdims=True) + 1e-5)
+
+    x = np.random.default_rng(0).normal(0, 3e4, (2, 3, 64)).astype(np.float32)
+    np.testing.assert_allclose(tallix.jit(norm)(x), norm(x), atol=3e-4)

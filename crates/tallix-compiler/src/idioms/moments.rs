@@ -319,7 +319,7 @@ impl Size {
     fn under(rewriter: &Rewriter, spread: Value) -> Option<Self> {
         let (reciprocal, varies_along) = rewriter.before_broadcast(spread);
         let [one, size] = rewriter.operands(reciprocal, &Op::Binary(Binary::Divide))?;
-        Self::of(rewriter, size, varies_along).filter(|_| rewriter.uniform(one) == Some(1.0))
+        Self::of(rewriter, unviewed(rewriter, size), varies_along).filter(|_| rewriter.uniform(one) == Some(1.0))
     }
 
     /// y over it, if it is the size of y's own rows, or of rows of y's shape.
@@ -390,6 +390,26 @@ fn product(rewriter: &mut Rewriter, y: Value, factor: Value) -> Result<Option<Va
     rewriter.builder.binary(Binary::Multiply, normalised, gain).map(Some)
 }
 
+/// The x of `root`(x), or of x to the power that is the same.
+fn radicand(rewriter: &Rewriter, candidate: &Candidate, root: Unary, exponent: f64) -> Option<Value> {
+    match (candidate.op, &candidate.operands[..]) {
+        (Op::Unary(op), &[x]) if *op == root => Some(x),
+        (Op::Binary(Binary::Power), &[x, power]) if rewriter.uniform(power) == Some(exponent) => Some(x),
+        _ => None,
+    }
+}
+
+/// 1 / √value, if that is a sum of squares or a repeated one.
+fn reciprocal_size(rewriter: &mut Rewriter, value: Value) -> Result<Option<Value>, Fault> {
+    let size = match squares(rewriter, value)? {
+        Some(sum) => Some(sum.emit(rewriter, true)?),
+        None => repeated_size(rewriter, value)?,
+    };
+    let Some(size) = size else { return Ok(None) };
+    let one = rewriter.builder.full(size, 1.0)?;
+    rewriter.builder.binary(Binary::Divide, one, size).map(Some)
+}
+
 pub(super) fn rewrite(rewriter: &mut Rewriter, candidate: &Candidate) -> Replacement {
     let declared = rewriter.builder.type_of(candidate.operands[0]).clone();
     if !declared.element.is_float() || declared.count() == 0 {
@@ -402,16 +422,10 @@ pub(super) fn rewrite(rewriter: &mut Rewriter, candidate: &Candidate) -> Replace
         (Op::Binary(Binary::Subtract), &[x, y]) => variance(rewriter, x, y)?
             .map(|sum| sum.emit(rewriter, false))
             .transpose()?,
-        (Op::Unary(Unary::Sqrt), &[x]) => squares(rewriter, x)?.map(|sum| sum.emit(rewriter, true)).transpose()?,
-        (Op::Unary(Unary::Rsqrt), &[x]) if let Some(sum) = squares(rewriter, x)? => {
-            let size = sum.emit(rewriter, true)?;
-            let one = rewriter.builder.full(size, 1.0)?;
-            Some(rewriter.builder.binary(Binary::Divide, one, size)?)
+        _ if let Some(x) = radicand(rewriter, candidate, Unary::Sqrt, 0.5) => {
+            squares(rewriter, x)?.map(|sum| sum.emit(rewriter, true)).transpose()?
         }
-        (Op::Unary(Unary::Rsqrt), &[x]) if let Some(size) = repeated_size(rewriter, x)? => {
-            let one = rewriter.builder.full(size, 1.0)?;
-            Some(rewriter.builder.binary(Binary::Divide, one, size)?)
-        }
+        _ if let Some(x) = radicand(rewriter, candidate, Unary::Rsqrt, -0.5) => reciprocal_size(rewriter, x)?,
         (Op::Binary(Binary::Divide), &[y, spread]) => {
             let (size, varies_along) = rewriter.before_broadcast(spread);
             match Size::of(rewriter, size, varies_along) {
