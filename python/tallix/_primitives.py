@@ -1,4 +1,4 @@
-"""Two ops of tallix's own: secret random words, and short public lists."""
+"""Two ops of tallix's own: secret random words, and public arrays."""
 
 from __future__ import annotations
 
@@ -34,9 +34,14 @@ def random_words(shape: tuple[int, ...]) -> jax.Array:
     return _RANDOM.bind(shape=shape)
 
 
+def public_array(array: np.ndarray) -> jax.Array:
+    """An array that becomes part of the program, with no warning. It must follow from what is public alone."""
+    return _PUBLIC.bind(data=array.tobytes(), shape=array.shape, dtype=array.dtype)
+
+
 def public_integers(values: Iterable[int]) -> jax.Array:
-    """An `int32` vector that becomes part of the program. It must follow from public settings alone."""
-    return _PUBLIC.bind(values=tuple(values))
+    """A public `int32` vector."""
+    return public_array(np.fromiter(values, np.int32))
 
 
 def _draw_here(shape: tuple[int, ...]) -> jax.Array:
@@ -63,8 +68,8 @@ def _draw_for_each_lane(axis: Any, _operands: Any, _axes: Any, shape: tuple[int,
     return _RANDOM.bind(shape=(axis.size, *shape)), 0
 
 
-def _lower_public(_: Any, values: tuple[int, ...]) -> Any:
-    return [stablehlo.constant(ir.DenseElementsAttr.get(np.array(values, np.int32)))]
+def _unpacked(data: bytes, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    return np.frombuffer(data, dtype).reshape(shape)
 
 
 # Messages and reviews then name the caller's line.
@@ -75,6 +80,6 @@ mlir.register_lowering(_RANDOM, _lower_random)
 if _BATCHES_DRAWS:
     batching.fancy_primitive_batchers[_RANDOM] = _draw_for_each_lane
 
-_PUBLIC.def_impl(lambda values: jnp.asarray(np.array(values, np.int32)))
-_PUBLIC.def_abstract_eval(lambda values: jax.core.ShapedArray((len(values),), np.dtype("int32")))
-mlir.register_lowering(_PUBLIC, _lower_public)
+_PUBLIC.def_impl(lambda **packed: jnp.asarray(_unpacked(**packed)))
+_PUBLIC.def_abstract_eval(lambda data, shape, dtype: jax.core.ShapedArray(shape, dtype))
+mlir.register_lowering(_PUBLIC, lambda _, **packed: [mlir.ir_constant(_unpacked(**packed))])
