@@ -6,6 +6,9 @@ use tallix_ir::DotAxes;
 use tallix_tensor::gemm::{Layout, Matrices, multiply_add};
 use tallix_tensor::{CellType, Cells, Element, ElementType, Literal, Tensor, Word, Z64, shape};
 
+/// A product of floats widens so many columns at a time, and never copies a large matrix whole.
+const COLUMNS_AT_ONCE: usize = 256;
+
 /// One side of a `dot_general` as matrices. The left side is 0.
 pub fn matrices<T: Element>(tensor: Tensor<T>, axes: &DotAxes, side: usize) -> Matrices<T> {
     let layout = Layout::of_axes(tensor.shape(), tensor.strides(), &axes.batch[side], &axes.summed[side]);
@@ -34,14 +37,18 @@ fn float_product(element: ElementType, left: &Matrices<u64>, right: &Matrices<u6
         let value = |step: &isize| element.float(cells[(first + step) as usize]);
         side.layout.depth.iter().map(value).collect()
     };
-    let mut sums = Vec::with_capacity(left.product_count(right));
+    let row_count = left.layout.lines.count();
+    let column_starts = Vec::from_iter(right.layout.lines.iter().copied());
+    let mut sums = vec![0.0; left.product_count(right)];
     for batch in 0..left.layout.batches.count() {
-        let column = |&start: &isize| line(right, batch, start);
-        let columns: Vec<_> = right.layout.lines.iter().map(column).collect();
-        for &start in left.layout.lines.iter() {
-            let row = line(left, batch, start);
-            for column in &columns {
-                sums.push(row.iter().zip(column).fold(0.0, |sum, (x, y)| sum + x * y));
+        for (block, starts) in column_starts.chunks(COLUMNS_AT_ONCE).enumerate() {
+            let columns = Vec::from_iter(starts.iter().map(|&start| line(right, batch, start)));
+            for (row_index, &start) in left.layout.lines.iter().enumerate() {
+                let row = line(left, batch, start);
+                let first = (batch * row_count + row_index) * column_starts.len() + block * COLUMNS_AT_ONCE;
+                for (sum, column) in sums[first..].iter_mut().zip(&columns) {
+                    *sum = row.iter().zip(column).fold(0.0, |sum, (x, y)| sum + x * y);
+                }
             }
         }
     }
