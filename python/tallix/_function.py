@@ -15,11 +15,10 @@ from typing import Any
 
 import jax
 
-from tallix import _arrays, _call, _constants, _lowering, _native, _ref
+from tallix import _arrays, _call, _constants, _lowering, _native, _numbers, _ref
 from tallix._errors import AccuracyWarning, ConfigError, InputError
 from tallix._progress import progress_line
 from tallix._ref import Keep, Ref, StoredLeaf
-from tallix.tables import _schemas
 
 _CACHED_PROGRAMS = 64
 
@@ -83,8 +82,8 @@ class Options:
         return (self.ring, self.fraction_bits) != (Options.ring, Options.fraction_bits)
 
     def format_for(self, tree: Any) -> tuple[int, int] | None:
-        """Those of fixed point, or None for floats. Floats are the default for tables, which nobody has scaled."""
-        has_floats_by_default = self.numbers is None and not self._describes_fixed_point and _schemas.tables_in(tree)
+        """Those of fixed point, or None for floats."""
+        has_floats_by_default = self.numbers is None and not self._describes_fixed_point and _numbers.wants_floats(tree)
         return None if self.numbers == "float" or has_floats_by_default else (self.ring, self.fraction_bits)
 
 
@@ -301,7 +300,10 @@ class Function:
         traced, leaves = self._trace(args, kwargs)
         if any(isinstance(leaf, StoredLeaf) for leaf in leaves):
             raise InputError("check runs in the clear, so it takes arrays and no stored value")
-        summary, problem = traced.program.check([_arrays.to_tensor(leaf) for leaf in leaves], traced.format)
+        # A tensor takes eight bytes an element, so each is made when it is needed. An unfit one is refused here.
+        for leaf in leaves:
+            _arrays.to_tensor(leaf)
+        summary, problem = traced.program.check(lambda position: _arrays.to_tensor(leaves[position]), traced.format)
         return CheckResult(summary, problem and f"error: {problem}")
 
     def explain(

@@ -43,6 +43,10 @@ impl Reference {
         self.values.insert(value, literal);
     }
 
+    pub fn forget(&mut self, value: Value) {
+        self.values.remove(&value);
+    }
+
     /// The value that was last bound or computed.
     pub fn value(&self, value: Value) -> &Literal {
         &self.values[&value]

@@ -131,6 +131,27 @@ impl Simulation {
         }
     }
 
+    /// One party's side of an input, which it makes for itself and a piece at a time. All parties must give the same
+    /// seed. The helper reads no piece.
+    pub fn own_input<R: Ring>(
+        protocol: Protocol,
+        party: usize,
+        seed: u64,
+        count: usize,
+        pieces: impl Iterator<Item = Vec<R>>,
+    ) -> Input<R> {
+        let mut sharer = Sharer::new(protocol, &mut ChaCha20Rng::seed_from_u64(seed));
+        let seeds = sharer.seeds_for(party).to_vec();
+        if party == protocol.evaluators() {
+            return Input::Helper { seeds, count };
+        }
+        let mut input = EvaluatorInput::new(&seeds[0], count);
+        for piece in pieces {
+            input.extend(&sharer.mask(piece));
+        }
+        Input::Evaluator(input)
+    }
+
     /// The values behind the parties' output messages.
     pub fn reconstruct<'a, R: Ring>(
         messages: impl IntoIterator<Item = &'a [u8]>,

@@ -53,12 +53,15 @@ impl Program {
         Ok((explanation.to_json(), explanation.to_text(false)))
     }
 
-    /// The summary, and the first problem.
-    fn check(&self, py: Python, arguments: Vec<Tensor>, format: Format) -> PyResult<(String, Option<String>)> {
+    /// The summary, and the first problem. `argument` gives the tensor at a position, and has done so once before.
+    fn check(&self, py: Python, argument: Py<PyAny>, format: Format) -> PyResult<(String, Option<String>)> {
         let program = self.0.clone();
-        let arguments: Vec<_> = arguments.into_iter().map(|tensor| tensor.0).collect();
+        let literal = move |position: usize| {
+            let tensor = Python::attach(|py| PyResult::Ok(argument.call1(py, (position,))?.extract::<Tensor>(py)?));
+            tensor.expect("only a lack of memory fails the second time").0
+        };
         let format = number_format(format)?;
-        let findings = compute(py, move || program.check(&arguments, format, DEFAULT_TOLERANCE))?;
+        let findings = compute(py, move || program.check_lazily(&literal, format, DEFAULT_TOLERANCE))?;
         Ok((findings.summary, findings.problem))
     }
 }

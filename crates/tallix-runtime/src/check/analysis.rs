@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use tallix_ir::{Binary, Instruction, Op, Program, Region, Unary, Value};
-use tallix_tensor::{Cells, Literal, NumberFormat};
+use tallix_tensor::{CellType, Cells, FixedPoint, Literal, NumberFormat};
 
 use super::findings::{Findings, Place, Problem, ResultError, gap, is_same};
 use super::ties::Both;
@@ -65,21 +65,29 @@ pub(super) struct Analysis<'a> {
     pub has_decisions: bool,
 }
 
+/// A weight can have tens of millions, so they are never collected.
+fn all_pairs<'a>(float: &'a Literal, fixed: &'a Literal) -> impl Iterator<Item = Pair> + 'a {
+    let float_cells = float.cells().elements();
+    let fixed_cells = fixed.cells().elements();
+    (0..float_cells.len()).map(move |place| Pair {
+        float: float.element.float(float_cells[place]),
+        fixed: fixed.element.float(fixed_cells[place]),
+    })
+}
+
 /// The elements whose float is finite.
-fn pairs(float: &Literal, fixed: &Literal) -> Vec<Pair> {
-    let all = std::iter::zip(float.floats(), fixed.floats()).map(|(float, fixed)| Pair { float, fixed });
-    all.filter(|pair| pair.float.is_finite()).collect()
+fn pairs<'a>(float: &'a Literal, fixed: &'a Literal) -> impl Iterator<Item = Pair> + 'a {
+    all_pairs(float, fixed).filter(|pair| pair.float.is_finite())
 }
 
 /// The first element that is NaN or infinite in one run, and something else in the other.
 fn special_mismatch(float: &Literal, fixed: &Literal) -> Option<Pair> {
-    let mut all = std::iter::zip(float.floats(), fixed.floats()).map(|(float, fixed)| Pair { float, fixed });
     let has_special = |pair: &Pair| !pair.float.is_finite() || !pair.fixed.is_finite();
-    all.find(|pair| has_special(pair) && !is_same(pair.float, pair.fixed))
+    all_pairs(float, fixed).find(|pair| has_special(pair) && !is_same(pair.float, pair.fixed))
 }
 
-fn largest<'a>(pairs: impl IntoIterator<Item = &'a Pair>) -> f64 {
-    pairs.into_iter().map(|pair| pair.float.abs()).fold(0.0, f64::max)
+fn largest(pairs: impl Iterator<Item = Pair>) -> f64 {
+    pairs.map(|pair| pair.float.abs()).fold(0.0, f64::max)
 }
 
 /// The length of the error over that of the tensor. For integers, the share that differs.
@@ -117,11 +125,11 @@ fn mark_exposed(region: &Region, exposed: &mut HashSet<Value>) {
 }
 
 impl Drift {
-    fn new(pairs: &[Pair], source: Place) -> Self {
+    fn new(pairs: impl Iterator<Item = Pair>, source: Place) -> Self {
         let mut count = 0_usize;
         let mut total_loss = 0.0;
         let mut weighted_bits = 0.0;
-        for pair in pairs.iter().filter(|pair| pair.float != 0.0) {
+        for pair in pairs.filter(|pair| pair.float != 0.0) {
             let loss = (pair.error() / pair.float.abs()).min(1.0);
             count += 1;
             total_loss += loss;
@@ -181,14 +189,22 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    pub fn argument(&mut self, position: usize, float: &Literal, fixed: &Literal) {
-        if float.element.is_float() {
-            let pairs = pairs(float, fixed);
-            let place = Place::Argument(self.program.describe_argument(position));
-            self.note_size(largest(&pairs), &place);
-            let parameter = self.program.main.parameters[position];
-            self.drifts.insert(parameter, Drift::new(&pairs, place));
+    /// For a secret one, whose only error is that of its rounding.
+    pub fn argument(&mut self, position: usize, given: &Literal) {
+        if !given.element.is_float() {
+            return;
         }
+        let format = self.format;
+        let rounded = move |pair: Pair| Pair {
+            fixed: format.decode(format.encode(pair.float), false),
+            ..pair
+        };
+        let is_fixed = format.is_fixed(given.element);
+        let both_ways = || pairs(given, given).map(|pair| if is_fixed { rounded(pair) } else { pair });
+        let place = Place::Argument(self.program.describe_argument(position));
+        self.note_size(largest(both_ways()), &place);
+        let parameter = self.program.main.parameters[position];
+        self.drifts.insert(parameter, Drift::new(both_ways(), place));
     }
 
     pub fn pass(&mut self, from: &[Value], to: &[Value]) {
@@ -201,7 +217,7 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    fn check_range(&mut self, instruction: &Instruction, value: Value, pairs: &[Pair]) {
+    fn check_range(&mut self, instruction: &Instruction, value: Value, pairs: impl Iterator<Item = Pair>) {
         let limit = self.format.limit();
         let is_bound = is_range_bound(&instruction.op);
         let is_public = |operand| !self.drifts.contains_key(operand);
@@ -215,7 +231,7 @@ impl<'a> Analysis<'a> {
             let is_mask = !is_bound && size >= limit * MASK && pair.reach() >= limit * MASK;
             may_pass && size > limit && (is_intact || is_mask || pair.reach() == f64::INFINITY)
         };
-        let size = largest(pairs.iter().filter(|pair| !passes_on_purpose(pair)));
+        let size = largest(pairs.filter(|pair| !passes_on_purpose(pair)));
         let place = Place::Op(instruction.site.clone());
         if is_bound || size > limit {
             self.note_size(size, &place);
@@ -231,11 +247,10 @@ impl<'a> Analysis<'a> {
     }
 
     pub fn result(&mut self, instruction: &Instruction, value: Value, float: &Literal, fixed: &Literal) {
-        let pairs = pairs(float, fixed);
         if float.element.is_float() {
-            self.check_range(instruction, value, &pairs);
+            self.check_range(instruction, value, pairs(float, fixed));
         }
-        let own = Drift::new(&pairs, Place::Op(instruction.site.clone()));
+        let own = Drift::new(pairs(float, fixed), Place::Op(instruction.site.clone()));
         let inputs = instruction.operands.iter().copied().chain(instruction.captures());
         let drifts = inputs.filter_map(|input| self.drifts.get(&input));
         let mismatch = special_mismatch(float, fixed);
@@ -277,7 +292,7 @@ impl<'a> Analysis<'a> {
         let mut errors = Vec::new();
         for (Both { float, fixed }, value) in results.iter().zip(&self.program.main.results) {
             let relative = relative_error(float, fixed, self.format.limit());
-            let finite = pairs(float, fixed).into_iter().filter(|pair| pair.fixed.is_finite());
+            let finite = pairs(float, fixed).filter(|pair| pair.fixed.is_finite());
             let own_cause = self.drifts.get(value).map(|drift| drift.as_problem(relative));
             let error = ResultError {
                 declared: float.tensor_type(),

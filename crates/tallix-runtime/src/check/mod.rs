@@ -3,7 +3,10 @@
 
 mod analysis;
 mod findings;
+mod lifetimes;
+mod pace;
 pub mod plain;
+mod samples;
 mod ties;
 mod trial;
 mod walk;
@@ -13,24 +16,27 @@ use tallix_mpc::LinkError;
 use tallix_tensor::NumberFormat;
 
 pub use self::findings::{Findings, ResultError};
+pub use self::samples::Samples;
 pub use self::trial::{Tried, Verdict};
 use self::walk::{Ties, walk};
-use crate::simulate::Argument;
 
 pub const DEFAULT_TOLERANCE: f64 = 0.01;
 /// Each try runs the whole program again.
 const CURES_TRIED: usize = 4;
 
-/// `arguments` have a flag for being secret, for which the program must have been compiled. `tolerance` is the error
+/// The program must have been compiled for the arguments that are secret. `tolerance` is the error
 /// that counts as a loss, relative to the size of a tensor.
 pub fn check(
     program: &Program,
-    arguments: &[Argument],
+    arguments: &dyn Samples,
     format: NumberFormat,
     tolerance: f64,
 ) -> Result<Findings, LinkError> {
     let check = |format| walk(program, arguments, format, tolerance, Ties::Count);
     let mut findings = check(format)?;
+    if findings.problem.is_none() {
+        return Ok(findings);
+    }
     // One cure may uncover the next loss, so each is tried.
     for _ in 0..CURES_TRIED {
         let Some(cure) = findings.cure else { break };

@@ -86,7 +86,7 @@ impl Tried<'_> {
     }
 
     fn walk(&self, format: NumberFormat) -> Result<Findings, LinkError> {
-        walk(self.compiled, self.arguments, format, self.tolerance(), Ties::Forgiven)
+        walk(self.compiled, &self.arguments, format, self.tolerance(), Ties::Forgiven)
     }
 
     /// The first format that makes all results agree. The small ring costs about half as much as the large one, and

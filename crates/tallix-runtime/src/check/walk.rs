@@ -1,22 +1,36 @@
 //! Runs a program one op at a time under `plain`, beside the same program in floats.
 
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
 use tallix_eval::Reference;
 use tallix_ir::{Instruction, Op, Program, Region, Value as Name};
 use tallix_mpc::local::Simulation;
 use tallix_mpc::{LinkError, Protocol};
-use tallix_tensor::units::{decode, result_width};
-use tallix_tensor::{Cells, ElementType, FixedPoint, Literal, NumberFormat, Z64, Z128};
+use tallix_tensor::units::{decode, encode, result_width};
+use tallix_tensor::{Cells, ElementType, FixedPoint, Literal, Movement, NumberFormat, Z64, Z128};
 use tallix_vm::memory::Sizes;
 use tallix_vm::{Options, Released, Value};
 
 use super::analysis::Analysis;
 use super::findings::Findings;
+use super::lifetimes::{inputs, last_uses};
+use super::pace::{Pace, Paces};
+use super::samples::Samples;
 use super::ties::{Both, are_ties, decides};
 use crate::machine::{Machine, MachineRing, PartyValue};
-use crate::simulate::{Argument, receive_all, share_all};
 
 /// The one party of `plain` that sees the data. The other only deals to it.
 const SEER: usize = 0;
+/// Tensors are shared and opened in pieces of this many elements, so that no step needs a second copy of a large one.
+const PIECE: usize = 1 << 16;
+
+fn pieces(count: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..count)
+        .step_by(PIECE)
+        .map(move |start| start..count.min(start + PIECE))
+}
 
 /// What becomes of a tie that the two runs decide differently.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,7 +43,7 @@ pub(super) enum Ties {
 
 pub(super) fn walk(
     program: &Program,
-    arguments: &[Argument],
+    samples: &dyn Samples,
     format: NumberFormat,
     tolerance: f64,
     ties: Ties,
@@ -39,46 +53,40 @@ pub(super) fn walk(
     } else {
         walk_in::<Z128>
     };
-    walk(program, arguments, format, tolerance, ties)
+    walk(program, samples, format, tolerance, ties)
 }
 
 fn walk_in<R: MachineRing>(
     program: &Program,
-    arguments: &[Argument],
+    samples: &dyn Samples,
     format: NumberFormat,
     tolerance: f64,
     ties: Ties,
 ) -> Result<Findings, LinkError> {
     let options = Options::new(format);
-    let mut simulation = Simulation::new(Protocol::Plain, 0);
-    let shared = share_all::<R>(&mut simulation, arguments, format);
-    let mut outcomes = simulation.run(|party| {
+    let parameters = &program.main.parameters;
+    let secret = Vec::from_iter((0..parameters.len()).map(|position| samples.is_secret(position)));
+    let paces = Paces::new();
+    let mut outcomes = Simulation::new(Protocol::Plain, 0).run(|party| {
         let machine = Machine::<R>::new(party, options, &());
-        let values = receive_all(&machine, party, &shared);
         let comparison = (party.index() == SEER).then(|| Comparison {
             floats: Reference::new(options.public_seed),
             analysis: Analysis::new(program, format, tolerance),
         });
         let mut walk = Walk {
-            sizes: machine.sizes(
-                program,
-                &Vec::from_iter(values.iter().map(|value| value.public().is_none())),
-            ),
+            program,
+            samples,
+            unread: parameters.iter().copied().zip(0..).collect(),
+            party: party.index(),
+            pace: paces.take(party.index() == SEER),
+            sizes: machine.sizes(program, &secret),
             machine,
             format,
             ties,
             fixed: vec![None; program.value_count()],
             comparison,
         };
-        for (position, value) in values.into_iter().enumerate() {
-            walk.argument(
-                position,
-                program.main.parameters[position],
-                &arguments[position].0,
-                value,
-            )?;
-        }
-        walk.region(&program.main)?;
+        walk.main()?;
         walk.finish(&program.main.results)
     });
     Ok(outcomes
@@ -93,6 +101,12 @@ struct Comparison<'a> {
 }
 
 struct Walk<'a, R: MachineRing> {
+    program: &'a Program,
+    samples: &'a dyn Samples,
+    /// The position of each argument that no op has read yet.
+    unread: HashMap<Name, usize>,
+    party: usize,
+    pace: Pace,
     sizes: Sizes<'a>,
     machine: Machine<'a, R>,
     format: NumberFormat,
@@ -112,27 +126,27 @@ impl<R: MachineRing> Walk<'_, R> {
     /// What a secret holds, at the party that sees it. Both parties must call this, to keep in step.
     fn in_the_clear(&self, value: &PartyValue<R>) -> Result<Option<Literal>, LinkError> {
         let value = self.machine.clear(value.clone())?;
-        let Released::Shares { bytes, may_be_infinite } = self.machine.release(&value, 0..value.count()) else {
-            return Ok(None);
-        };
-        if self.comparison.is_none() {
+        if self.comparison.is_none() || value.public().is_some() {
             return Ok(None);
         }
-        let mut element = value.element();
-        let mut units = Simulation::reconstruct::<R>([&bytes[..]], value.count(), result_width(element, self.format));
-        if let Value::Secret(x) = &value
-            && self.format.is_fixed(element)
-        {
+        let width = result_width(value.element(), self.format);
+        let (element, lacking) = match &value {
             // A whole factor has no fraction bits.
-            let lacking = self.format.fraction_bits() as usize - x.scale();
-            units = units.into_iter().map(|units| units << lacking).collect();
-            element = ElementType::F64;
+            Value::Secret(x) if self.format.is_fixed(value.element()) => {
+                (ElementType::F64, self.format.fraction_bits() as usize - x.scale())
+            }
+            _ => (value.element(), 0),
+        };
+        let mut cells = Vec::with_capacity(value.count());
+        for piece in pieces(value.count()) {
+            let Released::Shares { bytes, may_be_infinite } = self.machine.release(&value, piece.clone()) else {
+                unreachable!("the value is secret");
+            };
+            let units = Simulation::reconstruct::<R>([&bytes[..]], piece.len(), width);
+            let units = Vec::from_iter(units.into_iter().map(|units| units << lacking));
+            cells.extend(decode(&units, element, self.format, may_be_infinite));
         }
-        Ok(Some(Literal::new(
-            element,
-            value.shape(),
-            decode(&units, element, self.format, may_be_infinite),
-        )))
+        Ok(Some(Literal::new(element, value.shape(), cells)))
     }
 
     /// Those of the values that are secret, at the party that sees them. A public one counts too if the runs differ in
@@ -154,21 +168,61 @@ impl<R: MachineRing> Walk<'_, R> {
         Ok(compared)
     }
 
-    fn argument(
-        &mut self,
-        position: usize,
-        name: Name,
-        float: &Literal,
-        value: PartyValue<R>,
-    ) -> Result<(), LinkError> {
-        let fixed = self.in_the_clear(&value)?;
-        if let Some(Comparison { floats, analysis }) = &mut self.comparison {
-            floats.bind(name, float.clone());
-            if let Some(fixed) = fixed {
-                analysis.argument(position, float, &fixed);
+    fn argument(&mut self, position: usize, name: Name) {
+        let is_secret = self.samples.is_secret(position);
+        let float = (self.comparison.is_some() || !is_secret).then(|| self.samples.literal(position));
+        let value = match &float {
+            Some(public) if !is_secret => Value::Public(public.clone()),
+            _ => {
+                let declared = self.program.type_of(name);
+                let units = |piece| Some(encode::<R>(float.as_ref()?, piece, self.format));
+                let units = pieces(declared.count()).filter_map(units);
+                let input =
+                    Simulation::own_input(Protocol::Plain, self.party, position as u64, declared.count(), units);
+                self.machine.input(declared, input)
             }
+        };
+        if let (Some(Comparison { floats, analysis }), Some(float)) = (&mut self.comparison, float) {
+            if is_secret {
+                analysis.argument(position, &float);
+            }
+            floats.bind(name, float);
         }
         self.fixed[name.index()] = Some(value);
+    }
+
+    /// Takes in those of the values that are arguments, unless that has been done.
+    fn read(&mut self, names: &[Name]) {
+        for &name in names {
+            if let Some(position) = self.unread.remove(&name) {
+                self.argument(position, name);
+            }
+        }
+    }
+
+    fn forget(&mut self, name: Name) {
+        self.fixed[name.index()] = None;
+        if let Some(Comparison { floats, .. }) = &mut self.comparison {
+            floats.forget(name);
+        }
+    }
+
+    /// A value is held from its first use to its last.
+    fn main(&mut self) -> Result<(), LinkError> {
+        let main = &self.program.main;
+        let last_uses = last_uses(main);
+        for (position, instruction) in main.body.iter().enumerate() {
+            let inputs = inputs(instruction);
+            self.read(&inputs);
+            self.instruction(instruction)?;
+            for name in inputs.iter().chain(&instruction.results) {
+                if last_uses.get(name) == Some(&position) {
+                    self.forget(*name);
+                }
+            }
+            self.pace.keep();
+        }
+        self.read(&main.results);
         Ok(())
     }
 
@@ -187,36 +241,41 @@ impl<R: MachineRing> Walk<'_, R> {
         }
     }
 
-    /// Loops, and branches on a public index, are entered, so that the ops inside them are compared one by one.
     fn region(&mut self, region: &Region) -> Result<(), LinkError> {
-        for instruction in &region.body {
-            let Instruction {
-                op,
-                operands,
-                regions,
-                results,
-                ..
-            } = &**instruction;
-            match op {
-                Op::While => {
-                    self.pass(operands, results);
-                    while self.goes_on(&regions[0], results)? {
-                        self.pass(results, &regions[1].parameters);
-                        self.region(&regions[1])?;
-                        self.pass(&regions[1].results, results);
-                    }
+        region
+            .body
+            .iter()
+            .try_for_each(|instruction| self.instruction(instruction))
+    }
+
+    /// Loops, and branches on a public index, are entered, so that the ops inside them are compared one by one.
+    fn instruction(&mut self, instruction: &Arc<Instruction>) -> Result<(), LinkError> {
+        let Instruction {
+            op,
+            operands,
+            regions,
+            results,
+            ..
+        } = &**instruction;
+        match op {
+            Op::While => {
+                self.pass(operands, results);
+                while self.goes_on(&regions[0], results)? {
+                    self.pass(results, &regions[1].parameters);
+                    self.region(&regions[1])?;
+                    self.pass(&regions[1].results, results);
                 }
-                Op::Case if let Some(index) = self.fixed(operands[0]).public() => {
-                    let branch = &regions[tallix_eval::branch(index, regions.len())];
-                    self.region(branch)?;
-                    self.pass(&branch.results, results);
-                }
-                _ => self.alone(&Region {
-                    parameters: Vec::new(),
-                    body: vec![instruction.clone()],
-                    results: results.clone(),
-                })?,
             }
+            Op::Case if let Some(index) = self.fixed(operands[0]).public() => {
+                let branch = &regions[tallix_eval::branch(index, regions.len())];
+                self.region(branch)?;
+                self.pass(&branch.results, results);
+            }
+            _ => self.alone(&Region {
+                parameters: Vec::new(),
+                body: vec![instruction.clone()],
+                results: results.clone(),
+            })?,
         }
         Ok(())
     }
@@ -254,6 +313,13 @@ impl<R: MachineRing> Walk<'_, R> {
         }
 
         let instruction = &region.body[0];
+        if matches!(instruction.op, Op::Move(Movement::Transpose(_) | Movement::Reshape(_))) {
+            // These are the same elements, with the same errors.
+            if let Some(Comparison { analysis, .. }) = &mut self.comparison {
+                analysis.pass(&instruction.operands, &instruction.results);
+            }
+            return Ok(());
+        }
         let (names, mut results): (Vec<_>, Vec<_>) = self.both_ways(&region.results)?.into_iter().unzip();
         let may_be_tied = self.ties == Ties::Forgiven && decides(instruction);
         let (_, operands): (Vec<_>, Vec<_>) = self
