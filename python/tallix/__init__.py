@@ -19,6 +19,7 @@ from tallix._errors import (
 )
 
 if TYPE_CHECKING:
+    from tallix import onnx as onnx
     from tallix import random, tables
     from tallix._client import Client, Grant, connect, embedded, jit
     from tallix._function import CheckResult, Explanation, Function
@@ -58,7 +59,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     # JAX is imported on first use, so that the command and the daemons start without it.
-    if name in ("random", "tables"):
+    if name in ("onnx", "random", "tables"):
         return importlib.import_module(f"tallix.{name}")
     if name in __all__:
         for module in ("tallix._client", "tallix._function", "tallix._ref", "tallix._reveal"):
