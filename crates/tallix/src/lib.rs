@@ -30,6 +30,12 @@ enum Command {
     Check(check::Options),
     /// Shows what is secret, and the bytes, rounds and time that a program will take
     Explain(explain::Options),
+    /// Writes an ONNX model as a program and its weights. Only the Python package's command can
+    #[command(disable_help_flag = true)]
+    Export {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
     /// Makes, starts and diagnoses clusters
     #[command(subcommand)]
     Cluster(cluster::Command),
@@ -85,6 +91,9 @@ pub fn main(launcher: Vec<OsString>, arguments: impl IntoIterator<Item = OsStrin
         Command::Run(options) => run::run(&options),
         Command::Check(options) => check::check(&options),
         Command::Explain(options) => explain::explain(&options),
+        Command::Export { .. } => Err(failure::Failure::usage(
+            "export needs JAX: pip install 'tallix[onnx]', and use the command that comes with it",
+        )),
         Command::Cluster(command) => cluster::run(&command, &launcher),
         Command::Party(options) => daemon::serve(&options, false),
         Command::Dealer(options) => daemon::serve(&options, true),
