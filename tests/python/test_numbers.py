@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import subprocess
+import sys
 
 import flax.linen as nn
 import jax
@@ -25,7 +26,8 @@ def posterior(likelihoods):
     return joint / joint.sum()
 
 
-LIKELIHOODS = np.float32(RNG.uniform(0.05, 0.6, (3, 25)))
+# Their products are far below one unit of any fixed point.
+LIKELIHOODS = np.float32(RNG.uniform(0.05, 0.3, (3, 25)))
 
 
 def test_adam_follows_plain_jax_with_floats():
@@ -236,3 +238,34 @@ def test_a_norm_is_precise_for_large_rows_however_it_spells_its_root(divided):
 
     x = np.random.default_rng(0).normal(0, 3e4, (2, 3, 64)).astype(np.float32)
     np.testing.assert_allclose(tallix.jit(norm)(x), norm(x), atol=3e-4)
+
+
+def test_the_logarithm_of_a_sigmoid_keeps_its_tail():
+    x = np.float32([-40, -15, 0, 15])
+    np.testing.assert_allclose(tallix.jit(lambda x: jnp.log(jax.nn.sigmoid(x)))(x), jax.nn.log_sigmoid(x), atol=1e-4)
+
+
+CHECK_OF_MANY_WEIGHTS = """
+import resource, numpy as np, tallix
+
+def peak_bytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+def layers(weights, x):
+    for weight in weights:
+        x = x @ weight.T
+    return x
+
+weights = [np.eye(512, dtype=np.float32)] * 100
+x = np.ones(512, np.float32)
+assert tallix.jit(layers).check(weights[:2], x)
+before = peak_bytes()
+assert tallix.jit(layers).check(weights, x)
+print((peak_bytes() - before) / sum(weight.size for weight in weights))
+"""
+
+
+def test_check_never_holds_all_of_a_models_weights():
+    printed = subprocess.run([sys.executable, "-c", CHECK_OF_MANY_WEIGHTS], capture_output=True, check=True).stdout
+    # One copy of them would take 8 bytes each.
+    assert float(printed) < 6

@@ -21,6 +21,14 @@ pub(super) fn rewrite(rewriter: &mut Rewriter, candidate: &Candidate) -> Replace
         let shifted = rewriter.builder.binary(Binary::SubtractMaximum, x, maximum)?;
         return replaced_by(rewriter.builder.unary(Unary::ExpNonPositive, shifted)?);
     }
+    // A sigmoid far below one unit would lose its logarithm. PyTorch's `LogSigmoid` arrives so.
+    if *candidate.op == Op::Unary(Unary::Log)
+        && let Some(x) = rewriter.argument(candidate.operands[0], Unary::Logistic)
+    {
+        let negated = rewriter.builder.unary(Unary::Negate, x)?;
+        let size = rewriter.builder.unary(Unary::Softplus, negated)?;
+        return replaced_by(rewriter.builder.unary(Unary::Negate, size)?);
+    }
     match whole_function(rewriter, candidate) {
         Some((function, x)) => replaced_by(rewriter.builder.unary(function, x)?),
         None => Ok(None),
