@@ -20,10 +20,9 @@ from tallix.onnx._registry import OPS
 
 # What the table's rows leave out. A case must be refused, and for one of these reasons, or else pass.
 LIMITS = ["FLOAT8", "FLOAT6", "FLOAT4", "INT4", "INT2", "STRING", "_string", "is no tensor"]
-# ONNX has no cases for these, or only ones on text. test_classical.py has them.
-WITHOUT_CASES = {key for key in OPS if key[0]} - {
-    ("ai.onnx.ml", name) for name in ("ArrayFeatureExtractor", "Binarizer")
-}
+# ONNX has no cases for these, or only ones on text. The other files here test them.
+WITHOUT_CASES = {name for domain, name in OPS if domain} - {"ArrayFeatureExtractor", "Binarizer"}
+WITHOUT_CASES |= {"ConcatFromSequence", "SequenceAt", "SequenceConstruct"}
 # The attributes that have values beyond those that are supported.
 PARTIAL = ["activations", "aggregate_function", "input_forget", "one_class", "post_transform"]
 # ONNX's own tolerance is relative. Fixed point's error is absolute.
@@ -61,7 +60,7 @@ def run(case, **options):
 
     secrets = {name: array for name, array in given.items() if name not in static}
     results = tallix.jit(on_secrets, compare=False, **options)(weights, secrets)
-    return zip(jax.tree.leaves(results), map(as_array, expected), strict=True)
+    return zip(jax.tree.leaves(results), map(as_array, jax.tree.leaves(expected)), strict=True)
 
 
 def check(case, slack=0.0, **options):
@@ -78,7 +77,11 @@ def check(case, slack=0.0, **options):
 def fits_fixed_point(case):
     """Its numbers are finite and in range, and do not hang on the digits below one unit."""
     ((inputs, expected),) = case.data_sets
-    arrays = [array for array in map(as_array, [*inputs, *expected]) if jax.numpy.issubdtype(array.dtype, np.floating)]
+    arrays = [
+        array
+        for array in map(as_array, jax.tree.leaves([inputs, expected]))
+        if jax.numpy.issubdtype(array.dtype, np.floating)
+    ]
     is_in_range = all((np.abs(np.float64(array)) < 2**20).all() for array in arrays)
     return is_in_range and "near_negative_one" not in case.name
 
@@ -101,7 +104,7 @@ def claimed(key):
 KEYS = sorted([("", "Constant"), *OPS])
 
 
-@pytest.mark.parametrize("key", [key for key in KEYS if key not in WITHOUT_CASES], ids=lambda key: key[1])
+@pytest.mark.parametrize("key", [key for key in KEYS if key[1] not in WITHOUT_CASES], ids=lambda key: key[1])
 def test_onnxs_own_cases_pass_with_floats_and_in_fixed_point(key):
     assert claimed(key)
     for case in claimed(key):

@@ -45,14 +45,21 @@ class _Axis:
     scale: float
     #: The part of it that `tf_crop_and_resize` reads, from 0 to 1.
     region: tuple[float, float]
+    is_pytorchs: bool
+
+    def unscaled(self, places: np.ndarray) -> np.ndarray:
+        """Rounding decides which element is the nearest, so this rounds as PyTorch does, or else as onnxruntime."""
+        narrow = places.astype(np.float32)
+        quotients = narrow * np.float32(1 / self.scale) if self.is_pytorchs else narrow / np.float32(self.scale)
+        return quotients.astype(float)
 
     def sources(self, coordinates: str) -> np.ndarray:
         """Where among the old elements each new one lies."""
         new = np.arange(self.new_length, dtype=float)
-        centred = (new + 0.5) / self.scale - 0.5
+        centred = self.unscaled(new + 0.5) - 0.5
         match coordinates:
             case "asymmetric":
-                return new / self.scale
+                return self.unscaled(new)
             case "align_corners":
                 return new * (self.old_length - 1) / max(self.new_length - 1, 1)
             case "pytorch_half_pixel":
@@ -94,7 +101,9 @@ def _lengths_and_scales(
     old: list[int], scales: Sequence[float] | None, sizes: Sequence[int] | None, policy: str
 ) -> list[tuple[int, float]]:
     if not sizes:
-        return [(math.floor(length * scale), scale) for length, scale in zip(old, scales or (), strict=True)]
+        # The file has 0.7 as a float32, which is a little less. Its shortest decimal is what was meant.
+        pairs = zip(old, np.asarray(scales or (), np.float32), strict=True)
+        return [(math.floor(np.float32(length) * scale), float(str(scale))) for length, scale in pairs]
     ratios = [size / length for size, length in zip(sizes, old, strict=True)]
     if policy == "stretch":
         return list(zip(sizes, ratios, strict=True))
@@ -131,7 +140,7 @@ def resize(
     is_outside = np.zeros([1] * x.ndim, bool)
     for index, (position, (length, scale)) in enumerate(zip(positions, lengths, strict=True)):
         region = (roi[index], roi[len(positions) + index]) if roi else (0.0, 1.0)
-        axis = _Axis(x.shape[position], length, scale, region)
+        axis = _Axis(x.shape[position], length, scale, region, context.is_from_pytorch)
         sources = axis.sources(coordinates)
         if np.array_equal(sources, np.arange(axis.old_length)):
             continue
@@ -148,3 +157,9 @@ def resize(
     if coordinates == "tf_crop_and_resize":
         return jnp.where(public_array(is_outside), extrapolation_value, x).astype(x.dtype)
     return x
+
+
+@op("Upsample", static=["scales"], choices={"mode": ["nearest", "linear"]})
+def upsample(x: Array, scales: Sequence[float], *, mode: str = "nearest", context: Context) -> Array:
+    """What `Resize` was called up to opset 9."""
+    return resize(x, scales, mode=mode, context=context)
