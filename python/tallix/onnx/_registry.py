@@ -51,12 +51,15 @@ class Op:
     choices: Mapping[str, Sequence[Any]] = dataclasses.field(default_factory=dict)
     #: For an op whose attributes were learned: a function of the attributes, whose result `function` gets.
     part: Callable[..., Parted] | None = None
+    #: The attributes that `part` takes as `**keywords`.
+    further_attributes: Sequence[str] = ()
     is_view: bool = False
     #: For the table in the manual.
     note: str = ""
 
     def attribute_names(self) -> set[str]:
-        return set(inspect.signature(self.part or self.function).parameters)
+        """The names of its inputs count too, since older opsets have some of those as attributes."""
+        return {*inspect.signature(self.part or self.function).parameters, *self.further_attributes}
 
     def use_of(self, position: int) -> Use:
         parameters = list(inspect.signature(self.function).parameters)

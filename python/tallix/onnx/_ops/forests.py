@@ -68,36 +68,51 @@ class Tables:
     widths: list[int]
     #: [tree, slot].
     thresholds: np.ndarray
-    #: [tree, slot, column].
+    #: [tree, slot, column]. They are unsigned, so that no index is tested for counting from the end.
     slots: np.ndarray
     #: [tree, slot of the last level, output].
     leaves: np.ndarray
 
 
+def _with_cases(nodes: Nodes, thresholds: np.ndarray, *below_equal_above: np.ndarray) -> Nodes:
+    successors = np.stack([*below_equal_above, nodes.successors[:, -1]], axis=1)
+    return dataclasses.replace(nodes, thresholds=thresholds, successors=successors)
+
+
+def _without_infinities(nodes: Nodes) -> Nodes:
+    """Every finite feature lies on one side of such a threshold, so any other threshold will do."""
+    below, equal, above, _ = nodes.successors.T
+    is_infinite = np.abs(nodes.thresholds) >= _AS_GOOD_AS_INFINITE
+    side = np.where(nodes.thresholds > 0, below, above)
+    cases = (np.where(is_infinite, side, case) for case in (below, equal, above))
+    return _with_cases(nodes, np.where(is_infinite, 0, nodes.thresholds), *cases)
+
+
+def _rounded(nodes: Nodes, dtype: np.dtype) -> Nodes:
+    """A feature that equals a rounded threshold lies below or above the exact one."""
+    below, equal, above, _ = nodes.successors.T
+    rounded = nodes.thresholds.astype(dtype)
+    equal = np.select([rounded < nodes.thresholds, rounded > nodes.thresholds], [below, above], equal)
+    return _with_cases(nodes, rounded, below, equal, above)
+
+
+def _safe_for_zero(nodes: Nodes) -> Nodes:
+    """LightGBM parts zero from its neighbours at ±1e-35, which in fixed point equals zero.
+
+    "At most t" is "less than the next float", so the equal case can be made to go where zero goes.
+    """
+    below, equal, above, _ = nodes.successors.T
+    thresholds = nodes.thresholds
+    is_tiny = (thresholds != 0) & (np.abs(thresholds) < _AS_GOOD_AS_ZERO)
+    at_zero = np.where(thresholds > 0, below, above)
+    moves = is_tiny & (equal != at_zero) & (below != above)
+    moved = np.where(moves, np.nextafter(thresholds, np.zeros_like(thresholds)), thresholds)
+    return _with_cases(nodes, moved, below, np.where(moves, at_zero, equal), above)
+
+
 def in_dtype(nodes: Nodes, dtype: np.dtype) -> Nodes:
     """With thresholds of the features' dtype that split every feature as before, and that fixed point can hold."""
-    exact = nodes.thresholds
-    below, equal, above, missing = nodes.successors.T
-    is_top = exact >= _AS_GOOD_AS_INFINITE
-    is_bottom = exact <= -_AS_GOOD_AS_INFINITE
-    # Every finite feature lies on one side of these.
-    is_one_sided = is_top | is_bottom
-    side = np.where(is_top, below, above)
-    below, equal, above = (np.where(is_one_sided, side, case) for case in (below, equal, above))
-    exact = np.where(is_one_sided, 0, exact)
-
-    rounded = exact.astype(dtype)
-    # A feature that equals the rounded threshold is not equal to the exact one.
-    equal = np.select([rounded < exact, rounded > exact], [below, above], equal)
-
-    # LightGBM parts zero from its neighbours at ±1e-35, which fixed point cannot tell from zero. A test of "at most t"
-    # is one of "less than the next float", so the equal case can be made to go where zero goes.
-    is_tiny = (rounded != 0) & (np.abs(rounded) < _AS_GOOD_AS_ZERO)
-    at_zero = np.where(rounded > 0, below, above)
-    moves = is_tiny & (equal != at_zero) & (below != above)
-    rounded = np.where(moves, np.nextafter(rounded, np.zeros_like(rounded)), rounded)
-    equal = np.where(moves, at_zero, equal)
-    return dataclasses.replace(nodes, thresholds=rounded, successors=np.stack([below, equal, above, missing], axis=1))
+    return _safe_for_zero(_rounded(_without_infinities(nodes), dtype))
 
 
 def _next_level(nodes: Nodes, level: np.ndarray) -> np.ndarray:
@@ -151,7 +166,7 @@ def padded(nodes: Nodes, most_leaves: int | None) -> Tables:
 
     starts = np.cumsum([0, *widths])
     thresholds = np.zeros((count, sum(widths)), nodes.thresholds.dtype)
-    slots = np.zeros((count, sum(widths), len(Column)), np.int32)
+    slots = np.zeros((count, sum(widths), len(Column)), np.uint32)
     leaves = np.zeros((count, leaf_width, nodes.scores.shape[1]), np.float32)
     for tree, levels in enumerate(trees):
         for start, level, following in zip(starts, levels, levels[1:], strict=False):

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -38,6 +37,9 @@ class _Attributes:
     nodes_hitrates_as_tensor: np.ndarray | None = None
     base_values: Floats = ()
     base_values_as_tensor: np.ndarray | None = None
+
+
+_SHARED = [field.name for field in dataclasses.fields(_Attributes)]
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -95,25 +97,15 @@ def _parted(nodes: Nodes, base: np.ndarray, transform: str, context: Context) ->
     return Parted(weights, {"widths": tables.widths, "transform": transform})
 
 
-def _takes_shared_attributes(part: Callable[..., Parted]) -> Callable[..., Parted]:
-    """Lists the fields of `_Attributes` in the signature, where the table of ops looks for what is supported."""
-    *own, _ = inspect.signature(part).parameters.values()
-    shared = [
-        inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY) for field in dataclasses.fields(_Attributes)
-    ]
-    part.__signature__ = inspect.Signature(own + shared)  # type: ignore[attr-defined]
-    return part
-
-
 def _slot_of_each(table: Array, slots: Array) -> Array:
     """From [tree, slot, ...] and [tree, row] to [tree, row, ...]."""
-    return jax.vmap(lambda own, chosen: own.at[chosen].get(mode="clip", wrap_negative_indices=False))(table, slots)
+    return jax.vmap(lambda own, chosen: own.at[chosen].get(mode="clip"))(table, slots)
 
 
 def _sum_of_leaves(x: Array, thresholds: Array, slots: Array, leaves: Array, widths: list[int]) -> Array:
     """[row, output]."""
     rows = as_rows(x)
-    here = jnp.zeros((len(leaves), len(rows)), jnp.int32)
+    here = jnp.zeros((len(leaves), len(rows)), slots.dtype)
     start = 0
     for width in widths:
         level = slice(start, start + width)
@@ -127,7 +119,6 @@ def _sum_of_leaves(x: Array, thresholds: Array, slots: Array, leaves: Array, wid
     return _slot_of_each(leaves, here).sum(axis=0)
 
 
-@_takes_shared_attributes
 def _part_regressor(
     *,
     n_targets: int,
@@ -149,14 +140,13 @@ def _part_regressor(
     return _parted(nodes, _either(given.base_values, given.base_values_as_tensor), post_transform, context)
 
 
-@op("TreeEnsembleRegressor", domain=ML_DOMAIN, part=_part_regressor, choices=_CHOICES)
+@op("TreeEnsembleRegressor", domain=ML_DOMAIN, part=_part_regressor, further_attributes=_SHARED, choices=_CHOICES)
 def regress(
     x: Array, *, thresholds: Array, slots: Array, leaves: Array, base: Array, widths: list[int], transform: str
 ) -> Array:
     return TRANSFORMS[transform](_sum_of_leaves(x, thresholds, slots, leaves, widths) + base)
 
 
-@_takes_shared_attributes
 def _part_classifier(
     *,
     class_treeids: Integers,
@@ -185,7 +175,14 @@ def _part_classifier(
     return Parted({**parted.weights, "labels": labels, "total": floats(float(is_probability))}, parted.public)
 
 
-@op("TreeEnsembleClassifier", domain=ML_DOMAIN, part=_part_classifier, choices=_CHOICES, note=TEXT_LABELS)
+@op(
+    "TreeEnsembleClassifier",
+    domain=ML_DOMAIN,
+    part=_part_classifier,
+    further_attributes=_SHARED,
+    choices=_CHOICES,
+    note=TEXT_LABELS,
+)
 def classify(
     x: Array, *, labels: Array, transform: str, total: Array | None = None, **forest: Any
 ) -> tuple[Array, Array]:
