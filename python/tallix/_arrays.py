@@ -53,6 +53,8 @@ def abstract(leaf: Any) -> jax.ShapeDtypeStruct:
             "a tallix function cannot run inside jit, grad or vmap; apply those first, and tallix.jit last"
         )
     refuse_masked(leaf)
+    if type(leaf).__module__.partition(".")[0] == "torch":
+        raise InputError("a tensor of PyTorch's cannot be an argument; pass its .numpy()")
     if is_key(leaf):
         return jax.ShapeDtypeStruct(leaf.shape, leaf.dtype)
     array = leaf if hasattr(leaf, "dtype") else np.asarray(leaf)

@@ -67,6 +67,8 @@ def _shape(declared: Input, name: str, shapes: dict[str, tuple[int, ...]], batch
 def _replacing(path: Path) -> Iterator[IO[bytes]]:
     """A file that only its owner can read. It takes the path's place once it is whole."""
     target = path.resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {str(path)!r}: there is no such folder")
     with tempfile.TemporaryDirectory(dir=target.parent) as folder:
         draft = Path(folder, "draft")
         draft.touch(0o600)

@@ -15,10 +15,10 @@ from tallix.onnx._graph import Graph, Operand, Step, Use
 from tallix.onnx._ops.norms import EPSILON
 from tallix.onnx._running import Needs, Values, type_of
 
-# Masks are written as -inf, as the least float of their type, or as this.
-_CUSTOMARY_MASK = -1e9
-# Nothing that is learned comes near this.
-_LEAST_MARKER = 1e30
+# Masks are written as a power of ten from this down, as the least float of their type, or as -inf.
+_MILDEST_MASK_EXPONENT = 8
+# Nothing that is learned comes near a power of ten with this exponent.
+_HUGE_EXPONENT = 30
 
 
 def _gain(scale: jax.Array, variance: jax.Array, *, epsilon: float) -> jax.Array:
@@ -90,6 +90,11 @@ def constants_of(graph: Graph) -> dict[str, np.ndarray]:
     return {name: _types.saturated(array) for name, array in (graph.weights | graph.literals).items()}
 
 
+def narrowed(constants: dict[str, np.ndarray], needs: Needs) -> dict[str, np.ndarray]:
+    """Those that are computed with."""
+    return {name: _types.narrowed(name, array) for name, array in constants.items() if name in needs.traced}
+
+
 def fold_weights(graph: Graph) -> Graph:
     """What is computed from weights becomes a weight. Views stay steps, so that tied weights are stored once."""
     constant = {*graph.weights, *graph.literals}
@@ -106,9 +111,11 @@ def fold_weights(graph: Graph) -> Graph:
     left = Needs.of(steps, Needs(set(graph.outputs), set()), ())
     wanted = folded & (left.traced | left.known)
     constants = constants_of(graph)
-    values = Values(dict(constants), constants, {name: type_of(array) for name, array in constants.items()})
+    needs = Needs.of(graph.steps, Needs(wanted, set()), constants)
+    operands = narrowed(graph.weights | graph.literals, needs)
+    values = Values(operands, constants, {name: type_of(array) for name, array in constants.items()})
     with jax.ensure_compile_time_eval():
-        values.compute(graph.steps, Needs.of(graph.steps, Needs(wanted, set()), constants))
+        values.compute(graph.steps, needs)
     computed = {name: np.asarray(values.traced[name]) for name in sorted(wanted)}
     return dataclasses.replace(graph, steps=steps, weights=graph.weights | computed)
 
@@ -117,10 +124,12 @@ def _markers(weight: np.ndarray) -> np.ndarray:
     """The distinct elements that stand for "masked" or "no limit"."""
     if not _types.is_float(weight.dtype) or weight.size == 0:
         return np.zeros(0, weight.dtype)
-    if float(weight.min()) > _CUSTOMARY_MASK and float(weight.max()) < _LEAST_MARKER:
+    if max(-float(weight.min()), float(weight.max())) < 10.0 ** (_MILDEST_MASK_EXPONENT - 1):
         return np.zeros(0, weight.dtype)
+    powers = -(10.0 ** np.arange(_MILDEST_MASK_EXPONENT, _HUGE_EXPONENT))
+    masks = [powers.astype(dtype).astype(np.float64) for dtype in (np.float64, np.float32, jnp.bfloat16)]
     wide = weight.astype(np.float64)
-    return np.unique(weight[(wide == _CUSTOMARY_MASK) | (np.abs(wide) >= _LEAST_MARKER)])
+    return np.unique(weight[np.isin(wide, masks) | (np.abs(wide) >= 10.0**_HUGE_EXPONENT)])
 
 
 def _put_marker(rest: jax.Array, is_marked: jax.Array, marker: jax.Array) -> jax.Array:

@@ -18,6 +18,7 @@ from tallix._primitives import public_array
 from tallix.onnx import _folding, _types
 from tallix.onnx._graph import Graph, Input
 from tallix.onnx._running import Needs, Values, type_of
+from tallix.onnx._unsharing import unshared
 
 Weights = dict[str, Any]
 
@@ -48,8 +49,8 @@ def _checked(declared: Input, given: Any) -> jax.Array:
 def _known(declared: Input, given: Any) -> np.ndarray:
     if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(given)):
         raise ProgramError(
-            f"the input {declared.name!r} decides a shape or an axis, and every party must know those; "
-            "pass it as a tuple, and name it in static_argnums"
+            f"the elements of the input {declared.name!r} decide a shape or an axis, which every party must know; "
+            "if all may see it, pass it as a tuple and list it in static_argnums"
         )
     return _types.saturated(np.asarray(given))
 
@@ -67,12 +68,14 @@ def _by_name(weights: Any, types: Mapping[str, jax.ShapeDtypeStruct]) -> dict[st
 
 
 def function_and_weights(graph: Graph) -> tuple[Callable[..., Any], Weights]:
+    if graph.takes_raw_features:
+        graph = unshared(graph)
     graph = _folding.fold_weights(_folding.fold_batch_norms(graph))
     if not graph.takes_raw_features:
         graph = _folding.lift_markers(graph)
     constants = _folding.constants_of(graph)
     needs = Needs.of(graph.steps, Needs(set(graph.outputs), set()), constants)
-    weights = {name: _types.narrowed(name, array) for name, array in graph.weights.items() if name in needs.traced}
+    weights = _folding.narrowed(graph.weights, needs)
 
     # The function holds these and not the graph, so that the weights can be freed once they are stored.
     inputs = graph.inputs
@@ -80,7 +83,7 @@ def function_and_weights(graph: Graph) -> tuple[Callable[..., Any], Weights]:
     steps = graph.steps
     types = {name: type_of(array) for name, array in constants.items()}
     weight_types = {name: types[name] for name in weights}
-    literals = {name: constants[name] for name in graph.literals if name in needs.traced}
+    literals = _folding.narrowed(graph.literals, needs)
     known = {name: array for name, array in constants.items() if name in needs.known}
     signature = inspect.Signature(
         [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in parameter_names(inputs)]

@@ -21,6 +21,8 @@ from tallix.onnx._types import is_float
 _SIGNATURE = "pkg.torch.export.ExportedProgram.graph_signature"
 _TENSOR_KIND = "pkg.torch.export.graph_signature.InputSpec.kind"
 _FOLDED_FROM = "pkg.onnxscript.optimizer.folded_from"
+# The optimiser's fusions copy parameters with no record, under other names than these.
+_LITERALS_NAME = re.compile(r"val_\d+")
 
 
 def metadata(entries: Iterable[Any]) -> dict[str, str]:
@@ -43,15 +45,16 @@ class Origins:
         return cls(tensors, {value.name: metadata(value.metadata_props) for value in graph.value_info})
 
     def is_literal_node(self, array: np.ndarray) -> bool:
-        """For a `Constant`. Some converters put weights in such nodes, and a lone bias has the shape [1]."""
-        if is_float(array.dtype):
-            return array.ndim == 0
-        return array.size == 1 or self.module_tensors is not None
+        """For a `Constant`. Some converters put weights in such nodes, though PyTorch's newer exporter does not."""
+        holds_no_tensors = self.module_tensors is not None
+        return array.ndim == 0 or (holds_no_tensors and not is_float(array.dtype))
 
     def is_literal_initializer(self, name: str, array: np.ndarray) -> bool:
         """PyTorch's optimiser makes initializers of literals too. Only its record tells those from the others."""
         record = self.records.get(name)
         if self.module_tensors is None or record is None or _TENSOR_KIND in record:
+            return False
+        if _FOLDED_FROM not in record and not _LITERALS_NAME.fullmatch(name):
             return False
         sources = {name, *re.findall(r"'([^']*)'", record.get(_FOLDED_FROM, ""))}
         return sources.isdisjoint(self.module_tensors) and self.is_literal_node(array)

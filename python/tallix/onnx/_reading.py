@@ -199,6 +199,8 @@ def _check_order(nodes: list[_Node], defined: set[str], outputs: list[str]) -> N
     for node in nodes:
         if missing := [name for name in node.inputs if name not in defined]:
             raise ProgramError(f"{node.op} at {node.layer!r} reads {missing[0]!r}, which nothing before it defines")
+        if again := [name for name in node.outputs if name and name in defined]:
+            raise ProgramError(f"{node.op} at {node.layer!r} defines {again[0]!r} a second time")
         defined.update(node.outputs)
     if missing := [name for name in outputs if name not in defined]:
         raise ProgramError(f"nothing defines the output {missing[0]!r}")

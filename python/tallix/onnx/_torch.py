@@ -45,6 +45,9 @@ def read(module: Any, args: Any, kwargs: Mapping[str, Any], dynamic_shapes: Any)
             part.training = was_training
     # The weights go round protobuf, which would hold one more copy of them.
     initializers = program.model.graph.initializers
-    weights = {name: np.array(value.const_value.numpy()) for name, value in initializers.items()}
+    try:
+        weights = {name: np.array(value.const_value.numpy()) for name, value in initializers.items()}
+    except RuntimeError as error:
+        raise ProgramError("PyTorch has lost the value of a weight, as it does if the module reads `.data`") from error
     initializers.clear()
     return _reading.read(program.model_proto, None, weights)

@@ -46,9 +46,11 @@ def saturated(array: np.ndarray) -> np.ndarray:
         return np.asarray(array, dtype)
 
 
-def narrowed(name: str, weight: np.ndarray) -> np.ndarray:
-    """In JAX's dtype. An integer must keep its value."""
-    narrow = saturated(weight)
-    if narrow.dtype != weight.dtype and narrow.dtype.kind in "iu" and (narrow != weight).any():
-        raise ProgramError(f"the weight {name!r} does not fit {narrow.dtype}; turn on jax_enable_x64")
+def narrowed(name: str, constant: np.ndarray) -> np.ndarray:
+    """In JAX's dtype. An integer must keep its value, unless it stands for "no limit"."""
+    narrow = saturated(constant)
+    if narrow.dtype != constant.dtype and narrow.dtype.kind in "iu":
+        is_limit = np.abs(constant.astype(np.float64)) == 2.0**63
+        if ((narrow != constant) & ~is_limit).any():
+            raise ProgramError(f"the constant {name!r} does not fit {narrow.dtype}; turn on jax_enable_x64")
     return narrow

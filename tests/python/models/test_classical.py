@@ -241,6 +241,22 @@ def test_two_models_of_one_shape_give_one_program(model):
     assert one == other
 
 
+BEST = feature_selection.SelectKBest(feature_selection.f_regression, k=1)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        compose.ColumnTransformer([("best", BEST, [0, 1, 2, 3]), ("scaled", scaled(), [1])]),
+        make_pipeline(BEST, preprocessing.PolynomialFeatures()),
+    ],
+)
+def test_a_selected_column_does_not_show_by_equalling_another_constant(model):
+    fits = [clone(model).fit(WINES, WINES[:, column] + 0.01 * GRAPES) for column in (1, 2)]
+    one, other = program_texts([tallix.onnx.load(converted(fit, WINES)) for fit in fits], WINES)
+    assert one == other
+
+
 def test_deep_trees_are_padded_to_a_stated_number_of_leaves():
     random = np.random.default_rng(0)
     x = random.normal(size=(300, 3)).astype(np.float32)

@@ -110,7 +110,7 @@ def test_an_input_that_decides_a_shape_must_be_static():
         model_of([node("Reshape", ["x", "s"], ["y"])], {"x": X, "s": np.array([3, 2])})
     )
     assert tallix.jit(function, static_argnums=2)(weights, X, (3, 2)).shape == (3, 2)
-    with pytest.raises(tallix.ProgramError, match="'s' decides a shape"):
+    with pytest.raises(tallix.ProgramError, match="'s' decide a shape"):
         tallix.jit(function)(weights, X, np.array([3, 2]))
 
 
@@ -140,9 +140,29 @@ def test_a_lone_secret_index_needs_no_extended_rules():
     assert on_secrets(model, *inputs.values()) == X[-1, 1]
 
 
-def test_the_places_of_a_mask_stay_secret():
+def test_an_integer_that_32_bits_would_change_is_refused():
+    inputs = {"x": np.arange(3)}
+    model = model_of([constant("large", 3_000_000_000), node("Add", ["x", "large"], ["y"])], inputs)
+    with pytest.raises(tallix.ProgramError, match="'large' does not fit int32"):
+        tallix.onnx.load(model)
+    with jax.enable_x64(True):
+        assert on_secrets(model, inputs["x"])[2] == 3_000_000_002
+
+
+def test_a_sequence_can_be_joined_or_be_the_output():
+    nodes = [
+        node("SequenceConstruct", ["x", "x"], ["s"]),
+        node("ConcatFromSequence", ["s"], ["y"], axis=-1, new_axis=1),
+    ]
+    listed, joined = on_secrets(model_of(nodes, {"x": X}, ["s", "y"]), X)
+    np.testing.assert_array_equal(listed, [X, X])
+    np.testing.assert_array_equal(joined, np.stack([X, X], -1))
+
+
+@pytest.mark.parametrize("fill", [-np.inf, -1e10, jax.numpy.bfloat16(-1e9)])
+def test_the_places_of_a_mask_stay_secret(fill):
     nodes = [node("Add", ["x", "mask"], ["masked"]), node("Softmax", ["masked"], ["y"])]
-    models = [model_of(nodes, {"x": X}, weights={"mask": np.roll(np.float32([-np.inf, 0, 1]), by)}) for by in range(2)]
+    models = [model_of(nodes, {"x": X}, weights={"mask": np.roll(np.float32([fill, 0, 1]), by)}) for by in range(2)]
     one, other = program_texts(map(tallix.onnx.load, models), X)
     assert one == other
     np.testing.assert_allclose(on_secrets(models[0], X), by_onnxruntime(models[0], x=X)[0], atol=1e-4)
@@ -206,7 +226,7 @@ def test_export_asks_for_floats_for_a_classical_model(tmp_path):
         (["model.onnx", "--shape", "z=1,3"], 2, "the model takes x"),
         (["model.onnx", "--shape", "1,4"], 4, "exported as"),
         (["model.onnx", "--program", "model.onnx"], 2, "three different files"),
-        (["model.onnx", "--weights", "absent/w.npz"], 1, "absent"),
+        (["model.onnx", "--weights", "absent/w.npz"], 1, "cannot write 'absent/w.npz'"),
     ],
 )
 def test_a_failed_export_says_why_and_writes_nothing(tmp_path, arguments, status, cause):

@@ -51,6 +51,19 @@ class Masked(nn.Module):
         return self.attention(x, self.mask) * self.temperature.exp()
 
 
+class Clamped(nn.Module):
+    """PyTorch's optimiser fuses its two limits into one op. It splits and joins too."""
+
+    def __init__(self):
+        super().__init__()
+        self.low = nn.Parameter(torch.tensor(-0.2))
+        self.high = nn.Parameter(torch.tensor(0.4))
+
+    def forward(self, x):
+        first, second = torch.max(torch.min(x, self.high), self.low).chunk(2, -1)
+        return torch.cat(nn.functional.logsigmoid(60 * first * second).split([1, 3], -1)[::-1], -1)
+
+
 def convolutional():
     return nn.Sequential(
         nn.Conv2d(3, 4, 3, padding=1, bias=False),
@@ -78,6 +91,7 @@ MODULES = {
     "lstm": (lambda: Recurrent(nn.LSTM(8, 6, 2, batch_first=True, bidirectional=True)), (2, 5, 8)),
     "gru": (lambda: Recurrent(nn.GRU(8, 6)), (5, 2, 8)),
     "masked": (Masked, (2, 5, 8)),
+    "clamped": (Clamped, (2, 5, 8)),
 }
 
 
@@ -108,9 +122,10 @@ def test_a_module_agrees_with_pytorch_on_a_real_cluster(name, route, tmp_path, o
 
 
 @pytest.mark.parametrize("route", ROUTES)
-def test_two_modules_of_one_shape_give_one_program(route, tmp_path):
+@pytest.mark.parametrize("build", [Masked, Clamped])
+def test_two_modules_of_one_shape_give_one_program(build, route, tmp_path):
     x = example((2, 5, 8))
-    loaded = [loaded_by(route, randomised(Masked(), seed), x, tmp_path) for seed in range(2)]
+    loaded = [loaded_by(route, randomised(build(), seed), x, tmp_path) for seed in range(2)]
     one, other = program_texts(loaded, x)
     assert one == other
 
@@ -131,6 +146,25 @@ def test_a_module_in_training_is_exported_for_inference_and_left_as_it_was():
     function, weights = tallix.onnx.from_torch(module, x)
     assert all(part.training for part in module.modules())
     np.testing.assert_allclose(function(weights, x), module.eval()(torch.tensor(x)).detach(), atol=1e-5)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "nearest-exact"])
+def test_the_nearest_element_is_pytorchs(mode):
+    class Resized(nn.Module):
+        def forward(self, x):
+            by_size = [nn.functional.interpolate(x, size, mode=mode) for size in range(11, 40)]
+            by_scale = [nn.functional.interpolate(x, scale_factor=tenths / 10, mode=mode) for tenths in range(3, 20)]
+            return torch.cat(by_size + by_scale, -1)
+
+    for length in (10, 14, 26):
+        x = torch.arange(float(length))[None, None]
+        function, weights = tallix.onnx.from_torch(Resized(), x)
+        np.testing.assert_array_equal(function(weights, x.numpy()), Resized()(x))
+
+
+def test_a_tensor_as_an_argument_gets_advice():
+    with pytest.raises(tallix.InputError, match="numpy"):
+        tallix.jit(jnp.sum)(torch.ones(2))
 
 
 def test_a_module_that_branches_on_its_data_is_refused():
