@@ -8,7 +8,7 @@ import io
 import os
 import re
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 import onnx
@@ -21,7 +21,7 @@ from tallix.onnx._graph import Graph, Input, Operand, Step
 from tallix.onnx._literals import Origins, metadata
 from tallix.onnx._registry import ML_DOMAIN, OPS, Context, Op
 
-File = str | os.PathLike[str] | bytes | IO[bytes] | onnx.ModelProto
+File: TypeAlias = str | os.PathLike[str] | bytes | IO[bytes] | onnx.ModelProto
 
 _CLASSICAL_PRODUCERS = ("skl2onnx", "OnnxMLTools")
 # The module that PyTorch ran a node in, and those around it, and then the node's own name.

@@ -213,7 +213,9 @@ def test_forms_that_the_converters_rarely_write(node):
     np.testing.assert_allclose(on_secrets(model, x), by_onnxruntime(model, x=x)[0], 1e-5)
 
 
-@pytest.mark.parametrize("model", [tree.DecisionTreeClassifier(), scaled(neural_network.MLPClassifier([8]))])
+@pytest.mark.parametrize(
+    "model", [tree.DecisionTreeClassifier(), scaled(neural_network.MLPClassifier([8], random_state=0))]
+)
 def test_a_label_that_is_text_comes_out_as_its_position(model):
     model.fit(WINES, np.array(["nebbiolo", "barbera", "grignolino"])[GRAPES])
     labels, _ = on_secrets(converted(model, WINES), WINES[SOME])

@@ -17,6 +17,11 @@ pytestmark = pytest.mark.filterwarnings(
 )
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
 def randomised(module, seed=0):
     """No weight is left at 0 or 1, and some variances are far below one unit of fixed point."""
     torch.manual_seed(seed)
@@ -245,8 +250,8 @@ def test_warnings_and_costs_name_the_modules_own_layers():
     module = nn.Sequential()
     for index in range(30):
         module.add_module(f"block{index}", nn.Linear(4, 64 if index == 29 else 4))
-    nn.init.constant_(module.block0.weight, 1e5)
-    x = 1e3 * example((2, 4))
+    nn.init.constant_(module.block0.weight, 1e7)
+    x = 1e4 * example((2, 4))
     function, weights = tallix.onnx.from_torch(module, x)
     private = tallix.jit(function)
     with pytest.warns(tallix.AccuracyWarning, match="(?s)overflows.*traced from layer block0"):
