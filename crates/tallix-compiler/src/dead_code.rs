@@ -14,7 +14,7 @@ pub(crate) fn without_dead_code(mut region: Region) -> Region {
             continue;
         }
         let instruction = without_dead_columns(&instruction, &live).map_or(instruction, Arc::new);
-        live.extend(instruction.operands.iter().copied().chain(instruction.captures()));
+        live.extend(instruction.inputs());
         kept.push(instruction);
     }
     kept.reverse();

@@ -101,10 +101,6 @@ fn is_jaxs_own(spelling: &Region) -> bool {
     solves && !has_effects
 }
 
-fn inputs(instruction: &Instruction) -> Vec<Value> {
-    [instruction.operands.clone(), instruction.captures()].concat()
-}
-
 /// All that computes `end` from one secret and constants. It walks back from the latest secret, until all paths have
 /// met.
 fn spelling(rewriter: &Rewriter, end: Value) -> Option<Region> {
@@ -118,7 +114,7 @@ fn spelling(rewriter: &Rewriter, end: Value) -> Option<Region> {
         }
         if steps.insert(step.results[0], step.clone()).is_none() {
             let (new_secrets, new_public): (Vec<_>, Vec<_>) =
-                inputs(&step).into_iter().partition(|&input| rewriter.is_secret(input));
+                step.inputs().into_iter().partition(|&input| rewriter.is_secret(input));
             secret.extend(new_secrets);
             public.extend(new_public);
         }

@@ -105,6 +105,11 @@ impl Program {
 }
 
 impl Instruction {
+    /// All that it reads: its operands, and then its captures.
+    pub fn inputs(&self) -> Vec<Value> {
+        [self.operands.clone(), self.captures()].concat()
+    }
+
     /// The values from outside that the regions use, each once.
     pub fn captures(&self) -> Vec<Value> {
         let mut seen = HashSet::new();
@@ -122,7 +127,7 @@ impl Region {
         let mut known: HashSet<_> = self.parameters.iter().copied().collect();
         let mut captures = Vec::new();
         for instruction in &self.body {
-            let used = instruction.operands.iter().copied().chain(instruction.captures());
+            let used = instruction.inputs().into_iter();
             captures.extend(used.filter(|&value| known.insert(value)));
             known.extend(&instruction.results);
         }

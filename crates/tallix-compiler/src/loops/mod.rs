@@ -94,7 +94,7 @@ fn changing(condition: &Region, body: &Region) -> HashSet<Value> {
     let changed = (0..body.parameters.len()).filter(is_changed);
     let mut changing: HashSet<_> = changed.map(|position| condition.parameters[position]).collect();
     for instruction in &condition.body {
-        let mut inputs = instruction.operands.iter().copied().chain(instruction.captures());
+        let mut inputs = instruction.inputs().into_iter();
         if inputs.any(|input| changing.contains(&input)) {
             changing.extend(&instruction.results);
         }

@@ -251,7 +251,7 @@ impl<'a> Analysis<'a> {
             self.check_range(instruction, value, pairs(float, fixed));
         }
         let own = Drift::new(pairs(float, fixed), Place::Op(instruction.site.clone()));
-        let inputs = instruction.operands.iter().copied().chain(instruction.captures());
+        let inputs = instruction.inputs().into_iter();
         let drifts = inputs.filter_map(|input| self.drifts.get(&input));
         let mismatch = special_mismatch(float, fixed);
         let still_shows = mismatch.is_some() || gap(float, fixed) > self.tolerance;

@@ -15,7 +15,7 @@ use tallix_vm::{Options, Released, Value};
 
 use super::analysis::Analysis;
 use super::findings::Findings;
-use super::lifetimes::{inputs, last_uses};
+use super::lifetimes::last_uses;
 use super::pace::{Pace, Paces};
 use super::samples::Samples;
 use super::ties::{Both, are_ties, decides};
@@ -212,7 +212,7 @@ impl<R: MachineRing> Walk<'_, R> {
         let main = &self.program.main;
         let last_uses = last_uses(main);
         for (position, instruction) in main.body.iter().enumerate() {
-            let inputs = inputs(instruction);
+            let inputs = instruction.inputs();
             self.read(&inputs);
             self.instruction(instruction)?;
             for name in inputs.iter().chain(&instruction.results) {

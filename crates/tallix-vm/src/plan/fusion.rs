@@ -40,10 +40,7 @@ fn is_free(op: &Op) -> bool {
 /// off keeps no buffer alive for long.
 pub(super) fn fused_values(program: &Program, region: &Region) -> HashSet<Value> {
     let mut uses = HashMap::<Value, usize>::new();
-    let inputs = region
-        .body
-        .iter()
-        .flat_map(|step| step.operands.iter().copied().chain(step.captures()));
+    let inputs = region.body.iter().flat_map(|step| step.inputs());
     for value in inputs.chain(region.results.iter().copied()) {
         *uses.entry(value).or_default() += 1;
     }
