@@ -153,6 +153,13 @@ impl Cluster {
         Pid::from_child(self.daemons[party].as_ref().unwrap())
     }
 
+    /// The most that a daemon has had. Linux counts resident pages approximately, so a later reading can be the lower.
+    pub fn peak_kilobytes(&self, party: usize) -> usize {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid(party).as_raw_nonzero())).unwrap();
+        let after_name = status.split_once("VmHWM:").unwrap().1;
+        after_name.split_whitespace().next().unwrap().parse().unwrap()
+    }
+
     pub fn signal(&self, party: usize, signal: Signal) {
         kill_process(self.pid(party), signal).unwrap();
         if signal == Signal::STOP {

@@ -65,17 +65,11 @@ fn a_tensor_that_a_job_names_many_times_is_held_once() {
     let cluster = Cluster::new("", "cache_megabytes = 1");
     let client = cluster.client("owner");
     put(&client, &["w"]);
-    let peak_kilobytes = || -> usize {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", cluster.pid(0).as_raw_nonzero())).unwrap();
-        let after_name = status.split_once("VmHWM:").unwrap().1;
-        after_name.split_whitespace().next().unwrap().parse().unwrap()
-    };
-    let before = peak_kilobytes();
+    let before = cluster.peak_kilobytes(0);
     let mut value = block_on(client.describe("model")).unwrap();
     value.tensors = vec![value.tensors[0].clone(); REPEATS];
     assert_eq!(block_on(client.get(&value)).unwrap().len(), REPEATS);
-    // Linux counts resident pages approximately, so a later reading of the peak can be the lower one.
-    assert!(peak_kilobytes() < before + REPEATS / 2 * SHARE_KILOBYTES);
+    assert!(cluster.peak_kilobytes(0) < before + REPEATS / 2 * SHARE_KILOBYTES);
 }
 
 #[test]

@@ -47,18 +47,7 @@ fn run(cluster: &Cluster, program: &Program) -> Result<(), Error> {
 
 /// The most MiB that any of the daemons has had.
 fn high_water_mark(cluster: &Cluster) -> usize {
-    let of_party = |party| {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", cluster.pid(party).as_raw_nonzero())).unwrap();
-        let kilobytes = status
-            .split_once("VmHWM:")
-            .unwrap()
-            .1
-            .split_whitespace()
-            .next()
-            .unwrap();
-        kilobytes.parse::<usize>().unwrap() >> 10
-    };
-    (0..3).map(of_party).max().unwrap()
+    (0..3).map(|party| cluster.peak_kilobytes(party) >> 10).max().unwrap()
 }
 
 /// Reads what the job asks for from a refusal, and then runs it on new daemons that allow just that.
