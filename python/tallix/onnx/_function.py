@@ -17,6 +17,7 @@ from tallix._numbers import WANTS_FLOATS
 from tallix._primitives import public_array
 from tallix.onnx import _folding, _types
 from tallix.onnx._graph import Graph, Input
+from tallix.onnx._masks import lift_markers
 from tallix.onnx._running import Needs, Values, type_of
 from tallix.onnx._unsharing import unshared
 
@@ -72,7 +73,7 @@ def function_and_weights(graph: Graph) -> tuple[Callable[..., Any], Weights]:
         graph = unshared(graph)
     graph = _folding.fold_weights(_folding.fold_batch_norms(graph))
     if not graph.takes_raw_features:
-        graph = _folding.lift_markers(graph)
+        graph = lift_markers(graph)
     constants = _folding.constants_of(graph)
     needs = Needs.of(graph.steps, Needs(set(graph.outputs), set()), constants)
     weights = _folding.narrowed(graph.weights, needs)

@@ -59,7 +59,6 @@ def _either(listed: Floats, tensor: np.ndarray | None) -> np.ndarray:
 def _nodes(given: _Attributes, votes: _Votes, output_count: int) -> Nodes:
     keys = zip(given.nodes_treeids, given.nodes_nodeids, strict=True)
     position_of = {key: position for position, key in enumerate(keys)}
-    own = np.arange(len(given.nodes_nodeids))
     is_leaf = np.array([mode == "LEAF" for mode in given.nodes_modes])
 
     def children(ids: Integers) -> np.ndarray:
@@ -74,7 +73,7 @@ def _nodes(given: _Attributes, votes: _Votes, output_count: int) -> Nodes:
         holds, children(given.nodes_truenodeids)[:, None], children(given.nodes_falsenodeids)[:, None]
     )
 
-    scores = np.zeros((len(own), output_count))
+    scores = np.zeros((len(is_leaf), output_count))
     voters = [position_of[key] for key in zip(votes.trees, votes.nodes, strict=True)]
     np.add.at(scores, (voters, list(votes.outputs)), votes.weights)
     _, roots = np.unique(given.nodes_treeids, return_index=True)
